@@ -1,0 +1,70 @@
+//! The parts of Claude Code's `stream-json` output that bear on an attempt.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Line {
+    System { subtype: String, session_id: Option<String>, tool_name: Option<String>, error: Option<String> },
+    Assistant { message: Message, error: Option<String> },
+    User { message: Message },
+    RateLimitEvent { rate_limit_info: RateLimit },
+    Result(Conclusion),
+}
+
+#[derive(Deserialize)]
+pub struct Message {
+    pub content: Vec<Block>,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Block {
+    Text {
+        text: String,
+    },
+    ToolUse {
+        name: String,
+        input: Value,
+    },
+    ToolResult,
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RateLimit {
+    pub status: String,
+    pub resets_at: Option<i64>,
+}
+
+#[derive(Deserialize)]
+pub struct Conclusion {
+    /// The only sign of an API error, whose `subtype` is "success".
+    pub is_error: bool,
+    pub result: Option<String>,
+    #[serde(default)]
+    pub errors: Vec<String>,
+    pub terminal_reason: Option<String>,
+    pub api_error: Option<String>,
+    pub api_error_status: Option<u16>,
+    pub startup_failure_reason: Option<String>,
+    /// The other totals include earlier runs of a resumed session.
+    #[serde(default)]
+    pub model_usage_since_last_result: BTreeMap<String, ModelUsage>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ModelUsage {
+    pub input_tokens: u64,
+    pub cache_read_input_tokens: u64,
+    pub cache_creation_input_tokens: u64,
+    pub output_tokens: u64,
+    #[serde(rename = "costUSD")]
+    pub cost_usd: Option<f64>,
+}

@@ -1,0 +1,97 @@
+//! The keys of `tasks.toml`.
+
+use laneway_sdk::source as api;
+use serde::Deserialize;
+use toml::Spanned;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct File {
+    pub goal: Option<String>,
+    #[serde(default)]
+    pub task: Vec<Entry>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Entry {
+    pub id: Spanned<String>,
+    title: Option<String>,
+    prompt: Option<String>,
+    run: Option<String>,
+    #[serde(default)]
+    needs: Vec<String>,
+    #[serde(default)]
+    scope: Vec<String>,
+    enforcement: Option<Enforcement>,
+    #[serde(default)]
+    checks: Vec<String>,
+    size: Option<Size>,
+    agent: Option<String>,
+    #[serde(default)]
+    read_only: bool,
+    #[serde(default)]
+    done: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Size {
+    S,
+    M,
+    L,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Enforcement {
+    Strict,
+    Warn,
+    Off,
+}
+
+impl Entry {
+    pub fn into_task(self, path: &str, line: u32) -> Result<api::Task, api::Diagnostic> {
+        let id = self.id.into_inner();
+        let invalid =
+            |code, cause: &str| api::Diagnostic::error(code, format!("task `{id}` {cause}"), path, Some(line));
+        if id.is_empty() || !id.chars().all(|c| c.is_alphanumeric() || "._-".contains(c)) {
+            return Err(invalid("invalid-id", "needs an id made of letters, digits, `.`, `_` and `-`"));
+        }
+        let action = match (self.prompt.map(unix_line_ends), self.run.map(unix_line_ends), &self.title) {
+            (Some(_), Some(_), _) => return Err(invalid("two-actions", "has both `prompt` and `run`; keep one")),
+            (Some(prompt), None, _) => api::Action::Prompt(prompt),
+            (None, Some(command), _) => api::Action::Run(command),
+            (None, None, Some(title)) => api::Action::Prompt(title.clone()),
+            (None, None, None) => return Err(invalid("no-action", "needs a `prompt`, a `run` or a `title`")),
+        };
+        Ok(api::Task {
+            title: self.title.unwrap_or_else(|| id.clone()),
+            id,
+            action,
+            needs: self.needs,
+            scope: self.scope,
+            enforcement: self.enforcement.map(|enforcement| match enforcement {
+                Enforcement::Strict => api::Enforcement::Strict,
+                Enforcement::Warn => api::Enforcement::Warn,
+                Enforcement::Off => api::Enforcement::Off,
+            }),
+            checks: self.checks.into_iter().map(unix_line_ends).collect(),
+            size: match self.size {
+                Some(Size::S) => api::Size::Small,
+                Some(Size::M) | None => api::Size::Medium,
+                Some(Size::L) => api::Size::Large,
+            },
+            agent: self.agent,
+            read_only: self.read_only,
+            done: self.done,
+            path: path.into(),
+            line: Some(line),
+        })
+    }
+}
+
+/// Multi-line strings keep the file's line ends, and a shell would take a CR as part of a word.
+pub fn unix_line_ends(text: String) -> String {
+    text.replace("\r\n", "\n")
+}
