@@ -1,1 +1,55 @@
-fn main() {}
+//! Laneway runs a plan of coding tasks with many AI agents at once, and lands only what passed the project's checks.
+//!
+//! `docs/architecture.md` is the map of these modules.
+
+mod cli;
+mod config;
+mod dirs;
+mod engine;
+mod git;
+mod job;
+mod plan;
+mod plugin;
+mod process;
+mod protocol;
+mod rpc;
+mod runner;
+mod service;
+mod source;
+mod store;
+mod text;
+mod worktree;
+
+use std::process::ExitCode;
+
+use process::keeper;
+use runner::detach;
+
+/// The program runs itself, under hidden subcommands, to supervise processes and to host detached runs.
+fn main() -> ExitCode {
+    let role = std::env::args_os().nth(1).unwrap_or_default();
+    let result = match role.to_str() {
+        Some(keeper::SUBCOMMAND) => keeper::keep().map_err(Into::into),
+        Some(detach::GO_BETWEEN) => detach::go_between().map_err(Into::into),
+        Some(detach::HOST) => {
+            start_tracing();
+            detach::host()
+        }
+        _ => {
+            start_tracing();
+            return cli::main();
+        }
+    };
+    result.map_or_else(
+        |problem| {
+            tracing::error!("{problem}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn start_tracing() {
+    let level = std::env::var("LANEWAY_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::WARN);
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(level).log_internal_errors(false).init();
+}

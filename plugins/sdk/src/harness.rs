@@ -75,9 +75,9 @@ impl Exit {
     /// Says how the program ended, with what it last wrote to stderr.
     pub fn explain(self, stderr: &str) -> String {
         let ending = match self {
-            Self::Code(code) => format!("the agent exited with status {code}"),
-            Self::Signal(signal) => format!("the agent was killed by signal {signal}"),
-            Self::Lingered => "the agent did not exit".into(),
+            Self::Code(code) => format!("exited with status {code}"),
+            Self::Signal(signal) => format!("was killed by signal {signal}"),
+            Self::Lingered => "did not exit".into(),
         };
         if stderr.is_empty() { ending } else { format!("{ending}: {stderr}") }
     }

@@ -101,7 +101,7 @@ impl Claude {
             (Some("rate_limit" | "server_error"), ..) | (_, Some("connection_failed"), _) | (.., Some(429 | 500..)) => {
                 OutageKind::Unavailable
             }
-            _ => return Outcome::Failed(message),
+            _ => return Outcome::Failed(format!("reported an error: {message}")),
         };
         let advice =
             if kind == OutageKind::Login { " (log in with `claude auth login`, or set ANTHROPIC_API_KEY)" } else { "" };

@@ -1,0 +1,269 @@
+//! The command line's grammar. Doc comments here are its help.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::protocol::{OfRun, OfTask, StartRun};
+
+/// Runs a plan of coding tasks with many AI agents at once, and lands only what passed the project's checks.
+#[derive(Parser)]
+#[command(name = "laneway", version, after_help = EXIT_STATUSES)]
+pub struct Cli {
+    /// Run as if started in this folder
+    #[arg(short = 'C', value_name = "DIR", global = true)]
+    pub folder: Option<PathBuf>,
+    /// Print only JSON on stdout
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+const EXIT_STATUSES: &str =
+    "Exit status: 0 done; 1 work was not accepted; 2 the command could not run; 3 the run is not over; 130 Ctrl-C";
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show a whole run on a scratch project; needs no account or network
+    Demo {
+        /// Use a real agent, such as `claude`, in place of the scripted one
+        #[arg(long, value_name = "NAME")]
+        agent: Option<String>,
+        /// The model for that agent
+        #[arg(long, value_name = "M", requires = "agent")]
+        model: Option<String>,
+    },
+    /// Write laneway.toml from what the project's files imply
+    Init,
+    /// Say what would stop a run
+    Doctor,
+    /// List tasks, done ones included
+    Tasks {
+        /// Files or folders of tasks [default: tasks.toml]
+        #[arg(value_name = "SOURCE")]
+        sources: Vec<String>,
+    },
+    /// Run the open tasks
+    Run(RunArgs),
+    /// Say how a run stands
+    Status(WhichRun),
+    /// Wait until a run is over
+    Wait {
+        #[command(flatten)]
+        run: WhichRun,
+        /// Give up after this long, such as 90s or 2h
+        #[arg(long, value_name = "D", value_parser = duration)]
+        timeout: Option<Duration>,
+    },
+    /// Print a run's events
+    Events {
+        #[command(flatten)]
+        run: WhichRun,
+        /// Start after the event with this number
+        #[arg(long, value_name = "SEQ", default_value_t = 0)]
+        after: u64,
+        /// Go on printing until the run is over
+        #[arg(long, short)]
+        follow: bool,
+    },
+    /// List the repository's runs
+    Runs,
+    /// Print what a task's agents and failed checks printed
+    Logs(WhichTask),
+    /// Print a task's change
+    Diff(WhichTask),
+    /// Open a task's saved work in a worktree of your own
+    Checkout(WhichTask),
+    /// Let running work finish, and start no more
+    Pause(WhichRun),
+    /// End running work now, and keep it
+    Stop(WhichRun),
+    /// Go on with a run
+    Resume {
+        #[command(flatten)]
+        run: WhichRun,
+        /// Give every failed task a fresh set of attempts
+        #[arg(long)]
+        retry_failed: bool,
+        /// Take the settings as they now stand
+        #[arg(long)]
+        reload: bool,
+        /// Agents at once
+        #[arg(long, short, value_name = "N")]
+        jobs: Option<usize>,
+        /// Go on in the background
+        #[arg(long)]
+        detach: bool,
+    },
+    /// Change how many agents a run uses at once
+    Jobs {
+        #[arg(value_name = "N")]
+        jobs: usize,
+        #[command(flatten)]
+        run: WhichRun,
+    },
+    /// Add a task to a run
+    Add {
+        #[command(flatten)]
+        task: WhichTask,
+        /// What the agent is to do
+        #[arg(long, value_name = "TEXT")]
+        prompt: String,
+        /// Tasks that must land first, separated by commas
+        #[arg(long, value_name = "IDS", value_delimiter = ',')]
+        needs: Vec<String>,
+    },
+    /// Give a task a fresh set of attempts
+    Retry {
+        #[command(flatten)]
+        task: WhichTask,
+        /// Tell the agent this
+        #[arg(long, value_name = "TEXT")]
+        note: Option<String>,
+        /// Use another agent
+        #[arg(long, value_name = "NAME")]
+        agent: Option<String>,
+    },
+    /// Drop a task from a run, and let its dependents go on
+    Skip(WhichTask),
+    /// Override a review or scope verdict; the checks still apply
+    Accept {
+        #[command(flatten)]
+        task: WhichTask,
+        /// Why, for the record
+        #[arg(long, value_name = "TEXT")]
+        reason: String,
+    },
+    /// Bring a run's branch into the branch that it started from
+    Integrate {
+        #[command(flatten)]
+        run: WhichRun,
+        /// Go ahead although the run had no checks
+        #[arg(long)]
+        unverified: bool,
+    },
+    /// Free worktrees and old logs; never unlanded work
+    Gc,
+    /// Serve JSON-RPC on stdio
+    Serve {
+        /// One message a line, in place of Content-Length headers
+        #[arg(long)]
+        ndjson: bool,
+        /// Changes nothing; language clients pass it
+        #[arg(long)]
+        stdio: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// Files or folders of tasks [default: tasks.toml]
+    #[arg(value_name = "SOURCE")]
+    sources: Vec<String>,
+    /// Run only these tasks and their open prerequisites, separated by commas
+    #[arg(long, value_name = "IDS", value_delimiter = ',')]
+    only: Vec<String>,
+    /// Run at most this many tasks
+    #[arg(long, value_name = "N")]
+    max_tasks: Option<usize>,
+    /// Agents at once
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<usize>,
+    /// The agent to use
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// The model for that agent
+    #[arg(long, value_name = "M")]
+    model: Option<String>,
+    /// A command to use in place of the configured checks; may be repeated
+    #[arg(long = "check", value_name = "CMD")]
+    checks: Vec<String>,
+    /// The branch or commit to start from [default: HEAD]
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    /// Say what would run, and run nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Run in the background
+    #[arg(long)]
+    pub detach: bool,
+    /// Integrate once every task has landed
+    #[arg(long)]
+    integrate: bool,
+    /// Let --integrate go ahead with no checks
+    #[arg(long, requires = "integrate")]
+    unverified: bool,
+    /// Run tasks that an earlier run holds or has landed
+    #[arg(long)]
+    again: bool,
+}
+
+#[derive(Args)]
+pub struct WhichRun {
+    /// The run [default: the latest]
+    #[arg(value_name = "RUN")]
+    pub run: Option<String>,
+}
+
+#[derive(Args)]
+pub struct WhichTask {
+    /// The task's id
+    pub task: String,
+    /// The run [default: the latest]
+    #[arg(value_name = "RUN")]
+    pub run: Option<String>,
+}
+
+impl From<RunArgs> for StartRun {
+    fn from(args: RunArgs) -> Self {
+        let RunArgs {
+            sources,
+            only,
+            max_tasks,
+            jobs,
+            agent,
+            model,
+            checks,
+            base,
+            dry_run,
+            integrate,
+            unverified,
+            again,
+            ..
+        } = args;
+        Self {
+            sources,
+            only,
+            max_tasks,
+            jobs,
+            agent,
+            model,
+            checks,
+            base,
+            dry_run,
+            integrate,
+            unverified,
+            again,
+            ..Self::default()
+        }
+    }
+}
+
+impl From<WhichRun> for OfRun {
+    fn from(WhichRun { run }: WhichRun) -> Self {
+        Self { run }
+    }
+}
+
+impl From<WhichTask> for OfTask {
+    fn from(WhichTask { task, run }: WhichTask) -> Self {
+        Self { run, task }
+    }
+}
+
+/// A bare number is seconds.
+fn duration(text: &str) -> Result<Duration, humantime::DurationError> {
+    text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text))
+}

@@ -1,0 +1,194 @@
+//! The command line.
+
+mod args;
+mod progress;
+mod render;
+mod summary;
+mod terminal;
+
+use std::process::ExitCode;
+
+use args::{Cli, Command};
+use clap::Parser;
+use progress::Progress;
+use terminal::Terminal;
+
+use crate::protocol::*;
+use crate::rpc::{self, Framing};
+use crate::service::{Caller, Hosting, Notification, Service, Session, Span};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Exit {
+    Done = 0,
+    NotAccepted = 1,
+    CouldNotRun = 2,
+    NotOver = 3,
+    CtrlC = 130,
+}
+
+type Result<T = Exit> = std::result::Result<T, Problem>;
+
+pub fn main() -> ExitCode {
+    let Cli { folder, json, command } = Cli::parse();
+    let terminal = Terminal::new(json, folder.as_deref());
+    let folder = folder.unwrap_or(".".into());
+    let result = match command {
+        Command::Serve { ndjson, .. } => {
+            match rpc::serve(folder, if ndjson { Framing::Lines } else { Framing::ContentLength }) {
+                Ok(code) => return code,
+                Err(error) => Err(error.into()),
+            }
+        }
+        command => Front { service: Service::new(folder), terminal: terminal.clone() }.perform(command),
+    };
+    let exit = result.unwrap_or_else(|problem| {
+        terminal.fail(&problem);
+        if problem.kind == ProblemKind::NotAccepted { Exit::NotAccepted } else { Exit::CouldNotRun }
+    });
+    ExitCode::from(exit as u8)
+}
+
+struct Front {
+    service: Service,
+    terminal: Terminal,
+}
+
+impl Front {
+    fn perform(&self, command: Command) -> Result {
+        let (service, terminal, caller) = (&self.service, &self.terminal, &Caller::default());
+        let changed = |status: Status| terminal.show(&status, summary::after_command);
+        match command {
+            Command::Demo { agent, model } => return self.demo(agent, model),
+            Command::Run(args) => {
+                return self.run(if args.detach { Hosting::Detached } else { Hosting::Here }, args.into());
+            }
+            Command::Resume { run, retry_failed, reload, jobs, detach } => {
+                let params = ResumeRun { run: run.run, retry_failed, reload, jobs };
+                if !detach {
+                    return self.attend(service.go_on(params, Hosting::Here)?);
+                }
+                terminal.show(&service.resume(params, caller)?, render::resumed);
+            }
+            Command::Wait { run, timeout } => {
+                let timeout_ms = timeout.map(|limit| u64::try_from(limit.as_millis()).unwrap_or(u64::MAX));
+                let status = service.wait(WaitForRun { run: run.run, timeout_ms }, caller)?;
+                terminal.show(&status, summary::status);
+                return Ok(exit_for(&status));
+            }
+            Command::Events { run, after, follow } => {
+                let span = if follow { Span::WhileRunning } else { Span::Past };
+                service.follow(ReadEvents { run: run.run, after }, span, &mut |notification| {
+                    if let Notification::Event(event) = notification {
+                        terminal.show(&event, render::event);
+                        if terminal.reader_has_left() {
+                            std::process::exit(0);
+                        }
+                    }
+                })?;
+            }
+            Command::Tasks { sources } => {
+                let list = service.list_tasks(ListTasks { sources }, caller)?;
+                terminal.show(&list, render::tasks);
+                list.diagnostics
+                    .iter()
+                    .for_each(|diagnostic| terminal.complain(diagnostic.severity, &diagnostic.to_string()));
+                if list.diagnostics.iter().any(Diagnostic::is_error) {
+                    return Ok(Exit::CouldNotRun);
+                }
+            }
+            Command::Doctor => {
+                let health = service.doctor(NoParams {}, caller)?;
+                terminal.show(&health, render::health);
+                if !health.ok {
+                    terminal.complain(Severity::Error, "a run could not start");
+                    return Ok(Exit::CouldNotRun);
+                }
+            }
+            Command::Diff(task) => {
+                let diff = service.diff(task.into(), caller)?;
+                terminal.show_verbatim(&diff, &diff.diff);
+                if diff.truncated {
+                    terminal.complain(
+                        Severity::Warning,
+                        "the diff is cut short; `git show` of the task's commit or ref has all of it",
+                    );
+                }
+            }
+            Command::Logs(task) => {
+                terminal.show(&service.log(task.into(), caller)?, |log, _| crate::text::printable(&log.log))
+            }
+            Command::Init => terminal.show(&service.init(NoParams {}, caller)?, render::initialised),
+            Command::Status(run) => terminal.show(&service.status(run.into(), caller)?, summary::status),
+            Command::Runs => terminal.show(&service.list_runs(NoParams {}, caller)?, render::runs),
+            Command::Checkout(task) => terminal.show(&service.checkout(task.into(), caller)?, render::checkout),
+            Command::Gc => terminal.show(&service.gc(NoParams {}, caller)?, render::collected),
+            Command::Integrate { run, unverified } => {
+                terminal
+                    .show(&service.integrate(IntegrateRun { run: run.run, unverified }, caller)?, render::integration);
+            }
+            Command::Pause(run) => changed(service.pause(run.into(), caller)?),
+            Command::Stop(run) => changed(service.stop(run.into(), caller)?),
+            Command::Jobs { jobs, run } => changed(service.configure(ConfigureRun { run: run.run, jobs }, caller)?),
+            Command::Skip(task) => changed(service.skip(task.into(), caller)?),
+            Command::Retry { task, note, agent } => {
+                changed(service.retry(RetryTask { run: task.run, task: task.task, note, agent }, caller)?)
+            }
+            Command::Accept { task, reason } => {
+                changed(service.accept(AcceptTask { run: task.run, task: task.task, reason }, caller)?)
+            }
+            Command::Add { task, prompt, needs } => {
+                let added = InlineTask { id: task.task, prompt: Some(prompt), needs, ..InlineTask::default() };
+                changed(service.add_tasks(AddTasks { run: task.run, task: Some(added), tasks: Vec::new() }, caller)?);
+            }
+            Command::Serve { .. } => return Ok(Exit::CouldNotRun),
+        }
+        Ok(Exit::Done)
+    }
+
+    fn run(&self, hosting: Hosting, params: StartRun) -> Result {
+        let dry_run = params.dry_run;
+        match self.service.start(params, hosting)? {
+            (_, Some(session)) if hosting == Hosting::Here => return self.attend(session),
+            (outline, None) if outline.order.is_empty() && !dry_run => self.terminal.remark("There are no open tasks."),
+            (outline, _) => self.terminal.show(&outline, render::outline),
+        }
+        Ok(Exit::Done)
+    }
+
+    /// Shows a run until its runner leaves.
+    fn attend(&self, session: Session) -> Result {
+        let (run, caller) = (Some(session.run.clone()), &Caller::default());
+        let shown = self.service.status(OfRun { run: run.clone() }, caller).and_then(|status| {
+            let mut progress = Progress::new(&self.terminal, &status);
+            let events = ReadEvents { run: run.clone(), after: session.opened.after };
+            self.service.follow(events, Span::WhileRunning, &mut |notification| progress.show(notification))
+        });
+        // Trouble with showing the run is no reason to end it.
+        let interrupted = session.was_interrupted()?;
+        shown?;
+        let status = self.service.status(OfRun { run }, caller)?;
+        self.terminal.conclude(&status, summary::ending);
+        Ok(if interrupted { Exit::CtrlC } else { exit_for(&status) })
+    }
+
+    fn demo(&self, agent: Option<String>, model: Option<String>) -> Result {
+        let project = Service::create_demo()?;
+        self.terminal.remark(&render::demo_opening(&project, agent.as_deref()));
+        let demo = Front { service: Service::new(project.clone()), terminal: self.terminal.elsewhere(&project) };
+        let exit = demo.run(Hosting::Here, StartRun { agent, model, integrate: true, ..StartRun::default() })?;
+        demo.service.gc(NoParams {}, &Caller::default())?;
+        if exit == Exit::Done {
+            self.terminal.remark(&render::demo_closing(&demo.terminal));
+        }
+        Ok(exit)
+    }
+}
+
+fn exit_for(status: &Status) -> Exit {
+    match status.state {
+        // A completed run has a reason only when it was asked to integrate, and could not.
+        RunState::Completed if status.reason.is_none() => Exit::Done,
+        RunState::Completed | RunState::Failed => Exit::NotAccepted,
+        RunState::Running | RunState::Paused | RunState::Stopped | RunState::Interrupted => Exit::NotOver,
+    }
+}

@@ -1,0 +1,118 @@
+//! A run as it happens: events as lines and, on a terminal, a live row for each task at work.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use console::{pad_str, style};
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use super::terminal::{Form, Terminal};
+use crate::protocol::{Event, Status, TaskState};
+use crate::service::Notification;
+use crate::text::one_line;
+
+pub struct Progress<'a> {
+    terminal: &'a Terminal,
+    id_width: usize,
+    live: Option<Rows>,
+    finished: bool,
+}
+
+struct Rows {
+    all: MultiProgress,
+    total: ProgressBar,
+    tasks: HashMap<String, ProgressBar>,
+    landed: std::collections::HashSet<String>,
+}
+
+impl<'a> Progress<'a> {
+    pub fn new(terminal: &'a Terminal, status: &Status) -> Self {
+        let id_width =
+            status.tasks.iter().map(|task| console::measure_text_width(&task.id)).max().unwrap_or(0).clamp(3, 24);
+        let live = (terminal.form == Form::Live).then(|| {
+            let all = MultiProgress::with_draw_target(ProgressDrawTarget::stdout());
+            let total = all.add(bar("{bar:24.green/dim} {pos}/{len} landed  {elapsed}"));
+            total.set_length(status.tasks.len() as u64);
+            let landed = status.tasks.iter().filter(|task| task.state == TaskState::Landed).map(|task| task.id.clone());
+            Rows { all, total, tasks: HashMap::new(), landed: landed.collect() }
+        });
+        Self { terminal, id_width, live, finished: false }
+    }
+
+    pub fn show(&mut self, notification: Notification) {
+        match (notification, &mut self.live) {
+            // What another command adds afterwards is not part of this stream.
+            _ if self.finished => {}
+            (Notification::Output(output), Some(rows)) => {
+                rows.tasks.get(&output.task).into_iter().for_each(|row| row.set_message(output.text.clone()))
+            }
+            (Notification::Output(_), None) => {}
+            (Notification::Event(event), live) => {
+                self.finished = event.kind == "run.finished";
+                let print = || self.terminal.show(&event, |event, _| line(event, self.id_width));
+                match live {
+                    Some(rows) => {
+                        rows.update(&event, self.id_width);
+                        rows.all.suspend(print);
+                    }
+                    None => print(),
+                }
+            }
+        }
+    }
+}
+
+impl Rows {
+    fn update(&mut self, event: &Event, id_width: usize) {
+        let Some(task) = &event.task else { return };
+        match event.kind.as_str() {
+            "task.landed" | "task.failed" | "task.skipped" | "task.blocked" => {
+                self.tasks.remove(task).inspect(|row| self.all.remove(row));
+                self.landed.extend((event.kind == "task.landed").then(|| task.clone()));
+            }
+            "task.added" => self.total.inc_length(1),
+            "task.started" | "review.started" => {
+                let new_row = || {
+                    self.all
+                        .insert_before(&self.total, bar("{spinner:.cyan} {prefix:.bold} {elapsed:>4.dim} {wide_msg}"))
+                };
+                self.tasks.entry(task.clone()).or_insert_with(new_row).set_prefix(padded(task, id_width));
+            }
+            _ => {}
+        }
+        if let (Some(row), Some(summary)) = (self.tasks.get(task), &event.summary) {
+            row.set_message(one_line(summary));
+        }
+        self.total.set_position(self.landed.len() as u64);
+    }
+}
+
+impl Drop for Rows {
+    fn drop(&mut self) {
+        self.tasks.values().chain([&self.total]).for_each(ProgressBar::finish_and_clear);
+    }
+}
+
+fn bar(template: &str) -> ProgressBar {
+    let bar = ProgressBar::hidden()
+        .with_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner()));
+    bar.enable_steady_tick(Duration::from_millis(250));
+    bar
+}
+
+fn line(event: &Event, id_width: usize) -> String {
+    let Some(summary) = event.summary.as_deref().map(one_line).map(style) else { return String::new() };
+    let summary = match event.kind.as_str() {
+        "task.landed" | "run.integrated" => summary.green(),
+        "task.failed" | "base.red" | "integration.failed" => summary.red(),
+        "task.rejected" | "task.conflicted" | "task.warning" | "run.warning" | "task.waiting" | "task.blocked" => {
+            summary.yellow()
+        }
+        _ => summary,
+    };
+    format!("{}  {summary}", style(padded(event.task.as_deref().unwrap_or("run"), id_width)).bold())
+}
+
+pub fn padded(text: &str, width: usize) -> String {
+    pad_str(&one_line(text), width, console::Alignment::Left, None).into_owned()
+}

@@ -1,0 +1,151 @@
+//! Results in words. Text from plans and agents is made printable before it is shown.
+
+use std::path::Path;
+
+use console::{measure_text_width, style};
+
+use super::progress::padded;
+use super::terminal::{Terminal, quoted};
+use crate::protocol::*;
+use crate::text::{count, one_line, printable, short};
+
+pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| one_line(&cell))).collect();
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0).min(40)
+    });
+    let line = |row: &[String; N]| {
+        let cells: Vec<String> =
+            row.iter().zip(widths).filter(|(_, width)| *width > 0).map(|(cell, width)| padded(cell, width)).collect();
+        cells.join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+pub fn tasks(list: &TaskList, _: &Terminal) -> String {
+    table(list.tasks.iter().map(|task| {
+        let needs = if task.needs.is_empty() { String::new() } else { format!("needs {}", task.needs.join(", ")) };
+        [if task.done { "done" } else { "open" }.into(), task.id.clone(), task.title.clone(), needs]
+    }))
+}
+
+pub fn outline(outline: &Outline, terminal: &Terminal) -> String {
+    let mut lines: Vec<String> = outline.warnings.iter().map(|warning| format!("warning: {warning}")).collect();
+    if let Some(run) = &outline.run {
+        let next = terminal.command(&format!("wait {run}"));
+        lines.push(format!("Run {run} is working on {} in the background.", count(outline.order.len(), "task")));
+        return format!("{}\nWait for it: {next}", printable(&lines.join("\n")));
+    }
+    lines.push(format!(
+        "Would run {} from {}, up to {} at once",
+        count(outline.order.len(), "task"),
+        short(&outline.base),
+        outline.jobs
+    ));
+    lines.push(format!("Order: {}", outline.order.join(", ")));
+    lines.push(format!("Critical path: {}", outline.critical_path.join(" -> ")));
+    lines.extend(outline.agents.iter().map(|agent| {
+        let model = agent.model.as_ref().map(|model| format!(", model {model}")).unwrap_or_default();
+        format!("Agent: {} ({} harness, {}{model})", agent.name, agent.harness, agent.program)
+    }));
+    lines.extend(outline.checks.iter().map(|(name, command)| format!("Check {name}: {command}")));
+    printable(&lines.join("\n"))
+}
+
+pub fn event(event: &Event, _: &Terminal) -> String {
+    let details =
+        [&event.task, &event.summary].into_iter().flatten().map(|text| one_line(text)).collect::<Vec<_>>().join(": ");
+    format!("{:>4} {} {} {details}", event.seq, event.ts, event.kind)
+}
+
+pub fn runs(list: &RunList, _: &Terminal) -> String {
+    if list.runs.is_empty() {
+        return "There are no runs yet.".into();
+    }
+    let flag = |applies: bool, word: &str| if applies { word.into() } else { String::new() };
+    table(list.runs.iter().map(|run| {
+        let landed = format!("{}/{} landed", run.landed, run.tasks);
+        [
+            run.run.clone(),
+            run.state.to_string(),
+            landed,
+            flag(!run.verified, "unverified"),
+            flag(run.integrated, "integrated"),
+        ]
+    }))
+}
+
+pub fn resumed(resumed: &Resumed, terminal: &Terminal) -> String {
+    let next = terminal.command(&format!("wait {}", resumed.run));
+    format!("Run {} has {} put back to work.\nWait for it: {next}", resumed.run, count(resumed.tasks, "task"))
+}
+
+pub fn integration(done: &Integration, _: &Terminal) -> String {
+    let verdict = if done.verified { "" } else { ", unverified" };
+    format!(
+        "Integrated {} into {}, now at {}{verdict}.",
+        count(done.tasks.len(), "task"),
+        done.into,
+        short(&done.commit)
+    )
+}
+
+/// Only the path goes to stdout, so that `cd "$(laneway checkout TASK)"` works.
+pub fn checkout(checkout: &TaskCheckout, terminal: &Terminal) -> String {
+    if !checkout.conflicts.is_empty() {
+        let advice = format!(
+            "resolve the conflicts in {}, then run `laneway retry {}`",
+            checkout.conflicts.join(", "),
+            quoted(&checkout.task)
+        );
+        terminal.complain(Severity::Warning, &advice);
+    }
+    printable(&checkout.path)
+}
+
+pub fn initialised(done: &Initialised, terminal: &Terminal) -> String {
+    let or = |found: String, instead: &str| if found.is_empty() { instead.into() } else { found };
+    let found = table([
+        ["Tasks:".into(), or(done.sources.join(", "), "none yet; write tasks.toml")],
+        ["Agent:".into(), or(done.agent.clone().unwrap_or_default(), "none found")],
+        [
+            "Checks:".into(),
+            or(done.checks.values().cloned().collect::<Vec<_>>().join("; "), "none found, so runs are unverified"),
+        ],
+    ]);
+    format!("Wrote {}\n{found}\nSee what would stop a run: {}", printable(&done.path), terminal.command("doctor"))
+}
+
+pub fn health(health: &Health, _: &Terminal) -> String {
+    let line = |finding: &HealthFinding| {
+        let label = match finding.severity {
+            None => style("ok     ").green(),
+            Some(Severity::Warning) => style("warning").yellow(),
+            Some(Severity::Error) => style("error  ").red(),
+        };
+        let hint = finding.hint.as_ref().map(|hint| format!("\n        hint: {hint}")).unwrap_or_default();
+        format!("{label} {}", printable(&format!("{}: {}{hint}", finding.subject, finding.message)))
+    };
+    health.findings.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+pub fn collected(collected: &Collected, _: &Terminal) -> String {
+    let kept: String = collected.kept.iter().map(|kept| format!("\nKept {}", one_line(kept))).collect();
+    format!("Removed {}.{kept}", count(collected.removed.len(), "folder"))
+}
+
+pub fn demo_opening(project: &Path, agent: Option<&str>) -> String {
+    let cast = match agent {
+        Some(agent) => format!("The agent is {agent}, on your own account."),
+        None => "The agent is scripted, not an AI, and makes mistakes on purpose. Git, the tests and the rest are real.\n\
+                 Watch for a bug that the tests stop (slug), a conflict (upper, words), and two changes that pass alone\n\
+                 and fail together (rename, greet)."
+            .into(),
+    };
+    printable(&format!("Made a small project with six tasks in {}\n{cast}\n", project.display()))
+}
+
+pub fn demo_closing(terminal: &Terminal) -> String {
+    let (logs, diff) = (terminal.command("logs slug"), terminal.command("diff greet"));
+    format!("\nLook around:\n  {logs}\n  {diff}\nThen, in a project of your own: {}", style("laneway init").cyan())
+}

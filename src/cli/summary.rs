@@ -1,0 +1,93 @@
+//! How a run stands, in words: what landed, what did not and why, and what to type next.
+
+use console::style;
+
+use super::render::table;
+use super::terminal::{Terminal, quoted};
+use crate::protocol::{CheckOutcome, RunState, Status, TaskState, TaskStatus};
+use crate::text::{abridge, count, list, one_line, printable, short};
+
+pub fn status(status: &Status, terminal: &Terminal) -> String {
+    let rows = status.tasks.iter().map(|task| {
+        let detail = task.commit.as_deref().map_or(String::new(), |commit| short(commit).into());
+        [task.state.to_string(), task.id.clone(), detail, attempts(task), task.title.clone()]
+    });
+    let warnings: String = status.warnings.iter().map(|warning| format!("warning: {}\n", one_line(warning))).collect();
+    format!("{}\n{warnings}{}", table(rows), ending(status, terminal))
+}
+
+pub fn ending(status: &Status, terminal: &Terminal) -> String {
+    let mut lines = vec![String::new(), headline(status)];
+    let landed: Vec<&str> =
+        status.tasks.iter().filter(|task| task.state == TaskState::Landed).map(|task| &*task.id).collect();
+    if !landed.is_empty() {
+        lines.push(format!("  {} {}", style("landed:").green(), one_line(&list(landed))));
+    }
+    for task in &status.tasks {
+        let id = one_line(&task.id);
+        if let Some(reason) = task.reason.as_ref().filter(|reason| status.reason.as_ref() != Some(reason)) {
+            lines.push(format!("  {} {id}: {}", style(task.state).red(), one_line(&abridge(reason, 600))));
+        }
+        let is_worth_knowing =
+            |outcome| matches!(outcome, CheckOutcome::Flaky | CheckOutcome::Known | CheckOutcome::Skipped);
+        let checks = task.checks.iter().filter(|check| is_worth_knowing(check.outcome));
+        let notes = checks.map(|check| format!("check `{}` {}", check.name, check.outcome.phrase()));
+        let notes = notes.chain(task.findings.iter().map(ToString::to_string)).chain(task.warnings.iter().cloned());
+        lines.extend(notes.map(|note| format!("  note on {id}: {}", one_line(&note))));
+    }
+    if let Some(usage) = status.usage {
+        let cost = usage.cost_usd.map_or("cost unknown".into(), |cost| format!("${cost:.2}"));
+        lines.push(format!("  {} tokens in, {} out, {cost}", usage.input_tokens, usage.output_tokens));
+    }
+    lines.extend(next_steps(status, terminal));
+    lines.join("\n")
+}
+
+pub fn after_command(status: &Status, terminal: &Terminal) -> String {
+    let next = match (status.pid, status.state) {
+        (Some(_), RunState::Paused) => {
+            format!("Running work is finishing. Wait for it with {}", terminal.command("wait"))
+        }
+        (Some(_), _) => format!("Follow it with {}", terminal.command("events --follow")),
+        (None, RunState::Completed) => next_steps(status, terminal).join("\n"),
+        (None, _) => format!("Go on with {}", terminal.command(&format!("resume {}", status.run))),
+    };
+    format!("{}\n{next}", headline(status))
+}
+
+fn headline(status: &Status) -> String {
+    let landed = status.tasks.iter().filter(|task| task.state == TaskState::Landed).count();
+    let verdict = if status.verified { "" } else { ", unverified" };
+    let place = if status.integrated {
+        format!("integrated into {}", status.base_branch.as_deref().unwrap_or("HEAD"))
+    } else {
+        format!("on {}", status.branch)
+    };
+    let reason = status.reason.as_deref().map(|reason| format!("\n  {}", printable(reason))).unwrap_or_default();
+    let opening = style(format!("Run {} {}", status.run, status.state)).bold();
+    format!("{opening}: {landed} of {} landed{verdict}, {place}{reason}", count(status.tasks.len(), "task"))
+}
+
+fn attempts(task: &TaskStatus) -> String {
+    if task.attempts > 1 { count(task.attempts as usize, "attempt") } else { String::new() }
+}
+
+fn next_steps(status: &Status, terminal: &Terminal) -> Vec<String> {
+    let step =
+        |purpose: &str, command: &str| format!("{purpose}: {}", terminal.command(&format!("{command} {}", status.run)));
+    if status.pid.is_some() {
+        return vec![step("Wait for it", "wait")];
+    }
+    let mut steps = Vec::new();
+    if let Some(failed) = status.tasks.iter().find(|task| task.state == TaskState::Failed) {
+        steps.push(step("See why", &format!("logs {}", quoted(&failed.id))));
+        steps.push(step("Try again", "resume --retry-failed"));
+    } else if status.state != RunState::Completed {
+        let needs_settings = status.tasks.iter().any(|task| task.state == TaskState::Waiting);
+        steps.push(step("Go on", if needs_settings { "resume --reload" } else { "resume" }));
+    }
+    if !status.integrated && status.tasks.iter().any(|task| task.state == TaskState::Landed) {
+        steps.push(step("Bring in what landed", if status.verified { "integrate" } else { "integrate --unverified" }));
+    }
+    steps
+}

@@ -1,0 +1,86 @@
+//! The test suites that a project's files imply. Nothing is run to find out.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+pub struct Suite {
+    pub name: &'static str,
+    pub command: String,
+    pub setup: Option<String>,
+    /// A check whose command has none of these words does not seem to run the suite.
+    pub tools: &'static [&'static str],
+}
+
+pub fn suites(root: &Path) -> Vec<Suite> {
+    let has = |name: &str| root.join(name).is_file();
+    let read = |name: &str| crate::text::read(&root.join(name)).unwrap_or_default();
+    let suite = |name, command: &str, tools| Suite { name, command: command.into(), setup: None, tools };
+    let has_recipe = |names: &[&str]| {
+        let is_test = |line: &str| {
+            line.split_once(':').is_some_and(|(name, rest)| name.trim_end() == "test" && !rest.starts_with('='))
+        };
+        names.iter().any(|name| read(name).lines().any(is_test))
+    };
+
+    let mut suites = Vec::new();
+    if has("Cargo.toml") {
+        suites.push(suite("cargo", "cargo test --workspace", &["cargo"]));
+    }
+    suites.extend(node(root, &read("package.json")));
+    let mentions_pytest = ["pyproject.toml", "setup.cfg", "tox.ini"].iter().any(|name| read(name).contains("pytest"));
+    if has("pytest.ini")
+        || has("conftest.py")
+        || mentions_pytest
+        || [".", "tests", "test"].iter().any(|folder| has_python_tests(&root.join(folder)))
+    {
+        let command = if has("uv.lock") { "uv run pytest" } else { "python3 -m pytest" };
+        suites.push(suite("pytest", command, &["pytest", "unittest", "tox", "nox", "python"]));
+    }
+    if has("go.mod") {
+        suites.push(suite("go", "go test ./...", &["go test", "gotestsum"]));
+    }
+    // A `test` recipe mostly wraps one of the above, and would run it twice.
+    if suites.is_empty() && has_recipe(&["justfile", "Justfile", ".justfile"]) {
+        suites.push(suite("just", "just test", &["just"]));
+    }
+    if suites.is_empty() && has_recipe(&["GNUmakefile", "Makefile", "makefile"]) {
+        suites.push(suite("make", "make test", &["make"]));
+    }
+    suites
+}
+
+fn node(root: &Path, manifest: &str) -> Option<Suite> {
+    let package: Value = serde_json::from_str(manifest.trim_start_matches('\u{feff}')).ok()?;
+    // `npm init` writes a test script that only fails.
+    package["scripts"]["test"].as_str().filter(|script| !script.contains("no test specified"))?;
+    let managers = [
+        ("pnpm-lock.yaml", "pnpm", "pnpm install --frozen-lockfile"),
+        ("yarn.lock", "yarn", "yarn install --frozen-lockfile"),
+        ("bun.lock", "bun", "bun install --frozen-lockfile"),
+        ("bun.lockb", "bun", "bun install --frozen-lockfile"),
+        ("package-lock.json", "npm", "npm ci"),
+    ];
+    let locked = managers.into_iter().find(|(lock, ..)| root.join(lock).is_file());
+    let (_, name, install) = locked.unwrap_or(("", "npm", "npm install --no-package-lock"));
+    let needs_packages = ["dependencies", "devDependencies", "workspaces"].iter().any(|key| package.get(key).is_some());
+    Some(Suite {
+        name,
+        // `bun test` is Bun's own runner, not the script.
+        command: if name == "bun" { "bun run test".into() } else { format!("{name} test") },
+        setup: (needs_packages || root.join("pnpm-workspace.yaml").is_file()).then(|| install.into()),
+        tools: &["npm", "yarn", "bun", "node", "npx", "jest", "vitest", "mocha"],
+    })
+}
+
+fn has_python_tests(folder: &Path) -> bool {
+    let is_test = |name: &str| name.ends_with("_test.py") || (name.starts_with("test_") && name.ends_with(".py"));
+    std::fs::read_dir(folder).into_iter().flatten().flatten().any(|entry| is_test(&entry.file_name().to_string_lossy()))
+}
+
+impl Suite {
+    /// A script or a task runner may run anything, so it gets the benefit of the doubt.
+    pub fn seems_run_by(&self, command: &str) -> bool {
+        self.tools.iter().chain(&["make", "just", "./", ".sh"]).any(|word| command.contains(word))
+    }
+}

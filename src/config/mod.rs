@@ -1,0 +1,124 @@
+//! Settings: `laneway.toml`, what the project's files imply, and what a run was asked for.
+
+mod detect;
+mod forge;
+mod settings;
+mod validate;
+
+use std::path::{Path, PathBuf};
+
+pub use detect::suites;
+pub use settings::{Agent, Check, FailurePolicy, Settings, Worktree};
+
+use crate::dirs;
+use crate::plugin::Plugins;
+use crate::protocol::{Diagnostic, Problem, ProblemKind, RunOptions};
+
+pub const FILE: &str = "laneway.toml";
+
+/// The settings that a run in this checkout would have.
+pub fn load(root: &Path, plugins: &Plugins, options: &RunOptions) -> Result<Settings, Problem> {
+    let text = dirs::if_found(crate::text::read(&root.join(FILE))).map_err(|error| invalid(error, None))?;
+    let mut settings = match &text {
+        Some(text) => validate::parse(text, plugins)?,
+        None => implied(root),
+    };
+    if settings.checks.is_empty() || text.is_none() {
+        settings.checks = forge::checks(root)?.unwrap_or(settings.checks);
+    }
+    if !options.checks.is_empty() {
+        let name = |number| if options.checks.len() == 1 { "check".into() } else { format!("check{number}") };
+        settings.checks = (1..).map(name).zip(options.checks.iter().map(Check::running)).collect();
+    }
+    settings.jobs = options.jobs.unwrap_or(settings.jobs);
+    if let Some(agent) = &options.agent {
+        settings.agent = vec![agent.clone()];
+    } else if settings.agent.is_empty() {
+        settings.agent = default_agent(&settings, plugins)?.into_iter().collect();
+    }
+    // An agent that has no table of its own is a harness with its defaults.
+    for (plugin, _) in plugins.harnesses().filter(|(_, manifest)| manifest.program.is_some()) {
+        let harness = plugin.manifest.name.clone();
+        settings.agents.entry(harness.clone()).or_insert(Agent { harness, ..Agent::default() });
+    }
+    if let Some(first) = settings.agent.first().and_then(|name| settings.agents.get_mut(name)) {
+        first.model = options.model.clone().or(first.model.take());
+    }
+    settings.validate(plugins)?;
+    Ok(settings)
+}
+
+/// What a project gets without a settings file.
+pub fn implied(root: &Path) -> Settings {
+    let mut settings = Settings::default();
+    let suites = suites(root);
+    settings.worktree.setup = suites.iter().find_map(|suite| suite.setup.clone());
+    settings.checks = suites.into_iter().map(|suite| (suite.name.into(), Check::running(suite.command))).collect();
+    settings
+}
+
+pub fn installed_harness(plugins: &Plugins) -> Option<String> {
+    let is_installed = |program: &String| which::which(program).is_ok();
+    let found = plugins.harnesses().find(|(_, manifest)| manifest.program.as_ref().is_some_and(is_installed));
+    found.map(|(plugin, _)| plugin.manifest.name.clone())
+}
+
+fn default_agent(settings: &Settings, plugins: &Plugins) -> Result<Option<String>, Problem> {
+    let workers: Vec<&String> = settings.agents.keys().filter(|name| !settings.reviewer.contains(name)).collect();
+    match workers[..] {
+        [] => Ok(installed_harness(plugins)),
+        [only] => Ok(Some(only.clone())),
+        [first, ..] => Err(invalid("there are several agents, and `agent` does not say which to use", None)
+            .hint(format!("add `agent = \"{first}\"` at the top of the file"))),
+    }
+}
+
+fn invalid(cause: impl ToString, line: Option<u32>) -> Problem {
+    Problem::diagnosed(
+        ProblemKind::Settings,
+        vec![Diagnostic::error("invalid-settings", cause.to_string()).at(Some(FILE.into()), line)],
+    )
+}
+
+impl Settings {
+    /// The top-level keys whose values differ.
+    pub fn differences(&self, other: &Self) -> Vec<String> {
+        let keys = |settings| {
+            serde_json::to_value(settings).ok().and_then(|value| value.as_object().cloned()).unwrap_or_default()
+        };
+        let theirs = keys(other);
+        keys(self).into_iter().filter(|(key, value)| theirs.get(key) != Some(value)).map(|(key, _)| key).collect()
+    }
+
+    pub fn agent_named(&self, name: &str) -> Result<&Agent, Problem> {
+        self.agents.get(name).ok_or_else(|| {
+            Problem::new(ProblemKind::Settings, format!("there is no agent `{name}`"))
+                .hint(format!("the agents are: {}", crate::text::list(self.agents.keys())))
+        })
+    }
+}
+
+impl Agent {
+    /// The program as the settings name it.
+    pub fn program_name<'a>(&'a self, plugins: &'a Plugins) -> Option<&'a str> {
+        let usual = || plugins.harness(&self.harness)?.1.program.as_ref();
+        self.program.as_ref().or(self.command.first()).or_else(usual).map(String::as_str)
+    }
+
+    /// A relative path is tried in each of `folders`, and a bare name on `PATH`.
+    pub fn locate(&self, plugins: &Plugins, folders: &[&Path]) -> Result<PathBuf, Problem> {
+        let name = self.program_name(plugins).unwrap_or_default();
+        let found = folders.iter().find_map(|folder| which::which_in(name, std::env::var_os("PATH"), folder).ok());
+        found.ok_or_else(|| {
+            Problem::new(
+                ProblemKind::Settings,
+                format!("the agent program `{name}` was not found, or is not executable"),
+            )
+            .hint(format!("install it, or correct `program` or `command` in {FILE}"))
+        })
+    }
+
+    pub fn arguments(&self) -> Vec<String> {
+        self.command.iter().skip(1).chain(&self.args).cloned().collect()
+    }
+}

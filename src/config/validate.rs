@@ -1,0 +1,144 @@
+//! Finds what is wrong with settings, and on which line.
+
+use std::path::{Component, Path};
+
+use toml::de::DeTable;
+
+use super::{Check, Settings, invalid};
+use crate::plan::Scope;
+use crate::plugin::Plugins;
+use crate::protocol::{Problem, ProblemKind};
+use crate::text::{line_at, list};
+
+const MAX_JOBS: usize = 256;
+
+/// A cause, and the keys that lead to it.
+type Flaw<'a> = (Vec<&'a str>, String);
+
+pub fn parse(text: &str, plugins: &Plugins) -> Result<Settings, Problem> {
+    // Multi-line strings keep the file's line ends, and a shell would take a CR as part of a word.
+    let text = &text.replace("\r\n", "\n");
+    let line = |offset| line_at(text.as_bytes(), offset);
+    let mut settings: Settings =
+        toml::from_str(text).map_err(|error| invalid(error.message(), error.span().map(|span| line(span.start))))?;
+    for (name, agent) in settings.agents.iter_mut().filter(|(_, agent)| agent.harness.is_empty()) {
+        agent.harness =
+            if plugins.harness(name).is_none() && !agent.command.is_empty() { "command" } else { name }.into();
+    }
+    match flaw(&settings, plugins) {
+        Some((keys, cause)) => Err(invalid(cause, offset_of(text, &keys).map(line))),
+        None => Ok(settings),
+    }
+}
+
+impl Settings {
+    /// For settings that options or commands have changed since they were read.
+    pub fn validate(&self, plugins: &Plugins) -> Result<(), Problem> {
+        flaw(self, plugins).map_or(Ok(()), |(_, cause)| Err(Problem::new(ProblemKind::Settings, cause)))
+    }
+}
+
+/// Where the deepest of these keys is written.
+fn offset_of(text: &str, keys: &[&str]) -> Option<usize> {
+    let document = DeTable::parse(text).ok()?;
+    let (mut table, mut offset) = (Some(document.get_ref()), None);
+    for key in keys {
+        let Some((found, value)) = table.and_then(|table| table.get_key_value(*key)) else { break };
+        (table, offset) = (value.get_ref().as_table(), Some(found.span().start));
+    }
+    offset
+}
+
+fn flaw<'a>(settings: &'a Settings, plugins: &Plugins) -> Option<Flaw<'a>> {
+    let Settings { jobs, check_jobs, check_parallel, attempts, worktree, .. } = settings;
+    for (key, number) in [
+        ("jobs", *jobs),
+        ("check_jobs", *check_jobs),
+        ("check_parallel", *check_parallel),
+        ("attempts", *attempts as usize),
+    ] {
+        if !(1..=MAX_JOBS).contains(&number) {
+            return Some((vec![key], format!("`{key}` must be from 1 to {MAX_JOBS}")));
+        }
+    }
+    let patterns = [
+        (vec!["worktree", "copy"], Scope::new(&worktree.copy)),
+        (vec!["worktree", "setup_inputs"], Scope::new(&worktree.setup_inputs)),
+        (vec!["regenerate"], Scope::new(&settings.regenerate.keys().collect::<Vec<_>>())),
+    ];
+    if let Some(flaw) = patterns.into_iter().find_map(|(keys, scope)| Some((keys, scope.err()?.to_string()))) {
+        return Some(flaw);
+    }
+    if settings.review.whole_run && settings.reviewer.is_empty() {
+        return Some((vec!["review", "final"], "a final review needs a `reviewer`".into()));
+    }
+    agent_flaw(settings, plugins).or_else(|| {
+        settings.checks.iter().find_map(|(name, check)| {
+            let (key, cause) = check_flaw(name, check, settings)?;
+            Some((vec!["checks", name, key], format!("check `{name}` {cause}")))
+        })
+    })
+}
+
+fn agent_flaw<'a>(settings: &'a Settings, plugins: &Plugins) -> Option<Flaw<'a>> {
+    for (name, agent) in &settings.agents {
+        let (key, cause) = if plugins.harness(&agent.harness).is_none() {
+            let harnesses = list(plugins.harnesses().map(|(plugin, _)| &plugin.manifest.name));
+            ("harness", format!("has the unknown harness `{}`; the harnesses are: {harnesses}", agent.harness))
+        } else if agent.program_name(plugins).is_none() {
+            ("command", "needs a `command`, such as [\"./my-agent\"]".into())
+        } else if agent.program.is_some() && !agent.command.is_empty() {
+            ("program", "has both `program` and `command`; keep one".into())
+        } else if agent.timeout.is_zero() || agent.idle_timeout.is_some_and(|limit| limit.is_zero()) {
+            ("timeout", "needs a timeout above zero".into())
+        } else {
+            continue;
+        };
+        return Some((vec!["agents", name, key], format!("agent `{name}` {cause}")));
+    }
+    let exists = |name: &String| {
+        settings.agents.contains_key(name)
+            || plugins.harness(name).is_some_and(|(_, manifest)| manifest.program.is_some())
+    };
+    [("agent", &settings.agent), ("reviewer", &settings.reviewer)].into_iter().find_map(|(key, names)| {
+        let unknown = names.iter().find(|name| !exists(name))?;
+        Some((vec![key], format!("there is no agent `{unknown}`; describe it in an [agents.{unknown}] table")))
+    })
+}
+
+fn check_flaw(name: &str, check: &Check, settings: &Settings) -> Option<(&'static str, String)> {
+    if check.run.trim().is_empty() {
+        return Some(("run", "needs a `run` command".into()));
+    }
+    if check.timeout.is_zero() {
+        return Some(("timeout", "needs a timeout above zero".into()));
+    }
+    if let Err(cause) = Scope::new(&check.paths) {
+        return Some(("paths", format!("has bad paths: {cause}")));
+    }
+    for (key, path) in [("reports", &check.reports), ("baseline", &check.baseline)] {
+        let stays_inside = |path: &String| {
+            Path::new(path).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+        };
+        if !path.iter().all(stays_inside) {
+            return Some((key, format!("needs a `{key}` inside the repository, relative to its root")));
+        }
+    }
+    let Some(reports) = &check.reports else {
+        return check
+            .baseline
+            .as_ref()
+            .map(|_| ("baseline", "has a `baseline` but no `reports` to compare it with".into()));
+    };
+    let takes_turns_with =
+        |other: &Check| check.first != other.first || (check.group.is_some() && check.group == other.group);
+    let (rival, _) = settings.checks.iter().find(|&(other_name, other)| {
+        other_name != name
+            && !takes_turns_with(other)
+            && other.reports.as_ref().is_some_and(|theirs| Path::new(theirs).starts_with(reports))
+    })?;
+    Some((
+        "reports",
+        format!("would read the reports of `{rival}`; give each its own path, or put them in one `group`"),
+    ))
+}

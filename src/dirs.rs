@@ -1,0 +1,122 @@
+//! Where Laneway keeps things.
+
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+use fs_err::os::unix::fs::OpenOptionsExt;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use sha2::{Digest, Sha256};
+
+/// What a repository's runs store, under its git common dir.
+pub fn journal(common_dir: &Path) -> PathBuf {
+    common_dir.join("laneway")
+}
+
+pub fn run(common_dir: &Path, run: &str) -> PathBuf {
+    journal(common_dir).join("runs").join(run)
+}
+
+/// A repository's worktrees: outside the checkout, whose `node_modules` or Cargo workspace would leak into them.
+pub fn pool(common_dir: &Path) -> io::Result<PathBuf> {
+    let base = etcetera::choose_base_strategy().map_err(io::Error::other)?;
+    let state = base.state_dir().unwrap_or_else(|| base.data_dir());
+    Ok(state.join("laneway").join(digest([common_dir.as_os_str().as_bytes()])))
+}
+
+pub fn plugin_cache() -> io::Result<PathBuf> {
+    Ok(etcetera::choose_base_strategy().map_err(io::Error::other)?.cache_dir().join("laneway/plugins"))
+}
+
+/// Sockets and port leases. The path is short, as a socket's must be, and the same whatever a client's environment.
+pub fn sockets() -> io::Result<PathBuf> {
+    let user = rustix::process::geteuid().as_raw();
+    let path = PathBuf::from(format!("/tmp/laneway-{user}"));
+    create_private(&path)?;
+    let found = fs_err::symlink_metadata(&path)?;
+    if !found.is_dir() || found.uid() != user || found.mode() & 0o077 != 0 {
+        return Err(io::Error::other(format!("{} must be a folder that only you can open", path.display())));
+    }
+    Ok(path)
+}
+
+pub fn create_private(folder: &Path) -> io::Result<()> {
+    std::os::unix::fs::DirBuilderExt::mode(std::fs::DirBuilder::new().recursive(true), 0o700)
+        .create(folder)
+        .map_err(|error| io::Error::new(error.kind(), format!("cannot create {}: {error}", folder.display())))
+}
+
+pub fn append_to(path: &Path) -> io::Result<std::fs::File> {
+    Ok(fs_err::OpenOptions::new().create(true).append(true).mode(0o600).open(path)?.into())
+}
+
+/// The lock at `path`, unless another holds it. Children do not inherit it, so the holder's death releases it.
+pub fn try_lock(path: &Path) -> io::Result<Option<std::fs::File>> {
+    let file = append_to(path)?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(std::fs::TryLockError::WouldBlock) => Ok(None),
+        Err(std::fs::TryLockError::Error(error)) => Err(error),
+    }
+}
+
+pub fn lock(path: &Path) -> io::Result<std::fs::File> {
+    let file = append_to(path)?;
+    file.lock()?;
+    Ok(file)
+}
+
+/// Replaces a file in one step, so that a crash leaves the old text or the new.
+pub fn replace(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()> {
+    let draft = path.with_added_extension("laneway-draft");
+    fs_err::write(&draft, contents)?;
+    if let Ok(old) = fs_err::metadata(path) {
+        fs_err::set_permissions(&draft, old.permissions())?;
+    }
+    fs_err::rename(draft, path)
+}
+
+pub fn save_json(path: &Path, value: &impl serde::Serialize) -> io::Result<()> {
+    replace(path, serde_json::to_vec(value)?)
+}
+
+pub fn load_json<T: serde::de::DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {
+    let parse = |bytes: Vec<u8>| {
+        serde_json::from_slice(&bytes).map_err(|error| io::Error::other(format!("{}: {error}", path.display())))
+    };
+    if_found(fs_err::read(path))?.map(parse).transpose()
+}
+
+/// Removes a file, a link or a folder, if it is there. Links are not followed.
+pub fn remove(path: &Path) -> io::Result<()> {
+    match if_found(fs_err::symlink_metadata(path))? {
+        Some(found) if found.is_dir() => fs_err::remove_dir_all(path),
+        Some(_) => fs_err::remove_file(path),
+        None => Ok(()),
+    }
+}
+
+pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// A name as one component of a path or a ref.
+pub fn escape(name: &str) -> String {
+    const UNSAFE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    let escaped = utf8_percent_encode(name, UNSAFE).to_string();
+    let dots_are_safe =
+        !(name.starts_with('.') || name.ends_with('.') || name.ends_with(".lock") || name.contains(".."));
+    if dots_are_safe { escaped } else { escaped.replace('.', "%2E") }
+}
+
+pub fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
+    let hash = parts
+        .into_iter()
+        .fold(Sha256::new(), |hash, part| hash.chain_update(part.len().to_le_bytes()).chain_update(part));
+    hash.finalize()[..10].iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,376 @@
+//! How each event changes the state. Deciding and replaying both come through here.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use super::event::{Event, Retry, RunEvent, RunSpec, Subject, TaskEvent, TrialId};
+use super::state::{
+    Batch, Conflict, Health, History, Integration, Life, Phase, Queue, Rest, Stage, State, TaskState, Trial,
+};
+use crate::config::Settings;
+use crate::job::{AttemptResult, CheckResult, Outcome, Role, Setback};
+use crate::plan::{Graph, Scope, Task};
+use crate::protocol::{CheckOutcome, CommitId};
+
+impl State {
+    pub fn new(spec: RunSpec) -> Self {
+        let mut state = Self {
+            settings: spec.settings.clone(),
+            tip: spec.base.clone(),
+            life: Life::Going,
+            tasks: Vec::new(),
+            landed: Vec::new(),
+            integrated: 0,
+            integration: Integration::Idle,
+            warnings: Vec::new(),
+            rests: BTreeMap::new(),
+            queue: Queue::default(),
+            positions: HashMap::new(),
+            graph: Graph::default(),
+            lines: BTreeMap::new(),
+            next_ticket: 0,
+            busy: BTreeSet::new(),
+            holders: BTreeSet::new(),
+            resolvers: BTreeSet::new(),
+            failed_since_resume: false,
+            spec,
+        };
+        state.add_tasks(state.spec.tasks.clone());
+        state
+    }
+
+    /// The state after a run's first event, or nothing if that is not the start of a run.
+    pub fn from_first(event: Event) -> Option<Self> {
+        let Event::Run(RunEvent::Started { pinned, .. }) = event else { return None };
+        Some(Self::new(*pinned))
+    }
+
+    pub fn apply(&mut self, event: &Event) {
+        match event {
+            Event::Run(event) => self.apply_to_run(event),
+            Event::Task(_, TaskEvent::Added { pinned }) => self.add_tasks(vec![pinned.clone()]),
+            Event::Task(id, event) => {
+                if let Some(at) = self.position(id) {
+                    self.apply_to_task(at, event);
+                }
+            }
+        }
+    }
+
+    fn apply_to_run(&mut self, event: &RunEvent) {
+        match event {
+            RunEvent::Started { .. } | RunEvent::BaseRed { .. } => {}
+            RunEvent::Resumed { .. } => {
+                self.integration = Integration::Idle;
+                self.queue.trials.clear();
+                let sure = |batch: &&Batch| matches!(batch.stage, Stage::Passed | Stage::Landing);
+                self.queue.batches.truncate(self.queue.batches.iter().take_while(sure).count());
+                self.go_on();
+            }
+            RunEvent::Continued {} => self.go_on(),
+            RunEvent::Ending(ending) => self.life = Life::Ending(ending.clone()),
+            RunEvent::Finished { state, reason, .. } => {
+                self.life = Life::Over { state: *state, reason: reason.clone() }
+            }
+            RunEvent::Reconfigured { pinned, .. } => self.reconfigure(pinned),
+            RunEvent::Warning { message } => self.warnings.push(message.clone()),
+            RunEvent::IntegrationStarted {} => self.integration = Integration::Running,
+            RunEvent::IntegrationFailed { reason } => self.integration = Integration::Failed(reason.clone()),
+            RunEvent::Integrated(done) => (self.integrated, self.integration) = (done.tasks, Integration::Idle),
+            RunEvent::AgentResting { agent, until, reason } => {
+                let strikes = self.rests.get(agent).map_or(0, |rest| rest.strikes) + 1;
+                self.rests.insert(agent.clone(), Rest { until: *until, reason: reason.clone(), strikes });
+            }
+            RunEvent::QueueResting { until, reason } => {
+                let strikes = self.queue.rest.as_ref().map_or(0, |rest| rest.strikes) + 1;
+                self.queue.rest = Some(Rest { until: Some(*until), reason: reason.clone(), strikes });
+            }
+            RunEvent::CheckStarted { trial, subject, commit } => {
+                self.queue.last_trial = self.queue.last_trial.max(*trial);
+                self.queue.trials.insert(*trial, Trial { subject: subject.clone(), commit: commit.clone() });
+                if let Some(batch) = self.batch_mut(*trial) {
+                    batch.stage = Stage::Checking;
+                }
+            }
+            RunEvent::CheckFinished { trial, results } => self.finish_trial(*trial, results.as_deref()),
+            RunEvent::BatchFormed { batch, tasks, onto } => {
+                self.queue.last_trial = *batch;
+                self.queue.batches.push_back(Batch {
+                    id: *batch,
+                    tasks: tasks.iter().filter_map(|id| self.position(id)).collect(),
+                    onto: onto.clone(),
+                    commits: Vec::new(),
+                    stage: Stage::Merging,
+                    results: Vec::new(),
+                });
+            }
+            RunEvent::BatchMerged { batch, commits } => {
+                let tasks = commits.iter().filter_map(|merged| self.position(&merged.task)).collect();
+                if let Some(batch) = self.batch_mut(*batch) {
+                    // A `check.started` in the same decision follows whenever there is anything to check.
+                    (batch.tasks, batch.commits, batch.stage) = (tasks, commits.clone(), Stage::Passed);
+                }
+            }
+            RunEvent::BatchDropped { batch } => self.queue.batches.retain(|kept| kept.id < *batch),
+            RunEvent::BatchSplit { suspects } => {
+                self.queue.suspects = suspects.iter().filter_map(|id| self.position(id)).collect();
+            }
+            RunEvent::BatchLanding { batch } => {
+                if let Some(batch) = self.batch_mut(*batch) {
+                    batch.stage = Stage::Landing;
+                }
+            }
+            RunEvent::BatchLanded { commit, .. } => self.move_tip(commit),
+            RunEvent::QueuePooled {} => self.queue.pooled = true,
+        }
+    }
+
+    fn apply_to_task(&mut self, at: usize, event: &TaskEvent) {
+        let history = &mut self.tasks[at].history;
+        let phase = match event {
+            TaskEvent::Added { .. } | TaskEvent::ScopeAmended { .. } => return,
+            TaskEvent::Warning { message } => return history.warnings.push(message.clone()),
+            TaskEvent::AttemptFinished(result) => return self.finish_assignment(at, result),
+            TaskEvent::Started(assignment) | TaskEvent::ReviewStarted(assignment) => {
+                (history.assignments, history.assignment) = (assignment.number, Some(assignment.clone()));
+                self.busy.insert(at);
+                if assignment.role == Role::Review { Phase::Reviewing } else { Phase::Working }
+            }
+            TaskEvent::Checking {} => Phase::Checking,
+            TaskEvent::ReviewRequested {} => Phase::AwaitingReview,
+            TaskEvent::Queued {} => Phase::Queued,
+            TaskEvent::Rejected(setback) => {
+                if let Setback::Checks { failures } = setback {
+                    history.checks = failures.clone();
+                    self.queue.suspects.clear();
+                    self.queue.rest = None;
+                }
+                (history.setback, history.rejected) = (Some(setback.clone()), history.work.clone());
+                Phase::Ready
+            }
+            TaskEvent::Conflicted { paths, batch } => {
+                history.conflict = Some(Conflict { paths: paths.clone(), batch: *batch, resolved: false });
+                Phase::Conflicted
+            }
+            TaskEvent::Released {} => {
+                self.resolvers.insert(at);
+                Phase::Ready
+            }
+            TaskEvent::Waiting { reason } => {
+                history.reason = Some(reason.clone());
+                Phase::Waiting
+            }
+            TaskEvent::Landed { commit } => {
+                history.commit = Some(commit.clone());
+                self.landed.push(at);
+                Phase::Landed
+            }
+            TaskEvent::Failed { reason } => {
+                history.reason = Some(reason.clone());
+                self.failed_since_resume = true;
+                Phase::Failed
+            }
+            TaskEvent::Blocked { by } => {
+                history.reason = Some(format!("it needs `{by}`, which did not land"));
+                Phase::Blocked
+            }
+            TaskEvent::Unblocked {} => Phase::Ready,
+            TaskEvent::Retried(retry) => {
+                self.retry(at, retry);
+                Phase::Ready
+            }
+            TaskEvent::Skipped {} => Phase::Skipped,
+            TaskEvent::Accepted { reason } => {
+                if let Some(Setback::Scope { paths }) = history.setback.take() {
+                    history.accepted_paths.extend(paths);
+                }
+                history.concerns.push(format!("accepted by the user: {reason}"));
+                history.conflict = None;
+                return;
+            }
+        };
+        self.enter(at, phase);
+    }
+
+    fn add_tasks(&mut self, tasks: Vec<Arc<Task>>) {
+        for task in tasks {
+            self.positions.insert(task.id.clone(), self.tasks.len());
+            let scope = Scope::new(&task.scope).unwrap_or_default();
+            self.tasks.push(TaskState {
+                task,
+                phase: Phase::Unready,
+                history: History::default(),
+                scope,
+                unmet: 0,
+                ticket: 0,
+            });
+        }
+        // New dependents lengthen the paths of the tasks that they need.
+        self.graph = Graph::new(self.tasks.iter().map(|state| &*state.task));
+        for at in 0..self.tasks.len() {
+            self.tasks[at].unmet =
+                self.graph.needs[at].iter().filter(|&&need| !self.tasks[need].phase.is_met()).count();
+            if matches!(self.tasks[at].phase, Phase::Unready | Phase::Ready) {
+                self.enter(at, Phase::Ready);
+            }
+        }
+    }
+
+    /// The one place where a phase changes, with every index that follows from it.
+    fn enter(&mut self, at: usize, phase: Phase) {
+        let state = &mut self.tasks[at];
+        let phase = if phase == Phase::Ready && state.unmet > 0 { Phase::Unready } else { phase };
+        let before = std::mem::replace(&mut state.phase, phase);
+        self.lines.entry(before).or_default().remove(&(state.ticket, at));
+        self.next_ticket += 1;
+        state.ticket = if phase == Phase::Ready { u64::MAX - self.graph.rank[at] } else { self.next_ticket };
+        self.lines.entry(phase).or_default().insert((state.ticket, at));
+
+        if !matches!(phase, Phase::Waiting | Phase::Failed | Phase::Blocked) {
+            state.history.reason = None;
+        }
+        if phase.is_final() {
+            self.holders.remove(&at);
+        } else if phase > Phase::Ready && !state.scope.is_empty() && !state.task.read_only {
+            self.holders.insert(at);
+        }
+        if phase.is_final() || matches!(phase, Phase::Conflicted | Phase::Waiting) {
+            self.resolvers.remove(&at);
+        }
+        if phase != Phase::Queued {
+            self.queue.suspects.remove(&at);
+        }
+        if phase == Phase::Queued && before != Phase::Waiting {
+            self.queue.pooled = false;
+        }
+        if phase.is_met() != before.is_met() {
+            for next in self.graph.dependents[at].clone() {
+                let dependent = &mut self.tasks[next];
+                dependent.unmet = if phase.is_met() { dependent.unmet - 1 } else { dependent.unmet + 1 };
+                if matches!(dependent.phase, Phase::Unready | Phase::Ready) {
+                    self.enter(next, Phase::Ready);
+                }
+            }
+        }
+    }
+
+    fn finish_assignment(&mut self, at: usize, result: &AttemptResult) {
+        self.busy.remove(&at);
+        let TaskState { history, phase, .. } = &mut self.tasks[at];
+        let Some(assignment) = history.assignment.take() else { return };
+        if let Some(usage) = result.usage {
+            history.usage = Some(history.usage.map_or(usage, |earlier| earlier + usage));
+        }
+        let judged = matches!(result.outcome, Outcome::Delivered | Outcome::Rejected { .. } | Outcome::Unchanged);
+        match (assignment.role, &result.outcome) {
+            (Role::Review, Outcome::Reviewed { findings }) => history.findings = findings.clone(),
+            (Role::Implement | Role::Repair, _) if judged => history.spent += 1,
+            (Role::Resolve, Outcome::Rejected { .. } | Outcome::Unchanged) => history.failed_resolutions += 1,
+            _ => {}
+        }
+        if assignment.role != Role::Review {
+            history.work = result.work.clone().or(history.work.take());
+            history.session = result.session.clone().or(history.session.take());
+            // What dependents need is the report on the work, not on a later merge.
+            if judged && assignment.role != Role::Resolve {
+                (history.message, history.concerns) = (result.message.clone(), result.concerns.clone());
+            }
+        }
+        if result.outcome == Outcome::Delivered {
+            (history.setback, history.failed_resolutions) = (None, 0);
+            history.conflict.iter_mut().for_each(|conflict| conflict.resolved = true);
+        }
+        let answered = judged || matches!(result.outcome, Outcome::Reviewed { .. });
+        if let (true, Some(agent)) = (answered, &assignment.agent) {
+            self.rests.remove(agent);
+        }
+        match phase {
+            Phase::Working => self.enter(at, Phase::Ready),
+            Phase::Reviewing => self.enter(at, Phase::AwaitingReview),
+            _ => {}
+        }
+    }
+
+    fn retry(&mut self, at: usize, retry: &Retry) {
+        let state = &mut self.tasks[at];
+        if let Some(task) = &retry.pinned {
+            (state.task, state.scope) = (task.clone(), Scope::new(&task.scope).unwrap_or_default());
+            state.history.session = None;
+        }
+        let history = &mut state.history;
+        (history.forgiven, history.failed_resolutions) = (history.spent, 0);
+        (history.note, history.rejected) = (retry.note.clone(), None);
+        if retry.work.is_some() {
+            (history.work, history.setback) = (retry.work.clone(), None);
+        }
+        self.failed_since_resume = false;
+    }
+
+    fn go_on(&mut self) {
+        self.life = Life::Going;
+        self.failed_since_resume = false;
+        self.rests.clear();
+        (self.queue.rest, self.queue.pooled) = (None, false);
+        self.queue.health.retain(|_, health| *health != Health::Red);
+    }
+
+    fn reconfigure(&mut self, settings: &Arc<Settings>) {
+        let same_worktrees = self.settings.worktree == settings.worktree;
+        self.queue
+            .health
+            .retain(|name, _| same_worktrees && self.settings.checks.get(name) == settings.checks.get(name));
+        self.settings = settings.clone();
+    }
+
+    fn batch_mut(&mut self, id: TrialId) -> Option<&mut Batch> {
+        self.queue.batches.iter_mut().find(|batch| batch.id == id)
+    }
+
+    fn finish_trial(&mut self, id: TrialId, results: Option<&[CheckResult]>) {
+        let (Some(trial), Some(results)) = (self.queue.trials.remove(&id), results) else { return };
+        match trial.subject {
+            Subject::Base => {
+                for result in results.iter().filter(|result| self.settings.checks.contains_key(&result.name)) {
+                    let health = health_after(result, &trial.commit).unwrap_or(Health::Red);
+                    self.queue.health.entry(result.name.clone()).or_insert(health);
+                }
+            }
+            Subject::Batch { .. } => {
+                if let Some(batch) = self.batch_mut(id) {
+                    batch.stage = if results.iter().any(CheckResult::failed) { Stage::Failed } else { Stage::Passed };
+                    batch.results = results.to_vec();
+                }
+            }
+            Subject::Preview { task } => {
+                if let Some(at) = self.position(&task) {
+                    self.tasks[at].history.checks = results.to_vec();
+                }
+            }
+        }
+    }
+
+    fn move_tip(&mut self, commit: &CommitId) {
+        let Some(batch) = self.queue.batches.pop_front() else { return };
+        self.tip = commit.clone();
+        (self.queue.rest, self.queue.pooled) = (None, false);
+        self.queue.tip_unchecked = batch.results.iter().all(|result| result.owner.is_some());
+        for result in batch.results.iter().filter(|result| result.owner.is_none()) {
+            if let Some(health) = health_after(result, commit) {
+                self.queue.health.insert(result.name.clone(), health);
+            }
+        }
+        for at in batch.tasks {
+            let TaskState { task, history, .. } = &mut self.tasks[at];
+            let concerns_it = |result: &&CheckResult| result.owner.as_ref().is_none_or(|owner| *owner == task.id);
+            history.checks = batch.results.iter().filter(concerns_it).cloned().collect();
+        }
+    }
+}
+
+fn health_after(result: &CheckResult, commit: &CommitId) -> Option<Health> {
+    match result.outcome {
+        CheckOutcome::Passed | CheckOutcome::Cached | CheckOutcome::Flaky => Some(Health::Green { at: commit.clone() }),
+        CheckOutcome::Known => Some(Health::Known(result.tests.clone())),
+        CheckOutcome::Failed | CheckOutcome::Skipped => None,
+    }
+}

@@ -1,0 +1,116 @@
+//! What follows when an agent, a command or a reviewer is done.
+
+use super::Step;
+use super::event::{RunEvent, TaskEvent};
+use super::state::Phase;
+use crate::job::{AttemptResult, Outage, OutageCause, Outcome, Role, Setback};
+use crate::text::{count, list};
+
+/// Resolutions in a row that may fail before a conflict is left to the user.
+const MAX_FAILED_RESOLUTIONS: u32 = 2;
+
+impl Step<'_> {
+    pub(super) fn attempted(&mut self, task: &str, mut result: AttemptResult) {
+        let Some(at) = self.state.position(task) else { return };
+        let Some(assignment) = self.state.tasks[at].history.assignment.clone() else { return };
+        let still_wanted = matches!(self.state.tasks[at].phase, Phase::Working | Phase::Reviewing);
+        let (outcome, amended) = (result.outcome.clone(), std::mem::take(&mut result.amended));
+        for message in std::mem::take(&mut result.warnings) {
+            self.emit_for(at, TaskEvent::Warning { message });
+        }
+        self.emit_for(at, TaskEvent::AttemptFinished(Box::new(result)));
+        if !still_wanted {
+            return;
+        }
+        match outcome {
+            Outcome::Delivered => {
+                if !amended.is_empty() {
+                    self.emit_for(at, TaskEvent::ScopeAmended { paths: amended });
+                }
+                self.pass_to_review(at);
+            }
+            Outcome::Reviewed { mut findings } => {
+                findings.retain(|finding| finding.severity <= self.state.settings.review.threshold);
+                if findings.is_empty() {
+                    self.emit_for(at, TaskEvent::Queued {});
+                } else {
+                    self.reject(at, Setback::Review { findings });
+                }
+            }
+            Outcome::Rejected { setback } => self.reject(at, setback),
+            Outcome::Unchanged if assignment.role == Role::Resolve => self.give_up_resolving(at),
+            Outcome::Unchanged => {
+                let setback = self.state.tasks[at].history.setback.clone().unwrap_or(Setback::NoChange);
+                self.fail(at, format!("{setback}; a repair changed nothing"));
+            }
+            Outcome::Outage(outage) => {
+                if let Some(agent) = assignment.agent {
+                    self.rest_agent(agent, outage);
+                }
+            }
+            Outcome::Interrupted => {}
+            Outcome::Unworkable { cause } => self.fail(at, cause),
+            Outcome::Fault { cause } => self.hold(cause),
+        }
+    }
+
+    /// Sends delivered work to its next gate.
+    pub(super) fn pass_to_review(&mut self, at: usize) {
+        let task = &self.state.tasks[at].task;
+        let event = if self.state.settings.reviewer.is_empty() || !task.uses_agent() || task.read_only {
+            TaskEvent::Queued {}
+        } else if self.state.planned_checks(&[at]).is_empty() {
+            TaskEvent::ReviewRequested {}
+        } else {
+            TaskEvent::Checking {}
+        };
+        self.emit_for(at, event);
+    }
+
+    /// Sends work back to its agent, or fails the task when no attempt could help or none is left.
+    pub(super) fn reject(&mut self, at: usize, setback: Setback) {
+        let beyond_repair = match &setback {
+            Setback::Unreviewed { .. } => true,
+            Setback::Checks { failures } => failures.iter().any(|failure| failure.blames(crate::job::Blame::Settings)),
+            _ => false,
+        };
+        let reason = setback.to_string();
+        self.emit_for(at, TaskEvent::Rejected(setback));
+        let history = &self.state.tasks[at].history;
+        let used = history.spent - history.forgiven;
+        if beyond_repair {
+            self.fail(at, reason);
+        } else if history.has_open_conflict() {
+            if history.failed_resolutions >= MAX_FAILED_RESOLUTIONS {
+                self.give_up_resolving(at);
+            }
+        } else if used >= self.state.settings.attempts {
+            self.fail(at, format!("{reason} (after {})", count(used as usize, "attempt")));
+        }
+    }
+
+    fn give_up_resolving(&mut self, at: usize) {
+        let (id, run) = (self.state.id(at), &self.state.spec.id);
+        let history = &self.state.tasks[at].history;
+        let paths = history.conflict.as_ref().map(|conflict| list(&conflict.paths)).unwrap_or_default();
+        let cause = history.setback.as_ref().map(|setback| format!(" ({setback})")).unwrap_or_default();
+        let reason = format!(
+            "its conflict in {paths} was not resolved{cause}. To do it by hand: `laneway checkout {id} {run}`, \
+             edit the files there, then `laneway retry {id} {run}`"
+        );
+        self.fail(at, reason);
+    }
+
+    fn rest_agent(&mut self, agent: String, outage: Outage) {
+        let earlier = self.state.rests.get(&agent);
+        // Tasks that ran side by side report the same outage.
+        if earlier.is_some_and(|rest| rest.holds_at(self.now)) {
+            return;
+        }
+        let backoff = self.backoff(earlier.map_or(0, |rest| rest.strikes));
+        let until =
+            (outage.cause != OutageCause::Login).then(|| outage.resets_at.map_or(backoff, |at| at.max(backoff)));
+        let reason = format!("agent `{agent}` is unavailable: {}", outage.message);
+        self.emit(RunEvent::AgentResting { agent, until, reason });
+    }
+}

@@ -1,0 +1,84 @@
+//! One line for each event that a person would want to hear of.
+
+use super::event::{Event, Manner, RunEvent, Subject, TaskEvent};
+use crate::job::{CheckResult, Outcome, Role};
+use crate::protocol::CheckOutcome;
+use crate::text::{count, list, short};
+
+impl Event {
+    /// Leaves out the task's id.
+    pub fn describe(&self) -> Option<String> {
+        match self {
+            Self::Run(event) => describe_run(event),
+            Self::Task(_, event) => describe_task(event),
+        }
+    }
+}
+
+fn describe_run(event: &RunEvent) -> Option<String> {
+    Some(match event {
+        RunEvent::Started { branch, base, tasks, .. } => {
+            format!("started {} from {} on {branch}", count(*tasks, "task"), short(base))
+        }
+        RunEvent::Resumed { tasks } => format!("resumed: {} put back to work", count(*tasks, "task")),
+        RunEvent::Continued {} => "going on".into(),
+        RunEvent::Ending(ending) if ending.manner == Manner::Cancel => {
+            format!("{}; saving the running work", ending.reason)
+        }
+        RunEvent::Ending(ending) => format!("{}; running work will finish first", ending.reason),
+        RunEvent::Finished { state, verified, .. } => format!("{state}{}", if *verified { "" } else { ", unverified" }),
+        RunEvent::Reconfigured { changed, .. } => format!("settings changed: {}", list(changed)),
+        RunEvent::Warning { message } => format!("warning: {message}"),
+        RunEvent::IntegrationStarted {} => "integrating".into(),
+        RunEvent::IntegrationFailed { reason } => format!("not integrated: {reason}"),
+        RunEvent::Integrated(done) => format!("integrated into {} as {}", done.into, short(&done.commit)),
+        RunEvent::AgentResting { until: None, reason, .. } => reason.clone(),
+        RunEvent::AgentResting { until: Some(until), reason, .. } | RunEvent::QueueResting { until, reason } => {
+            format!("{reason}; waiting until {until:.0}")
+        }
+        RunEvent::CheckStarted { subject: Subject::Batch { tasks }, .. } => {
+            format!("checking {} as merged", list(tasks))
+        }
+        RunEvent::CheckFinished { results: Some(results), .. } => {
+            let flaky: Vec<&CheckResult> =
+                results.iter().filter(|result| result.outcome == CheckOutcome::Flaky).collect();
+            return (!flaky.is_empty()).then(|| list(flaky));
+        }
+        RunEvent::BaseRed { reason, .. } => format!("the base is red already: {reason}"),
+        RunEvent::BatchSplit { suspects } => format!("the checks failed; finding the cause among {}", list(suspects)),
+        _ => return None,
+    })
+}
+
+fn describe_task(event: &TaskEvent) -> Option<String> {
+    Some(match event {
+        TaskEvent::Added { .. } => "added".into(),
+        TaskEvent::Started(assignment) | TaskEvent::ReviewStarted(assignment) => {
+            let doing = match assignment.role {
+                Role::Implement => "started".into(),
+                Role::Repair => format!("repairing, attempt {}", assignment.attempt),
+                Role::Resolve => "resolving its conflict".into(),
+                Role::Review => "under review".into(),
+            };
+            assignment.agent.as_ref().map_or(doing.clone(), |agent| format!("{doing} ({agent})"))
+        }
+        TaskEvent::AttemptFinished(result) => match (&result.outcome, &result.work) {
+            (Outcome::Interrupted, Some(work)) => format!("interrupted; its work is saved as {}", work.reference),
+            _ => return None,
+        },
+        TaskEvent::ScopeAmended { paths } => format!("scope widened to {}", list(paths)),
+        TaskEvent::Warning { message } => format!("warning: {message}"),
+        TaskEvent::Checking {} => "checking before review".into(),
+        TaskEvent::Queued {} => "queued".into(),
+        TaskEvent::Rejected(setback) => format!("rejected: {setback}"),
+        TaskEvent::Conflicted { paths, .. } => format!("conflicts in {}", list(paths)),
+        TaskEvent::Waiting { reason } => format!("waiting: {reason}"),
+        TaskEvent::Landed { commit } => format!("landed as {}", short(commit)),
+        TaskEvent::Failed { reason } => format!("failed: {reason}"),
+        TaskEvent::Blocked { by } => format!("blocked by {by}"),
+        TaskEvent::Retried(_) => "put back to work".into(),
+        TaskEvent::Skipped {} => "skipped".into(),
+        TaskEvent::Accepted { reason } => format!("accepted: {reason}"),
+        TaskEvent::ReviewRequested {} | TaskEvent::Released {} | TaskEvent::Unblocked {} => return None,
+    })
+}

@@ -1,0 +1,200 @@
+//! Everything that can happen in a run. The journal stores these, so a change here is a change of format.
+//!
+//! A member named `pinned` stays in the journal: clients are not sent it.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::config::Settings;
+use crate::job::{Assignment, AttemptResult, CheckResult, Integrated, Setback, Work};
+use crate::plan::{Task, TaskId};
+use crate::protocol::{CommitId, RunOptions, RunState};
+
+/// Numbers batches and check runs alike. A batch's check run has the batch's number.
+pub type TrialId = u64;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    Run(RunEvent),
+    Task(TaskId, TaskEvent),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", content = "data", rename_all_fields = "camelCase")]
+pub enum RunEvent {
+    #[serde(rename = "run.started")]
+    Started { branch: String, base: CommitId, tasks: usize, verified: bool, pinned: Box<RunSpec> },
+    /// A new runner has taken over. Whatever the last one was checking is forgotten.
+    #[serde(rename = "run.resumed")]
+    Resumed { tasks: usize },
+    #[serde(rename = "run.continued")]
+    Continued {},
+    #[serde(rename = "run.ending")]
+    Ending(Ending),
+    #[serde(rename = "run.finished")]
+    Finished {
+        state: RunState,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reason: Option<String>,
+        verified: bool,
+    },
+    #[serde(rename = "run.reconfigured")]
+    Reconfigured { changed: Vec<String>, pinned: Arc<Settings> },
+    #[serde(rename = "run.warning")]
+    Warning { message: String },
+    #[serde(rename = "integration.started")]
+    IntegrationStarted {},
+    #[serde(rename = "integration.failed")]
+    IntegrationFailed { reason: String },
+    #[serde(rename = "run.integrated")]
+    Integrated(Integrated),
+    /// With no `until`, it rests until the run is resumed.
+    #[serde(rename = "agent.resting")]
+    AgentResting {
+        agent: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        until: Option<Timestamp>,
+        reason: String,
+    },
+    #[serde(rename = "queue.resting")]
+    QueueResting { until: Timestamp, reason: String },
+    #[serde(rename = "check.started")]
+    CheckStarted { trial: TrialId, subject: Subject, commit: CommitId },
+    /// With no results, it was cut short.
+    #[serde(rename = "check.finished")]
+    CheckFinished {
+        trial: TrialId,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        results: Option<Vec<CheckResult>>,
+    },
+    #[serde(rename = "base.red")]
+    BaseRed { checks: Vec<String>, reason: String },
+    #[serde(rename = "batch.formed")]
+    BatchFormed { batch: TrialId, tasks: Vec<TaskId>, onto: CommitId },
+    #[serde(rename = "batch.merged")]
+    BatchMerged { batch: TrialId, commits: Vec<TaskCommit> },
+    /// This batch and those behind it are given up. Their tasks keep their places in the queue.
+    #[serde(rename = "batch.dropped")]
+    BatchDropped { batch: TrialId },
+    #[serde(rename = "batch.split")]
+    BatchSplit { suspects: Vec<TaskId> },
+    /// Journalled before the branch moves, so that a crash in between is finished rather than repeated.
+    #[serde(rename = "batch.landing")]
+    BatchLanding { batch: TrialId },
+    #[serde(rename = "batch.landed")]
+    BatchLanded { batch: TrialId, commit: CommitId },
+    /// Tasks that wait for a green tip get one try together, since they may be what turns it green.
+    #[serde(rename = "queue.pooled")]
+    QueuePooled {},
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", content = "data", rename_all_fields = "camelCase")]
+pub enum TaskEvent {
+    #[serde(rename = "task.added")]
+    Added { pinned: Arc<Task> },
+    #[serde(rename = "task.started")]
+    Started(Assignment),
+    #[serde(rename = "review.started")]
+    ReviewStarted(Assignment),
+    #[serde(rename = "attempt.finished")]
+    AttemptFinished(Box<AttemptResult>),
+    #[serde(rename = "scope.amended")]
+    ScopeAmended { paths: Vec<String> },
+    #[serde(rename = "task.warning")]
+    Warning { message: String },
+    /// Its own tree is checked before a reviewer is paid to read it.
+    #[serde(rename = "task.checking")]
+    Checking {},
+    #[serde(rename = "review.requested")]
+    ReviewRequested {},
+    #[serde(rename = "task.queued")]
+    Queued {},
+    #[serde(rename = "task.rejected")]
+    Rejected(Setback),
+    #[serde(rename = "task.conflicted")]
+    Conflicted { paths: Vec<String>, batch: TrialId },
+    /// Its turn has come to resolve its conflict.
+    #[serde(rename = "task.released")]
+    Released {},
+    #[serde(rename = "task.waiting")]
+    Waiting { reason: String },
+    #[serde(rename = "task.landed")]
+    Landed { commit: CommitId },
+    #[serde(rename = "task.failed")]
+    Failed { reason: String },
+    #[serde(rename = "task.blocked")]
+    Blocked { by: TaskId },
+    #[serde(rename = "task.unblocked")]
+    Unblocked {},
+    #[serde(rename = "task.retried")]
+    Retried(Retry),
+    #[serde(rename = "task.skipped")]
+    Skipped {},
+    #[serde(rename = "task.accepted")]
+    Accepted { reason: String },
+}
+
+/// What a run pins when it starts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunSpec {
+    pub id: String,
+    pub base: CommitId,
+    /// The full ref of the branch that the run started from, unless that was a bare commit.
+    pub base_branch: Option<String>,
+    pub goal: Option<String>,
+    pub tasks: Vec<Arc<Task>>,
+    /// Tasks of the plan that were done already, which an added task may name.
+    pub done: Vec<TaskId>,
+    pub settings: Arc<Settings>,
+    /// Kept so that reloading the settings applies them again.
+    pub options: RunOptions,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ending {
+    pub manner: Manner,
+    pub state: RunState,
+    pub reason: String,
+}
+
+/// From gentlest to harshest. No agent starts under any of them.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Manner {
+    /// Running work finishes and lands.
+    Drain,
+    /// Running work finishes, and the queue stands still.
+    Hold,
+    /// Running work is ended and saved.
+    Cancel,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "camelCase")]
+pub enum Subject {
+    Base,
+    Batch { tasks: Vec<TaskId> },
+    Preview { task: TaskId },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TaskCommit {
+    pub task: TaskId,
+    pub commit: CommitId,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Retry {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    /// What the user made of the task's work by hand.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub work: Option<Work>,
+    /// The task as it now reads.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pinned: Option<Arc<Task>>,
+}

@@ -1,0 +1,190 @@
+//! How a run goes on, winds down and ends.
+
+use super::event::{Ending, Manner, RunEvent, TaskEvent};
+use super::state::{Integration, Life, Phase, Stage, State};
+use super::{Command, Effect, JobId, Step};
+use crate::config::FailurePolicy;
+use crate::job::{IntegrateRequest, Integrated};
+use crate::protocol::{Problem, RunState};
+use crate::text::count;
+
+impl Step<'_> {
+    pub(super) fn resume(&mut self, then: Option<Command>) {
+        self.emit(RunEvent::Resumed { tasks: self.state.open() });
+        for at in self.state.busy.clone() {
+            if let Some(request) = self.state.attempt_request(at) {
+                self.effect(Effect::Recover(request));
+            }
+        }
+        if self.state.is_landing() {
+            self.land();
+        }
+        self.requeue_waiting();
+        if let Some(Err(refusal)) = then.map(|command| self.obey(command)) {
+            self.hold(refusal.to_string());
+        }
+    }
+
+    pub(super) fn advance(&mut self) {
+        // Each part can unblock another, so they take turns until none has anything to add.
+        loop {
+            let decided = self.decision.events.len();
+            if self.runs_at_most(Manner::Drain) {
+                self.judge_first_batch();
+            }
+            if self.runs_at_most(Manner::Drain) {
+                self.release_conflicts();
+                self.fill_check_slots();
+            }
+            if self.state.life == Life::Going {
+                self.fill_agent_slots();
+            }
+            if self.decision.events.len() == decided {
+                self.end_if_idle();
+            }
+            if self.decision.events.len() == decided {
+                return;
+            }
+        }
+    }
+
+    /// Whether the run is going, or ending no more harshly than this.
+    fn runs_at_most(&self, manner: Manner) -> bool {
+        match &self.state.life {
+            Life::Going => true,
+            Life::Ending(ending) => ending.manner <= manner,
+            Life::Over { .. } => false,
+        }
+    }
+
+    pub(super) fn hold(&mut self, reason: String) {
+        self.begin_ending(Ending { manner: Manner::Hold, state: RunState::Paused, reason });
+    }
+
+    pub(super) fn begin_ending(&mut self, ending: Ending) {
+        let manner = ending.manner;
+        match &self.state.life {
+            Life::Going => {}
+            Life::Ending(earlier) if earlier.manner < manner => {}
+            _ => return,
+        }
+        self.emit(RunEvent::Ending(ending));
+        if manner == Manner::Cancel {
+            for at in self.state.busy.clone() {
+                self.effect(Effect::Cancel(JobId::Attempt(self.state.id(at))));
+            }
+            self.drop_batches_from(|batch| !matches!(batch.stage, Stage::Passed | Stage::Landing));
+            self.cancel_trials(|_| true);
+            self.effect(Effect::Cancel(JobId::Integrate));
+        }
+    }
+
+    pub(super) fn fail(&mut self, at: usize, reason: String) {
+        self.emit_for(at, TaskEvent::Failed { reason });
+        self.block_dependents(at);
+        if self.state.settings.on_failure == FailurePolicy::Stop {
+            let reason = format!("`{}` failed, and on_failure is \"stop\"", self.state.id(at));
+            self.begin_ending(Ending { manner: Manner::Cancel, state: RunState::Failed, reason });
+        }
+    }
+
+    pub(super) fn block_dependents(&mut self, at: usize) {
+        let mut frontier = vec![at];
+        while let Some(cause) = frontier.pop() {
+            for next in self.state.graph.dependents[cause].clone() {
+                if self.state.tasks[next].phase == Phase::Unready {
+                    self.emit_for(next, TaskEvent::Blocked { by: self.state.id(cause) });
+                    frontier.push(next);
+                }
+            }
+        }
+    }
+
+    pub(super) fn unblock_dependents(&mut self, at: usize) {
+        let mut frontier = vec![at];
+        while let Some(cause) = frontier.pop() {
+            for next in self.state.graph.dependents[cause].clone() {
+                if self.state.tasks[next].phase == Phase::Blocked && self.blocker_of(next).is_none() {
+                    self.emit_for(next, TaskEvent::Unblocked {});
+                    frontier.push(next);
+                }
+            }
+        }
+    }
+
+    pub(super) fn blocker_of(&self, at: usize) -> Option<usize> {
+        let blocks = |&need: &usize| matches!(self.state.tasks[need].phase, Phase::Failed | Phase::Blocked);
+        self.state.graph.needs[at].iter().copied().find(blocks)
+    }
+
+    fn end_if_idle(&mut self) {
+        let state = &*self.state;
+        let in_flight = |stage| matches!(stage, Stage::Merging | Stage::Landing);
+        if !state.busy.is_empty()
+            || state.integration == Integration::Running
+            || state.queue.batches.iter().any(|batch| in_flight(batch.stage))
+        {
+            return;
+        }
+        if !state.queue.trials.is_empty() {
+            if state.open() == 0 {
+                self.cancel_trials(|_| true);
+            }
+            return;
+        }
+        let (end, reason) = match &state.life {
+            Life::Over { .. } => return,
+            Life::Going if state.is_due_to_integrate() => {
+                self.decision.effects.push(Effect::Integrate(state.integrate_request()));
+                return self.emit(RunEvent::IntegrationStarted {});
+            }
+            _ if state.is_complete() => (RunState::Completed, None),
+            _ if state.open() == 0 => (RunState::Failed, None),
+            Life::Ending(ending) => (ending.state, Some(ending.reason.clone())),
+            Life::Going if state.next_wake(self.now).is_some() => return,
+            Life::Going if state.count(&[Phase::Waiting]) > 1 && !state.queue.pooled => {
+                self.emit(RunEvent::QueuePooled {});
+                return self.requeue_waiting();
+            }
+            Life::Going => self.why_stuck(),
+        };
+        self.emit(RunEvent::Finished { state: end, reason, verified: self.state.verified() });
+    }
+
+    pub(super) fn integrated(&mut self, result: Result<Integrated, Problem>) {
+        self.emit(match result {
+            Ok(done) => RunEvent::Integrated(done),
+            Err(problem) => RunEvent::IntegrationFailed { reason: problem.with_hint() },
+        });
+    }
+
+    fn why_stuck(&self) -> (RunState, Option<String>) {
+        let state = &*self.state;
+        let waiting = state.line(Phase::Waiting).next().and_then(|at| state.tasks[at].history.reason.clone());
+        let logged_out = state.rests.values().find(|rest| rest.until.is_none()).map(|rest| rest.reason.clone());
+        match logged_out.or(waiting) {
+            Some(reason) => (RunState::Paused, Some(reason)),
+            None => (
+                RunState::Failed,
+                Some(format!("{} did not start, as on_failure is \"finish\"", count(state.open(), "task"))),
+            ),
+        }
+    }
+}
+
+impl State {
+    fn is_due_to_integrate(&self) -> bool {
+        let has_news = self.integrated < self.landed.len();
+        self.spec.options.integrate && self.is_complete() && has_news && self.integration == Integration::Idle
+    }
+
+    pub fn integrate_request(&self) -> IntegrateRequest {
+        IntegrateRequest {
+            into: self.spec.base_branch.clone(),
+            base: self.spec.base.clone(),
+            tip: self.tip.clone(),
+            tasks: self.landed.iter().map(|&at| self.tasks[at].task.clone()).collect(),
+            checks: self.planned_checks(&[]),
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Every decision about a run. It is synchronous and pure: no I/O, and no clock but the time that it is given.
+//!
+//! A decision is a list of events and a list of effects. Each event is applied as it is decided, so one decision can
+//! build on its own first steps. The caller journals the events before it starts any effect.
+
+mod apply;
+mod attempts;
+mod control;
+mod describe;
+mod event;
+mod life;
+mod queue;
+mod schedule;
+#[cfg(test)]
+mod simulation;
+mod state;
+mod trials;
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+pub use control::{Command, Refusal};
+pub use event::{Event, Retry, RunEvent, RunSpec, TaskEvent, TrialId};
+pub use state::{Integration, Life, Phase, State, TaskState};
+
+use crate::job::{
+    AttemptRequest, AttemptResult, CheckRequest, CheckResult, Halt, IntegrateRequest, Integrated, LandRequest,
+    MergeRequest, Merged,
+};
+use crate::plan::TaskId;
+use crate::protocol::Problem;
+
+#[derive(Debug)]
+pub enum Input {
+    /// A runner has taken over a run that had none. `then` is a pause or a stop, applied before anything starts.
+    Resume {
+        then: Option<Command>,
+    },
+    /// Time has passed, or a command was applied.
+    Advance,
+    Attempted(TaskId, Box<AttemptResult>),
+    Merged(TrialId, Result<Vec<Merged>, Halt>),
+    Checked(TrialId, Result<Vec<CheckResult>, Halt>),
+    Landed(TrialId, Result<(), Halt>),
+    Integrated(Result<Integrated, Problem>),
+}
+
+#[derive(Debug)]
+pub enum Effect {
+    Attempt(Box<AttemptRequest>),
+    /// Saves what an attempt left behind when its runner died.
+    Recover(Box<AttemptRequest>),
+    Merge(TrialId, MergeRequest),
+    Check(TrialId, CheckRequest),
+    Land(TrialId, LandRequest),
+    Integrate(IntegrateRequest),
+    Cancel(JobId),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum JobId {
+    Attempt(TaskId),
+    Merge(TrialId),
+    Check(TrialId),
+    Land(TrialId),
+    Integrate,
+}
+
+#[derive(Debug, Default)]
+pub struct Decision {
+    pub events: Vec<Event>,
+    pub effects: Vec<Effect>,
+}
+
+/// A new run, and the events that open its journal.
+pub fn start(spec: RunSpec, warnings: Vec<String>) -> (State, Decision) {
+    let mut state = State::new(spec.clone());
+    let started = RunEvent::Started {
+        branch: state.branch(),
+        base: spec.base.clone(),
+        tasks: spec.tasks.len(),
+        verified: state.verified(),
+        pinned: Box::new(spec),
+    };
+    let mut step = Step::new(&mut state, Timestamp::MIN);
+    step.emit(started);
+    warnings.into_iter().for_each(|message| step.emit(RunEvent::Warning { message }));
+    let decision = step.decision;
+    (state, decision)
+}
+
+/// Takes in what happened, and starts whatever can now start.
+pub fn decide(state: &mut State, input: Input, now: Timestamp) -> Decision {
+    let mut step = Step::new(state, now);
+    match input {
+        Input::Resume { then } => step.resume(then),
+        Input::Advance => {}
+        Input::Attempted(task, result) => step.attempted(&task, *result),
+        Input::Merged(batch, result) => step.merged(batch, result),
+        Input::Checked(trial, result) => step.checked(trial, result),
+        Input::Landed(batch, result) => step.landed(batch, result),
+        Input::Integrated(result) => step.integrated(result),
+    }
+    step.advance();
+    step.decision
+}
+
+/// Applies a user's command. It starts nothing, so it serves a run that has no runner too.
+pub fn obey(state: &mut State, command: Command) -> Result<Decision, Refusal> {
+    let mut step = Step::new(state, Timestamp::MIN);
+    step.obey(command)?;
+    Ok(step.decision)
+}
+
+/// A decision in the making.
+struct Step<'a> {
+    state: &'a mut State,
+    now: Timestamp,
+    decision: Decision,
+}
+
+impl<'a> Step<'a> {
+    fn new(state: &'a mut State, now: Timestamp) -> Self {
+        Self { state, now, decision: Decision::default() }
+    }
+
+    fn emit(&mut self, event: RunEvent) {
+        self.record(Event::Run(event));
+    }
+
+    fn emit_for(&mut self, at: usize, event: TaskEvent) {
+        self.record(Event::Task(self.state.id(at), event));
+    }
+
+    fn record(&mut self, event: Event) {
+        self.state.apply(&event);
+        self.decision.events.push(event);
+    }
+
+    fn effect(&mut self, effect: Effect) {
+        self.decision.effects.push(effect);
+    }
+
+    /// When to try again after `strikes` outages in a row.
+    fn backoff(&self, strikes: u32) -> Timestamp {
+        let delay = Duration::from_secs(1 << strikes.min(16)).min(Duration::from_secs(300));
+        self.now.checked_add(delay).unwrap_or(Timestamp::MAX)
+    }
+}

@@ -1,0 +1,188 @@
+//! The merge queue: first in, first out, in batches that build on one another.
+
+use super::event::{RunEvent, Subject, TaskCommit, TaskEvent, TrialId};
+use super::state::{Batch, Health, Phase, Stage};
+use super::trials::own_failures;
+use super::{Effect, JobId, Step};
+use crate::job::{Change, CheckResult, Halt, LandRequest, MergeRequest, Merged, Purpose, Revision};
+use crate::text::list;
+
+/// With the back-off between them, about a quarter of an hour.
+const MAX_CHECK_OUTAGES: u32 = 10;
+
+impl Step<'_> {
+    /// Takes whatever waits or, while a culprit is sought, the first half of the suspects.
+    pub(super) fn form_batch(&mut self) -> bool {
+        let (state, queue) = (&*self.state, &self.state.queue);
+        let can_build_on =
+            |batch: &Batch| queue.suspects.is_empty() && !matches!(batch.stage, Stage::Merging | Stage::Failed);
+        if !queue.batches.back().is_none_or(can_build_on)
+            || queue.rest.as_ref().is_some_and(|rest| rest.holds_at(self.now))
+        {
+            return false;
+        }
+        // Batches hold the front of the line.
+        let batched = queue.batches.iter().map(|batch| batch.tasks.len()).sum();
+        let waiting = state.line(Phase::Queued).skip(batched);
+        let tasks: Vec<usize> = match queue.suspects.len() {
+            0 => waiting.collect(),
+            suspects => waiting.take((suspects / 2).max(1)).collect(),
+        };
+        if tasks.is_empty() {
+            return false;
+        }
+        let (batch, onto) = (queue.last_trial + 1, queue.batches.back().map_or(&state.tip, Batch::head).clone());
+        let changes = tasks.iter().map(|&at| &state.tasks[at]).map(|queued| Change {
+            task: queued.task.clone(),
+            work: queued.history.work.clone().filter(|_| !queued.task.read_only),
+        });
+        let request = MergeRequest { onto: onto.clone(), changes: changes.collect() };
+        self.emit(RunEvent::BatchFormed { batch, tasks: state.ids(&tasks), onto });
+        self.effect(Effect::Merge(batch, request));
+        true
+    }
+
+    pub(super) fn merged(&mut self, id: TrialId, result: Result<Vec<Merged>, Halt>) {
+        let Some(batch) = self.state.queue.batches.iter().find(|batch| batch.id == id).cloned() else { return };
+        let merges = match result {
+            Ok(merges) => merges,
+            Err(halt) => return self.abandon_batch(id, halt),
+        };
+        let (mut tasks, mut commits) = (Vec::new(), Vec::new());
+        for (at, merged) in batch.tasks.into_iter().zip(merges) {
+            match merged {
+                Merged::Conflict(paths) => self.emit_for(at, TaskEvent::Conflicted { paths, batch: id }),
+                Merged::Commit(commit) => {
+                    tasks.push(at);
+                    commits.push(TaskCommit { task: self.state.id(at), commit });
+                }
+            }
+        }
+        let Some(head) = commits.last().map(|last| last.commit.clone()) else {
+            return self.emit(RunEvent::BatchDropped { batch: id });
+        };
+        self.emit(RunEvent::BatchMerged { batch: id, commits });
+        let checks = self.state.planned_checks(&tasks);
+        if !checks.is_empty() {
+            let purpose = if tasks.len() == 1 { Purpose::Single { parent: batch.onto } } else { Purpose::Batch };
+            self.start_trial(
+                id,
+                Subject::Batch { tasks: self.state.ids(&tasks) },
+                Revision::Commit(head),
+                checks,
+                purpose,
+            );
+        }
+    }
+
+    /// Only the first batch is judged, since only it was built on the tip as it stands.
+    pub(super) fn judge_first_batch(&mut self) {
+        let batches = &self.state.queue.batches;
+        if let Some(red) = batches.iter().find(|batch| batch.stage == Stage::Failed).map(|batch| batch.id) {
+            self.drop_batches_from(|batch| batch.id > red);
+        }
+        let Some(first) = self.state.queue.batches.front() else { return };
+        match first.stage {
+            Stage::Passed => {
+                self.emit(RunEvent::BatchLanding { batch: first.id });
+                self.land();
+            }
+            Stage::Failed if self.state.knows_tip() => {
+                let Batch { id, tasks, results, .. } = first.clone();
+                self.emit(RunEvent::BatchDropped { batch: id });
+                match tasks[..] {
+                    [at] => self.judge_failure(at, results),
+                    _ => self.emit(RunEvent::BatchSplit { suspects: self.state.ids(&tasks) }),
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn judge_failure(&mut self, at: usize, results: Vec<CheckResult>) {
+        let failures = list(results.iter().filter(|result| result.failed()));
+        let log =
+            results.iter().find_map(|result| result.failure.as_ref()).map_or("", |failure| &failure.log).to_owned();
+        if let Some(setback) = own_failures(results) {
+            return self.reject(at, setback);
+        }
+        let queue = &self.state.queue;
+        if queue.health.values().any(|health| *health == Health::Red) {
+            let reason = format!("the run's branch is red without this work too: {failures}; see {log}");
+            return self.emit_for(at, TaskEvent::Waiting { reason });
+        }
+        let reason =
+            format!("{failures} on a tip where it passed before, so the cause lies outside the code; see {log}");
+        match queue.rest.as_ref().map_or(0, |rest| rest.strikes) {
+            MAX_CHECK_OUTAGES.. => self.hold(reason),
+            strikes => self.emit(RunEvent::QueueResting { until: self.backoff(strikes), reason }),
+        }
+    }
+
+    pub(super) fn land(&mut self) {
+        if let Some(batch) = self.state.queue.batches.front() {
+            self.effect(Effect::Land(batch.id, LandRequest { from: batch.onto.clone(), to: batch.head().clone() }));
+        }
+    }
+
+    pub(super) fn landed(&mut self, id: TrialId, result: Result<(), Halt>) {
+        let Some(batch) = self.state.queue.batches.front().filter(|batch| batch.id == id).cloned() else { return };
+        if let Err(halt) = result {
+            return self.abandon_batch(id, halt);
+        }
+        self.emit(RunEvent::BatchLanded { batch: id, commit: batch.head().clone() });
+        for (at, TaskCommit { commit, .. }) in batch.tasks.into_iter().zip(batch.commits) {
+            self.emit_for(at, TaskEvent::Landed { commit });
+        }
+        self.requeue_waiting();
+    }
+
+    pub(super) fn requeue_waiting(&mut self) {
+        for at in self.state.line(Phase::Waiting).collect::<Vec<_>>() {
+            self.emit_for(at, TaskEvent::Queued {});
+        }
+    }
+
+    /// Conflicts over the same file are resolved one at a time, each on a tip that holds the one before.
+    pub(super) fn release_conflicts(&mut self) {
+        for at in self.state.line(Phase::Conflicted).collect::<Vec<_>>() {
+            let state = &*self.state;
+            let conflict_of = |at: usize| state.tasks[at].history.conflict.as_ref();
+            let Some(conflict) = conflict_of(at) else { continue };
+            let settled = state.queue.batches.front().is_none_or(|first| first.id > conflict.batch);
+            let mut contested =
+                state.resolvers.iter().filter_map(|&other| conflict_of(other)).flat_map(|other| &other.paths);
+            if settled && !contested.any(|path| conflict.paths.contains(path)) {
+                self.emit_for(at, TaskEvent::Released {});
+            }
+        }
+    }
+
+    pub(super) fn abandon_batch(&mut self, id: TrialId, halt: Halt) {
+        self.drop_batches_from(|batch| batch.id == id);
+        if let Halt::Fault(cause) = halt {
+            self.hold(cause);
+        }
+    }
+
+    /// Gives up the first batch that is `unwanted`, and all that were built on it.
+    pub(super) fn drop_batches_from(&mut self, unwanted: impl Fn(&Batch) -> bool) {
+        let dropped: Vec<_> = self
+            .state
+            .queue
+            .batches
+            .iter()
+            .skip_while(|batch| !unwanted(batch))
+            .map(|batch| (batch.id, batch.stage))
+            .collect();
+        let Some(&(first, _)) = dropped.first() else { return };
+        self.emit(RunEvent::BatchDropped { batch: first });
+        for (id, stage) in dropped {
+            match stage {
+                Stage::Merging => self.effect(Effect::Cancel(JobId::Merge(id))),
+                Stage::Checking => self.effect(Effect::Cancel(JobId::Check(id))),
+                Stage::Passed | Stage::Failed | Stage::Landing => {}
+            }
+        }
+    }
+}

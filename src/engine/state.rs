@@ -1,0 +1,275 @@
+//! What a run knows. Only [`State::apply`] changes it.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::event::{Ending, RunSpec, Subject, TaskCommit, TrialId};
+use crate::config::Settings;
+use crate::job::{Assignment, CheckResult, Session, Setback, Work, branch_of};
+use crate::plan::{Graph, Scope, Task, TaskId};
+use crate::protocol::{CommitId, Finding, RunState, Usage};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct State {
+    pub spec: RunSpec,
+    pub settings: Arc<Settings>,
+    pub tip: CommitId,
+    pub life: Life,
+    pub tasks: Vec<TaskState>,
+    /// Positions of tasks, in the order that they landed.
+    pub landed: Vec<usize>,
+    /// How many of `landed` the base branch has.
+    pub integrated: usize,
+    pub integration: Integration,
+    pub warnings: Vec<String>,
+    pub rests: BTreeMap<String, Rest>,
+    pub queue: Queue,
+    pub(super) positions: HashMap<TaskId, usize>,
+    pub(super) graph: Graph,
+    /// The tasks in each phase, in the order that they are served.
+    pub(super) lines: BTreeMap<Phase, BTreeSet<(u64, usize)>>,
+    pub(super) next_ticket: u64,
+    /// Tasks with an assignment in flight.
+    pub(super) busy: BTreeSet<usize>,
+    /// Tasks that hold their scope.
+    pub(super) holders: BTreeSet<usize>,
+    /// Tasks that have the turn to resolve their conflict.
+    pub(super) resolvers: BTreeSet<usize>,
+    pub(super) failed_since_resume: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Life {
+    Going,
+    Ending(Ending),
+    Over { state: RunState, reason: Option<String> },
+}
+
+/// For a run that was asked to integrate itself.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Integration {
+    Idle,
+    Running,
+    Failed(String),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    /// A prerequisite has yet to land.
+    #[default]
+    Unready,
+    Ready,
+    Working,
+    /// Its own tree is checked, ahead of review.
+    Checking,
+    AwaitingReview,
+    Reviewing,
+    Queued,
+    Conflicted,
+    /// Waits, unblamed, for a green tip.
+    Waiting,
+    Landed,
+    Failed,
+    Blocked,
+    Skipped,
+}
+
+impl Phase {
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Landed | Self::Failed | Self::Blocked | Self::Skipped)
+    }
+
+    /// Whether dependents may start.
+    pub fn is_met(self) -> bool {
+        matches!(self, Self::Landed | Self::Skipped)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TaskState {
+    pub task: Arc<Task>,
+    pub phase: Phase,
+    pub history: History,
+    pub(super) scope: Scope,
+    pub(super) unmet: usize,
+    pub(super) ticket: u64,
+}
+
+/// What has become of a task so far.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct History {
+    pub assignment: Option<Assignment>,
+    pub assignments: u32,
+    pub spent: u32,
+    /// Attempts spent before the last `retry`, which no longer count against the limit.
+    pub forgiven: u32,
+    pub failed_resolutions: u32,
+    pub work: Option<Work>,
+    pub session: Option<Session>,
+    pub message: String,
+    pub note: Option<String>,
+    pub setback: Option<Setback>,
+    /// The work that met that setback, until a `retry` gives it another chance.
+    pub rejected: Option<Work>,
+    pub conflict: Option<Conflict>,
+    pub accepted_paths: Vec<String>,
+    pub commit: Option<CommitId>,
+    /// Why it is failed, blocked or waiting.
+    pub reason: Option<String>,
+    pub checks: Vec<CheckResult>,
+    pub findings: Vec<Finding>,
+    pub concerns: Vec<String>,
+    pub warnings: Vec<String>,
+    pub usage: Option<Usage>,
+}
+
+impl History {
+    pub fn has_open_conflict(&self) -> bool {
+        self.conflict.as_ref().is_some_and(|conflict| !conflict.resolved)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Conflict {
+    pub paths: Vec<String>,
+    /// The batch that it did not fit.
+    pub batch: TrialId,
+    pub resolved: bool,
+}
+
+/// A back-off after outages.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rest {
+    pub until: Option<Timestamp>,
+    pub reason: String,
+    pub strikes: u32,
+}
+
+impl Rest {
+    pub fn holds_at(&self, now: Timestamp) -> bool {
+        self.until.is_none_or(|until| now < until)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Queue {
+    /// Each is built on the one before, and the first on the tip.
+    pub batches: VecDeque<Batch>,
+    /// Check runs in flight.
+    pub trials: BTreeMap<TrialId, Trial>,
+    pub last_trial: TrialId,
+    /// Tasks of a red batch, one of which is the culprit.
+    pub suspects: BTreeSet<usize>,
+    pub health: BTreeMap<String, Health>,
+    pub rest: Option<Rest>,
+    /// The waiting tasks have had their try together.
+    pub pooled: bool,
+    /// The last landing had no check of the project's to pass.
+    pub tip_unchecked: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Trial {
+    pub subject: Subject,
+    pub commit: CommitId,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Batch {
+    pub id: TrialId,
+    pub tasks: Vec<usize>,
+    pub onto: CommitId,
+    pub commits: Vec<TaskCommit>,
+    pub stage: Stage,
+    pub results: Vec<CheckResult>,
+}
+
+impl Batch {
+    pub fn head(&self) -> &CommitId {
+        self.commits.last().map_or(&self.onto, |last| &last.commit)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stage {
+    Merging,
+    Checking,
+    Passed,
+    Failed,
+    Landing,
+}
+
+/// How one check fares on the tip.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Health {
+    Green {
+        at: CommitId,
+    },
+    /// These tests fail, and no others.
+    Known(BTreeSet<String>),
+    /// It fails in a way that hides any new failure.
+    Red,
+}
+
+impl State {
+    pub fn branch(&self) -> String {
+        branch_of(&self.spec.id)
+    }
+
+    pub fn verified(&self) -> bool {
+        !self.settings.checks.is_empty() && !self.queue.tip_unchecked
+    }
+
+    pub fn position(&self, id: &str) -> Option<usize> {
+        self.positions.get(id).copied()
+    }
+
+    pub fn task(&self, id: &str) -> Option<&TaskState> {
+        self.position(id).map(|at| &self.tasks[at])
+    }
+
+    pub fn line(&self, phase: Phase) -> impl Iterator<Item = usize> + '_ {
+        self.lines.get(&phase).into_iter().flatten().map(|&(_, at)| at)
+    }
+
+    pub fn count(&self, phases: &[Phase]) -> usize {
+        phases.iter().filter_map(|phase| self.lines.get(phase)).map(BTreeSet::len).sum()
+    }
+
+    /// Tasks that may still land without anyone's help.
+    pub fn open(&self) -> usize {
+        self.tasks.len() - self.count(&[Phase::Landed, Phase::Failed, Phase::Blocked, Phase::Skipped])
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.count(&[Phase::Landed, Phase::Skipped]) == self.tasks.len()
+    }
+
+    pub fn is_integrated(&self) -> bool {
+        self.integrated > 0 && self.integrated == self.landed.len()
+    }
+
+    pub fn is_landing(&self) -> bool {
+        self.queue.batches.front().is_some_and(|batch| batch.stage == Stage::Landing)
+    }
+
+    /// Whether a runner was cut off with work to save or a landing to finish.
+    pub fn has_loose_ends(&self) -> bool {
+        !matches!(self.life, Life::Over { .. }) || !self.busy.is_empty() || self.is_landing()
+    }
+
+    /// When a rest that still holds will end.
+    pub fn next_wake(&self, now: Timestamp) -> Option<Timestamp> {
+        self.rests.values().chain(&self.queue.rest).filter_map(|rest| rest.until).filter(|&until| until > now).min()
+    }
+
+    pub(super) fn id(&self, at: usize) -> TaskId {
+        self.tasks[at].task.id.clone()
+    }
+
+    pub(super) fn ids(&self, positions: &[usize]) -> Vec<TaskId> {
+        positions.iter().map(|&at| self.id(at)).collect()
+    }
+}

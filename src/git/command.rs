@@ -1,0 +1,108 @@
+//! Runs the `git` program.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::{GitError, Result};
+use crate::process::{Activity, Cancel, Channel, Exit, Leftovers, Process};
+use crate::text::abridge;
+
+/// The first with `merge-tree --write-tree`.
+const OLDEST_VERSION: (u32, u32) = (2, 38);
+const TIMEOUT: Duration = Duration::from_secs(30 * 60);
+
+/// No hook, daemon or housekeeping starts on Laneway's account.
+const QUIET_CONFIG: [&str; 5] = [
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "submodule.recurse=false",
+];
+
+#[must_use]
+pub struct Git {
+    process: Process,
+    name: String,
+    cancel: Cancel,
+}
+
+impl Git {
+    pub fn new(folder: &Path, arguments: &[&str]) -> Self {
+        let process = Process { leftovers: Leftovers::Spare, ..Process::new("git", folder, TIMEOUT) }
+            .args(QUIET_CONFIG.iter().flat_map(|setting| ["-c", setting]))
+            .args(arguments)
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .env("GIT_OPTIONAL_LOCKS", "0");
+        Self { process, name: arguments.first().copied().unwrap_or_default().into(), cancel: Cancel::NEVER }
+    }
+
+    pub fn config(mut self, setting: impl Into<OsString>) -> Self {
+        self.process.arguments.splice(..0, ["-c".into(), setting.into()]);
+        self
+    }
+
+    pub fn args(self, arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.map(|process| process.args(arguments))
+    }
+
+    pub fn env(self, name: &str, value: impl Into<OsString>) -> Self {
+        self.map(|process| process.env(name, value))
+    }
+
+    pub fn map(self, change: impl FnOnce(Process) -> Process) -> Self {
+        Self { process: change(self.process), ..self }
+    }
+
+    pub fn until(self, cancel: &Cancel) -> Self {
+        Self { cancel: cancel.clone(), ..self }
+    }
+
+    pub fn run(self) -> Result<Vec<u8>> {
+        Ok(self.run_allowing(&[])?.1)
+    }
+
+    pub fn text(self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.run()?).trim_end().into())
+    }
+
+    /// The exit status, if it is 0 or one of `allowed`, and stdout.
+    pub fn run_allowing(self, allowed: &[i32]) -> Result<(i32, Vec<u8>)> {
+        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        let ended = self.process.run(&self.cancel, |channel, bytes| {
+            match channel {
+                Channel::Stdout => stdout.extend(bytes),
+                Channel::Stderr if stderr.len() < 1 << 20 => stderr.extend(bytes),
+                Channel::Stderr => {}
+            }
+            Activity::Talking
+        })?;
+        match ended.exit {
+            Exit::Code(code) if code == 0 || allowed.contains(&code) => Ok((code, stdout)),
+            Exit::Cancelled => Err(GitError::Cancelled),
+            exit => {
+                let cause = format!("{exit}: {}", abridge(&String::from_utf8_lossy(&stderr), 2000));
+                Err(GitError::Command { command: self.name, cause: cause.trim_end_matches([':', ' ', '\n']).into() })
+            }
+        }
+    }
+}
+
+/// Splits the output of a command that was given `-z`.
+pub fn paths(output: &[u8]) -> Vec<PathBuf> {
+    output.split(|&byte| byte == 0).filter(|path| !path.is_empty()).map(|path| OsStr::from_bytes(path).into()).collect()
+}
+
+/// Why the installed git will not do, if it will not.
+pub fn version_problem(folder: &Path) -> Option<String> {
+    let (major, minor) = OLDEST_VERSION;
+    let found = match Git::new(folder, &["version"]).text() {
+        Ok(found) => found,
+        Err(error) => return Some(format!("Laneway needs git {major}.{minor} or later, but {error}")),
+    };
+    let mut numbers = found.split([' ', '.']).filter_map(|part| part.parse().ok());
+    (numbers.next().zip(numbers.next())? < OLDEST_VERSION)
+        .then(|| format!("Laneway needs git {major}.{minor} or later, and found {found}"))
+}

@@ -1,0 +1,73 @@
+//! What differs between two trees.
+
+use git2::{Delta, Diff, DiffFormat, DiffOptions, Repository};
+
+use super::{Repo, Result, tree};
+
+/// A larger file is shown as binary, and never loaded.
+const MAX_TEXT_BYTES: i64 = 8 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum FileChange {
+    Added,
+    Modified,
+    Deleted,
+}
+
+#[derive(Default)]
+pub struct Patch {
+    pub text: String,
+    pub truncated: bool,
+}
+
+impl Repo {
+    pub fn changes(&self, from: &str, to: &str) -> Result<Vec<(String, FileChange)>> {
+        self.with(|repo| {
+            let describe = |delta: git2::DiffDelta| {
+                let change = match delta.status() {
+                    Delta::Added => FileChange::Added,
+                    Delta::Deleted => FileChange::Deleted,
+                    _ => FileChange::Modified,
+                };
+                (String::from_utf8_lossy(delta.new_file().path_bytes().unwrap_or_default()).into_owned(), change)
+            };
+            Ok(diff(repo, from, to)?.deltas().map(describe).collect())
+        })
+    }
+
+    /// A unified diff of at most about `limit` bytes.
+    pub fn patch(&self, from: &str, to: &str, limit: usize) -> Result<Patch> {
+        self.with(|repo| {
+            let mut bytes = Vec::new();
+            let printed = diff(repo, from, to)?.print(DiffFormat::Patch, |_, _, line| {
+                if matches!(line.origin(), '+' | '-' | ' ') {
+                    bytes.push(line.origin() as u8);
+                }
+                bytes.extend(line.content());
+                bytes.len() <= limit
+            });
+            let truncated = bytes.len() > limit;
+            if !truncated {
+                printed?;
+            }
+            bytes.truncate(limit);
+            Ok(Patch { text: String::from_utf8_lossy(&bytes).into_owned(), truncated })
+        })
+    }
+
+    /// The names of the changed files, with the lines added and removed.
+    pub fn diff_summary(&self, from: &str, to: &str) -> Result<String> {
+        self.with(|repo| {
+            let summary = diff(repo, from, to)?
+                .stats()?
+                .to_buf(git2::DiffStatsFormat::NUMBER | git2::DiffStatsFormat::SHORT, 100)?;
+            Ok(String::from_utf8_lossy(&summary).into_owned())
+        })
+    }
+}
+
+fn diff<'r>(repo: &'r Repository, from: &str, to: &str) -> Result<Diff<'r>> {
+    let mut options = DiffOptions::new();
+    options.max_size(MAX_TEXT_BYTES).include_typechange(true);
+    Ok(repo.diff_tree_to_tree(Some(&tree(repo, from)?), Some(&tree(repo, to)?), Some(&mut options))?)
+}

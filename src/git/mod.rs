@@ -1,0 +1,141 @@
+//! Git. libgit2 handles objects, trees, diffs and refs. The `git` program handles merges, signing and anything that
+//! touches a working tree, since only it honours every driver, filter and sparse pattern.
+
+mod checkout;
+mod command;
+mod commit;
+mod diff;
+mod merge;
+mod refs;
+mod tree;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+pub use command::{Git, paths, version_problem};
+pub use commit::Committer;
+pub use diff::FileChange;
+use git2::{Oid, Repository};
+pub use merge::Merge;
+pub use refs::{Start, short_name};
+pub use tree::Edit;
+
+use crate::protocol::{Problem, ProblemKind};
+
+pub type TreeId = String;
+
+#[derive(Debug, thiserror::Error)]
+pub enum GitError {
+    #[error("{} is not in a git repository", .0.display())]
+    NoRepository(PathBuf),
+    #[error("the repository at {} is bare", .0.display())]
+    Bare(PathBuf),
+    #[error("the repository has no commit yet")]
+    NoCommit,
+    #[error("`{0}` is not a branch or a commit")]
+    UnknownRevision(String),
+    #[error("{name} was moved by someone else, from {expected} to {found}")]
+    Moved { name: String, expected: String, found: String },
+    #[error("commits cannot be signed: {0}")]
+    Signing(Box<GitError>),
+    #[error("`git {command}` {cause}")]
+    Command { command: String, cause: String },
+    #[error("cancelled")]
+    Cancelled,
+    #[error("git: {}", .0.message())]
+    Library(#[from] git2::Error),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+impl From<GitError> for Problem {
+    fn from(error: GitError) -> Self {
+        let hint = match &error {
+            GitError::NoRepository(_) => {
+                Some("run `git init` and make a first commit, or name a repository with -C".into())
+            }
+            GitError::Bare(_) => Some("run Laneway in a worktree of it".into()),
+            GitError::NoCommit => Some("commit the project first, since every task starts from a commit".into()),
+            GitError::Signing(_) => {
+                Some("unlock your key so that `git commit -S` needs no prompt, or turn off commit.gpgSign".into())
+            }
+            GitError::Moved { name, expected, .. } => Some(format!(
+                "nothing was overwritten. Keep those commits on a branch of your own, then `git update-ref {name} {expected}`"
+            )),
+            _ => None,
+        };
+        Self { hint, ..Self::new(ProblemKind::Repository, error) }
+    }
+}
+
+pub type Result<T, E = GitError> = std::result::Result<T, E>;
+
+/// A repository, as seen from one of its working trees.
+#[derive(Clone)]
+pub struct Repo {
+    root: PathBuf,
+    git_dir: PathBuf,
+    common_dir: PathBuf,
+    handle: Arc<Mutex<Repository>>,
+}
+
+impl Repo {
+    pub fn discover(folder: &Path) -> Result<Self> {
+        let handle = Repository::discover(folder).map_err(|error| match error.code() {
+            git2::ErrorCode::NotFound => GitError::NoRepository(folder.into()),
+            _ => error.into(),
+        })?;
+        Ok(Self {
+            root: fs_err::canonicalize(handle.workdir().ok_or_else(|| GitError::Bare(handle.path().into()))?)?,
+            git_dir: fs_err::canonicalize(handle.path())?,
+            common_dir: fs_err::canonicalize(handle.commondir())?,
+            handle: Arc::new(Mutex::new(handle)),
+        })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn git_dir(&self) -> &Path {
+        &self.git_dir
+    }
+
+    pub fn common_dir(&self) -> &Path {
+        &self.common_dir
+    }
+
+    pub fn git(&self, arguments: &[&str]) -> Git {
+        Git::new(&self.root, arguments)
+    }
+
+    pub fn hooks_path(&self) -> Result<Option<PathBuf>> {
+        self.with(|repo| if_found(repo.config()?.get_path("core.hooksPath")))
+    }
+
+    /// Ignored and not tracked.
+    pub fn ignores(&self, path: &Path) -> Result<bool> {
+        self.with(|repo| Ok(repo.is_path_ignored(path)? && repo.index()?.get_path(path, 0).is_none()))
+    }
+
+    fn with<T>(&self, call: impl FnOnce(&Repository) -> Result<T>) -> Result<T> {
+        call(&self.handle.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+fn oid(repo: &Repository, id: &str) -> Result<Oid> {
+    Ok(Oid::from_str_ext(id, repo.object_format())?)
+}
+
+/// Takes the id of a commit or of a tree.
+fn tree<'r>(repo: &'r Repository, id: &str) -> Result<git2::Tree<'r>> {
+    Ok(repo.find_object(oid(repo, id)?, None)?.peel_to_tree()?)
+}
+
+fn if_found<T>(result: Result<T, git2::Error>) -> Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.code(), git2::ErrorCode::NotFound | git2::ErrorCode::UnbornBranch) => Ok(None),
+        other => Ok(Some(other?)),
+    }
+}

@@ -1,0 +1,74 @@
+//! Reads and edits trees, with no working tree involved. A commit's id serves wherever a tree's is taken.
+
+use std::path::Path;
+
+use git2::build::TreeUpdateBuilder;
+use git2::{FileMode, ObjectType};
+
+use super::{Repo, Result, TreeId, if_found, tree};
+
+pub enum Edit<'a> {
+    Write(&'a str, &'a [u8]),
+    /// Makes a path as it is in another tree, or absent if it is not there.
+    Restore {
+        path: &'a str,
+        from: &'a str,
+    },
+}
+
+impl Repo {
+    pub fn tree_of(&self, commit: &str) -> Result<TreeId> {
+        self.with(|repo| Ok(tree(repo, commit)?.id().to_string()))
+    }
+
+    pub fn has_path(&self, tree_id: &str, path: &Path) -> Result<bool> {
+        self.with(|repo| Ok(if_found(tree(repo, tree_id)?.get_path(path))?.is_some()))
+    }
+
+    /// Nothing for a folder or a link.
+    pub fn read_file(&self, tree_id: &str, path: &str) -> Result<Option<Vec<u8>>> {
+        self.with(|repo| {
+            let entry = if_found(tree(repo, tree_id)?.get_path(path.as_ref()))?;
+            let file = entry.filter(|entry| matches!(mode(entry), FileMode::Blob | FileMode::BlobExecutable));
+            file.map(|entry| Ok(repo.find_blob(entry.id())?.content().to_vec())).transpose()
+        })
+    }
+
+    /// Each name, and whether it is a folder.
+    pub fn read_folder(&self, tree_id: &str, path: &str) -> Result<Vec<(String, bool)>> {
+        self.with(|repo| {
+            let root = tree(repo, tree_id)?;
+            let folder = if path.is_empty() { root } else { repo.find_tree(root.get_path(path.as_ref())?.id())? };
+            let describe = |entry: git2::TreeEntry| {
+                (String::from_utf8_lossy(entry.name_bytes()).into_owned(), entry.kind() == Some(ObjectType::Tree))
+            };
+            Ok(folder.iter().map(describe).collect())
+        })
+    }
+
+    pub fn edit_tree<'a>(&self, tree_id: &str, edits: impl IntoIterator<Item = Edit<'a>>) -> Result<TreeId> {
+        self.with(|repo| {
+            let (before, mut update) = (tree(repo, tree_id)?, TreeUpdateBuilder::new());
+            for edit in edits {
+                match edit {
+                    Edit::Write(path, bytes) => {
+                        let kept_mode =
+                            if_found(before.get_path(path.as_ref()))?.map_or(FileMode::Blob, |entry| mode(&entry));
+                        update.upsert(path, repo.blob(bytes)?, kept_mode)?;
+                    }
+                    Edit::Restore { path, from } => match if_found(tree(repo, from)?.get_path(path.as_ref()))? {
+                        Some(entry) => _ = update.upsert(path, entry.id(), mode(&entry))?,
+                        None if before.get_path(path.as_ref()).is_ok() => _ = update.remove(path)?,
+                        None => {}
+                    },
+                }
+            }
+            Ok(update.create_updated(repo, &before)?.to_string())
+        })
+    }
+}
+
+fn mode(entry: &git2::TreeEntry) -> FileMode {
+    let modes = [FileMode::Tree, FileMode::BlobExecutable, FileMode::Link, FileMode::Commit];
+    modes.into_iter().find(|&mode| i32::from(mode) == entry.filemode()).unwrap_or(FileMode::Blob)
+}

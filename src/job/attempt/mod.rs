@@ -1,0 +1,227 @@
+//! One assignment: prepare a worktree, run the agent, save what it wrote, and hold that against the gates.
+//!
+//! Progress is written down as it is made. Concluding works from that record and the saved ref alone, so an attempt
+//! whose runner died is concluded in the same way as any other.
+
+mod agent;
+mod concerns;
+mod gates;
+mod prompt;
+mod review;
+mod scope;
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    AttemptRequest, AttemptResult, JobError, Jobs, Outcome, Result, Role, Setback, Work, task_folder, work_ref,
+};
+use crate::dirs;
+use crate::git::{Edit, Merge, TreeId};
+use crate::plan::Scope;
+use crate::process::{Cancel, Exit, Log, Port, Process};
+use crate::worktree::{Lease, Use, WorktreeError};
+
+/// Hears what the agent is doing, a line at a time.
+pub type Observer<'a> = &'a (dyn Fn(&str) + Sync);
+
+#[derive(Default, Serialize, Deserialize)]
+struct Progress {
+    /// `Delivered` here means only that the agent finished.
+    result: AttemptResult,
+    /// What the worktree held when the agent came.
+    start: Option<TreeId>,
+    conflicts: Vec<String>,
+    /// The engine was told of this assignment's end before its work could be saved.
+    unsaved: bool,
+}
+
+struct Attempt<'a> {
+    jobs: &'a Jobs,
+    request: &'a AttemptRequest,
+    progress: Progress,
+}
+
+impl Jobs {
+    pub fn attempt(&self, request: &AttemptRequest, cancel: &Cancel, observer: Observer) -> AttemptResult {
+        let mut attempt = Attempt { jobs: self, request, progress: Progress::default() };
+        let shared_before = self.repo.shared_state();
+        let performed = attempt.perform(cancel, observer);
+        for ((name, before), (_, after)) in shared_before.into_iter().zip(self.repo.shared_state()) {
+            if before != after {
+                attempt
+                    .warn(format!("the repository's {name}, which all worktrees share, changed while this task ran"));
+            }
+        }
+        attempt.conclude(performed)
+    }
+
+    /// Concludes an attempt whose runner died.
+    pub fn recover(&self, request: &AttemptRequest) -> AttemptResult {
+        let mut attempt = Attempt { jobs: self, request, progress: Progress::default() };
+        let recovered = attempt.recover();
+        attempt.conclude(recovered)
+    }
+}
+
+impl Attempt<'_> {
+    fn perform(&mut self, cancel: &Cancel, observer: Observer) -> Result<()> {
+        let (jobs, request) = (self.jobs, self.request);
+        let earlier = self.earlier_work()?;
+        let (commit, carried) = self.starting_point(earlier.as_ref())?;
+        let mut lease = jobs.lease(Use::Agent, request.session.as_ref().map(|session| &*session.worktree))?;
+        let furniture = jobs.prepare(&mut lease, Use::Agent, &commit, &self.file("setup.log"), cancel)?;
+        let mut regenerate = Vec::new();
+        self.progress.start = Some(jobs.repo.tree_of(&commit)?);
+        if let Some(mut merge) = carried {
+            regenerate = self.set_aside_generated(&mut merge)?;
+            lease.carry(&merge.tree)?;
+            let marked =
+                earlier.iter().flat_map(|work| &work.unresolved).filter(|path| !merge.conflicts.contains(path));
+            self.progress.conflicts = gates::with_markers(&jobs.repo, &commit, &merge.tree, marked)?;
+            self.progress.conflicts.extend(merge.conflicts);
+            self.progress.start = Some(merge.tree);
+        }
+        self.remember()?;
+        lease.admit(&self.reference(request.assignment.number), &commit, furniture)?;
+
+        let worked = self.work(&lease, &regenerate, cancel, observer);
+        let recorded = worked.and_then(|outcome| {
+            self.progress.result.outcome = outcome;
+            self.remember()
+        });
+        let snapshot = lease.save()?.unwrap_or_default();
+        self.progress.result.warnings.extend(snapshot.findings);
+        if let Some(cause) = snapshot.kept {
+            self.progress.result.outcome = Outcome::Unworkable { cause };
+        } else if lease.path().exists() {
+            lease.review_setup(&jobs.furnishing)?;
+        }
+        recorded
+    }
+
+    fn recover(&mut self) -> Result<()> {
+        self.progress = dirs::load_json(&self.file("json"))?.unwrap_or_default();
+        let findings = self.jobs.pool.reclaim(&self.reference(self.request.assignment.number))?;
+        self.progress.result.warnings.extend(findings);
+        Ok(())
+    }
+
+    /// The work that the engine knows of, unless later work could not be saved in time for it to know.
+    fn earlier_work(&self) -> Result<Option<Work>> {
+        if self.request.assignment.role != Role::Review {
+            for number in (1..self.request.assignment.number).rev() {
+                let Some(progress) = dirs::load_json::<Progress>(&self.numbered_file(number, "json"))? else {
+                    continue;
+                };
+                if progress.unsaved {
+                    self.jobs.pool.reclaim(&self.reference(number))?;
+                    return Ok(self.saved_work(number, progress.conflicts)?.or(self.request.work.clone()));
+                }
+                break;
+            }
+        }
+        Ok(self.request.work.clone())
+    }
+
+    /// The commit to check out, and the earlier work merged on top of it. A command always starts clean.
+    fn starting_point(&self, earlier: Option<&Work>) -> Result<(String, Option<Merge>)> {
+        let (repo, AttemptRequest { task, assignment, .. }) = (&self.jobs.repo, self.request);
+        Ok(match earlier.filter(|_| task.uses_agent() && !task.read_only) {
+            Some(work) if assignment.role == Role::Review => (work.change(repo)?, None),
+            Some(work) => {
+                (assignment.base.clone(), Some(repo.apply_change(&work.base, &work.change(repo)?, &assignment.base)?))
+            }
+            None => (assignment.base.clone(), None),
+        })
+    }
+
+    /// Takes the tip's side of conflicts in files that a command can write anew, and gives those commands.
+    fn set_aside_generated(&self, merge: &mut Merge) -> Result<Vec<String>> {
+        let mut commands = Vec::new();
+        for (pattern, command) in &self.jobs.settings.regenerate {
+            let Ok(matcher) = Scope::new(&[pattern]).and_then(|scope| scope.matcher()) else { continue };
+            let generated: Vec<String> = merge.conflicts.extract_if(.., |path| matcher.is_match(path)).collect();
+            if !generated.is_empty() {
+                let edits = generated.iter().map(|path| Edit::Restore { path, from: &self.request.assignment.base });
+                merge.tree = self.jobs.repo.edit_tree(&merge.tree, edits)?;
+                commands.push(command.clone());
+            }
+        }
+        Ok(commands)
+    }
+
+    fn work(&mut self, lease: &Lease, regenerate: &[String], cancel: &Cancel, observer: Observer) -> Result<Outcome> {
+        let AttemptRequest { task, assignment, briefing, .. } = self.request;
+        let mut log = Log::create(&self.file("log"))?;
+        let stage = agent::Stage { lease, port: Port::lease()?, cancel, observer };
+        let merged_by_itself = task.uses_agent() && self.progress.conflicts.is_empty() && briefing.setback.is_none();
+        let outcome = match assignment.role {
+            Role::Review => self.review(&stage, &mut log)?,
+            Role::Resolve if merged_by_itself => Outcome::Delivered,
+            _ => self.run_agent(&stage, &self.task_prompt()?, &mut log)?,
+        };
+        if matches!(outcome, Outcome::Rejected { .. }) {
+            self.jobs.require_space()?;
+        }
+        for command in regenerate.iter().filter(|_| outcome == Outcome::Delivered) {
+            let process = Process::shell(command, lease.path(), self.jobs.settings.worktree.setup_timeout);
+            match self.jobs.in_run(lease.host(process), &stage.port).run_logged(cancel, &mut log)?.exit {
+                Exit::Code(0) => {}
+                Exit::Cancelled => return Err(JobError::Cancelled),
+                exit => return Ok(failure(format!("`{command}`, which regenerates files after a conflict, {exit}"))),
+            }
+        }
+        Ok(outcome)
+    }
+
+    fn conclude(mut self, performed: Result<()>) -> AttemptResult {
+        let gated = self.apply_gates();
+        if let Err(error) = performed.and(gated) {
+            self.progress.result.outcome = match error {
+                JobError::Cancelled => Outcome::Interrupted,
+                JobError::Worktree(error @ WorktreeError::Setup(_)) => Outcome::Unworkable { cause: error.to_string() },
+                JobError::Worktree(error @ WorktreeError::Unsaved { .. }) => {
+                    self.progress.unsaved = true;
+                    let cause = self.remember().err().map_or(error.to_string(), |also| format!("{error}; {also}"));
+                    Outcome::Fault { cause }
+                }
+                error => Outcome::Fault { cause: error.to_string() },
+            };
+        }
+        self.progress.result
+    }
+
+    fn saved_work(&self, number: u32, unresolved: Vec<String>) -> Result<Option<Work>> {
+        let reference = self.reference(number);
+        let Some(commit) = self.jobs.repo.resolve(&reference)? else { return Ok(None) };
+        let base = self.jobs.repo.first_parent(&commit)?;
+        Ok(Some(Work { reference, commit, base, omitted: Vec::new(), unresolved }))
+    }
+
+    fn warn(&mut self, message: String) {
+        self.progress.result.warnings.push(message);
+    }
+
+    fn remember(&self) -> Result<()> {
+        fs_err::create_dir_all(task_folder(&self.jobs.folder(), &self.request.task.id))?;
+        Ok(dirs::save_json(&self.file("json"), &self.progress)?)
+    }
+
+    fn reference(&self, number: u32) -> String {
+        work_ref(&self.jobs.run, &self.request.task.id, number)
+    }
+
+    fn file(&self, extension: &str) -> PathBuf {
+        self.numbered_file(self.request.assignment.number, extension)
+    }
+
+    fn numbered_file(&self, number: u32, extension: &str) -> PathBuf {
+        task_folder(&self.jobs.folder(), &self.request.task.id).join(format!("{number}.{extension}"))
+    }
+}
+
+fn failure(cause: String) -> Outcome {
+    Outcome::Rejected { setback: Setback::Agent { cause } }
+}

@@ -1,0 +1,71 @@
+//! Fills in the templates in `prompts/`.
+
+use serde_json::{Value, json};
+
+use super::Attempt;
+use crate::job::{AttemptRequest, Result, Setback};
+use crate::protocol::{Problem, ProblemKind};
+
+const TASK: &str = include_str!("../prompts/task.md");
+const REVIEW: &str = include_str!("../prompts/review.md");
+/// Past this a reviewer gets names and figures, and reads the files itself.
+const MAX_DIFF_BYTES: usize = 100 << 10;
+const MAX_RIVALS: usize = 10;
+
+impl Attempt<'_> {
+    /// Empty for a task that is a command.
+    pub(super) fn task_prompt(&self) -> Result<String> {
+        let (repo, AttemptRequest { task, assignment, briefing, .. }) = (&self.jobs.repo, self.request);
+        if !task.uses_agent() {
+            return Ok(String::new());
+        }
+        // The tasks that this one ran into: by a conflict, or perhaps by failing a check only together.
+        let mut rivals = Vec::new();
+        for landed in &briefing.landed_since {
+            let conflicts = &self.progress.conflicts;
+            let is_rival = match (&conflicts[..], &briefing.setback) {
+                ([], setback) => matches!(setback, Some(Setback::Checks { .. })),
+                _ => repo
+                    .changes(&repo.first_parent(&landed.commit)?, &landed.commit)?
+                    .iter()
+                    .any(|(path, _)| conflicts.contains(path)),
+            };
+            if is_rival && rivals.len() < MAX_RIVALS {
+                rivals
+                    .push(json!({"id": landed.task.id, "title": landed.task.title, "text": landed.task.action.text()}));
+            }
+        }
+        let continues = self.progress.start != Some(repo.tree_of(&assignment.base)?);
+        self.render(TASK, json!({"continues": continues, "conflicts": self.progress.conflicts, "rivals": rivals}))
+    }
+
+    pub(super) fn review_prompt(&self, complaint: Option<&str>) -> Result<String> {
+        let repo = &self.jobs.repo;
+        let work = self
+            .request
+            .work
+            .as_ref()
+            .ok_or_else(|| Problem::new(ProblemKind::System, "there is no work to review"))?;
+        let change = work.change(repo)?;
+        let patch = repo.patch(&work.base, &change, MAX_DIFF_BYTES)?;
+        let diff = if patch.truncated { repo.diff_summary(&work.base, &change)? } else { patch.text };
+        let results: Vec<String> = self.request.briefing.checks.iter().map(ToString::to_string).collect();
+        let diff = crate::text::abridge(&diff, MAX_DIFF_BYTES);
+        self.render(REVIEW, json!({"base": work.base, "diff": diff, "huge": patch.truncated, "results": results, "complaint": complaint}))
+    }
+
+    fn render(&self, template: &str, mut values: Value) -> Result<String> {
+        let AttemptRequest { task, briefing, .. } = self.request;
+        values["goal"] = json!(self.jobs.goal);
+        values["task"] = json!({"id": task.id, "title": task.title, "text": task.action.text(), "scope": task.scope, "read_only": task.read_only});
+        values["checks"] = json!(self.check_commands());
+        values["plans"] = json!(self.jobs.plan_files.keys().collect::<Vec<_>>());
+        values["prerequisites"] = json!(briefing.prerequisites);
+        values["setback"] = json!(briefing.setback);
+        values["note"] = json!(briefing.note);
+        values["last_message"] = json!(briefing.last_message);
+        values["findings"] = json!(briefing.findings.iter().map(ToString::to_string).collect::<Vec<_>>());
+        values["concerns"] = json!(briefing.concerns);
+        Ok(crate::text::render(template, values)?)
+    }
+}

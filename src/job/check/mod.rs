@@ -1,0 +1,192 @@
+//! Runs checks on one commit, in a worktree that no agent has touched, and works out whose fault a failure is.
+
+mod excerpt;
+mod junit;
+mod lane;
+mod reports;
+mod round;
+mod tap;
+
+use std::path::PathBuf;
+
+pub use round::Turns;
+use round::{Company, Round};
+
+use super::{Blame, CheckRequest, CheckResult, Failure, Halt, JobError, Jobs, PlannedCheck, Purpose, Result, Revision};
+use crate::dirs;
+use crate::plan::Scope;
+use crate::process::Cancel;
+use crate::protocol::CheckOutcome;
+use crate::worktree::{Lease, Use, WorktreeError};
+use lane::Lane;
+
+/// A failure of the set-up command is reported as a check of this name.
+const SETUP: &str = "worktree set-up";
+
+struct Checker<'a> {
+    jobs: &'a Jobs,
+    request: &'a CheckRequest,
+    cancel: &'a Cancel,
+}
+
+impl Jobs {
+    pub fn check(&self, request: &CheckRequest, cancel: &Cancel) -> Result<Vec<CheckResult>, Halt> {
+        Ok(self.run_checks(request, cancel)?)
+    }
+
+    pub(super) fn run_checks(&self, request: &CheckRequest, cancel: &Cancel) -> Result<Vec<CheckResult>> {
+        let commit = match &request.revision {
+            Revision::Commit(commit) => commit.clone(),
+            Revision::Work(work) => work.change(&self.repo)?,
+        };
+        Checker { jobs: self, request, cancel }.run(&commit)
+    }
+}
+
+impl Checker<'_> {
+    fn run(&self, commit: &str) -> Result<Vec<CheckResult>> {
+        let (mut results, mut due) = (Vec::new(), Vec::new());
+        for check in &self.request.checks {
+            match self.excuse(check, commit)? {
+                Some(outcome) => results.push(check.result(outcome)),
+                None => due.push(check),
+            }
+        }
+        if due.is_empty() {
+            return Ok(results);
+        }
+        let mut lease = self.jobs.lease(self.worktree_use(), None)?;
+        let (mut lanes, mut setup) = self.run_on(&mut lease, commit, &due, Company::Others)?;
+        for lane in lanes.iter().filter(|lane| lane.result.outcome == CheckOutcome::Passed) {
+            let marker = self.pass_marker(lane.check, commit)?;
+            marker.parent().map_or(Ok(()), fs_err::create_dir_all)?;
+            fs_err::write(marker, "")?;
+        }
+        match &self.request.purpose {
+            Purpose::Single { parent } => self.assign_blame(&mut lease, &mut lanes, setup.as_mut(), parent, commit)?,
+            Purpose::Fresh => lease.discard()?,
+            Purpose::Base | Purpose::Batch => {}
+        }
+        results.extend(setup.into_iter().chain(lanes.into_iter().map(|lane| lane.result)));
+        if results.iter().any(CheckResult::failed) {
+            self.jobs.require_space()?;
+        }
+        Ok(results)
+    }
+
+    /// Why a check need not run, if it need not.
+    fn excuse(&self, check: &PlannedCheck, commit: &str) -> Result<Option<CheckOutcome>> {
+        if self.request.purpose == Purpose::Fresh {
+            return Ok(None);
+        }
+        if self.pass_marker(check, commit)?.exists() {
+            return Ok(Some(CheckOutcome::Cached));
+        }
+        let paths = Scope::new(&check.definition.paths).and_then(|scope| scope.matcher()).unwrap_or_default();
+        let Some(last_pass) = check.last_pass.as_ref().filter(|_| !paths.is_empty()) else { return Ok(None) };
+        let is_affected = self.jobs.repo.changes(last_pass, commit)?.iter().any(|(path, _)| paths.is_match(path));
+        Ok((!is_affected).then_some(CheckOutcome::Skipped))
+    }
+
+    /// The file that exists once this check has passed cleanly on this commit's tree.
+    fn pass_marker(&self, check: &PlannedCheck, commit: &str) -> Result<PathBuf> {
+        let definition = format!("{:?} {:?}", check.definition, self.jobs.settings.worktree);
+        Ok(self
+            .jobs
+            .folder()
+            .join("passes")
+            .join(dirs::digest([self.jobs.repo.tree_of(commit)?.as_bytes(), definition.as_bytes()])))
+    }
+
+    /// Gives a lane for each check, and the failure of the set-up if that kept them from running.
+    fn run_on<'c>(
+        &self,
+        lease: &mut Lease,
+        commit: &str,
+        checks: &[&'c PlannedCheck],
+        company: Company,
+    ) -> Result<(Vec<Lane<'c>>, Option<CheckResult>)> {
+        let label = &self.request.label;
+        let logs = self.jobs.folder().join("checks").join(if company == Company::Alone {
+            format!("{label}-tip")
+        } else {
+            label.clone()
+        });
+        let mut lanes =
+            checks.iter().map(|check| Lane::new(check, &self.jobs.repo, commit)).collect::<Result<Vec<_>>>()?;
+        let log = logs.join("set-up.log");
+        match self.jobs.prepare(lease, self.worktree_use(), commit, &log, self.cancel) {
+            Err(JobError::Worktree(WorktreeError::Setup(excerpt))) => {
+                let command = self.jobs.settings.worktree.setup.clone().unwrap_or("git checkout".into());
+                let failure = Failure {
+                    command,
+                    cause: "failed".into(),
+                    excerpt,
+                    log: log.display().to_string(),
+                    blame: Blame::Undecided,
+                };
+                let result = CheckResult {
+                    name: SETUP.into(),
+                    outcome: CheckOutcome::Failed,
+                    owner: None,
+                    tests: Default::default(),
+                    failure: Some(failure),
+                };
+                return Ok((lanes, Some(result)));
+            }
+            prepared => prepared?,
+        };
+        Round { jobs: self.jobs, lease, commit, logs, purpose: &self.request.purpose, company, cancel: self.cancel }
+            .run(&mut lanes)?;
+        Ok((lanes, None))
+    }
+
+    /// What failed is run again without the change, uncached. The change is to blame for what passes there.
+    fn assign_blame(
+        &self,
+        lease: &mut Lease,
+        lanes: &mut [Lane],
+        setup: Option<&mut CheckResult>,
+        parent: &str,
+        commit: &str,
+    ) -> Result<()> {
+        if lanes.iter().any(|lane| lane.result.outcome == CheckOutcome::Flaky) {
+            let changes = self.jobs.repo.changes(parent, commit)?;
+            lanes.iter_mut().for_each(|lane| lane.own_up_to_flakiness(&changes));
+        }
+        let mut undecided: Vec<&mut Lane> =
+            lanes.iter_mut().filter(|lane| lane.result.blames(Blame::Undecided)).collect();
+        if undecided.is_empty() && setup.is_none() {
+            return Ok(());
+        }
+        let checks: Vec<&PlannedCheck> = undecided.iter().map(|lane| lane.check).collect();
+        let (controls, control_setup) = self.run_on(lease, parent, &checks, Company::Alone)?;
+        let blame = |result: &mut CheckResult, tip_is_sound: bool| {
+            result
+                .failure
+                .iter_mut()
+                .for_each(|failure| failure.blame = if tip_is_sound { Blame::Change } else { Blame::Tip });
+        };
+        for (lane, control) in undecided.iter_mut().zip(controls) {
+            blame(&mut lane.result, !matches!(control.result.outcome, CheckOutcome::Failed | CheckOutcome::Skipped));
+        }
+        setup.into_iter().for_each(|setup| blame(setup, control_setup.is_none()));
+        Ok(())
+    }
+
+    fn worktree_use(&self) -> Use {
+        if self.request.purpose == Purpose::Fresh { Use::Fresh } else { Use::Check }
+    }
+}
+
+impl PlannedCheck {
+    fn result(&self, outcome: CheckOutcome) -> CheckResult {
+        CheckResult {
+            name: self.name.clone(),
+            outcome,
+            owner: self.owner.clone(),
+            tests: Default::default(),
+            failure: None,
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Brings a run's branch into the branch that it started from.
+
+use std::sync::Arc;
+
+use super::{
+    Assignment, AttemptRequest, Briefing, CheckRequest, IntegrateRequest, Integrated, Jobs, Outcome, Purpose, Result,
+    Revision, Role, Work, branch_of, branch_ref,
+};
+use crate::git::{GitError, Repo, short_name};
+use crate::plan::{Action, Marking, Task};
+use crate::process::Cancel;
+use crate::protocol::{CommitId, Problem, ProblemKind};
+use crate::text::list;
+
+/// Not a valid id in a plan, so its logs and refs clash with no task's.
+const WHOLE_RUN: &str = "whole run";
+
+impl Jobs {
+    /// Every step can be repeated, so one that was cut short is finished by the next.
+    pub fn integrate(&self, request: &IntegrateRequest, cancel: &Cancel) -> Result<Integrated, Problem> {
+        let into = self.destination(request)?;
+        let found = self.repo.resolve(&branch_ref(&self.run))?.unwrap_or(request.tip.clone());
+        if found != request.tip {
+            return Err(GitError::Moved { name: branch_ref(&self.run), expected: request.tip.clone(), found }.into());
+        }
+        let head = self
+            .repo
+            .resolve(&into)?
+            .ok_or_else(|| self.by_hand(format!("the branch {} is gone", short_name(&into))))?;
+        let checkout = match &request.into {
+            Some(branch) => self.repo.checkout_of(branch)?.map(|folder| Repo::discover(&folder)).transpose()?,
+            None => Some(self.repo.clone()),
+        };
+        let mut commit = head.clone();
+        if !self.repo.contains(&head, &request.tip)? {
+            commit = self.combine(&head, &request.tip, &into, cancel)?;
+            self.vet(request, &commit, cancel)?;
+            match &checkout {
+                Some(checkout) => self.bring_forward(checkout, &into, &head, &commit)?,
+                None => self.repo.advance_ref(&into, &head, &commit)?,
+            }
+        }
+        let is_here = checkout.is_some_and(|checkout| checkout.root() == self.repo.root());
+        let origins = request.tasks.iter().filter_map(|task| task.origin.as_ref());
+        let marked =
+            self.sources().mark_in_checkout(origins.filter(|origin| is_here || origin.marking == Marking::Checkout));
+        marked.map_err(|problem| {
+            problem.hint("the work is integrated; mend the plan, then run `laneway integrate` again to mark its tasks")
+        })?;
+        Ok(Integrated { into: short_name(&into).into(), commit, tasks: request.tasks.len() })
+    }
+
+    fn destination(&self, request: &IntegrateRequest) -> Result<String, Problem> {
+        match (&request.into, self.repo.start(None).ok().and_then(|head| head.branch)) {
+            (Some(branch), _) => Ok(branch.clone()),
+            (None, None) => Ok("HEAD".into()),
+            (None, Some(_)) => Err(self.by_hand("the run did not start from a branch".into())),
+        }
+    }
+
+    fn combine(&self, head: &str, tip: &str, into: &str, cancel: &Cancel) -> Result<CommitId, Problem> {
+        if self.repo.contains(tip, head)? {
+            return Ok(tip.into());
+        }
+        let merge = self.repo.merge(head, tip)?;
+        if !merge.conflicts.is_empty() {
+            let cause =
+                format!("{} has moved, and conflicts with the run in {}", short_name(into), list(&merge.conflicts));
+            return Err(self.by_hand(cause));
+        }
+        Ok(self.committer.commit(&merge.tree, &[head, tip], &format!("Merge {}\n", branch_of(&self.run)), cancel)?)
+    }
+
+    fn vet(&self, request: &IntegrateRequest, commit: &str, cancel: &Cancel) -> Result<(), Problem> {
+        let refuse =
+            |cause: String| Err(Problem::new(ProblemKind::NotAccepted, format!("nothing was integrated: {cause}")));
+        if !request.checks.is_empty() && (self.settings.fresh_check || commit != request.tip) {
+            let revision = Revision::Commit(commit.into());
+            let check = CheckRequest {
+                label: "integrate".into(),
+                revision,
+                checks: request.checks.clone(),
+                purpose: Purpose::Fresh,
+            };
+            let results = self.run_checks(&check, cancel)?;
+            if let Some((result, failure)) = results.iter().find_map(|result| Some((result, result.failure.as_ref()?)))
+            {
+                let place = if commit == request.tip {
+                    "in a fresh worktree"
+                } else {
+                    "once merged with the branch's new commits"
+                };
+                return refuse(format!(
+                    "{result} {place}\n{}\nThe whole output is in {}",
+                    failure.excerpt, failure.log
+                ));
+            }
+        }
+        if !self.settings.review.whole_run {
+            return Ok(());
+        }
+        match self.attempt(&self.final_review(request)?, cancel, &|_| {}).outcome {
+            Outcome::Reviewed { mut findings } => {
+                findings.retain(|finding| finding.severity <= self.settings.review.threshold);
+                if findings.is_empty() { Ok(()) } else { refuse(format!("the final review found: {}", list(findings))) }
+            }
+            Outcome::Rejected { setback } => refuse(setback.to_string()),
+            Outcome::Outage(outage) => refuse(format!("the reviewer is unavailable: {}", outage.message)),
+            Outcome::Unworkable { cause } | Outcome::Fault { cause } => refuse(cause),
+            Outcome::Delivered | Outcome::Unchanged | Outcome::Interrupted => {
+                refuse("the final review was cut short".into())
+            }
+        }
+    }
+
+    fn final_review(&self, request: &IntegrateRequest) -> Result<AttemptRequest> {
+        let mut number = 1;
+        while self.repo.resolve(&super::work_ref(&self.run, WHOLE_RUN, number))?.is_some() {
+            number += 1;
+        }
+        let tasks: String = request.tasks.iter().map(|task| format!("- {}: {}\n", task.id, task.title)).collect();
+        let agent = self.settings.reviewer.first().cloned();
+        let (reference, commit, base) = (branch_ref(&self.run), request.tip.clone(), request.base.clone());
+        Ok(AttemptRequest {
+            task: Arc::new(Task::new(WHOLE_RUN, Action::Prompt(tasks))),
+            assignment: Assignment { number, attempt: 1, role: Role::Review, agent, base: base.clone() },
+            work: Some(Work { reference, commit, base, omitted: Vec::new(), unresolved: Vec::new() }),
+            session: None,
+            accepted_paths: Vec::new(),
+            briefing: Briefing::default(),
+        })
+    }
+
+    fn bring_forward(&self, checkout: &Repo, into: &str, head: &str, commit: &str) -> Result<(), Problem> {
+        // The checks took time, in which the user may have committed or switched branch.
+        let now = checkout.start(None)?;
+        if now.commit != head || now.branch.as_deref().unwrap_or("HEAD") != into {
+            let cause = format!("{} changed while the checks ran, so nothing was integrated", short_name(into));
+            return Err(Problem::new(ProblemKind::Refused, cause).hint("run `laneway integrate` again"));
+        }
+        let plans: Vec<String> = self.plan_files.keys().filter(|path| !path.starts_with('/')).cloned().collect();
+        checkout.fast_forward(head, commit, &plans).map_err(|error| {
+            Problem::new(ProblemKind::Refused, format!("nothing was integrated: {error}"))
+                .hint("commit or stash your edits to those files, then run `laneway integrate` again")
+        })
+    }
+
+    fn by_hand(&self, cause: String) -> Problem {
+        Problem::new(ProblemKind::Refused, format!("nothing was integrated: {cause}"))
+            .hint(format!("merge it yourself with `git merge {}`", branch_of(&self.run)))
+    }
+}

@@ -1,0 +1,178 @@
+//! What the engine asks of a job.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{CheckResult, Setback};
+use crate::config::Check;
+use crate::plan::{Task, TaskId};
+use crate::protocol::{CommitId, Finding};
+
+/// What an attempt left in its worktree. The task's change is `commit` minus `base`, less `omitted`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Work {
+    #[serde(rename = "ref")]
+    pub reference: String,
+    pub commit: CommitId,
+    pub base: CommitId,
+    /// Paths that are saved but never land.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub omitted: Vec<String>,
+    /// Paths that may still hold conflict markers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unresolved: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Role {
+    Implement,
+    Repair,
+    Resolve,
+    Review,
+}
+
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Implement => "implement",
+            Self::Repair => "repair",
+            Self::Resolve => "resolve",
+            Self::Review => "review",
+        }
+    }
+}
+
+/// An agent's conversation. It remembers absolute paths, so it goes on only in the same worktree.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Session {
+    pub agent: String,
+    pub id: String,
+    pub worktree: PathBuf,
+}
+
+/// One run of an agent, or of a task's command.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Assignment {
+    /// Counts every assignment of the task, and names its ref and its log.
+    pub number: u32,
+    /// Counts only those that are spent.
+    pub attempt: u32,
+    pub role: Role,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    pub base: CommitId,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AttemptRequest {
+    pub task: Arc<Task>,
+    pub assignment: Assignment,
+    /// Earlier work: to build on or, for a reviewer, to judge.
+    pub work: Option<Work>,
+    pub session: Option<Session>,
+    /// Paths outside the scope that the user has accepted.
+    pub accepted_paths: Vec<String>,
+    pub briefing: Briefing,
+}
+
+/// What the agent is told besides its task.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Briefing {
+    pub prerequisites: Vec<Report>,
+    /// Tasks that landed after the earlier work began.
+    pub landed_since: Vec<Landed>,
+    pub setback: Option<Setback>,
+    /// The work that met that setback.
+    pub rejected: Option<Work>,
+    pub note: Option<String>,
+    pub last_message: String,
+    pub checks: Vec<CheckResult>,
+    pub findings: Vec<Finding>,
+    pub concerns: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Report {
+    pub id: TaskId,
+    pub title: String,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Landed {
+    pub task: Arc<Task>,
+    pub commit: CommitId,
+}
+
+/// Makes one commit for each task, in order, on top of `onto`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MergeRequest {
+    pub onto: CommitId,
+    pub changes: Vec<Change>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Change {
+    pub task: Arc<Task>,
+    /// Absent for a read-only task, which lands only its mark.
+    pub work: Option<Work>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CheckRequest {
+    /// Names the logs.
+    pub label: String,
+    pub revision: Revision,
+    pub checks: Vec<PlannedCheck>,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Revision {
+    Commit(CommitId),
+    Work(Work),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Purpose {
+    /// Learns what fails already.
+    Base,
+    /// Several tasks at once. A failure gets no rerun, since the batch is split instead.
+    Batch,
+    /// One task. What fails is run again on `parent`, to learn whose fault it is.
+    Single { parent: CommitId },
+    /// The last word before integrating: a new worktree, and no earlier pass reused.
+    Fresh,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PlannedCheck {
+    pub name: String,
+    pub definition: Check,
+    /// The task whose own check this is.
+    pub owner: Option<TaskId>,
+    /// Tests that fail on the tip already.
+    pub known: BTreeSet<String>,
+    pub last_pass: Option<CommitId>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LandRequest {
+    pub from: CommitId,
+    pub to: CommitId,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct IntegrateRequest {
+    /// The branch that the run started from, if it started from one.
+    pub into: Option<String>,
+    pub base: CommitId,
+    pub tip: CommitId,
+    /// Those that have landed.
+    pub tasks: Vec<Arc<Task>>,
+    pub checks: Vec<PlannedCheck>,
+}

@@ -1,0 +1,191 @@
+//! What a job tells the engine.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Session, Work};
+use crate::plan::TaskId;
+use crate::protocol::{CheckOutcome, CommitId, Finding, Usage};
+use crate::text::list;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AttemptResult {
+    pub outcome: Outcome,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub work: Option<Work>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<Session>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    /// Paths outside the scope that were let through as part of the job.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub amended: Vec<String>,
+    /// What a reviewer should look at, such as tests that were removed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub concerns: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "camelCase")]
+pub enum Outcome {
+    /// The work passed the gates that need no check.
+    Delivered,
+    Rejected {
+        setback: Setback,
+    },
+    /// A repair left rejected work as it was.
+    Unchanged,
+    Reviewed {
+        findings: Vec<Finding>,
+    },
+    Outage(Outage),
+    #[default]
+    Interrupted,
+    /// The task cannot go on, and no agent could mend that: its set-up failed, say.
+    Unworkable {
+        cause: String,
+    },
+    /// Nothing can go on: the disk is full, say.
+    Fault {
+        cause: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Outage {
+    pub cause: OutageCause,
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resets_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum OutageCause {
+    Login,
+    Quota,
+    Unavailable,
+}
+
+/// Why work goes back to its agent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "gate", rename_all = "camelCase")]
+pub enum Setback {
+    Agent {
+        cause: String,
+    },
+    NoChange,
+    Scope {
+        paths: Vec<String>,
+    },
+    Markers {
+        paths: Vec<String>,
+    },
+    Checks {
+        failures: Vec<CheckResult>,
+    },
+    Review {
+        findings: Vec<Finding>,
+    },
+    /// The reviewer gave no verdict.
+    Unreviewed {
+        cause: String,
+    },
+}
+
+impl fmt::Display for Setback {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Agent { cause } => f.write_str(cause),
+            Self::NoChange => f.write_str("it made no changes"),
+            Self::Scope { paths } => write!(f, "it changed files outside its scope: {}", list(paths)),
+            Self::Markers { paths } => write!(f, "conflict markers remain in {}", list(paths)),
+            Self::Checks { failures } => f.write_str(&list(failures)),
+            Self::Review { findings } => write!(f, "the review found: {}", list(findings)),
+            Self::Unreviewed { cause } => write!(f, "the review gave no verdict: {cause}"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Merged {
+    Commit(CommitId),
+    Conflict(Vec<String>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CheckResult {
+    pub name: String,
+    pub outcome: CheckOutcome,
+    /// The task whose own check this is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<TaskId>,
+    /// Tests that failed: the new ones, or with a `known` outcome the tolerated ones.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub tests: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub command: String,
+    /// Completes "check `x` …".
+    pub cause: String,
+    pub excerpt: String,
+    pub log: String,
+    pub blame: Blame,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Blame {
+    Undecided,
+    Change,
+    /// It fails without the change too.
+    Tip,
+    /// The command cannot start.
+    Settings,
+}
+
+impl CheckResult {
+    pub fn failed(&self) -> bool {
+        self.outcome == CheckOutcome::Failed
+    }
+
+    pub fn blames(&self, blame: Blame) -> bool {
+        self.failure.as_ref().is_some_and(|failure| failure.blame == blame)
+    }
+}
+
+impl fmt::Display for CheckResult {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let verdict = self.failure.as_ref().map_or(self.outcome.phrase(), |failure| &failure.cause);
+        write!(f, "check `{}` {verdict}", self.name)?;
+        if self.tests.is_empty() { Ok(()) } else { write!(f, " ({})", list(&self.tests)) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Integrated {
+    pub into: String,
+    pub commit: CommitId,
+    /// How many of the landed tasks the branch now has.
+    pub tasks: usize,
+}
+
+/// Why a job has no result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Halt {
+    Cancelled,
+    Fault(String),
+}

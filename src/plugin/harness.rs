@@ -1,0 +1,49 @@
+//! Calls a harness plugin.
+
+use wasmtime::Store;
+use wasmtime::component::Linker;
+
+use super::runtime::{Runtime, Sandbox};
+use super::{Plugin, Plugins, Result};
+
+mod bindings {
+    wasmtime::component::bindgen!({ path: "plugins/wit", world: "harness-plugin" });
+}
+
+pub use bindings::exports::laneway::plugin::harness as api;
+
+/// One instance, for one run of an agent program.
+pub struct Harness<'a> {
+    plugin: &'a Plugin,
+    runtime: &'a Runtime,
+    store: Store<Sandbox<()>>,
+    instance: bindings::HarnessPlugin,
+}
+
+impl<'a> Harness<'a> {
+    pub fn new(plugins: &'a Plugins, plugin: &'a Plugin) -> Result<Self> {
+        let runtime = plugins.runtime()?;
+        let (component, linker) = (plugin.component(runtime)?, Linker::new(&runtime.engine));
+        let mut store = runtime.sandbox(());
+        let instance =
+            runtime.call(&mut store, |store| bindings::HarnessPlugin::instantiate(store, &component, &linker));
+        Ok(Self { plugin, runtime, store, instance: instance.map_err(|error| plugin.failure(error))? })
+    }
+
+    pub fn start(&mut self, request: &api::Request) -> Result<api::Launch> {
+        self.call(|guest, store| guest.call_start(store, request)?.map_err(wasmtime::Error::msg))
+    }
+
+    pub fn receive(&mut self, channel: api::Channel, lines: &str) -> Result<Vec<api::Event>> {
+        self.call(|guest, store| guest.call_receive(store, channel, lines))
+    }
+
+    pub fn finish(&mut self, exit: api::Exit) -> Result<api::Outcome> {
+        self.call(|guest, store| guest.call_finish(store, exit))
+    }
+
+    fn call<R>(&mut self, call: impl FnOnce(&api::Guest, &mut Store<Sandbox<()>>) -> wasmtime::Result<R>) -> Result<R> {
+        let guest = self.instance.laneway_plugin_harness();
+        self.runtime.call(&mut self.store, |store| call(guest, store)).map_err(|error| self.plugin.failure(error))
+    }
+}

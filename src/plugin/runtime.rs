@@ -1,0 +1,98 @@
+//! The engine, its compile cache, and the limits on every call.
+
+use std::sync::Arc;
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use wasmtime::{Cache, CacheConfig, Config, Engine, Store, StoreLimits, StoreLimitsBuilder};
+
+use crate::dirs;
+
+pub const DEADLINE: Duration = Duration::from_secs(10);
+const MEMORY_BYTES: usize = 512 << 20;
+const TICK: Duration = Duration::from_millis(100);
+
+pub struct Runtime {
+    pub engine: Engine,
+    deadline: Duration,
+    /// Each call in progress holds a clone.
+    calls: Arc<()>,
+    ticker: Thread,
+}
+
+pub struct Sandbox<T> {
+    limits: StoreLimits,
+    pub host: T,
+}
+
+impl Runtime {
+    pub fn new(deadline: Duration) -> wasmtime::Result<Self> {
+        let mut config = Config::new();
+        config.epoch_interruption(true);
+        // Without a cache it is only slower.
+        config.cache(cache().inspect_err(|error| tracing::warn!("compiled plugins are not cached: {error:#}")).ok());
+        let engine = Engine::new(&config)?;
+        let calls = Arc::new(());
+        let (ticking, watched) = (engine.weak(), Arc::downgrade(&calls));
+        // It sleeps for good between calls, so an idle run has no wake-ups.
+        let ticker = thread::Builder::new().name("plugin deadlines".into()).spawn(move || {
+            while watched.strong_count() > 0 {
+                if watched.strong_count() == 1 {
+                    thread::park();
+                }
+                thread::sleep(TICK);
+                ticking.upgrade().inspect(|engine| engine.increment_epoch());
+            }
+        })?;
+        Ok(Self { engine, deadline, calls, ticker: ticker.thread().clone() })
+    }
+
+    pub fn sandbox<T>(&self, host: T) -> Store<Sandbox<T>> {
+        let limits =
+            StoreLimitsBuilder::new().memory_size(MEMORY_BYTES).memories(1).table_elements(1 << 20).instances(16);
+        let mut store = Store::new(&self.engine, Sandbox { limits: limits.trap_on_grow_failure(true).build(), host });
+        store.limiter(|sandbox| &mut sandbox.limits);
+        store
+    }
+
+    pub fn call<T, R>(&self, store: &mut Store<Sandbox<T>>, call: impl FnOnce(&mut Store<Sandbox<T>>) -> R) -> R {
+        let _in_progress = self.calls.clone();
+        self.ticker.unpark();
+        store.set_epoch_deadline(self.deadline.div_duration_f32(TICK) as u64 + 1);
+        call(store)
+    }
+}
+
+fn cache() -> wasmtime::Result<Cache> {
+    let folder = dirs::plugin_cache()?;
+    dirs::create_private(&folder)?;
+    Cache::new(CacheConfig::new().with_directory(folder).clone())
+}
+
+#[cfg(test)]
+mod tests {
+    use wasmtime::{Instance, Module, Trap};
+
+    use super::*;
+
+    fn call(body: &str) -> wasmtime::Error {
+        let runtime = Runtime::new(Duration::from_millis(300)).unwrap();
+        let wasm = wat::parse_str(format!(r#"(module (memory 1) (func (export "f") {body}))"#)).unwrap();
+        let module = Module::new(&runtime.engine, wasm).unwrap();
+        runtime.call(&mut runtime.sandbox(()), |store| {
+            let instance = Instance::new(&mut *store, &module, &[]).unwrap();
+            instance.get_typed_func::<(), ()>(&mut *store, "f").unwrap().call(store, ()).unwrap_err()
+        })
+    }
+
+    #[test]
+    fn a_plugin_that_loops_for_ever_meets_its_deadline() {
+        assert_eq!(call("(loop (br 0))").downcast_ref(), Some(&Trap::Interrupt));
+    }
+
+    #[test]
+    fn a_plugin_that_allocates_without_end_meets_the_memory_cap() {
+        let error = call("(loop (drop (memory.grow (i32.const 1024))) (br 0))");
+        assert!(format!("{error:#}").contains("growing memory"), "{error:#}");
+    }
+}

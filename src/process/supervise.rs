@@ -1,0 +1,221 @@
+//! The runner's side: starts a keeper, reads the command's output, and owns its deadlines.
+
+use std::io::{self, PipeReader, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
+
+use super::family::{self, Family};
+use super::keeper::{self, Brief, Report};
+use super::{Activity, Cancel, Channel, Ended, Exit, Process, own_command, wait_readable};
+
+/// How long a program may stay alive after it has given its result.
+const LINGER: Duration = Duration::from_secs(5);
+/// More than the pipes hold, yet an end to the output of a helper that was spared.
+const LAST_READS: usize = 64;
+
+/// Set by git for its hooks. In a child, they would aim git at the wrong repository.
+const GIT_REPOSITORY_VARIABLES: [&str; 13] = [
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_NO_REPLACE_OBJECTS",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
+
+type Observer<'a> = dyn FnMut(Channel, &[u8]) -> Activity + 'a;
+
+pub fn run(process: Process, cancel: &Cancel, observe: &mut Observer) -> io::Result<Ended> {
+    if cancel.is_cancelled() {
+        return Ok(Ended { exit: Exit::Cancelled, leftovers: Vec::new() });
+    }
+    let (socket, theirs) = UnixStream::pair()?;
+    let (stdout, stderr) = (io::pipe()?, io::pipe()?);
+    let mark = family::new_mark(process.roll.as_deref());
+    let mut command = own_command(keeper::SUBCOMMAND)?;
+    for name in GIT_REPOSITORY_VARIABLES {
+        command.env_remove(name);
+    }
+    command.arg(&process.program).args(&process.arguments).current_dir(&process.folder);
+    command.env("PWD", &process.folder).envs(process.environment.clone()).env(family::MARK, &mark);
+    let spawned = command.stdin(OwnedFd::from(theirs)).stdout(stdout.1).stderr(stderr.1).spawn();
+    // It holds the child's ends of the pipes.
+    drop(command);
+    let mut keeper = match spawned {
+        Err(error) if error.kind() == io::ErrorKind::ArgumentListTooLong => {
+            return Ok(Ended { exit: Exit::NotStarted(error.to_string()), leftovers: Vec::new() });
+        }
+        spawned => spawned?,
+    };
+
+    let pipes = [(Channel::Stdout, Some(stdout.0)), (Channel::Stderr, Some(stderr.0))];
+    let ended =
+        Watch { socket, pipes, observe, buffer: vec![0; 64 << 10], clock: Clock::new(&process) }.run(&process, cancel);
+    keeper.wait()?;
+    if ended.is_err() {
+        Family::new([], &mark).end(|pause| {
+            std::thread::sleep(pause);
+            true
+        })?;
+    }
+    ended
+}
+
+struct Watch<'a, 'b> {
+    socket: UnixStream,
+    pipes: [(Channel, Option<PipeReader>); 2],
+    observe: &'a mut Observer<'b>,
+    buffer: Vec<u8>,
+    clock: Clock,
+}
+
+impl Watch<'_, '_> {
+    fn run(mut self, process: &Process, cancel: &Cancel) -> io::Result<Ended> {
+        let brief =
+            Brief { stdin_bytes: process.stdin.len(), leftovers: process.leftovers, roll: process.roll.clone() };
+        self.socket.write_all((serde_json::to_string(&brief)? + "\n").as_bytes())?;
+        self.socket.write_all(&process.stdin)?;
+
+        let (mut verdict, mut hurried) = (None, false);
+        loop {
+            let signal = if verdict.is_none() { cancel.fd() } else { cancel.hurry_fd().filter(|_| !hurried) };
+            let slice = verdict.is_none().then(|| self.clock.slice());
+            let [out, err, reported, signalled] =
+                wait_readable([self.fd(0), self.fd(1), Some(self.socket.as_fd()), signal], slice)?;
+            self.clock.charge(slice.unwrap_or_default());
+            self.read([out, err])?;
+            if reported {
+                break;
+            }
+            // A keeper that has just reported is gone, and needs no order.
+            if verdict.is_none() {
+                verdict = signalled.then_some(Exit::Cancelled).or_else(|| self.clock.verdict());
+                let _ = verdict.is_some() && self.socket.write_all(&[keeper::STOP]).is_ok();
+            } else if signalled {
+                hurried = true;
+                let _ = self.socket.write_all(&[keeper::HURRY]);
+            }
+        }
+        let mut reports = serde_json::Deserializer::from_reader(io::BufReader::new(&self.socket)).into_iter::<Report>();
+        let report = reports.next().and_then(Result::ok).ok_or_else(|| {
+            io::Error::other(format!("the process that supervised `{}` was killed", process.program.to_string_lossy()))
+        })?;
+        // The exit is what counts: a process that was spared may hold the pipes open for ever.
+        for _ in 0..LAST_READS {
+            match wait_readable([self.fd(0), self.fd(1)], Some(Duration::ZERO))? {
+                [false, false] => break,
+                ready => self.read(ready)?,
+            }
+        }
+        let exit = verdict.filter(|_| report.exit == Exit::Cancelled).unwrap_or(report.exit);
+        Ok(Ended { exit, leftovers: report.leftovers })
+    }
+
+    fn fd(&self, index: usize) -> Option<std::os::fd::BorrowedFd<'_>> {
+        self.pipes[index].1.as_ref().map(AsFd::as_fd)
+    }
+
+    fn read(&mut self, ready: [bool; 2]) -> io::Result<()> {
+        for ((channel, pipe), ready) in self.pipes.iter_mut().zip(ready) {
+            let Some(reader) = pipe.as_mut().filter(|_| ready) else { continue };
+            match reader.read(&mut self.buffer)? {
+                0 => *pipe = None,
+                length => self.clock.heard((self.observe)(*channel, &self.buffer[..length])),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Counts time in slices and never charges more than a slice for one, so that a suspended machine times nothing out.
+struct Clock {
+    timeout: Duration,
+    idle_timeout: Option<Duration>,
+    activity: Activity,
+    total: Duration,
+    silent: Duration,
+    last: Instant,
+}
+
+impl Clock {
+    fn new(process: &Process) -> Self {
+        let (timeout, idle_timeout) = (process.timeout, process.idle_timeout);
+        Self {
+            timeout,
+            idle_timeout,
+            activity: Activity::Talking,
+            total: Duration::ZERO,
+            silent: Duration::ZERO,
+            last: Instant::now(),
+        }
+    }
+
+    fn silence_limit(&self) -> Option<Duration> {
+        match self.activity {
+            Activity::Talking => self.idle_timeout,
+            Activity::Busy => None,
+            Activity::Concluded => Some(LINGER),
+            Activity::Unwanted => Some(Duration::ZERO),
+        }
+    }
+
+    fn slice(&self) -> Duration {
+        self.silence_limit().map_or(self.timeout, |limit| limit.min(self.timeout)) / 16
+    }
+
+    fn charge(&mut self, slice: Duration) {
+        let elapsed = std::mem::replace(&mut self.last, Instant::now()).elapsed().min(slice);
+        self.total += elapsed;
+        self.silent += elapsed;
+    }
+
+    fn heard(&mut self, activity: Activity) {
+        // Chatter after the result earns no more time.
+        if (self.activity, activity) != (Activity::Concluded, Activity::Concluded) {
+            (self.activity, self.silent) = (activity, Duration::ZERO);
+        }
+    }
+
+    fn verdict(&self) -> Option<Exit> {
+        match self.silence_limit().filter(|&limit| self.silent >= limit) {
+            Some(limit) if self.activity == Activity::Talking => Some(Exit::Idle(limit)),
+            Some(_) => Some(Exit::Lingered),
+            None => (self.total >= self.timeout).then_some(Exit::TimedOut(self.timeout)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn clock() -> Clock {
+        let process = Process::new("agent", "/".as_ref(), Duration::from_secs(3600));
+        Clock::new(&Process { idle_timeout: Some(Duration::from_secs(16)), ..process })
+    }
+
+    fn pass(clock: &mut Clock, slices: u32) {
+        for _ in 0..slices {
+            clock.last -= clock.slice();
+            clock.charge(clock.slice());
+        }
+    }
+
+    #[test]
+    fn a_suspended_machine_is_not_an_idle_agent() {
+        let mut clock = clock();
+        clock.last -= Duration::from_secs(30);
+        clock.charge(clock.slice());
+        assert_eq!(clock.verdict(), None);
+        pass(&mut clock, 15);
+        assert_eq!(clock.verdict(), Some(Exit::Idle(Duration::from_secs(16))));
+    }
+}

@@ -1,0 +1,92 @@
+//! The one table of methods, from which both dispatch and the OpenRPC document come.
+
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, SchemaGenerator};
+use serde_json::{Value, json};
+use strum::VariantArray;
+
+use super::*;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Access {
+    Reads,
+    /// Holds up no other request, and is cut short by `shutdown`.
+    Waits,
+    /// Takes effect before any later request is begun.
+    Changes,
+}
+
+/// Calls a macro with every method: its name, the service's function, its types, its access and a summary.
+macro_rules! with_methods {
+    ($each:ident) => {
+        $each! {
+            "task/list" list_tasks(ListTasks) -> TaskList, Reads, "Lists a plan's tasks, done ones included.";
+            "run/start" start_run(StartRun) -> Outline, Changes, "Starts a run that outlives this server.";
+            "run/status" status(OfRun) -> Status, Reads, "Says how a run stands.";
+            "run/wait" wait(WaitForRun) -> Status, Waits, "Waits until a run has no runner, or the time is up.";
+            "run/events" events(ReadEvents) -> Events, Reads, "Reads a run's events so far.";
+            "run/subscribe" subscribe(Subscribe) -> Subscription, Reads, "Sends a run's events as `run/event`.";
+            "run/list" list_runs(NoParams) -> RunList, Reads, "Lists the repository's runs.";
+            "run/pause" pause(OfRun) -> Status, Changes, "Lets running work finish, and starts no more.";
+            "run/stop" stop(OfRun) -> Status, Changes, "Ends running work now, and keeps it.";
+            "run/resume" resume(ResumeRun) -> Resumed, Changes, "Goes on with a run.";
+            "run/configure" configure(ConfigureRun) -> Status, Changes, "Changes how many agents work at once.";
+            "run/integrate" integrate(IntegrateRun) -> Integration, Changes, "Brings a run into its base branch.";
+            "task/add" add_tasks(AddTasks) -> Status, Changes, "Adds tasks to a run.";
+            "task/retry" retry(RetryTask) -> Status, Changes, "Gives a task a fresh set of attempts.";
+            "task/skip" skip(OfTask) -> Status, Changes, "Drops a task from a run, and lets its dependents go on.";
+            "task/accept" accept(AcceptTask) -> Status, Changes, "Overrides a review or scope verdict.";
+            "task/diff" diff(OfTask) -> TaskDiff, Reads, "Shows a task's change.";
+            "task/log" log(OfTask) -> TaskLog, Reads, "Shows what a task's agents and failed checks printed.";
+            "task/checkout" checkout(OfTask) -> TaskCheckout, Changes, "Opens a task's saved work in a worktree.";
+            "project/init" init(NoParams) -> Initialised, Changes, "Writes `laneway.toml`.";
+            "project/doctor" doctor(NoParams) -> Health, Reads, "Says what would stop a run.";
+            "project/gc" gc(NoParams) -> Collected, Changes, "Frees worktrees and old logs, never unlanded work.";
+        }
+    };
+}
+pub(crate) use with_methods;
+
+pub fn openrpc() -> Value {
+    let settings = SchemaSettings::draft07().with(|settings| settings.definitions_path = "/components/schemas".into());
+    let mut schemas = settings.into_generator();
+    macro_rules! describe {
+        ($($name:literal $function:ident($params:ty) -> $result:ty, $access:ident, $summary:literal;)*) => {
+            vec![$({
+                let mut method = call::<$params>(&mut schemas, $name, $summary);
+                method["result"] = json!({"name": "result", "schema": schemas.subschema_for::<$result>()});
+                method
+            }),*]
+        };
+    }
+    let mut methods = with_methods!(describe);
+    for mut notification in [
+        call::<Event>(&mut schemas, "run/event", "One event of a run that the client subscribed to."),
+        call::<Output>(&mut schemas, "run/output", "What an agent is doing now."),
+    ] {
+        notification["x-direction"] = json!("serverToClient");
+        methods.push(notification);
+    }
+    // The `data` of every error below.
+    schemas.subschema_for::<Problem>();
+    let error = |&kind: &ProblemKind| (format!("{kind:?}"), json!({"code": kind as i64, "message": kind}));
+    let errors: serde_json::Map<_, _> = ProblemKind::VARIANTS.iter().map(error).collect();
+    json!({
+        "openrpc": "1.3.2",
+        "info": {"title": "Laneway", "version": env!("CARGO_PKG_VERSION")},
+        "methods": methods,
+        "components": {"schemas": schemas.take_definitions(true), "errors": errors},
+    })
+}
+
+fn call<P: JsonSchema>(schemas: &mut SchemaGenerator, name: &str, summary: &str) -> Value {
+    let object = P::json_schema(schemas).to_value();
+    let is_required = |name: &String| object["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
+    let mut fields: Vec<_> = object["properties"].as_object().into_iter().flatten().collect();
+    // OpenRPC wants the required ones first.
+    fields.sort_by_key(|(name, _)| (!is_required(name), *name));
+    let param =
+        |(name, schema): (&String, &Value)| json!({"name": name, "required": is_required(name), "schema": schema});
+    let params: Vec<Value> = fields.into_iter().map(param).collect();
+    json!({"name": name, "summary": summary, "paramStructure": "by-name", "params": params})
+}

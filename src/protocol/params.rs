@@ -1,0 +1,191 @@
+//! The parameters of each method.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use super::{Enforcement, Size};
+
+/// Unknown members are refused: a misspelt `dryRun` must not start a run.
+macro_rules! params {
+    ($($item:item)*) => {$(
+        #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+        #[serde(rename_all = "camelCase", deny_unknown_fields)]
+        $item
+    )*};
+}
+
+params! {
+    pub struct NoParams {}
+
+    pub struct ListTasks {
+        /// Files or folders of tasks. The default is `tasks.toml`.
+        #[serde(default)]
+        pub sources: Vec<String>,
+    }
+
+    pub struct StartRun {
+        /// Files or folders of tasks. The default, with no inline tasks, is `tasks.toml`.
+        #[serde(default)]
+        pub sources: Vec<String>,
+        /// Tasks given here instead of in a file.
+        #[serde(default)]
+        pub tasks: Vec<InlineTask>,
+        /// Told to every agent, in place of the plan's own goal.
+        pub goal: Option<String>,
+        /// Run only these tasks and their open prerequisites.
+        #[serde(default)]
+        pub only: Vec<String>,
+        pub max_tasks: Option<usize>,
+        /// Agents at once.
+        pub jobs: Option<usize>,
+        pub agent: Option<String>,
+        pub model: Option<String>,
+        /// Shell commands that take the place of the configured checks.
+        #[serde(default)]
+        pub checks: Vec<String>,
+        /// The branch or commit to start from. The default is `HEAD`.
+        pub base: Option<String>,
+        /// Say what would run, and run nothing.
+        #[serde(default)]
+        pub dry_run: bool,
+        /// Run tasks that an earlier run holds or has landed.
+        #[serde(default)]
+        pub again: bool,
+        /// Integrate once every task has landed.
+        #[serde(default)]
+        pub integrate: bool,
+        /// Let `integrate` go ahead with no checks.
+        #[serde(default)]
+        pub unverified: bool,
+    }
+
+    /// A task in the fields of `tasks.toml`.
+    pub struct InlineTask {
+        pub id: String,
+        pub title: Option<String>,
+        pub prompt: Option<String>,
+        pub run: Option<String>,
+        #[serde(default)]
+        pub needs: Vec<String>,
+        #[serde(default)]
+        pub scope: Vec<String>,
+        pub enforcement: Option<Enforcement>,
+        #[serde(default)]
+        pub checks: Vec<String>,
+        #[serde(default)]
+        pub size: Size,
+        pub agent: Option<String>,
+        #[serde(default, alias = "read_only")]
+        pub read_only: bool,
+        #[serde(default)]
+        pub done: bool,
+    }
+
+    pub struct OfRun {
+        /// The default is the repository's latest run.
+        pub run: Option<String>,
+    }
+
+    pub struct WaitForRun {
+        pub run: Option<String>,
+        /// With none, there is no limit.
+        pub timeout_ms: Option<u64>,
+    }
+
+    pub struct ReadEvents {
+        pub run: Option<String>,
+        /// The `seq` of the last event that the client has.
+        #[serde(default)]
+        pub after: u64,
+    }
+
+    pub struct Subscribe {
+        pub run: Option<String>,
+        /// The `seq` of the last event that the client has.
+        #[serde(default)]
+        pub after: u64,
+        /// Also send what the agents are doing, as `run/output`.
+        #[serde(default)]
+        pub output: bool,
+    }
+
+    pub struct ResumeRun {
+        pub run: Option<String>,
+        /// Give every failed task a fresh set of attempts.
+        #[serde(default)]
+        pub retry_failed: bool,
+        /// Take the settings as they now stand.
+        #[serde(default)]
+        pub reload: bool,
+        pub jobs: Option<usize>,
+    }
+
+    pub struct ConfigureRun {
+        pub run: Option<String>,
+        /// Agents at once.
+        pub jobs: usize,
+    }
+
+    pub struct IntegrateRun {
+        pub run: Option<String>,
+        /// Go ahead although the run had no checks.
+        #[serde(default)]
+        pub unverified: bool,
+    }
+
+    pub struct OfTask {
+        pub run: Option<String>,
+        pub task: String,
+    }
+
+    pub struct AddTasks {
+        pub run: Option<String>,
+        /// One task.
+        pub task: Option<InlineTask>,
+        /// Several tasks, which may need each other.
+        #[serde(default)]
+        pub tasks: Vec<InlineTask>,
+    }
+
+    pub struct RetryTask {
+        pub run: Option<String>,
+        pub task: String,
+        /// Passed on to the agent.
+        pub note: Option<String>,
+        /// The agent to use from now on.
+        pub agent: Option<String>,
+    }
+
+    pub struct AcceptTask {
+        pub run: Option<String>,
+        pub task: String,
+        pub reason: String,
+    }
+}
+
+/// What a run was asked for, over and above the settings file.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunOptions {
+    pub jobs: Option<usize>,
+    pub agent: Option<String>,
+    pub model: Option<String>,
+    pub checks: Vec<String>,
+    pub integrate: bool,
+    pub unverified: bool,
+}
+
+impl StartRun {
+    pub fn options(&self) -> RunOptions {
+        RunOptions {
+            jobs: self.jobs,
+            agent: self.agent.clone(),
+            model: self.model.clone(),
+            checks: self.checks.clone(),
+            integrate: self.integrate,
+            unverified: self.unverified,
+        }
+    }
+}

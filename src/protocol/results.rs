@@ -1,0 +1,226 @@
+//! The results of methods, and the notifications.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use super::{CheckOutcome, CommitId, Diagnostic, Finding, RunState, Severity, TaskState, Usage};
+
+/// Absent values are left out, since a `null` reaches Lua as something other than `nil`.
+macro_rules! results {
+    ($($item:item)*) => {$(
+        #[skip_serializing_none]
+        #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+        #[serde(rename_all = "camelCase")]
+        $item
+    )*};
+}
+
+results! {
+    pub struct Event {
+        /// The version of this envelope.
+        pub v: u32,
+        /// Counts from 1, without gaps, across the run's whole life.
+        pub seq: u64,
+        /// RFC 3339.
+        pub ts: String,
+        pub run: String,
+        #[serde(rename = "type")]
+        pub kind: String,
+        pub task: Option<String>,
+        pub data: serde_json::Map<String, serde_json::Value>,
+        /// The event in words, where a person would want to hear of it.
+        pub summary: Option<String>,
+    }
+
+    /// What an agent is doing now. It is not stored, and a slow client misses some.
+    pub struct Output {
+        pub run: String,
+        pub task: String,
+        pub text: String,
+    }
+
+    pub struct Events {
+        pub events: Vec<Event>,
+    }
+
+    pub struct Subscription {
+        pub run: String,
+    }
+
+    pub struct TaskList {
+        pub tasks: Vec<ListedTask>,
+        pub diagnostics: Vec<Diagnostic>,
+    }
+
+    pub struct ListedTask {
+        pub id: String,
+        pub title: String,
+        pub needs: Vec<String>,
+        pub scope: Vec<String>,
+        pub done: bool,
+        pub source: Option<TaskSource>,
+    }
+
+    pub struct TaskSource {
+        pub format: String,
+        pub path: String,
+        pub line: Option<u32>,
+    }
+
+    /// What a run takes on.
+    pub struct Outline {
+        /// Absent for a dry run, and when no task is open.
+        pub run: Option<String>,
+        pub branch: Option<String>,
+        pub base: CommitId,
+        /// The order in which one agent would take the tasks.
+        pub order: Vec<String>,
+        pub critical_path: Vec<String>,
+        pub jobs: usize,
+        pub agents: Vec<AgentChoice>,
+        /// Each check's command, by name.
+        pub checks: BTreeMap<String, String>,
+        pub verified: bool,
+        pub warnings: Vec<String>,
+    }
+
+    pub struct AgentChoice {
+        pub name: String,
+        pub harness: String,
+        pub program: String,
+        pub model: Option<String>,
+    }
+
+    pub struct Status {
+        pub run: String,
+        pub state: RunState,
+        /// Why it is not going on, or what it waits for.
+        pub reason: Option<String>,
+        /// Its runner's process, while it has one.
+        pub pid: Option<u32>,
+        pub branch: String,
+        /// The commit that it started from.
+        pub base: CommitId,
+        pub base_branch: Option<String>,
+        pub tip: CommitId,
+        /// False when it has no checks.
+        pub verified: bool,
+        /// Whether the base branch has everything that has landed.
+        pub integrated: bool,
+        /// The `seq` of the last event that this status reflects.
+        pub seq: u64,
+        pub usage: Option<Usage>,
+        pub tasks: Vec<TaskStatus>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub warnings: Vec<String>,
+    }
+
+    pub struct TaskStatus {
+        pub id: String,
+        pub title: String,
+        pub state: TaskState,
+        /// Attempts spent.
+        pub attempts: u32,
+        pub commit: Option<CommitId>,
+        pub reason: Option<String>,
+        /// The ref that holds its latest work.
+        pub work: Option<String>,
+        /// Its agent's last message.
+        pub message: Option<String>,
+        pub usage: Option<Usage>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub checks: Vec<CheckStatus>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub findings: Vec<Finding>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub warnings: Vec<String>,
+    }
+
+    pub struct CheckStatus {
+        pub name: String,
+        pub outcome: CheckOutcome,
+        /// The tests that failed, where a report names them.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub tests: Vec<String>,
+        pub log: Option<String>,
+    }
+
+    pub struct RunList {
+        /// The latest comes first.
+        pub runs: Vec<RunSummary>,
+    }
+
+    pub struct RunSummary {
+        pub run: String,
+        pub state: RunState,
+        pub started: String,
+        pub branch: String,
+        pub tasks: usize,
+        pub landed: usize,
+        pub verified: bool,
+        pub integrated: bool,
+    }
+
+    pub struct Resumed {
+        pub run: String,
+        /// How many tasks were put back to work.
+        pub tasks: usize,
+    }
+
+    pub struct Integration {
+        pub run: String,
+        pub into: String,
+        pub commit: CommitId,
+        pub verified: bool,
+        /// The tasks that the branch now has from this run.
+        pub tasks: Vec<String>,
+    }
+
+    pub struct TaskDiff {
+        pub task: String,
+        pub diff: String,
+        pub truncated: bool,
+    }
+
+    pub struct TaskLog {
+        pub task: String,
+        pub log: String,
+    }
+
+    pub struct TaskCheckout {
+        pub task: String,
+        pub path: String,
+        /// Files that hold conflict markers.
+        pub conflicts: Vec<String>,
+    }
+
+    pub struct Initialised {
+        pub path: String,
+        pub sources: Vec<String>,
+        pub agent: Option<String>,
+        pub checks: BTreeMap<String, String>,
+    }
+
+    pub struct Health {
+        /// Whether a run could start.
+        pub ok: bool,
+        pub findings: Vec<HealthFinding>,
+    }
+
+    pub struct HealthFinding {
+        pub subject: String,
+        /// Absent where all is well.
+        pub severity: Option<Severity>,
+        pub message: String,
+        pub hint: Option<String>,
+    }
+
+    pub struct Collected {
+        pub removed: Vec<String>,
+        /// What was left alone, and why.
+        pub kept: Vec<String>,
+    }
+}

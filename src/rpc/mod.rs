@@ -1,0 +1,219 @@
+//! `laneway serve`: JSON-RPC on stdio, with the life cycle of a language server.
+
+mod dispatch;
+mod framing;
+mod message;
+mod request;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::{io, thread};
+
+use dispatch::Methods;
+pub use framing::Framing;
+use framing::{Frame, Frames, MAX_MESSAGE_BYTES};
+use futures_util::future::{BoxFuture, FutureExt, join_all};
+use jsonrpc_core::{Error, ErrorCode};
+use message::{Call, Incoming, error, reply};
+use request::{Request, Shared};
+use serde_json::{Map, Value, json};
+use tokio::sync::{Semaphore, mpsc};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::protocol::Access;
+use crate::service::{Sequel, Service};
+
+const NOT_INITIALIZED: i64 = -32002;
+
+/// A reply, unless the call was a notification, and the work that follows it.
+type Answer = BoxFuture<'static, (Option<Value>, Option<Sequel>)>;
+
+enum Stage {
+    New,
+    Serving(Service),
+    ShutDown,
+}
+
+struct Server {
+    folder: PathBuf,
+    stage: Stage,
+    shared: Arc<Shared>,
+    /// Fires when the latest change has taken effect.
+    last_change: CancellationToken,
+    /// By id, the token that cancels each request in flight.
+    pending: Arc<Mutex<HashMap<String, CancellationToken>>>,
+    requests: TaskTracker,
+    replies: TaskTracker,
+    sequels: TaskTracker,
+    closing: CancellationToken,
+    exit: Option<ExitCode>,
+}
+
+pub fn serve(folder: PathBuf, framing: Framing) -> io::Result<ExitCode> {
+    crate::process::raise_file_limit();
+    let (inbox, frames) = mpsc::channel(1);
+    thread::spawn(move || {
+        let mut input = Frames::new(io::stdin().lock(), framing);
+        while input.read().ok().flatten().is_some_and(|frame| inbox.blocking_send(frame).is_ok()) {}
+    });
+    // The only writer of stdout. No child process or plugin is ever given it.
+    let (output, mut outbox) = mpsc::channel::<Value>(64);
+    let writer = thread::spawn(move || {
+        while outbox
+            .blocking_recv()
+            .is_some_and(|message| framing.write(&mut io::stdout().lock(), &message.to_string()).is_ok())
+        {}
+    });
+    let runtime = tokio::runtime::Builder::new_current_thread().max_blocking_threads(4096).build()?;
+    let code = runtime.block_on(Server::new(folder, output).run(frames));
+    drop(runtime);
+    writer.join().map_err(|_| io::Error::other("the writer of stdout failed"))?;
+    Ok(code)
+}
+
+impl Server {
+    fn new(folder: PathBuf, output: mpsc::Sender<Value>) -> Self {
+        let shared =
+            Shared { methods: Methods::new(), readers: Semaphore::new(8), shutdown: CancellationToken::new(), output };
+        let last_change = CancellationToken::new();
+        last_change.cancel();
+        Self {
+            folder,
+            stage: Stage::New,
+            shared: Arc::new(shared),
+            last_change,
+            pending: Arc::default(),
+            requests: TaskTracker::new(),
+            replies: TaskTracker::new(),
+            sequels: TaskTracker::new(),
+            closing: CancellationToken::new(),
+            exit: None,
+        }
+    }
+
+    async fn run(mut self, mut frames: mpsc::Receiver<Frame>) -> ExitCode {
+        while self.exit.is_none()
+            && let Some(frame) = frames.recv().await
+        {
+            self.receive(frame);
+        }
+        // Subscriptions outlast the replies, so that they send all that a wait has waited for.
+        self.replies.close();
+        self.replies.wait().await;
+        self.closing.cancel();
+        self.sequels.close();
+        self.sequels.wait().await;
+        self.exit.unwrap_or(ExitCode::SUCCESS)
+    }
+
+    fn receive(&mut self, frame: Frame) {
+        let parsed = match frame {
+            Frame::Message(bytes) => {
+                serde_json::from_slice(&bytes).map_err(|cause| error(ErrorCode::ParseError, cause))
+            }
+            Frame::Broken(cause) => Err(error(ErrorCode::ParseError, cause)),
+            Frame::TooLarge => Err(error(
+                ErrorCode::InvalidRequest,
+                format!("a message may have at most {} MiB", MAX_MESSAGE_BYTES >> 20),
+            )),
+        };
+        let (answers, is_batch) = match parsed {
+            Ok(Value::Array(batch)) if !batch.is_empty() => {
+                (batch.into_iter().map(|message| self.answer(message)).collect(), true)
+            }
+            Ok(message) => (vec![self.answer(message)], false),
+            Err(error) => (vec![at_once(Some(Value::Null), Err(error))], false),
+        };
+        let (output, sequels, closing) = (self.shared.output.clone(), self.sequels.clone(), self.closing.clone());
+        self.replies.spawn(async move {
+            let (replies, followers): (Vec<_>, Vec<_>) = join_all(answers).await.into_iter().unzip();
+            let mut replies: Vec<Value> = replies.into_iter().flatten().collect();
+            if let Some(message) =
+                if is_batch && !replies.is_empty() { Some(Value::Array(replies)) } else { replies.pop() }
+            {
+                // With the client gone there is nobody to tell.
+                let _ = output.send(message).await;
+            }
+            for sequel in followers.into_iter().flatten() {
+                sequels.spawn(request::run_sequel(sequel, output.clone(), closing.clone()));
+            }
+        });
+    }
+
+    fn answer(&mut self, message: Value) -> Answer {
+        let Call { id, method, params } = match message::classify(message) {
+            Incoming::Call(call) => call,
+            Incoming::Response => return at_once(None, Ok(Value::Null)),
+            Incoming::Invalid { id, error } => return at_once(Some(id), Err(error)),
+        };
+        let outcome = match (method.as_str(), &self.stage, params) {
+            ("exit", stage, _) => {
+                self.exit = Some(if matches!(stage, Stage::ShutDown) { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+                self.shared.shutdown.cancel();
+                Ok(Value::Null)
+            }
+            ("initialize", Stage::New, params) => params.and_then(|params| self.initialize(&params)),
+            (_, Stage::New, _) => Err(error(ErrorCode::ServerError(NOT_INITIALIZED), "send `initialize` first")),
+            (_, Stage::ShutDown, _) => Err(error(ErrorCode::InvalidRequest, "the server has shut down")),
+            ("initialize", ..) => Err(error(ErrorCode::InvalidRequest, "the server is initialized already")),
+            ("shutdown", ..) => return self.shut_down(id),
+            (_, _, Err(error)) => Err(error),
+            ("$/cancelRequest", _, Ok(params)) => {
+                let pending = self.pending.lock().unwrap_or_else(PoisonError::into_inner);
+                params.get("id").and_then(|id| pending.get(&id.to_string())).inspect(|request| request.cancel());
+                Ok(Value::Null)
+            }
+            (_, Stage::Serving(service), Ok(params)) => return self.enqueue(id, method, params, service.clone()),
+        };
+        at_once(id, outcome)
+    }
+
+    fn initialize(&mut self, params: &Map<String, Value>) -> Result<Value, Error> {
+        let folder = match params.get("rootUri") {
+            None => self.folder.clone(),
+            Some(uri) => (uri.as_str().and_then(|uri| url::Url::parse(uri).ok()).filter(|uri| uri.scheme() == "file"))
+                .and_then(|uri| uri.to_file_path().ok())
+                .ok_or_else(|| Error::invalid_params("`rootUri` must be a file: URI"))?,
+        };
+        self.stage = Stage::Serving(Service::new(folder));
+        Ok(json!({"capabilities": {}, "serverInfo": {"name": "laneway", "version": env!("CARGO_PKG_VERSION")}}))
+    }
+
+    fn shut_down(&mut self, id: Option<Value>) -> Answer {
+        self.stage = Stage::ShutDown;
+        self.shared.shutdown.cancel();
+        self.requests.close();
+        let requests = self.requests.clone();
+        async move {
+            requests.wait().await;
+            at_once(id, Ok(Value::Null)).await
+        }
+        .boxed()
+    }
+
+    fn enqueue(&mut self, id: Option<Value>, method: String, params: Map<String, Value>, service: Service) -> Answer {
+        let (access, cancelled, done) = (dispatch::access(&method), CancellationToken::new(), CancellationToken::new());
+        let turn = if access == Access::Changes {
+            std::mem::replace(&mut self.last_change, done.clone())
+        } else {
+            self.last_change.clone()
+        };
+        let (pending, key) = (self.pending.clone(), json!(id).to_string());
+        pending.lock().unwrap_or_else(PoisonError::into_inner).insert(key.clone(), cancelled.clone());
+        let request = Request { shared: self.shared.clone(), service, method, params, access, turn, cancelled };
+        let served = async move {
+            let (outcome, sequel) = request.serve().await;
+            done.cancel();
+            pending.lock().unwrap_or_else(PoisonError::into_inner).remove(&key);
+            (id.map(|id| reply(id, outcome)), sequel)
+        };
+        self.requests.track_future(served).boxed()
+    }
+}
+
+fn at_once(id: Option<Value>, outcome: Result<Value, Error>) -> Answer {
+    std::future::ready((id.map(|id| reply(id, outcome)), None)).boxed()
+}

@@ -1,0 +1,53 @@
+//! The right to write one run's journal. Its holder is the only owner of that run's state.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::link;
+use crate::dirs;
+use crate::engine::{Event, State};
+use crate::protocol::Problem;
+use crate::store::{Store, StoreError};
+
+pub struct Journal {
+    store: Store,
+    common_dir: PathBuf,
+    run: String,
+    seq: u64,
+    _lock: std::fs::File,
+}
+
+impl Journal {
+    /// Nothing while another process has it.
+    pub fn claim(common_dir: &Path, run: &str) -> Result<Option<Self>, Problem> {
+        let (store, folder) = (Store::create(common_dir)?, dirs::run(common_dir, run));
+        dirs::create_private(&folder)?;
+        let Some(lock) = dirs::try_lock(&folder.join("journal.lock"))? else { return Ok(None) };
+        Ok(Some(Self { seq: store.last_seq(run)?, store, common_dir: common_dir.into(), run: run.into(), _lock: lock }))
+    }
+
+    pub fn seq(&self) -> u64 {
+        self.seq
+    }
+
+    pub fn replay(&self) -> Result<State, StoreError> {
+        Ok(self.store.replay(&self.run)?.state)
+    }
+
+    pub fn append(&mut self, events: &[Event]) -> Result<(), StoreError> {
+        if !events.is_empty() {
+            self.store.append(&self.run, self.seq, events)?;
+            self.seq += events.len() as u64;
+        }
+        Ok(())
+    }
+
+    pub fn last_event(&self) -> Result<Option<crate::protocol::Event>, StoreError> {
+        Ok(self.store.events(&self.run, self.seq.saturating_sub(1), 1)?.pop())
+    }
+
+    /// Wakes the subscribers that have no runner to listen to.
+    pub fn announce(&self) -> io::Result<()> {
+        link::ring_doorbells(&self.common_dir, &self.run)
+    }
+}

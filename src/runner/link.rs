@@ -1,0 +1,118 @@
+//! The client's side of a runner's socket: one line of JSON each way for a command, or a stream of notices.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::{UnixDatagram, UnixStream};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::dirs;
+use crate::engine::Command;
+use crate::process::{Cancel, wait_readable};
+use crate::protocol::Problem;
+
+#[derive(Serialize, Deserialize)]
+pub enum Request {
+    /// Applied in order, up to the first that is refused.
+    Obey(Vec<Command>),
+    Watch,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Notice {
+    /// The journal has new events.
+    Journal,
+    Output {
+        task: String,
+        text: String,
+    },
+}
+
+pub fn address(common_dir: &Path, run: &str) -> io::Result<PathBuf> {
+    Ok(dirs::sockets()?.join(dirs::digest([common_dir.as_os_str().as_bytes(), run.as_bytes()])))
+}
+
+pub fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {
+    Ok((serde_json::to_string(message)? + "\n").into_bytes())
+}
+
+fn call(common_dir: &Path, run: &str, request: &Request) -> io::Result<Option<BufReader<UnixStream>>> {
+    let (address, request) = (address(common_dir, run)?, encode(request)?);
+    let connected = UnixStream::connect(address).and_then(|mut stream| stream.write_all(&request).map(|()| stream));
+    Ok(connected.ok().map(BufReader::new))
+}
+
+fn receive<T: serde::de::DeserializeOwned>(stream: &mut BufReader<UnixStream>) -> Option<T> {
+    let mut line = String::new();
+    stream.read_line(&mut line).ok()?;
+    serde_json::from_str(&line).ok()
+}
+
+/// Nothing, if no runner answered.
+pub fn send(common_dir: &Path, run: &str, commands: &[Command]) -> io::Result<Option<Result<(), Problem>>> {
+    Ok(call(common_dir, run, &Request::Obey(commands.to_vec()))?.and_then(|mut stream| receive(&mut stream)))
+}
+
+pub struct Watch(BufReader<UnixStream>);
+
+pub enum Heard {
+    Notice(Notice),
+    /// The time ran out, or the wait was cancelled.
+    Nothing,
+    RunnerGone,
+}
+
+impl Watch {
+    /// The first notice is always [`Notice::Journal`], so nothing is missed between reading and watching.
+    pub fn open(common_dir: &Path, run: &str) -> io::Result<Option<Self>> {
+        Ok(call(common_dir, run, &Request::Watch)?.map(Self))
+    }
+
+    pub fn next(&mut self, cancel: &Cancel, timeout: Option<Duration>) -> io::Result<Heard> {
+        if self.0.buffer().is_empty() && !wait_readable([Some(self.0.get_ref().as_fd()), cancel.fd()], timeout)?[0] {
+            return Ok(Heard::Nothing);
+        }
+        Ok(receive(&mut self.0).map_or(Heard::RunnerGone, Heard::Notice))
+    }
+}
+
+/// How a subscriber hears that a run with no runner has changed, or has got one.
+pub struct Doorbell {
+    socket: UnixDatagram,
+    path: PathBuf,
+}
+
+impl Doorbell {
+    pub fn hang(common_dir: &Path, run: &str) -> io::Result<Self> {
+        let path = address(common_dir, run)?.with_extension(format!("{:016x}", fastrand::u64(..)));
+        Ok(Self { socket: UnixDatagram::bind(&path)?, path })
+    }
+
+    pub fn wait(&self, cancel: &Cancel) -> io::Result<()> {
+        if wait_readable([Some(self.socket.as_fd()), cancel.fd()], None)?[0] {
+            self.socket.recv(&mut [0])?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Doorbell {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.path);
+    }
+}
+
+pub fn ring_doorbells(common_dir: &Path, run: &str) -> io::Result<()> {
+    let (address, ringer) = (address(common_dir, run)?, UnixDatagram::unbound()?);
+    ringer.set_nonblocking(true)?;
+    for path in fs_err::read_dir(dirs::sockets()?)?.flatten().map(|entry| entry.path()) {
+        let is_bell = path.extension().is_some() && path.file_stem() == address.file_stem();
+        if is_bell && ringer.send_to(&[0], &path).is_err_and(|error| error.kind() == io::ErrorKind::ConnectionRefused) {
+            let _ = std::fs::remove_file(path);
+        }
+    }
+    Ok(())
+}

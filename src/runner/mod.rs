@@ -1,0 +1,173 @@
+//! The one loop that owns a run: decide, journal the events, then start the effects.
+
+mod crew;
+mod desk;
+pub mod detach;
+mod journal;
+pub mod link;
+mod open;
+mod presence;
+
+use std::os::unix::net::UnixListener;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crew::Crew;
+use jiff::Timestamp;
+pub use journal::Journal;
+use link::Notice;
+pub use open::{Opened, Opening, jobs_for};
+pub use presence::Presence;
+use presence::Pulse;
+use tokio::io::AsyncWriteExt;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{broadcast, mpsc};
+
+use crate::engine::{self, Command, Decision, Effect, Event, Input, Life, RunEvent, State};
+use crate::git::Repo;
+use crate::process::{Activity, Cancel, Leftovers, Process};
+use crate::protocol::{Problem, RunState};
+use crate::store::StoreError;
+
+const NOTIFY_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub struct Runner {
+    repo: Repo,
+    state: State,
+    journal: Journal,
+    pulse: Pulse,
+    listener: UnixListener,
+    address: PathBuf,
+    crew: Crew,
+    notices: broadcast::Sender<Notice>,
+    /// Decided and journalled while opening.
+    first_effects: Vec<Effect>,
+}
+
+/// How a runner came to its end.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Departure {
+    Ordinary,
+    CtrlC,
+}
+
+impl Runner {
+    /// Blocks until the run is over, paused or stopped.
+    pub fn run(mut self) -> Result<Departure, Problem> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(4096).build()?;
+        let departure = runtime.block_on(self.live())?;
+        let Self { repo, state, journal, pulse, address, listener, .. } = self;
+        let last = journal.last_event().ok().flatten();
+        // Watchers are let go last, so that what they do next finds the run free.
+        crate::dirs::remove(&address)?;
+        drop((journal, pulse));
+        drop((runtime, listener));
+        if let (Some(command), Some(event)) = (&state.settings.notify, last) {
+            let process =
+                Process { leftovers: Leftovers::Spare, ..Process::shell(command, repo.root(), NOTIFY_TIMEOUT) };
+            let process = process.env("LANEWAY_RUN", &state.spec.id).stdin(link::encode(&event)?);
+            let exit = process.run(&Cancel::NEVER, |_, _| Activity::Talking)?.exit;
+            if !exit.succeeded() {
+                tracing::warn!("the notify command {exit}");
+            }
+        }
+        Ok(departure)
+    }
+
+    async fn live(&mut self) -> Result<Departure, Problem> {
+        let (errands, mut inbox) = mpsc::channel(16);
+        self.listener.set_nonblocking(true)?;
+        let listener = tokio::net::UnixListener::from_std(self.listener.try_clone()?)?;
+        tokio::spawn(desk::attend(listener, errands, self.notices.clone()));
+        // SIGHUP is left alone, so that `nohup` works. Dying of it loses nothing.
+        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let (mut departure, mut signalled) = (Departure::Ordinary, false);
+
+        std::mem::take(&mut self.first_effects).into_iter().for_each(|effect| self.crew.start(effect));
+        let mut stepped = self.step(Input::Advance);
+        while let Ok(decided_at) = stepped
+            && !matches!(self.state.life, Life::Over { .. })
+        {
+            let pause = self
+                .state
+                .next_wake(decided_at)
+                .map(|wake| Duration::try_from(wake.duration_since(Timestamp::now())).unwrap_or_default());
+            let next_signal = async {
+                tokio::select! {
+                    _ = interrupt.recv() => Departure::CtrlC,
+                    _ = terminate.recv() => Departure::Ordinary,
+                }
+            };
+            stepped = tokio::select! {
+                Some(input) = self.crew.next() => self.step(input),
+                () = tokio::time::sleep(pause.unwrap_or_default()), if pause.is_some() => self.step(Input::Advance),
+                Some((commands, mut client)) = inbox.recv() => {
+                    let answer = self.obey(commands);
+                    let reply = answer.as_ref().map_or_else(|error| Err(Problem::from(error)), Clone::clone);
+                    // A client that has left has still been obeyed.
+                    let _ = client.write_all(&link::encode(&reply)?).await;
+                    answer.and_then(|_| self.step(Input::Advance))
+                }
+                kind = next_signal => {
+                    if std::mem::replace(&mut signalled, true) {
+                        self.crew.hurry();
+                    } else {
+                        departure = kind;
+                    }
+                    self.obey(vec![Command::Stop]).and_then(|_| self.step(Input::Advance))
+                }
+            };
+        }
+        self.crew.dismiss().await;
+        if let Err(error) = stepped {
+            self.pause_unjournalled(&error)?;
+        }
+        Ok(departure)
+    }
+
+    /// Gives the time that the engine was told.
+    fn step(&mut self, input: Input) -> Result<Timestamp, StoreError> {
+        let now = Timestamp::now();
+        let decision = engine::decide(&mut self.state, input, now);
+        self.enact(decision).map(|()| now)
+    }
+
+    fn obey(&mut self, commands: Vec<Command>) -> Result<Result<(), Problem>, StoreError> {
+        for command in commands {
+            if let Command::Reconfigure(settings) = &command {
+                match self.crew.jobs.with_settings(settings) {
+                    Ok(jobs) => self.crew.jobs = jobs,
+                    Err(problem) => return Ok(Err(problem)),
+                }
+            }
+            match engine::obey(&mut self.state, command) {
+                Ok(decision) => self.enact(decision)?,
+                Err(refusal) => return Ok(Err(refusal.into())),
+            }
+        }
+        Ok(Ok(()))
+    }
+
+    fn enact(&mut self, Decision { events, effects }: Decision) -> Result<(), StoreError> {
+        self.journal.append(&events)?;
+        if !events.is_empty() {
+            // Nobody need be watching.
+            let _ = self.notices.send(Notice::Journal);
+        }
+        effects.into_iter().for_each(|effect| self.crew.start(effect));
+        Ok(())
+    }
+
+    /// The state is now ahead of the journal, so it is dropped. `resume` picks up as it would after a crash.
+    fn pause_unjournalled(&mut self, cause: &StoreError) -> Result<(), Problem> {
+        let finished = RunEvent::Finished {
+            state: RunState::Paused,
+            reason: Some(cause.to_string()),
+            verified: self.state.verified(),
+        };
+        if self.journal.append(&[Event::Run(finished)]).is_err() {
+            self.pulse.leave_word(&cause.to_string()).map_err(|_| Problem::from(cause))?;
+        }
+        Ok(())
+    }
+}

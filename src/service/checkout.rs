@@ -1,0 +1,86 @@
+//! Hands a task's work to the user, and takes back what they made of it.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Caller, Result, Run, Service, task_in};
+use crate::dirs;
+use crate::engine::{Phase, TaskState};
+use crate::git::{Repo, TreeId};
+use crate::job::{Work, task_folder, work_ref};
+use crate::protocol::{CommitId, OfTask, Problem, ProblemKind, TaskCheckout};
+use crate::text::short;
+use crate::worktree::{Pool, tree_of_folder};
+
+#[derive(Serialize, Deserialize)]
+struct Handout {
+    /// The work that was handed out.
+    of: CommitId,
+    path: PathBuf,
+    base: CommitId,
+    tree: TreeId,
+    conflicts: Vec<String>,
+}
+
+impl Service {
+    /// The work lies on its base as uncommitted changes or, if it conflicts, on the tip with its markers.
+    pub fn checkout(&self, params: OfTask, _: &Caller) -> Result<TaskCheckout> {
+        let run = self.run(params.run.as_deref())?;
+        let (state, repo) = (run.state()?, &run.project.repo);
+        let held = task_in(&state, &params.task)?;
+        let work =
+            held.history.work.as_ref().ok_or_else(|| {
+                Problem::new(ProblemKind::NotFound, format!("task `{}` has no saved work", params.task))
+            })?;
+        let handout = match run.handout(held)? {
+            Some(handout) => handout,
+            None => {
+                let (base, tree, conflicts) = if held.phase != Phase::Landed && held.history.has_open_conflict() {
+                    let merge = repo.apply_change(&work.base, &work.change(repo)?, &state.tip)?;
+                    (state.tip.clone(), merge.tree, [merge.conflicts, work.unresolved.clone()].concat())
+                } else {
+                    (work.base.clone(), repo.tree_of(&work.commit)?, work.unresolved.clone())
+                };
+                let path = Pool::open(repo)?.folder().join("checkouts").join(format!(
+                    "{}-{}",
+                    dirs::escape(&params.task),
+                    short(&work.commit)
+                ));
+                repo.add_worktree(&path, &base, |git| git)?.git(&["read-tree", "--reset", "-u", &tree]).run()?;
+                let handout = Handout { of: work.commit.clone(), path, base, tree, conflicts };
+                dirs::save_json(&run.handout_file(held), &handout)?;
+                handout
+            }
+        };
+        Ok(TaskCheckout { task: params.task, path: handout.path.display().to_string(), conflicts: handout.conflicts })
+    }
+}
+
+impl Run {
+    /// What the user has made of the task's checkout, if they have changed it.
+    pub(super) fn work_by_hand(&self, held: &TaskState) -> Result<Option<Work>> {
+        let Some(handout) = self.handout(held)? else { return Ok(None) };
+        let (repo, tree) = (&self.project.repo, tree_of_folder(&Repo::discover(&handout.path)?)?);
+        if tree == handout.tree {
+            return Ok(None);
+        }
+        let commit = repo.hold_tree(&tree, &[&handout.base], "Work done by hand")?;
+        let reference = work_ref(&self.id, &held.task.id, format!("by-hand-{}", short(&commit)));
+        if repo.resolve(&reference)?.is_none() {
+            repo.create_ref(&reference, &commit)?;
+        }
+        Ok(Some(Work { reference, commit, base: handout.base, omitted: Vec::new(), unresolved: handout.conflicts }))
+    }
+
+    /// The checkout of the task's present work, if there is one.
+    fn handout(&self, held: &TaskState) -> Result<Option<Handout>> {
+        let is_current = |handout: &Handout| held.history.work.as_ref().is_some_and(|work| work.commit == handout.of);
+        Ok(dirs::load_json(&self.handout_file(held))?
+            .filter(|handout| is_current(handout) && handout.path.join(".git").exists()))
+    }
+
+    fn handout_file(&self, held: &TaskState) -> PathBuf {
+        task_folder(&dirs::run(self.common_dir(), &self.id), &held.task.id).join("checkout.json")
+    }
+}

@@ -1,0 +1,246 @@
+//! Changes a run, whether or not it has a runner.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::{Caller, Hosting, Result, Run, Service, Session, patiently, task_in};
+use crate::config::{self, Settings};
+use crate::engine::{self, Command, Life, Phase, Refusal, Retry, State};
+use crate::plan::{self, Action, Graph, Plan, Task, TaskId};
+use crate::process::Cancel;
+use crate::protocol::{
+    AcceptTask, AddTasks, ConfigureRun, Diagnostic, IntegrateRun, Integration, OfRun, OfTask, Problem, ProblemKind,
+    ResumeRun, Resumed, RetryTask, Status,
+};
+use crate::runner::{Journal, Opened, Opening, Presence, jobs_for, link};
+use crate::source;
+use crate::text::list;
+
+impl Service {
+    pub fn pause(&self, params: OfRun, _: &Caller) -> Result<Status> {
+        let run = self.run_to_change(params.run.as_deref())?;
+        run.wind_down(Command::Pause)?;
+        run.status()
+    }
+
+    pub fn stop(&self, params: OfRun, caller: &Caller) -> Result<Status> {
+        let run = self.run_to_change(params.run.as_deref())?;
+        run.wind_down(Command::Stop)?;
+        run.listen(&caller.cancel, None, |_| Ok(()))?;
+        run.status()
+    }
+
+    pub fn resume(&self, params: ResumeRun, _: &Caller) -> Result<Resumed> {
+        let Session { run, opened, .. } = self.go_on(params, Hosting::Detached)?;
+        Ok(Resumed { run, tasks: opened.open_tasks })
+    }
+
+    /// A run that still has a runner keeps it.
+    pub fn go_on(&self, params: ResumeRun, hosting: Hosting) -> Result<Session> {
+        let run = self.run_to_change(params.run.as_deref())?;
+        let first = run.before_resuming(&params)?;
+        let opening = Opening::Resume { run: run.id.clone(), first: first.clone(), then: None };
+        let for_live_runner = [vec![Command::Continue], first].concat();
+        patiently(&run.id, || {
+            let after = run.store.last_seq(&run.id)?;
+            match link::send(run.common_dir(), &run.id, &for_live_runner)? {
+                None => run.project.host(&opening, hosting),
+                Some(Err(problem)) if problem == Refusal::Stopping.into() => Ok(None),
+                Some(answer) => {
+                    let opened = Opened { after, open_tasks: answer.and_then(|()| run.state())?.open() };
+                    Ok(Some(Session { run: run.id.clone(), opened, runner: None }))
+                }
+            }
+        })
+    }
+
+    pub fn configure(&self, params: ConfigureRun, _: &Caller) -> Result<Status> {
+        let run = self.run_to_change(params.run.as_deref())?;
+        let settings = Settings { jobs: params.jobs, ..Settings::clone(&run.state()?.settings) };
+        settings.validate(&run.project.plugins)?;
+        run.order(Command::Reconfigure(Arc::new(settings)))
+    }
+
+    pub fn retry(&self, params: RetryTask, _: &Caller) -> Result<Status> {
+        let run = self.run_to_change(params.run.as_deref())?;
+        let state = run.state()?;
+        let retry = run.retry_of(&state, &state.settings, &run.edits(&state)?, &params)?;
+        run.order(retry)
+    }
+
+    pub fn skip(&self, params: OfTask, _: &Caller) -> Result<Status> {
+        self.run_to_change(params.run.as_deref())?.order(Command::Skip(params.task))
+    }
+
+    pub fn accept(&self, params: AcceptTask, _: &Caller) -> Result<Status> {
+        if params.reason.trim().is_empty() {
+            return Err(Problem::new(ProblemKind::Refused, "accepting a task takes a reason, for the record"));
+        }
+        self.run_to_change(params.run.as_deref())?.order(Command::Accept(params.task, params.reason))
+    }
+
+    pub fn add_tasks(&self, params: AddTasks, _: &Caller) -> Result<Status> {
+        let run = self.run_to_change(params.run.as_deref())?;
+        let state = run.state()?;
+        let Plan { tasks: added, mut diagnostics, .. } =
+            source::inline(params.task.into_iter().chain(params.tasks).collect());
+        if added.is_empty() && diagnostics.is_empty() {
+            diagnostics.push(Diagnostic::error("no-task", "there is no task to add: give `task` or `tasks`"));
+        }
+        // Only the ids of the present tasks matter: none of them can need a new one.
+        let present = state.tasks.iter().map(|held| &held.task.id).chain(&state.spec.done);
+        let stand_ins = present.map(|id| Task::new(id, Action::Run(id.clone())));
+        diagnostics.extend(plan::validate(&stand_ins.chain(added.clone()).collect::<Vec<_>>()));
+        if !diagnostics.is_empty() {
+            return Err(Problem::diagnosed(ProblemKind::Plan, diagnostics));
+        }
+        run.project.agents_for(&state.settings, &added)?;
+        let in_order = Graph::new(added.iter()).order().into_iter().map(|at| &added[at]).filter(|task| !task.done);
+        run.order(Command::Add(in_order.cloned().map(Arc::new).collect()))
+    }
+
+    pub fn integrate(&self, params: IntegrateRun, caller: &Caller) -> Result<Integration> {
+        let run = self.run_to_change(params.run.as_deref())?;
+        let refuse =
+            |cause: &str, hint: &str| Problem::new(ProblemKind::Refused, format!("run {} {cause}", run.id)).hint(hint);
+        let mut journal = patiently(&run.id, || {
+            if Presence::of(run.common_dir(), &run.id)?.is_alive() && !matches!(run.state()?.life, Life::Over { .. }) {
+                return Err(refuse(
+                    "is still running",
+                    "wait for it with `laneway wait`, or end it with `laneway stop`",
+                ));
+            }
+            Journal::claim(run.common_dir(), &run.id)
+        })?;
+        let mut state = journal.replay()?;
+        if state.is_landing() {
+            return Err(refuse(
+                "was interrupted as it landed a task",
+                "go on with `laneway resume`, or end it with `laneway stop`",
+            ));
+        }
+        if state.landed.is_empty() {
+            return Err(refuse("has landed nothing", "`laneway status` says why"));
+        }
+        if !state.verified() && !params.unverified {
+            return Err(unverified());
+        }
+        let request = state.integrate_request();
+        let done = jobs_for(&run.project.repo, &run.project.plugins, &state)?.integrate(&request, &caller.cancel)?;
+        journal.obey(&mut state, Command::Integrated(done.clone()))?;
+        let tasks = request.tasks.iter().map(|task| task.id.clone()).collect();
+        Ok(Integration { run: run.id, into: done.into, commit: done.commit, verified: state.verified(), tasks })
+    }
+}
+
+pub fn unverified() -> Problem {
+    Problem::new(ProblemKind::Refused, "the run is unverified: no check judged its work")
+        .hint("pass --unverified to integrate it all the same")
+}
+
+impl Run {
+    /// Hands a command to the runner or, with none, applies it here.
+    fn order(&self, command: Command) -> Result<Status> {
+        patiently(&self.id, || {
+            if let Some(answer) = link::send(self.common_dir(), &self.id, std::slice::from_ref(&command))? {
+                return answer.map(Some);
+            }
+            let Some(mut journal) = Journal::claim(self.common_dir(), &self.id)? else { return Ok(None) };
+            journal.obey(&mut journal.replay()?, command.clone()).map(Some)
+        })?;
+        self.status()
+    }
+
+    /// An interrupted run gets a runner for as long as it takes to save its work.
+    fn wind_down(&self, command: Command) -> Result<()> {
+        if !Presence::of(self.common_dir(), &self.id)?.is_alive() && self.state()?.has_loose_ends() {
+            let opening = Opening::Resume { run: self.id.clone(), first: Vec::new(), then: Some(command.clone()) };
+            if self.project.host(&opening, Hosting::Detached)?.is_some() {
+                return self.listen(&Cancel::NEVER, None, |_| Ok(()));
+            }
+        }
+        self.order(command).map(drop)
+    }
+
+    fn before_resuming(&self, params: &ResumeRun) -> Result<Vec<Command>> {
+        let (state, project) = (self.state()?, &self.project);
+        let mut settings = match params.reload {
+            true => config::load(project.repo.root(), &project.plugins, &state.spec.options)?,
+            false => Settings::clone(&state.settings),
+        };
+        settings.jobs = params.jobs.unwrap_or(settings.jobs);
+        settings.validate(&project.plugins)?;
+        project
+            .agents_for(&settings, state.tasks.iter().filter(|held| !held.phase.is_final()).map(|held| &*held.task))?;
+        let mut commands = vec![Command::Reconfigure(Arc::new(settings.clone()))];
+
+        // The run has its own copy of the plan, so one that cannot be read stops only a retry.
+        let mut edits = match self.edits(&state) {
+            Err(problem) if !params.retry_failed => {
+                commands.push(Command::Warn(format!("the plan can no longer be read: {problem}")));
+                HashMap::new()
+            }
+            edits => edits?,
+        };
+        for at in state.line(Phase::Failed).filter(|_| params.retry_failed) {
+            let task = state.tasks[at].task.id.clone();
+            commands.push(self.retry_of(
+                &state,
+                &settings,
+                &edits,
+                &RetryTask { task: task.clone(), ..RetryTask::default() },
+            )?);
+            edits.remove(&task);
+        }
+        if !edits.is_empty() {
+            let edited = state.tasks.iter().map(|held| &held.task.id).filter(|id| edits.contains_key(*id));
+            let advice = "they run as they were pinned; `laneway retry TASK` takes the new text";
+            commands.push(Command::Warn(format!(
+                "these tasks were edited since the run began: {}; {advice}",
+                list(edited)
+            )));
+        }
+        Ok(commands)
+    }
+
+    fn retry_of(
+        &self,
+        state: &State,
+        settings: &Settings,
+        edits: &HashMap<TaskId, Task>,
+        params: &RetryTask,
+    ) -> Result<Command> {
+        let held = task_in(state, &params.task)?;
+        let mut task = edits.get(&params.task).unwrap_or(&held.task).clone();
+        task.agent = params.agent.clone().or(task.agent);
+        self.project.agents_for(settings, [&task])?;
+        let pinned = (task != *held.task).then(|| Arc::new(task));
+        Ok(Command::Retry(
+            params.task.clone(),
+            Retry { note: params.note.clone(), work: self.work_by_hand(held)?, pinned },
+        ))
+    }
+
+    /// The unlanded tasks whose source now words them differently.
+    fn edits(&self, state: &State) -> Result<HashMap<TaskId, Task>> {
+        let unlanded = || state.tasks.iter().filter(|held| held.phase != Phase::Landed).map(|held| &held.task);
+        let mut sources: Vec<_> = unlanded().filter_map(|task| Some(task.origin.as_ref()?.source.clone())).collect();
+        sources.sort();
+        sources.dedup();
+        sources.retain(|source| self.project.repo.root().join(&source.path).exists());
+        let present = self.project.sources().read_each(&sources)?;
+        let edit = |task: &Arc<Task>| {
+            let origin = task.origin.as_ref()?;
+            let edited = task.reworded(present.get(&(origin.source.clone(), origin.id.clone()))?);
+            (edited != **task).then(|| (task.id.clone(), edited))
+        };
+        Ok(unlanded().filter_map(edit).collect())
+    }
+}
+
+impl Journal {
+    fn obey(&mut self, state: &mut State, command: Command) -> Result<()> {
+        self.append(&engine::obey(state, command)?.events)?;
+        Ok(self.announce()?)
+    }
+}

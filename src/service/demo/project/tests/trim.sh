@@ -1,0 +1,1 @@
+expect 'a b' trim '  a b '

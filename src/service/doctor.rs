@@ -1,0 +1,105 @@
+//! Says what would stop a run, by taking the steps that starting one takes.
+
+use super::{Caller, Project, Result, Service};
+use crate::config::{self, Settings};
+use crate::git::Committer;
+use crate::plan::Plan;
+use crate::protocol::{Health, HealthFinding, NoParams, Problem, ProblemKind, RunOptions, Severity};
+use crate::text::{count, list, short};
+use crate::worktree::Pool;
+
+#[derive(Default)]
+struct Findings(Vec<HealthFinding>);
+
+impl Findings {
+    fn note<T>(&mut self, subject: &str, result: Result<T>, describe: impl FnOnce(&T) -> String) -> Option<T> {
+        let (severity, message, hint) = match &result {
+            Ok(found) => (None, describe(found), None),
+            Err(problem) => (Some(Severity::Error), problem.message.clone(), problem.hint.clone()),
+        };
+        self.0.push(HealthFinding { subject: subject.into(), severity, message, hint });
+        result.ok()
+    }
+
+    fn warn(&mut self, subject: &str, messages: Vec<String>) {
+        let warning =
+            |message| HealthFinding { subject: subject.into(), severity: Some(Severity::Warning), message, hint: None };
+        self.0.extend(messages.into_iter().map(warning));
+    }
+}
+
+impl Service {
+    pub fn doctor(&self, _: NoParams, _: &Caller) -> Result<Health> {
+        let mut findings = Findings::default();
+        self.examine(&mut findings);
+        Ok(Health {
+            ok: findings.0.iter().all(|finding| finding.severity != Some(Severity::Error)),
+            findings: findings.0,
+        })
+    }
+
+    /// Stops where what follows depends on a step that failed.
+    fn examine(&self, findings: &mut Findings) -> Option<()> {
+        let project =
+            findings.note("repository", self.project(), |project| project.repo.root().display().to_string())?;
+        let repo = &project.repo;
+        findings.note("git", project.require_git(), |()| "recent enough".into())?;
+        let tasks = findings
+            .note("plan", self.open_plan(&project), |plan| count(plan.tasks.len(), "open task"))
+            .map(|plan| plan.tasks);
+        if let Some(start) =
+            findings.note("base", repo.start(None).map_err(Problem::from), |start| short(&start.commit).into())
+        {
+            findings
+                .note("commits", Committer::new(repo, &start.commit).map_err(Problem::from), |_| "can be made".into());
+            findings.warn(
+                "checkout",
+                project.checkout_warnings(&start, tasks.as_deref().unwrap_or_default()).unwrap_or_default(),
+            );
+        }
+        let settings = config::load(repo.root(), &project.plugins, &RunOptions::default());
+        let settings =
+            findings.note("settings", settings, |settings| format!("{} at once", count(settings.jobs, "agent")))?;
+        let any_task = [crate::plan::Task::new("any", crate::plan::Action::Prompt(String::new()))];
+        findings.note("agents", project.agents_for(&settings, tasks.as_deref().unwrap_or(&any_task)), |agents| {
+            match &agents[..] {
+                [] => "none is needed".into(),
+                agents => list(agents.iter().map(|agent| format!("{} ({})", agent.name, agent.program))),
+            }
+        });
+        for (name, check) in &settings.checks {
+            findings.note(&format!("check {name}"), require_program(&project, &check.run), |()| check.run.clone());
+        }
+        findings.warn("checks", project.settings_warnings(&settings));
+        findings
+            .note("worktrees", pool_with_space(&project, &settings), |pool| pool.folder().display().to_string())
+            .map(drop)
+    }
+
+    fn open_plan(&self, project: &Project) -> Result<Plan> {
+        let mut plan =
+            project.sources().read(&project.sources().locate(&self.folder()?, &[])?, Plan::default(), None)?.sound()?;
+        plan.tasks.retain(|task| !task.done);
+        Ok(plan)
+    }
+}
+
+/// Asks the shell about the command's first word, where that is a plain name.
+fn require_program(project: &Project, command: &str) -> Result<()> {
+    use crate::process::{Activity, Cancel, Process};
+    let is_name = |word: &&str| word.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
+    let Some(program) = command.split_whitespace().next().filter(is_name) else { return Ok(()) };
+    let lookup =
+        Process::shell(r#"command -v "$0""#, project.repo.root(), std::time::Duration::from_secs(10)).args([program]);
+    if lookup.run(&Cancel::NEVER, |_, _| Activity::Talking)?.exit.succeeded() {
+        return Ok(());
+    }
+    Err(Problem::new(ProblemKind::Settings, format!("`{program}` is not on PATH"))
+        .hint(format!("install it, or correct the check in {}", config::FILE)))
+}
+
+fn pool_with_space(project: &Project, settings: &Settings) -> Result<Pool> {
+    let pool = Pool::open(&project.repo)?;
+    pool.require_space(settings.worktree.min_free_mb).map_err(|error| Problem::new(ProblemKind::System, error))?;
+    Ok(pool)
+}

@@ -1,0 +1,60 @@
+//! What one task did.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use super::{Caller, Result, Service, task_in};
+use crate::dirs;
+use crate::job::task_folder;
+use crate::protocol::{OfTask, TaskDiff, TaskLog};
+
+const MAX_DIFF_BYTES: usize = 32 << 20;
+
+impl Service {
+    /// Its commit once it has landed, and before that its latest saved work.
+    pub fn diff(&self, params: OfTask, _: &Caller) -> Result<TaskDiff> {
+        let run = self.run(params.run.as_deref())?;
+        let (state, repo) = (run.state()?, &run.project.repo);
+        let history = &task_in(&state, &params.task)?.history;
+        let patch = match (&history.commit, &history.work) {
+            (Some(commit), _) => repo.patch(&repo.first_parent(commit)?, commit, MAX_DIFF_BYTES)?,
+            (None, Some(work)) => repo.patch(&work.base, &work.commit, MAX_DIFF_BYTES)?,
+            (None, None) => Default::default(),
+        };
+        Ok(TaskDiff { task: params.task, diff: patch.text, truncated: patch.truncated })
+    }
+
+    pub fn log(&self, params: OfTask, _: &Caller) -> Result<TaskLog> {
+        let run = self.run(params.run.as_deref())?;
+        let held = task_in(&run.state()?, &params.task)?.clone();
+        let folder = task_folder(&dirs::run(run.common_dir(), &run.id), &params.task);
+        let mut log = String::new();
+        let mut add = |heading: &str, path: Option<&Path>| -> Result<()> {
+            let text = path.map(|path| dirs::if_found(fs_err::read(path))).transpose()?.flatten().unwrap_or_default();
+            if path.is_none() || !text.is_empty() {
+                let _ = writeln!(log, "== {heading}\n{}", String::from_utf8_lossy(&text).trim_end());
+            }
+            Ok(())
+        };
+        for event in run.store.events_of(&run.id, &params.task)? {
+            let heading = event.summary.unwrap_or_default();
+            match (event.kind.as_str(), event.data.get("number"), event.data.get("failures")) {
+                ("task.started" | "review.started", Some(number), _) => {
+                    add("worktree set-up", Some(&folder.join(format!("{number}.setup.log"))))?;
+                    add(&heading, Some(&folder.join(format!("{number}.log"))))?;
+                }
+                ("task.rejected", _, Some(failures)) => {
+                    let logs =
+                        failures.as_array().into_iter().flatten().filter_map(|check| check["failure"]["log"].as_str());
+                    logs.map(Path::new).try_for_each(|path| add(&heading, Some(path)))?;
+                }
+                ("task.rejected", ..) => add(&heading, None)?,
+                _ => {}
+            }
+        }
+        if let Some(reason) = held.history.reason {
+            add(&reason, None)?;
+        }
+        Ok(TaskLog { task: params.task, log })
+    }
+}

@@ -1,0 +1,150 @@
+//! Each operation, once. The front ends only translate to and from this.
+
+mod checkout;
+mod control;
+mod demo;
+mod doctor;
+mod inspect;
+mod preflight;
+mod project;
+mod start;
+mod status;
+mod watch;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+pub use start::{Hosting, Session};
+pub use watch::{Notification, Span};
+
+use crate::engine::{State, TaskState};
+use crate::git::Repo;
+use crate::plugin::Plugins;
+use crate::process::Cancel;
+use crate::protocol::{Problem, ProblemKind};
+use crate::source::Sources;
+use crate::store::Store;
+
+type Result<T> = std::result::Result<T, Problem>;
+
+/// How long to wait for a run that another command has for a moment.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+pub struct Service {
+    folder: PathBuf,
+    plugins: Arc<OnceLock<Result<Arc<Plugins>>>>,
+}
+
+/// What a method knows of the request that it serves.
+#[derive(Clone, Default)]
+pub struct Caller {
+    pub cancel: Cancel,
+    sequel: Arc<Mutex<Option<Sequel>>>,
+}
+
+/// Work that follows a reply, and sends notifications until it is cancelled.
+pub type Sequel = Box<dyn FnOnce(&Cancel, &mut dyn FnMut(Notification)) -> Result<()> + Send>;
+
+impl Caller {
+    pub fn until(cancel: Cancel) -> Self {
+        Self { cancel, sequel: Arc::default() }
+    }
+
+    pub fn take_sequel(&self) -> Option<Sequel> {
+        self.sequel.lock().unwrap_or_else(PoisonError::into_inner).take()
+    }
+
+    fn follow_with(&self, sequel: Sequel) {
+        *self.sequel.lock().unwrap_or_else(PoisonError::into_inner) = Some(sequel);
+    }
+}
+
+/// The repository that the service's folder lies in.
+struct Project {
+    repo: Repo,
+    plugins: Arc<Plugins>,
+}
+
+/// One of its runs.
+struct Run {
+    project: Project,
+    store: Store,
+    id: String,
+}
+
+impl Service {
+    /// Touches nothing until a method is called.
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder, plugins: Arc::default() }
+    }
+
+    fn project(&self) -> Result<Project> {
+        let plugins = self.plugins.get_or_init(|| Ok(Arc::new(Plugins::built_in()?))).clone()?;
+        Ok(Project { repo: Repo::discover(&self.folder()?)?, plugins })
+    }
+
+    fn folder(&self) -> Result<PathBuf> {
+        let cannot_open =
+            |error| Problem::new(ProblemKind::Repository, format!("cannot open {}: {error}", self.folder.display()));
+        self.folder.canonicalize().map_err(cannot_open)
+    }
+
+    /// The run of that id, or else the latest.
+    fn run(&self, id: Option<&str>) -> Result<Run> {
+        let project = self.project()?;
+        let missing = || match id {
+            Some(id) => {
+                Problem::new(ProblemKind::NotFound, format!("there is no run `{id}`")).hint("`laneway runs` lists them")
+            }
+            None => Problem::new(ProblemKind::NotFound, "this repository has no run yet")
+                .hint("start one with `laneway run`"),
+        };
+        let store = Store::open(project.repo.common_dir())?.ok_or_else(missing)?;
+        let id = store.runs()?.into_iter().find(|run| id.is_none_or(|id| id == run)).ok_or_else(missing)?;
+        Ok(Run { project, store, id })
+    }
+
+    /// As [`Self::run`], with a guard against an agent that tidies up the run that it is part of.
+    fn run_to_change(&self, id: Option<&str>) -> Result<Run> {
+        let run = self.run(id)?;
+        if std::env::var_os("LANEWAY_ROLE").is_some() && std::env::var("LANEWAY_RUN").is_ok_and(|own| own == run.id) {
+            return Err(Problem::new(ProblemKind::Refused, "an agent may not change the run that it works for"));
+        }
+        Ok(run)
+    }
+}
+
+impl Project {
+    fn sources(&self) -> Sources<'_> {
+        Sources { repo: &self.repo, plugins: &self.plugins }
+    }
+}
+
+impl Run {
+    fn state(&self) -> Result<State> {
+        Ok(self.store.replay(&self.id)?.state)
+    }
+
+    fn common_dir(&self) -> &std::path::Path {
+        self.project.repo.common_dir()
+    }
+}
+
+fn task_in<'a>(state: &'a State, id: &str) -> Result<&'a TaskState> {
+    state.task(id).ok_or_else(|| crate::engine::Refusal::UnknownTask(id.into()).into())
+}
+
+/// Repeats a try that finds the run between owners.
+fn patiently<T>(run: &str, mut try_once: impl FnMut() -> Result<Option<T>>) -> Result<T> {
+    let began = Instant::now();
+    while began.elapsed() < PATIENCE {
+        if let Some(done) = try_once()? {
+            return Ok(done);
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    Err(Problem::new(ProblemKind::Refused, format!("another command is busy with run {run}"))
+        .hint("try again when it is done"))
+}

@@ -1,0 +1,126 @@
+//! What would stop a run, or should be said at its start.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::{Project, Result};
+use crate::config::{self, Settings};
+use crate::engine::Phase;
+use crate::git::{Start, version_problem};
+use crate::job::branch_ref;
+use crate::plan::{Origin, Task};
+use crate::protocol::{AgentChoice, Problem, ProblemKind};
+use crate::runner::Presence;
+use crate::store::Store;
+use crate::text::list;
+use crate::worktree::shares_cargo_target;
+
+impl Project {
+    /// The agents that these tasks may be given. It fails if one is not defined, or its program is missing.
+    pub(super) fn agents_for<'a>(
+        &self,
+        settings: &Settings,
+        tasks: impl IntoIterator<Item = &'a Task>,
+    ) -> Result<Vec<AgentChoice>> {
+        let (mut names, mut seen) = (Vec::new(), BTreeSet::new());
+        for task in tasks.into_iter().filter(|task| task.uses_agent()) {
+            if let Some(Err(problem)) = task.agent.as_ref().map(|own| settings.agent_named(own)) {
+                let diagnostic = task.error("unknown-agent", format!("task `{}`: {problem}", task.id));
+                return Err(Problem { hint: problem.hint, ..Problem::diagnosed(ProblemKind::Plan, vec![diagnostic]) });
+            }
+            let workers = if task.agent.is_some() { task.agent.as_slice() } else { &settings.agent };
+            if workers.is_empty() {
+                return Err(self.no_agent());
+            }
+            names.extend(workers.iter().chain(&settings.reviewer).filter(|&name| seen.insert(name)));
+        }
+        let choice = |name: &String| {
+            let agent = settings.agent_named(name)?;
+            let program = agent.locate(&self.plugins, &[self.repo.root()])?.display().to_string();
+            Ok(AgentChoice { name: name.clone(), harness: agent.harness.clone(), program, model: agent.model.clone() })
+        };
+        names.into_iter().map(choice).collect()
+    }
+
+    pub(super) fn no_agent(&self) -> Problem {
+        let programs = list(self.plugins.harnesses().filter_map(|(_, manifest)| manifest.program.as_ref()));
+        Problem::new(ProblemKind::Settings, format!("no agent program was found on PATH (looked for: {programs})"))
+            .hint(format!("install one, or describe your own in an [agents.NAME] table of {}", config::FILE))
+    }
+
+    /// Fails if an earlier run is working on some of these tasks, or has landed them where the base does not see it.
+    pub(super) fn require_unclaimed(&self, tasks: &[Task]) -> Result<()> {
+        let Some(store) = Store::open(self.repo.common_dir())? else { return Ok(()) };
+        // An inline task has no file to identify it, so its text does.
+        let key = |task: &Task| match &task.origin {
+            Some(Origin { source, id, .. }) => (source.path.clone(), id.clone()),
+            None => (task.action.text().to_owned(), task.id.clone()),
+        };
+        let wanted: HashMap<_, _> = tasks.iter().map(|task| (key(task), &task.id)).collect();
+        for run in store.runs()? {
+            if self.repo.resolve(&branch_ref(&run))?.is_none() {
+                continue;
+            }
+            let (state, alive) = (store.replay(&run)?.state, Presence::of(self.repo.common_dir(), &run)?.is_alive());
+            let landed = state.landed.iter().skip(state.integrated).map(|&at| &state.tasks[at]);
+            let begun =
+                state.tasks.iter().filter(|held| !held.phase.is_final() && (alive || held.history.assignments > 0));
+            let held: Vec<_> = landed.chain(begun).filter_map(|held| wanted.get(&key(&held.task))).collect();
+            if !held.is_empty() {
+                let verb =
+                    if state.count(&[Phase::Landed]) == state.tasks.len() { "has landed" } else { "has taken on" };
+                return Err(Problem::new(ProblemKind::Refused, format!("run {run} {verb} {}, and is not integrated", list(held))).hint(format!(
+                    "go on with `laneway resume {run}`, bring its work in with `laneway integrate {run}`, or start over with `--again`"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn require_git(&self) -> Result<()> {
+        version_problem(self.repo.root())
+            .map_or(Ok(()), |cause| Err(Problem::new(ProblemKind::System, cause).hint("install a newer git")))
+    }
+
+    /// Warnings that take no program to find.
+    pub(super) fn settings_warnings(&self, settings: &Settings) -> Vec<String> {
+        let mut warnings = Vec::new();
+        if settings.checks.is_empty() {
+            warnings.push(format!(
+                "there are no checks, so nothing that lands is verified; add a [checks.NAME] table to {}",
+                config::FILE
+            ));
+        }
+        for suite in config::suites(self.repo.root()) {
+            if !settings.checks.values().any(|check| suite.seems_run_by(&check.run)) {
+                warnings.push(format!("the project has a test suite (`{}`) that no check seems to run", suite.command));
+            }
+        }
+        if shares_cargo_target() && self.repo.root().join("Cargo.toml").exists() {
+            warnings.push(
+                "CARGO_TARGET_DIR is set, and worktrees that shared it would run each other's code; each gets its own"
+                    .into(),
+            );
+        }
+        warnings
+    }
+
+    /// Warnings that take git to find, which may run the repository's filters.
+    pub(super) fn checkout_warnings(&self, start: &Start, tasks: &[Task]) -> Result<Vec<String>> {
+        let mut warnings = Vec::new();
+        let plans: BTreeSet<&String> = tasks.iter().filter_map(|task| Some(&task.origin.as_ref()?.path)).collect();
+        // Where a filter is broken git cannot tell, and preparing a worktree will say why.
+        let mut uncommitted = self.repo.uncommitted().unwrap_or_default();
+        uncommitted.retain(|path| path != config::FILE && !plans.contains(path));
+        if !uncommitted.is_empty() {
+            warnings.push(format!("uncommitted changes are not part of the run's base: {}", list(uncommitted)));
+        }
+        let hooks = self.repo.hooks_path()?.filter(|path| path.is_relative());
+        if let Some(hooks) = hooks.filter(|path| !self.repo.has_path(&start.commit, path).unwrap_or(false)) {
+            warnings.push(format!(
+                "core.hooksPath is {}, which is not committed, so no git hooks run in worktrees unless worktree.setup installs them",
+                hooks.display()
+            ));
+        }
+        Ok(warnings)
+    }
+}

@@ -1,0 +1,64 @@
+//! Sets a project up, and tidies after it.
+
+use std::io::Write;
+
+use serde_json::json;
+
+use super::{Caller, Result, Service};
+use crate::protocol::{Collected, Initialised, NoParams, Problem, ProblemKind, RunOptions};
+use crate::runner::Journal;
+use crate::store::Store;
+use crate::worktree::Pool;
+use crate::{config, dirs, text};
+
+const TEMPLATE: &str = include_str!("laneway.toml.jinja");
+
+impl Service {
+    pub fn init(&self, _: NoParams, _: &Caller) -> Result<Initialised> {
+        let project = self.project()?;
+        let path = project.repo.root().join(config::FILE);
+        if path.symlink_metadata().is_ok() {
+            return Err(Problem::new(ProblemKind::Refused, format!("{} exists already", config::FILE))
+                .hint("edit it, or remove it to start afresh"));
+        }
+        let settings = config::load(project.repo.root(), &project.plugins, &RunOptions::default())?;
+        let sources = project
+            .sources()
+            .locate(&self.folder()?, &[])
+            .unwrap_or_default()
+            .into_iter()
+            .map(|source| source.path)
+            .collect();
+        let checks = settings.checks.iter().map(|(name, check)| (name.clone(), check.run.clone())).collect();
+        let done =
+            Initialised { path: path.display().to_string(), sources, agent: settings.agent.first().cloned(), checks };
+
+        // Checks of its own would displace forge's lanes, and their options with them.
+        let uses_forge = settings.checks != config::implied(project.repo.root()).checks;
+        let values = json!({"found": done, "setup": settings.worktree.setup, "uses_forge": uses_forge});
+        fs_err::File::create_new(&path)?.write_all(text::render(TEMPLATE, values)?.as_bytes())?;
+        Ok(done)
+    }
+
+    pub fn gc(&self, _: NoParams, _: &Caller) -> Result<Collected> {
+        let repo = self.project()?.repo;
+        let mut collected = Collected { removed: Vec::new(), kept: Vec::new() };
+        let Some(store) = Store::open(repo.common_dir())? else { return Ok(collected) };
+        Pool::open(&repo)?.collect(&mut collected).map_err(|error| Problem::new(ProblemKind::System, error))?;
+        // The latest run's logs stay, and so do those of any run with work that is not integrated. Refs always stay.
+        for run in store.runs()?.iter().skip(1) {
+            let Some(journal) = Journal::claim(repo.common_dir(), run)? else { continue };
+            let state = journal.replay()?;
+            if state.is_complete() && state.is_integrated() {
+                let folder = dirs::run(repo.common_dir(), run);
+                for logs in
+                    ["tasks", "checks", "passes"].map(|name| folder.join(name)).into_iter().filter(|logs| logs.exists())
+                {
+                    dirs::remove(&logs)?;
+                    collected.removed.push(logs.display().to_string());
+                }
+            }
+        }
+        Ok(collected)
+    }
+}

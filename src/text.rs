@@ -1,0 +1,74 @@
+//! Reads text, and words it for people.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::io;
+use std::path::Path;
+
+/// The first few items, and how many more there are.
+pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    let mut items = items.into_iter();
+    let shown: Vec<String> = items.by_ref().take(8).map(|item| item.to_string()).collect();
+    match items.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub fn short(commit: &str) -> &str {
+    &commit[..commit.floor_char_boundary(10)]
+}
+
+/// At most about `limit` bytes, from the start and the end.
+pub fn abridge(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.len() <= limit {
+        return text.into();
+    }
+    let (head, tail) = (text.floor_char_boundary(limit / 2), text.ceil_char_boundary(text.len() - limit / 2));
+    format!("{}\n[…]\n{}", &text[..head], &text[tail..]).into()
+}
+
+/// Text that cannot steer a terminal.
+pub fn printable(text: &str) -> String {
+    console::strip_ansi_codes(text).chars().filter(|&c| !c.is_control() || matches!(c, '\n' | '\t')).collect()
+}
+
+pub fn one_line(text: &str) -> String {
+    printable(text).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// A file that a user wrote: a plan, or settings.
+pub fn read(path: &Path) -> io::Result<String> {
+    const MAX_BYTES: u64 = 64 << 20;
+    let found = std::fs::metadata(path)?;
+    if !found.is_file() {
+        return Err(io::Error::other("it is not a file"));
+    }
+    if found.len() > MAX_BYTES {
+        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", MAX_BYTES >> 20)));
+    }
+    decode(std::fs::read(path)?)
+}
+
+pub fn decode(bytes: Vec<u8>) -> io::Result<String> {
+    String::from_utf8(bytes).map_err(|error| {
+        let line = line_at(error.as_bytes(), error.utf8_error().valid_up_to());
+        io::Error::other(format!("line {line} is not UTF-8; save the file in the UTF-8 encoding"))
+    })
+}
+
+pub fn line_at(text: &[u8], offset: usize) -> u32 {
+    text.iter().take(offset).filter(|&&byte| byte == b'\n').count() as u32 + 1
+}
+
+/// Fills in a Jinja template. The values stay text: nothing in them is evaluated.
+pub fn render(template: &str, values: serde_json::Value) -> io::Result<String> {
+    let mut environment = minijinja::Environment::new();
+    environment
+        .set_syntax(minijinja::syntax::SyntaxConfig::builder().trim_blocks(true).build().map_err(io::Error::other)?);
+    environment.render_str(template, minijinja::value::Serde(values)).map_err(io::Error::other)
+}

@@ -1,0 +1,150 @@
+//! The pool of worktrees. They are kept between runs, so that build output stays warm.
+//!
+//! Beside each worktree lie its lock, the roll of its processes, and a record. The record outlives a crash, and tells
+//! whoever comes next what must be ended and saved before the worktree is used again.
+
+mod furnish;
+mod lease;
+mod snapshot;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub use furnish::{Furnishing, Furniture};
+pub use lease::{Lease, shares_cargo_target};
+pub use snapshot::{Tenant, tree_of_folder};
+
+use crate::dirs;
+use crate::git::{GitError, Repo};
+use crate::protocol::Collected;
+use lease::Record;
+
+#[derive(Debug, thiserror::Error)]
+pub enum WorktreeError {
+    #[error("worktree set-up failed: {0}")]
+    Setup(String),
+    #[error("only {free} MB of disk are free under {}, and worktree.min_free_mb is {floor}; free some, as `laneway gc` does", .path.display())]
+    DiskFull { path: PathBuf, free: u64, floor: u64 },
+    #[error("the work could not be saved, so it stays in {}: {cause}", .path.display())]
+    Unsaved { path: PathBuf, cause: Box<WorktreeError> },
+    #[error(transparent)]
+    Git(#[from] GitError),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+type Result<T> = std::result::Result<T, WorktreeError>;
+
+/// A worktree never changes its use, so no check runs where an agent has been.
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Use {
+    Agent,
+    Check,
+    /// Made anew for each lease.
+    Fresh,
+}
+
+pub struct Pool {
+    repo: Repo,
+    folder: PathBuf,
+}
+
+impl Pool {
+    pub fn open(repo: &Repo) -> io::Result<Self> {
+        let folder = dirs::pool(repo.common_dir())?;
+        dirs::create_private(&folder)?;
+        dirs::create_private(&dirs::journal(repo.common_dir()))?;
+        Ok(Self { repo: repo.clone(), folder: fs_err::canonicalize(folder)? })
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// The preferred worktree if it is free, or else the first that is. So the pool is as large as its busiest moment.
+    pub fn lease(&self, purpose: Use, preferred: Option<&Path>) -> Result<Lease> {
+        let mut preferred = preferred.filter(|path| path.parent() == Some(&self.folder)).map(PathBuf::from);
+        let mut number = 0;
+        loop {
+            let path = preferred.take().unwrap_or_else(|| {
+                number += 1;
+                self.folder.join(format!("{purpose}-{number}"))
+            });
+            let Some(mut lease) = Lease::take(&self.repo, path)? else { continue };
+            match lease.vacate() {
+                Ok(_) if lease.record.aside.is_none() => {
+                    if purpose == Use::Fresh {
+                        lease.discard()?;
+                    }
+                    return Ok(lease);
+                }
+                Ok(_) => {}
+                Err(error) => tracing::warn!("passing over a worktree: {error}"),
+            }
+        }
+    }
+
+    /// Saves the work that a dead runner left for this ref, unless someone has already. Says what else it found.
+    pub fn reclaim(&self, reference: &str) -> Result<Vec<String>> {
+        for path in self.worktrees()? {
+            while Record::of(&path)?.tenant.is_some_and(|tenant| tenant.reference == reference) {
+                match Lease::take(&self.repo, path.clone())? {
+                    Some(mut lease) => return lease.vacate(),
+                    // Another run has it, and saves it first thing.
+                    None => std::thread::sleep(Duration::from_millis(20)),
+                }
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// Ends what dead runners left running, and saves what they left unsaved.
+    pub fn sweep(&self) -> Result<Vec<String>> {
+        let mut findings = Vec::new();
+        for path in self.worktrees()? {
+            if Record::of(&path)?.occupied
+                && let Some(mut lease) = Lease::take(&self.repo, path)?
+            {
+                findings.extend(lease.vacate().unwrap_or_else(|error| vec![error.to_string()]));
+            }
+        }
+        Ok(findings)
+    }
+
+    /// Removes every worktree that is free and holds nothing unsaved.
+    pub fn collect(&self, collected: &mut Collected) -> Result<()> {
+        for path in self.worktrees()?.into_iter().filter(|path| path.exists()) {
+            let Some(mut lease) = Lease::take(&self.repo, path.clone())? else {
+                collected.kept.push(format!("{}: in use", path.display()));
+                continue;
+            };
+            match lease.vacate().and_then(|_| lease.discard_unless_precious()) {
+                Ok(None) => collected.removed.push(path.display().to_string()),
+                Ok(Some(reason)) => collected.kept.push(format!("{}: {reason}", path.display())),
+                Err(error) => collected.kept.push(format!("{}: {error}", path.display())),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn require_space(&self, floor: u64) -> Result<()> {
+        for path in [&self.folder, self.repo.common_dir()] {
+            let disk = rustix::fs::statvfs(path).map_err(io::Error::from)?;
+            let free = disk.f_bavail.saturating_mul(disk.f_frsize) >> 20;
+            if free < floor {
+                return Err(WorktreeError::DiskFull { path: path.into(), free, floor });
+            }
+        }
+        Ok(())
+    }
+
+    fn worktrees(&self) -> io::Result<Vec<PathBuf>> {
+        let mut paths =
+            fs_err::read_dir(&self.folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+        paths.retain(|path| path.extension().is_some_and(|extension| extension == lease::RECORD));
+        paths.sort();
+        Ok(paths.iter().map(|record| record.with_extension("")).collect())
+    }
+}
