@@ -138,7 +138,10 @@ impl State {
             }
             TaskEvent::Checking {} => Phase::Checking,
             TaskEvent::ReviewRequested {} => Phase::AwaitingReview,
-            TaskEvent::Queued {} => Phase::Queued,
+            TaskEvent::Queued {} => {
+                history.conflict.iter_mut().for_each(|conflict| conflict.resolved = true);
+                Phase::Queued
+            }
             TaskEvent::Rejected(setback) => {
                 if let Setback::Checks { failures } = setback {
                     history.checks = failures.clone();
@@ -234,14 +237,11 @@ impl State {
         } else if phase > Phase::Ready && !state.scope.is_empty() && !state.task.read_only {
             self.holders.insert(at);
         }
-        if phase.is_final() || matches!(phase, Phase::Conflicted | Phase::Waiting) {
+        if phase.is_final() || phase == Phase::Waiting {
             self.resolvers.remove(&at);
         }
         if phase != Phase::Queued {
             self.queue.suspects.remove(&at);
-        }
-        if phase == Phase::Queued && before != Phase::Waiting {
-            self.queue.pooled = false;
         }
         if phase.is_met() != before.is_met() {
             for next in self.graph.dependents[at].clone() {
@@ -264,7 +264,7 @@ impl State {
         let judged = matches!(result.outcome, Outcome::Delivered | Outcome::Rejected { .. } | Outcome::Unchanged);
         match (assignment.role, &result.outcome) {
             (Role::Review, Outcome::Reviewed { findings }) => history.findings = findings.clone(),
-            (Role::Implement | Role::Repair, _) if judged => history.spent += 1,
+            (Role::Implement | Role::Repair, _) if judged => (history.spent, self.queue.pooled) = (history.spent + 1, false),
             (Role::Resolve, Outcome::Rejected { .. } | Outcome::Unchanged) => history.failed_resolutions += 1,
             _ => {}
         }

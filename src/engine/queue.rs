@@ -150,10 +150,14 @@ impl Step<'_> {
             let conflict_of = |at: usize| state.tasks[at].history.conflict.as_ref();
             let Some(conflict) = conflict_of(at) else { continue };
             let settled = state.queue.batches.front().is_none_or(|first| first.id > conflict.batch);
-            let mut contested =
-                state.resolvers.iter().filter_map(|&other| conflict_of(other)).flat_map(|other| &other.paths);
+            // A task that conflicts again keeps its turn, and yields only to one that is at work.
+            let is_ahead = |&&other: &&usize| !state.resolvers.contains(&at) || state.tasks[other].phase != Phase::Conflicted;
+            let ahead = state.resolvers.iter().filter(is_ahead);
+            let mut contested = ahead.filter_map(|&other| conflict_of(other)).flat_map(|other| &other.paths);
             if settled && !contested.any(|path| conflict.paths.contains(path)) {
-                self.emit_for(at, TaskEvent::Released {});
+                // On an unchanged tip, the work that it clashed with did not land.
+                let fits = state.tasks[at].history.work.as_ref().is_some_and(|work| work.base == state.tip);
+                self.emit_for(at, if fits { TaskEvent::Queued {} } else { TaskEvent::Released {} });
             }
         }
     }
