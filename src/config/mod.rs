@@ -18,6 +18,24 @@ pub const FILE: &str = "laneway.toml";
 
 /// The settings that a run in this checkout would have.
 pub fn load(root: &Path, plugins: &Plugins, options: &RunOptions) -> Result<Settings, Problem> {
+    complete(written(root, plugins)?, plugins, options)
+}
+
+/// As [`load`], but an option gives way where the user has since edited the key that it overrode.
+pub fn reload(root: &Path, plugins: &Plugins, options: &RunOptions, before: &Settings) -> Result<Settings, Problem> {
+    let now = written(root, plugins)?;
+    let options = RunOptions {
+        jobs: options.jobs.filter(|_| now.jobs == before.jobs),
+        agent: options.agent.clone().filter(|_| now.agent == before.agent),
+        model: options.model.clone().filter(|_| now.agents == before.agents),
+        checks: if now.checks == before.checks { options.checks.clone() } else { Vec::new() },
+        ..options.clone()
+    };
+    complete(now, plugins, &options)
+}
+
+/// What the project's files say, before any option.
+pub fn written(root: &Path, plugins: &Plugins) -> Result<Settings, Problem> {
     let text = dirs::if_found(crate::text::read(&root.join(FILE))).map_err(|error| invalid(error, None))?;
     let mut settings = match &text {
         Some(text) => validate::parse(text, plugins)?,
@@ -26,6 +44,10 @@ pub fn load(root: &Path, plugins: &Plugins, options: &RunOptions) -> Result<Sett
     if settings.checks.is_empty() || text.is_none() {
         settings.checks = forge::checks(root)?.unwrap_or(settings.checks);
     }
+    Ok(settings)
+}
+
+pub fn complete(mut settings: Settings, plugins: &Plugins, options: &RunOptions) -> Result<Settings, Problem> {
     if !options.checks.is_empty() {
         let name = |number| if options.checks.len() == 1 { "check".into() } else { format!("check{number}") };
         settings.checks = (1..).map(name).zip(options.checks.iter().map(Check::running)).collect();

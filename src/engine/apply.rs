@@ -129,6 +129,7 @@ impl State {
         let history = &mut self.tasks[at].history;
         let phase = match event {
             TaskEvent::Added { .. } | TaskEvent::ScopeAmended { .. } => return,
+            TaskEvent::Warning { message } if history.warnings.contains(message) => return,
             TaskEvent::Warning { message } => return history.warnings.push(message.clone()),
             TaskEvent::AttemptFinished(result) => return self.finish_assignment(at, result),
             TaskEvent::Started(assignment) | TaskEvent::ReviewStarted(assignment) => {
@@ -264,7 +265,9 @@ impl State {
         let judged = matches!(result.outcome, Outcome::Delivered | Outcome::Rejected { .. } | Outcome::Unchanged);
         match (assignment.role, &result.outcome) {
             (Role::Review, Outcome::Reviewed { findings }) => history.findings = findings.clone(),
-            (Role::Implement | Role::Repair, _) if judged => (history.spent, self.queue.pooled) = (history.spent + 1, false),
+            (Role::Implement | Role::Repair, _) if judged => {
+                (history.spent, self.queue.pooled) = (history.spent + 1, false)
+            }
             (Role::Resolve, Outcome::Rejected { .. } | Outcome::Unchanged) => history.failed_resolutions += 1,
             _ => {}
         }
@@ -302,6 +305,10 @@ impl State {
         (history.note, history.rejected) = (retry.note.clone(), None);
         if retry.work.is_some() {
             (history.work, history.setback) = (retry.work.clone(), None);
+            // With nothing to tell an agent, the user's work needs one only if it conflicts with the tip.
+            if retry.note.is_none() && retry.pinned.is_none() && !history.has_open_conflict() {
+                history.conflict = Some(Conflict { paths: Vec::new(), batch: 0, resolved: false });
+            }
         }
         self.failed_since_resume = false;
     }

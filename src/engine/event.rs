@@ -149,7 +149,8 @@ pub struct RunSpec {
     /// Tasks of the plan that were done already, which an added task may name.
     pub done: Vec<TaskId>,
     pub settings: Arc<Settings>,
-    /// Kept so that reloading the settings applies them again.
+    /// The two halves of `settings`, kept so that a reload can tell which options still apply.
+    pub written: Settings,
     pub options: RunOptions,
 }
 

@@ -151,7 +151,8 @@ impl Step<'_> {
             let Some(conflict) = conflict_of(at) else { continue };
             let settled = state.queue.batches.front().is_none_or(|first| first.id > conflict.batch);
             // A task that conflicts again keeps its turn, and yields only to one that is at work.
-            let is_ahead = |&&other: &&usize| !state.resolvers.contains(&at) || state.tasks[other].phase != Phase::Conflicted;
+            let is_ahead =
+                |&&other: &&usize| !state.resolvers.contains(&at) || state.tasks[other].phase != Phase::Conflicted;
             let ahead = state.resolvers.iter().filter(is_ahead);
             let mut contested = ahead.filter_map(|&other| conflict_of(other)).flat_map(|other| &other.paths);
             if settled && !contested.any(|path| conflict.paths.contains(path)) {

@@ -26,6 +26,15 @@ pub struct Work {
     pub unresolved: Vec<String>,
 }
 
+impl Work {
+    /// How the last part of its ref begins, when a user made it.
+    pub const BY_HAND: &str = "by-hand-";
+
+    pub fn is_by_hand(&self) -> bool {
+        self.reference.rsplit('/').next().is_some_and(|name| name.starts_with(Self::BY_HAND))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Role {

@@ -66,7 +66,7 @@ impl Run {
             return Ok(None);
         }
         let commit = repo.hold_tree(&tree, &[&handout.base], "Work done by hand")?;
-        let reference = work_ref(&self.id, &held.task.id, format!("by-hand-{}", short(&commit)));
+        let reference = work_ref(&self.id, &held.task.id, format!("{}{}", Work::BY_HAND, short(&commit)));
         if repo.resolve(&reference)?.is_none() {
             repo.create_ref(&reference, &commit)?;
         }

@@ -165,7 +165,7 @@ impl Run {
     fn before_resuming(&self, params: &ResumeRun) -> Result<Vec<Command>> {
         let (state, project) = (self.state()?, &self.project);
         let mut settings = match params.reload {
-            true => config::load(project.repo.root(), &project.plugins, &state.spec.options)?,
+            true => config::reload(project.repo.root(), &project.plugins, &state.spec.options, &state.spec.written)?,
             false => Settings::clone(&state.settings),
         };
         settings.jobs = params.jobs.unwrap_or(settings.jobs);

@@ -57,7 +57,8 @@ impl Service {
     pub fn start(&self, mut params: StartRun, hosting: Hosting) -> Result<(Outline, Option<Session>)> {
         let (project, options) = (self.project()?, params.options());
         let start = project.repo.start(params.base.as_deref())?;
-        let settings = config::load(project.repo.root(), &project.plugins, &options)?;
+        let written = config::written(project.repo.root(), &project.plugins)?;
+        let settings = config::complete(written.clone(), &project.plugins, &options)?;
         let plan = self.plan(&project, &mut params, &start.commit)?;
         let tasks = plan::select(&plan.tasks, &params.only, params.max_tasks)
             .map_err(|error| Problem::new(ProblemKind::Plan, error))?;
@@ -114,6 +115,7 @@ impl Service {
             tasks: tasks.into_iter().map(Arc::new).collect(),
             done: plan.tasks.into_iter().filter(|task| task.done).map(|task| task.id).collect(),
             settings: Arc::new(settings),
+            written,
             options,
         };
         let opening = Opening::Start { spec: Box::new(spec), warnings: outline.warnings.clone() };

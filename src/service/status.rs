@@ -70,7 +70,9 @@ fn observe(store: &Store, common_dir: &std::path::Path, run: &str) -> Result<(Re
 
 fn standing(state: &State, presence: &Presence) -> (RunState, Option<String>) {
     match (&state.life, presence) {
-        (Life::Over { state: RunState::Completed, .. }, _) if !state.is_complete() => {
+        // Commands may have changed a run since it ended.
+        (Life::Over { state: RunState::Failed, .. }, _) if state.is_complete() => (RunState::Completed, None),
+        (Life::Over { state: RunState::Completed | RunState::Failed, reason: None }, _) if state.open() > 0 => {
             (RunState::Paused, Some("it has new work, which `laneway resume` starts".into()))
         }
         (Life::Over { state: end, reason }, _) => match &state.integration {

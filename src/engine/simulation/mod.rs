@@ -43,13 +43,33 @@ impl Simulation {
                 tasks: tasks.into_iter().map(|(task, _)| Arc::new(task)).collect(),
                 done: Vec::new(),
                 settings: Arc::new(settings),
+                written: Settings::default(),
                 options: RunOptions { integrate: random.clone().bool(), ..RunOptions::default() },
             },
             Vec::new(),
         );
         let (commits, branch) = (BTreeMap::from([("base".into(), Vec::new())]), "base".into());
-        let world = World { random, natures, base, trouble, commits, branch, passed: BTreeSet::new(), saved: BTreeMap::new(), judged: BTreeMap::new() };
-        Self { world, state, journal: opening.events, jobs: Vec::new(), now: Timestamp::UNIX_EPOCH, meddling: 0, check_runs: 0, resolutions: 0 }
+        let world = World {
+            random,
+            natures,
+            base,
+            trouble,
+            commits,
+            branch,
+            passed: BTreeSet::new(),
+            saved: BTreeMap::new(),
+            judged: BTreeMap::new(),
+        };
+        Self {
+            world,
+            state,
+            journal: opening.events,
+            jobs: Vec::new(),
+            now: Timestamp::UNIX_EPOCH,
+            meddling: 0,
+            check_runs: 0,
+            resolutions: 0,
+        }
     }
 
     fn random(seed: u64) -> Self {
@@ -60,7 +80,10 @@ impl Simulation {
             check_jobs: random.usize(1..4),
             agent: ["fast", "spare"][..random.usize(1..3)].iter().map(|&name| name.into()).collect(),
             reviewer: (random.u8(..4) == 0).then(|| "careful".into()).into_iter().collect(),
-            on_failure: [FailurePolicy::Finish, FailurePolicy::Stop].get(random.usize(..8)).copied().unwrap_or(FailurePolicy::Block),
+            on_failure: [FailurePolicy::Finish, FailurePolicy::Stop]
+                .get(random.usize(..8))
+                .copied()
+                .unwrap_or(FailurePolicy::Block),
             ..Settings::default()
         };
         let base = [Base::Red, Base::RedWithReports].get(random.usize(..6)).copied().unwrap_or(Base::Green);
@@ -187,7 +210,10 @@ impl Simulation {
     fn assert_may_start(&self, request: &AttemptRequest) {
         let present = self.world.tasks_in(&request.assignment.base);
         for need in request.task.needs.iter().filter(|_| request.assignment.role != Role::Review) {
-            assert!(present.contains(need) || self.state.task(need).unwrap().phase == Phase::Skipped, "started without {need}");
+            assert!(
+                present.contains(need) || self.state.task(need).unwrap().phase == Phase::Skipped,
+                "started without {need}"
+            );
         }
         assert!(!self.world.tasks_in(&self.world.branch).contains(&request.task.id), "landed work is done again");
         assert!(self.state.busy.len() <= self.state.settings.jobs);
@@ -208,7 +234,10 @@ impl Simulation {
         }
         let scopes: Vec<_> = state.line(Phase::Working).flat_map(|at| &state.tasks[at].task.scope).collect();
         let accepted = self.journal.iter().any(|event| matches!(event, Event::Task(_, TaskEvent::Accepted { .. })));
-        assert!(accepted || scopes.len() == scopes.iter().collect::<BTreeSet<_>>().len(), "overlapping scopes run together");
+        assert!(
+            accepted || scopes.len() == scopes.iter().collect::<BTreeSet<_>>().len(),
+            "overlapping scopes run together"
+        );
     }
 }
 
@@ -229,12 +258,15 @@ fn random_task(random: &mut Rng, number: usize) -> (Task, Nature) {
 fn through_json(event: &Event) -> Event {
     match event {
         Event::Run(event) => Event::Run(serde_json::from_str(&serde_json::to_string(event).unwrap()).unwrap()),
-        Event::Task(id, event) => Event::Task(id.clone(), serde_json::from_str(&serde_json::to_string(event).unwrap()).unwrap()),
+        Event::Task(id, event) => {
+            Event::Task(id.clone(), serde_json::from_str(&serde_json::to_string(event).unwrap()).unwrap())
+        }
     }
 }
 
 fn independent(natures: Vec<Nature>, jobs: usize, check_jobs: usize, seed: u64) -> Simulation {
-    let tasks = natures.into_iter().enumerate().map(|(number, nature)| (plan::task(&format!("t{number}"), &[]), nature));
+    let tasks =
+        natures.into_iter().enumerate().map(|(number, nature)| (plan::task(&format!("t{number}"), &[]), nature));
     let settings = Settings { jobs, check_jobs, agent: vec!["fast".into()], ..Settings::default() };
     Simulation::new(Rng::with_seed(seed), tasks.collect(), settings, Base::Green, 0)
 }
@@ -251,14 +283,27 @@ fn the_promises_hold_in_random_runs() {
         for held in state.tasks.iter().filter(|held| held.phase == Phase::Failed) {
             let nature = &world.natures[&held.task.id];
             let is_a_rival = world.natures.values().any(|other| other.rival.as_ref() == Some(&held.task.id));
-            assert!(nature.bugs > 0 || nature.erratic || nature.rival.is_some() || is_a_rival, "{} was blamed for nothing", held.task.id);
+            assert!(
+                nature.bugs > 0 || nature.erratic || nature.rival.is_some() || is_a_rival,
+                "{} was blamed for nothing",
+                held.task.id
+            );
         }
         for event in journal.iter().filter(|_| seed % 10 == 0) {
             assert_eq!(through_json(event), *event);
             kinds.extend(event.describe().is_some().then(|| format!("{event:?}")).into_iter().flat_map(|text| {
-                ["BatchSplit", "BaseRed", "Conflicted", "Waiting", "QueueResting", "AgentResting", "Accepted", "Blocked"]
-                    .into_iter()
-                    .filter(move |kind| text.contains(kind))
+                [
+                    "BatchSplit",
+                    "BaseRed",
+                    "Conflicted",
+                    "Waiting",
+                    "QueueResting",
+                    "AgentResting",
+                    "Accepted",
+                    "Blocked",
+                ]
+                .into_iter()
+                .filter(move |kind| text.contains(kind))
             }));
         }
     }
@@ -268,7 +313,8 @@ fn the_promises_hold_in_random_runs() {
 #[test]
 fn tasks_that_all_clash_need_one_resolution_fewer_than_there_are() {
     for seed in 0..300 {
-        let mut simulation = independent(vec![Nature { file: Some(0), ..Nature::default() }; 8], 1 + seed as usize % 8, 2, seed);
+        let mut simulation =
+            independent(vec![Nature { file: Some(0), ..Nature::default() }; 8], 1 + seed as usize % 8, 2, seed);
         assert_eq!(simulation.run(), RunState::Completed);
         assert!(simulation.resolutions < 8, "seed {seed}: {} resolutions", simulation.resolutions);
     }

@@ -61,12 +61,18 @@ impl World {
             Effect::Attempt(request) | Effect::Recover(request) => {
                 Input::Attempted(request.task.id.clone(), Box::new(self.attempt(&request, cancelled)))
             }
-            Effect::Merge(id, request) => Input::Merged(id, self.unless_halted(cancelled).map(|()| self.merge(&request))),
-            Effect::Check(id, request) => Input::Checked(id, self.unless_halted(cancelled).map(|()| self.check(&request))),
-            Effect::Land(id, request) => Input::Landed(id, self.land(&request)),
-            Effect::Integrate(request) => {
-                Input::Integrated(Ok(Integrated { into: "main".into(), commit: request.tip, tasks: request.tasks.len() }))
+            Effect::Merge(id, request) => {
+                Input::Merged(id, self.unless_halted(cancelled).map(|()| self.merge(&request)))
             }
+            Effect::Check(id, request) => {
+                Input::Checked(id, self.unless_halted(cancelled).map(|()| self.check(&request)))
+            }
+            Effect::Land(id, request) => Input::Landed(id, self.land(&request)),
+            Effect::Integrate(request) => Input::Integrated(Ok(Integrated {
+                into: "main".into(),
+                commit: request.tip,
+                tasks: request.tasks.len(),
+            })),
             Effect::Cancel(_) => unreachable!("cancelling is no job"),
         }
     }
@@ -115,11 +121,15 @@ impl World {
             return AttemptResult { outcome, ..AttemptResult::default() };
         }
         let judged = self.judged.entry(id.clone()).or_default();
-        *judged += u32::from(assignment.role != Role::Resolve && matches!(outcome, Outcome::Delivered | Outcome::Rejected { .. }));
-        let piece = Piece { task: id.clone(), buggy: *judged <= nature.bugs, built_on: self.tasks_in(&assignment.base) };
+        *judged += u32::from(
+            assignment.role != Role::Resolve && matches!(outcome, Outcome::Delivered | Outcome::Rejected { .. }),
+        );
+        let piece =
+            Piece { task: id.clone(), buggy: *judged <= nature.bugs, built_on: self.tasks_in(&assignment.base) };
         let commit = self.commit([self.commits[&assignment.base].clone(), vec![piece]].concat());
         let reference = work_ref("run", id, assignment.number);
-        let work = Work { reference, commit, base: assignment.base.clone(), omitted: Vec::new(), unresolved: Vec::new() };
+        let work =
+            Work { reference, commit, base: assignment.base.clone(), omitted: Vec::new(), unresolved: Vec::new() };
         self.saved.insert(id.clone(), work.clone());
         AttemptResult { outcome, work: Some(work), ..AttemptResult::default() }
     }
@@ -129,7 +139,8 @@ impl World {
         let mut merge = |change: &Change| {
             let piece = self.commits[&change.work.as_ref().unwrap().commit].last().unwrap().clone();
             let file = self.natures[&piece.task].file;
-            let clashes = |other: &Piece| self.natures[&other.task].file == file && !piece.built_on.contains(&other.task);
+            let clashes =
+                |other: &Piece| self.natures[&other.task].file == file && !piece.built_on.contains(&other.task);
             if let Some(file) = file.filter(|_| pieces.iter().any(clashes)) {
                 return Merged::Conflict(vec![file.to_string()]);
             }
@@ -170,13 +181,27 @@ impl World {
                 outcome => outcome,
             };
             let blame = match &request.purpose {
-                Purpose::Single { parent } if outage || self.outcome(parent, tolerant) == CheckOutcome::Failed => Blame::Tip,
+                Purpose::Single { parent } if outage || self.outcome(parent, tolerant) == CheckOutcome::Failed => {
+                    Blame::Tip
+                }
                 Purpose::Single { .. } => Blame::Change,
                 _ => Blame::Undecided,
             };
-            let failure = Failure { command: "test".into(), cause: "failed".into(), excerpt: String::new(), log: String::new(), blame };
+            let failure = Failure {
+                command: "test".into(),
+                cause: "failed".into(),
+                excerpt: String::new(),
+                log: String::new(),
+                blame,
+            };
             let tests = (outcome == CheckOutcome::Known).then(|| "old".to_owned()).into_iter().collect();
-            CheckResult { name: check.name.clone(), outcome, owner: None, tests, failure: (outcome == CheckOutcome::Failed).then_some(failure) }
+            CheckResult {
+                name: check.name.clone(),
+                outcome,
+                owner: None,
+                tests,
+                failure: (outcome == CheckOutcome::Failed).then_some(failure),
+            }
         };
         let results: Vec<CheckResult> = request.checks.iter().map(run).collect();
         if !results.iter().any(CheckResult::failed) {

@@ -45,12 +45,16 @@ impl Attempt<'_> {
         if !verdict.tolerated.is_empty() {
             self.warn(format!("it changed files outside its scope: {}", list(&verdict.tolerated)));
         }
+        if !verdict.protected.is_empty() {
+            self.warn(format!("only a task whose scope names them may change these: {}", list(&verdict.protected)));
+        }
+        let refused = [verdict.protected, verdict.refused].concat();
         let setback = if !work.unresolved.is_empty() {
             Some(Setback::Markers { paths: work.unresolved.clone() })
         } else if changes.is_empty() {
             Some(Setback::NoChange)
         } else {
-            (!verdict.refused.is_empty()).then_some(Setback::Scope { paths: verdict.refused })
+            (!refused.is_empty()).then_some(Setback::Scope { paths: refused })
         };
         self.progress.result.outcome = match setback {
             _ if self.repaired_nothing(&work, setback.as_ref())? => Outcome::Unchanged,

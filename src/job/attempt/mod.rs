@@ -125,10 +125,10 @@ impl Attempt<'_> {
         Ok(self.request.work.clone())
     }
 
-    /// The commit to check out, and the earlier work merged on top of it. A command always starts clean.
+    /// The commit to check out, and the earlier work merged on top of it. A command starts clean.
     fn starting_point(&self, earlier: Option<&Work>) -> Result<(String, Option<Merge>)> {
         let (repo, AttemptRequest { task, assignment, .. }) = (&self.jobs.repo, self.request);
-        Ok(match earlier.filter(|_| task.uses_agent() && !task.read_only) {
+        Ok(match earlier.filter(|work| (task.uses_agent() || work.is_by_hand()) && !task.read_only) {
             Some(work) if assignment.role == Role::Review => (work.change(repo)?, None),
             Some(work) => {
                 (assignment.base.clone(), Some(repo.apply_change(&work.base, &work.change(repo)?, &assignment.base)?))
@@ -153,10 +153,11 @@ impl Attempt<'_> {
     }
 
     fn work(&mut self, lease: &Lease, regenerate: &[String], cancel: &Cancel, observer: Observer) -> Result<Outcome> {
-        let AttemptRequest { task, assignment, briefing, .. } = self.request;
+        let AttemptRequest { task, assignment, briefing, work, .. } = self.request;
         let mut log = Log::create(&self.file("log"))?;
         let stage = agent::Stage { lease, port: Port::lease()?, cancel, observer };
-        let merged_by_itself = task.uses_agent() && self.progress.conflicts.is_empty() && briefing.setback.is_none();
+        let is_carried = task.uses_agent() || work.as_ref().is_some_and(Work::is_by_hand);
+        let merged_by_itself = is_carried && self.progress.conflicts.is_empty() && briefing.setback.is_none();
         let outcome = match assignment.role {
             Role::Review => self.review(&stage, &mut log)?,
             Role::Resolve if merged_by_itself => Outcome::Delivered,

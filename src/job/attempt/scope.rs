@@ -34,6 +34,8 @@ pub struct Verdict {
     pub litter: Vec<String>,
     pub tolerated: Vec<String>,
     pub refused: Vec<String>,
+    /// Refused too, in every mode.
+    pub protected: Vec<String>,
 }
 
 pub fn judge(jobs: &Jobs, request: &AttemptRequest, work: &Work, changes: &[(String, FileChange)]) -> Result<Verdict> {
@@ -70,7 +72,7 @@ pub fn judge(jobs: &Jobs, request: &AttemptRequest, work: &Work, changes: &[(Str
     for (name, change) in changes.iter().filter(|(path, _)| !request.accepted_paths.contains(path)) {
         let (path, is_new) = (Path::new(name), *change == FileChange::Added);
         let list = if is_protected(jobs, path) && !names(task, name) {
-            &mut verdict.refused
+            &mut verdict.protected
         } else if enforcement == Enforcement::Off || scope.is_match(path) {
             continue;
         } else if is_new && !name.contains('/') && name.ends_with(".log") {

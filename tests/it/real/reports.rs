@@ -1,0 +1,75 @@
+//! The report readers, on what real test runners write.
+
+use crate::support::*;
+
+/// The base has one failing test. One task adds a passing test, one a failing test, and one breaks the file.
+fn tolerates_only_the_old_failure(
+    project: &Project,
+    check: &str,
+    file: &str,
+    test: impl Fn(&str, bool) -> String,
+    names: [&str; 2],
+) {
+    let append = |id: &str, text: String| {
+        std::fs::write(project.out.join(id), text).unwrap();
+        format!("{id} scope = ['{file}']\nrun = 'cat \"$OUT/{id}\" >> {file}'")
+    };
+    let header = std::fs::read_to_string(project.root.join(file)).unwrap_or_default();
+    project
+        .write(file, header + &test("old", false) + &test("fine", true))
+        .write(".gitignore", "target\nreports\nCargo.lock\n");
+    project.settings(&format!("attempts = 1\n[checks.unit]\nretries = 0\n{check}"));
+    project.tasks(&[
+        &append("good", test("added", true)),
+        &append("bad", test("new", false)),
+        &append("broken", "(((".into()),
+    ]);
+    project.laneway("run").exits(1);
+    assert_eq!(project.outcomes(), "good landed 1, bad failed 1, broken failed 1");
+    assert_eq!(project.task("good")["checks"], json!([{"name": "unit", "outcome": "known", "tests": [names[0]]}]));
+    assert_eq!(project.task("bad")["checks"][0]["tests"], json!([names[1]]));
+}
+
+#[test]
+#[ignore = "run by tests/real.sh"]
+fn pytest() {
+    let project = Project::new().with_tools(&["pytest"]);
+    let test = |name: &str, passes| format!("def test_{name}():\n    assert {}\n", u8::from(passes));
+    let check = "run = 'pytest --junitxml=reports/junit.xml'\nreports = 'reports'";
+    tolerates_only_the_old_failure(
+        &project,
+        check,
+        "tests/test_a.py",
+        test,
+        ["tests.test_a.test_old", "tests.test_a.test_new"],
+    );
+}
+
+#[test]
+#[ignore = "run by tests/real.sh"]
+fn nodes_test_runner() {
+    for (reporter, file, names) in
+        [("tap", "r.tap", ["old #1", "new #1"]), ("junit", "r.xml", ["test.old #1", "test.new #1"])]
+    {
+        let project = Project::new().with_tools(&["node"]);
+        project.write("a.test.js", "const { test } = require('node:test');\nconst assert = require('node:assert');\n");
+        let test = |name: &str, passes| format!("test('{name} #1', () => assert.ok({passes}));\n");
+        let check = format!("run = 'node --test --test-reporter={reporter} > {file}'\nreports = '{file}'");
+        tolerates_only_the_old_failure(&project, &check, "a.test.js", test, names);
+    }
+}
+
+#[test]
+#[ignore = "run by tests/real.sh"]
+fn cargo_nextest() {
+    let project = Project::new().with_tools(&["cargo-nextest"]);
+    let toolchain = std::path::Path::new(env!("CARGO")).parent().unwrap().display();
+    project
+        .write("Cargo.toml", "[package]\nname = 'kit'\nedition = '2021'\n")
+        .write(".config/nextest.toml", "[profile.default.junit]\npath = 'junit.xml'\n");
+    let test = |name: &str, passes| format!("#[test]\nfn {name}() {{ assert!({passes}) }}\n");
+    let check = format!(
+        "run = 'PATH=\"{toolchain}:$PATH\" cargo nextest run --offline --no-fail-fast'\nreports = 'target/nextest'"
+    );
+    tolerates_only_the_old_failure(&project, &check, "src/lib.rs", test, ["kit.old", "kit.new"]);
+}

@@ -1,0 +1,48 @@
+use crate::support::*;
+
+#[test]
+fn init_writes_what_a_run_without_settings_would_use() {
+    let script = r#"{"scripts": {"test": "node --test"}, "devDependencies": {}}"#;
+    for (files, checks) in [
+        (&[("Cargo.toml", ""), ("Makefile", "test:\n")][..], json!({"cargo": "cargo test --workspace"})),
+        (&[("package.json", script), ("package-lock.json", "")], json!({"npm": "npm test"})),
+        (&[("package.json", script), ("pnpm-lock.yaml", "")], json!({"pnpm": "pnpm test"})),
+        (
+            &[("package.json", script), ("yarn.lock", ""), ("go.mod", "")],
+            json!({"yarn": "yarn test", "go": "go test ./..."}),
+        ),
+        (&[("package.json", script), ("bun.lock", "")], json!({"bun": "bun run test"})),
+        (&[("tests/test_a.py", "")], json!({"pytest": "python3 -m pytest"})),
+        (&[("Makefile", "all:\r\ntest: all\r\n")], json!({"make": "make test"})),
+        (&[("justfile", "test:\n")], json!({"just": "just test"})),
+        (
+            &[
+                ("package.json", r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#),
+                ("Makefile", "test := 1\n"),
+            ],
+            json!({}),
+        ),
+    ] {
+        let project = Project::new();
+        project.install("claude", "").tasks(&["a"]).sh("rm laneway.toml");
+        files.iter().for_each(|(path, text)| _ = project.write(path, text));
+        let implied = project.json("run --dry-run");
+        assert_eq!((&implied["checks"], &implied["agents"][0]["harness"]), (&checks, &json!("claude")));
+        assert_eq!(project.json("init")["sources"], json!(["tasks.toml"]));
+        assert_eq!(project.json("run --dry-run"), implied);
+        project.laneway("init").exits(2).complains("exists already");
+    }
+}
+
+#[test]
+fn doctor_says_what_would_stop_a_run_and_how_to_mend_it() {
+    let project = Project::new();
+    project.check("true").tasks(&["a"]).laneway("doctor").exits(0).says("1 open task");
+    project.settings("agent = 'claude'\n[checks.unit]\nrun = 'absent-tool test'");
+    let report = project.laneway("doctor").exits(2);
+    report
+        .says("the agent program `claude` was not found")
+        .says("`absent-tool` is not on PATH")
+        .says("hint: install it");
+    project.laneway("-C ../out doctor").exits(2).says("git init");
+}

@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Runs the tests that need outside programs, after installing those at pinned versions. Needs micromamba.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+conda=(nodejs=22 python=3.12 pytest=8 git git-lfs cargo-nextest)
+npm=(@anthropic-ai/claude-code@2.1.358)
+
+tools=${XDG_CACHE_HOME:-$HOME/.cache}/laneway-dev/tools-$(echo "${conda[@]}" "${npm[@]}" | cksum | cut -d' ' -f1)
+if [ ! -e "$tools/complete" ]; then
+    rm -rf "$tools"
+    micromamba create -q -y -p "$tools" -c conda-forge "${conda[@]}"
+    PATH=$tools/bin:$PATH npm install --silent --prefix "$tools/agents" "${npm[@]}"
+    touch "$tools/complete"
+fi
+
+export LANEWAY_TEST_TOOLS=$tools/bin:$tools/agents/node_modules/.bin
+cargo test --locked --test it -- --ignored "${@:-real::}"
