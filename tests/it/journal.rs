@@ -15,7 +15,7 @@ fn a_journal_of_format_1_opens_whole() {
     let (project, database) = with_journal("journal-1.sql");
     assert_eq!(
         project.outcomes(),
-        "a landed 1, clash landed 1, buggy landed 2, stray landed 1, bad skipped 2, added landed 1"
+        "a landed 1, clash landed 1, buggy landed 2, stray landed 2, bad skipped 2, added landed 1"
     );
     let stored: i64 = database.query_row("SELECT count(*) FROM events", [], |row| row.get(0)).unwrap();
     assert_eq!(project.events("").len() as i64, stored);
