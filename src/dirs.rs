@@ -48,6 +48,10 @@ pub fn create_private(folder: &Path) -> io::Result<()> {
         .map_err(|error| io::Error::new(error.kind(), format!("cannot create {}: {error}", folder.display())))
 }
 
+pub fn create_file(path: &Path) -> io::Result<fs_err::File> {
+    fs_err::OpenOptions::new().create(true).write(true).truncate(true).mode(0o600).open(path)
+}
+
 pub fn append_to(path: &Path) -> io::Result<std::fs::File> {
     Ok(fs_err::OpenOptions::new().create(true).append(true).mode(0o600).open(path)?.into())
 }
@@ -71,7 +75,7 @@ pub fn lock(path: &Path) -> io::Result<std::fs::File> {
 /// Replaces a file in one step, so that a crash leaves the old text or the new.
 pub fn replace(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()> {
     let draft = path.with_added_extension("laneway-draft");
-    fs_err::write(&draft, contents)?;
+    io::Write::write_all(&mut create_file(&draft)?, contents.as_ref())?;
     if let Ok(old) = fs_err::metadata(path) {
         fs_err::set_permissions(&draft, old.permissions())?;
     }

@@ -4,7 +4,13 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 conda=(nodejs=22 python=3.12 pytest=8 git git-lfs cargo-nextest)
-npm=(@anthropic-ai/claude-code@2.1.358)
+npm=(
+    @anthropic-ai/claude-code@2.1.358
+    @openai/codex@0.177.4
+    @earendil-works/pi-coding-agent@1.11.0
+    @google/gemini-cli@0.72.0
+    opencode-ai@1.19.5
+)
 
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/laneway-dev/tools-$(echo "${conda[@]}" "${npm[@]}" | cksum | cut -d' ' -f1)
 if [ ! -e "$tools/complete" ]; then

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::protocol::{OfRun, OfTask, StartRun};
+use crate::protocol::{Limits, OfRun, OfTask, StartRun, TellTask};
 
 /// Runs a plan of coding tasks with many AI agents at once, and lands only what passed the project's checks.
 #[derive(Parser)]
@@ -93,6 +93,8 @@ pub enum Command {
         /// Agents at once
         #[arg(long, short, value_name = "N")]
         jobs: Option<usize>,
+        #[command(flatten)]
+        budget: BudgetArgs,
         /// Go on in the background
         #[arg(long)]
         detach: bool,
@@ -135,6 +137,15 @@ pub enum Command {
         /// Why, for the record
         #[arg(long, value_name = "TEXT")]
         reason: String,
+    },
+    /// Send a message to a task's agent
+    Steer(Words),
+    /// Answer the question that a task's agent asked
+    Answer(Words),
+    /// List what agents have learnt about this repository
+    Memory {
+        #[command(subcommand)]
+        action: Option<MemoryAction>,
     },
     /// Bring a run's branch into the branch that it started from
     Integrate {
@@ -180,6 +191,8 @@ pub struct RunArgs {
     /// A command to use in place of the configured checks; may be repeated
     #[arg(long = "check", value_name = "CMD")]
     checks: Vec<String>,
+    #[command(flatten)]
+    budget: BudgetArgs,
     /// The branch or commit to start from [default: HEAD]
     #[arg(long, value_name = "REF")]
     base: Option<String>,
@@ -198,6 +211,56 @@ pub struct RunArgs {
     /// Run tasks that an earlier run holds or has landed
     #[arg(long)]
     again: bool,
+}
+
+#[derive(Subcommand)]
+pub enum MemoryAction {
+    /// List the learnings
+    List,
+    /// Remove learnings
+    Remove {
+        #[arg(value_name = "ID", required_unless_present = "all")]
+        ids: Vec<String>,
+        /// Remove them all
+        #[arg(long)]
+        all: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct BudgetArgs {
+    /// Pause when the run has cost this much
+    #[arg(long, value_name = "USD")]
+    budget_usd: Option<f64>,
+    /// Pause when the run has used this many tokens
+    #[arg(long, value_name = "N")]
+    budget_tokens: Option<u64>,
+    /// Pause when the run has taken this long, such as 8h
+    #[arg(long, value_name = "D", value_parser = duration)]
+    budget_time: Option<Duration>,
+}
+
+impl From<BudgetArgs> for Limits {
+    fn from(args: BudgetArgs) -> Self {
+        Self { usd: args.budget_usd, tokens: args.budget_tokens, time: args.budget_time }
+    }
+}
+
+#[derive(Args)]
+pub struct Words {
+    /// The task's id
+    task: String,
+    /// What to say
+    text: String,
+    /// The run [default: the latest]
+    #[arg(value_name = "RUN")]
+    run: Option<String>,
+}
+
+impl From<Words> for TellTask {
+    fn from(Words { task, text, run }: Words) -> Self {
+        Self { run, task, text }
+    }
 }
 
 #[derive(Args)]
@@ -246,6 +309,7 @@ impl From<RunArgs> for StartRun {
             integrate,
             unverified,
             again,
+            budget: args.budget.into(),
             ..Self::default()
         }
     }

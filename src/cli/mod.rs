@@ -8,13 +8,13 @@ mod terminal;
 
 use std::process::ExitCode;
 
-use args::{Cli, Command};
+use args::{Cli, Command, MemoryAction};
 use clap::Parser;
 use progress::Progress;
 use terminal::Terminal;
 
 use crate::protocol::*;
-use crate::rpc::{self, Framing};
+use crate::rpc::{self, Framing, Parting};
 use crate::service::{Caller, Hosting, Notification, Service, Session, Span};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,16 +31,8 @@ type Result<T = Exit> = std::result::Result<T, Problem>;
 pub fn main() -> ExitCode {
     let Cli { folder, json, command } = Cli::parse();
     let terminal = Terminal::new(json, folder.as_deref());
-    let folder = folder.unwrap_or(".".into());
-    let result = match command {
-        Command::Serve { ndjson, .. } => {
-            match rpc::serve(folder, if ndjson { Framing::Lines } else { Framing::ContentLength }) {
-                Ok(code) => return code,
-                Err(error) => Err(error.into()),
-            }
-        }
-        command => Front { service: Service::new(folder), terminal: terminal.clone() }.perform(command),
-    };
+    let result =
+        Front { service: Service::new(folder.unwrap_or(".".into())), terminal: terminal.clone() }.perform(command);
     let exit = result.unwrap_or_else(|problem| {
         terminal.fail(&problem);
         if problem.kind == ProblemKind::NotAccepted { Exit::NotAccepted } else { Exit::CouldNotRun }
@@ -62,8 +54,8 @@ impl Front {
             Command::Run(args) => {
                 return self.run(if args.detach { Hosting::Detached } else { Hosting::Here }, args.into());
             }
-            Command::Resume { run, retry_failed, reload, jobs, detach } => {
-                let params = ResumeRun { run: run.run, retry_failed, reload, jobs };
+            Command::Resume { run, retry_failed, reload, jobs, budget, detach } => {
+                let params = ResumeRun { run: run.run, retry_failed, reload, jobs, budget: budget.into() };
                 if !detach {
                     return self.attend(service.go_on(params, Hosting::Here)?);
                 }
@@ -106,7 +98,7 @@ impl Front {
             }
             Command::Diff(task) => {
                 let diff = service.diff(task.into(), caller)?;
-                terminal.show_verbatim(&diff, &diff.diff);
+                terminal.show_verbatim(&diff, &diff.bytes);
                 if diff.truncated {
                     terminal.complain(
                         Severity::Warning,
@@ -129,6 +121,14 @@ impl Front {
             Command::Pause(run) => changed(service.pause(run.into(), caller)?),
             Command::Stop(run) => changed(service.stop(run.into(), caller)?),
             Command::Jobs { jobs, run } => changed(service.configure(ConfigureRun { run: run.run, jobs }, caller)?),
+            Command::Steer(words) => changed(service.steer(words.into(), caller)?),
+            Command::Answer(words) => changed(service.answer(words.into(), caller)?),
+            Command::Memory { action: None | Some(MemoryAction::List) } => {
+                terminal.show(&service.learnings(NoParams {}, caller)?, render::learnings)
+            }
+            Command::Memory { action: Some(MemoryAction::Remove { ids, all }) } => {
+                terminal.show(&service.forget(ForgetLearnings { ids, all }, caller)?, render::learnings);
+            }
             Command::Skip(task) => changed(service.skip(task.into(), caller)?),
             Command::Retry { task, note, agent } => {
                 changed(service.retry(RetryTask { run: task.run, task: task.task, note, agent }, caller)?)
@@ -140,7 +140,11 @@ impl Front {
                 let added = InlineTask { id: task.task, prompt: Some(prompt), needs, ..InlineTask::default() };
                 changed(service.add_tasks(AddTasks { run: task.run, task: Some(added), tasks: Vec::new() }, caller)?);
             }
-            Command::Serve { .. } => return Ok(Exit::CouldNotRun),
+            Command::Serve { ndjson, .. } => {
+                let parting =
+                    rpc::serve(service.clone(), if ndjson { Framing::Lines } else { Framing::ContentLength })?;
+                return Ok(if parting == Parting::Abrupt { Exit::NotAccepted } else { Exit::Done });
+            }
         }
         Ok(Exit::Done)
     }
@@ -149,7 +153,8 @@ impl Front {
         let dry_run = params.dry_run;
         match self.service.start(params, hosting)? {
             (_, Some(session)) if hosting == Hosting::Here => return self.attend(session),
-            (outline, None) if outline.order.is_empty() && !dry_run => self.terminal.remark("There are no open tasks."),
+            // In the foreground, `--json` is a stream of events, and there are none.
+            (_, None) if hosting == Hosting::Here && !dry_run => self.terminal.remark("There are no open tasks."),
             (outline, _) => self.terminal.show(&outline, render::outline),
         }
         Ok(Exit::Done)
@@ -164,7 +169,7 @@ impl Front {
             self.service.follow(events, Span::WhileRunning, &mut |notification| progress.show(notification))
         });
         // Trouble with showing the run is no reason to end it.
-        let interrupted = session.was_interrupted()?;
+        let interrupted = session.join()?;
         shown?;
         let status = self.service.status(OfRun { run }, caller)?;
         self.terminal.conclude(&status, summary::ending);

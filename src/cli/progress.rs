@@ -1,6 +1,6 @@
 //! A run as it happens: events as lines and, on a terminal, a live row for each task at work.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use console::{pad_str, style};
@@ -22,7 +22,8 @@ struct Rows {
     all: MultiProgress,
     total: ProgressBar,
     tasks: HashMap<String, ProgressBar>,
-    landed: std::collections::HashSet<String>,
+    queued: HashSet<String>,
+    landed: HashSet<String>,
 }
 
 impl<'a> Progress<'a> {
@@ -31,10 +32,10 @@ impl<'a> Progress<'a> {
             status.tasks.iter().map(|task| console::measure_text_width(&task.id)).max().unwrap_or(0).clamp(3, 24);
         let live = (terminal.form == Form::Live).then(|| {
             let all = MultiProgress::with_draw_target(ProgressDrawTarget::stdout());
-            let total = all.add(bar("{bar:24.green/dim} {pos}/{len} landed  {elapsed}"));
+            let total = all.add(bar("{bar:24.green/dim} {pos}/{len} landed{msg}  {elapsed}"));
             total.set_length(status.tasks.len() as u64);
             let landed = status.tasks.iter().filter(|task| task.state == TaskState::Landed).map(|task| task.id.clone());
-            Rows { all, total, tasks: HashMap::new(), landed: landed.collect() }
+            Rows { all, total, tasks: HashMap::new(), queued: HashSet::new(), landed: landed.collect() }
         });
         Self { terminal, id_width, live, finished: false }
     }
@@ -63,27 +64,34 @@ impl<'a> Progress<'a> {
 }
 
 impl Rows {
+    /// Only tasks at work have a row. The rest are counted, since there may be thousands.
     fn update(&mut self, event: &Event, id_width: usize) {
         let Some(task) = &event.task else { return };
         match event.kind.as_str() {
-            "task.landed" | "task.failed" | "task.skipped" | "task.blocked" => {
-                self.tasks.remove(task).inspect(|row| self.all.remove(row));
-                self.landed.extend((event.kind == "task.landed").then(|| task.clone()));
+            "task.started" | "review.started" => {
+                let row = self
+                    .all
+                    .insert_before(&self.total, bar("{spinner:.cyan} {prefix:.bold} {elapsed:>4.dim} {wide_msg}"));
+                row.set_prefix(padded(task, id_width));
+                row.set_message(event.summary.clone().unwrap_or_default());
+                self.tasks.insert(task.clone(), row);
+            }
+            "attempt.finished" => _ = self.tasks.remove(task).inspect(|row| self.all.remove(row)),
+            "task.queued" => _ = self.queued.insert(task.clone()),
+            "task.rejected" | "task.conflicted" | "task.waiting" | "task.skipped" => _ = self.queued.remove(task),
+            "task.landed" => {
+                self.queued.remove(task);
+                self.landed.insert(task.clone());
             }
             "task.added" => self.total.inc_length(1),
-            "task.started" | "review.started" => {
-                let new_row = || {
-                    self.all
-                        .insert_before(&self.total, bar("{spinner:.cyan} {prefix:.bold} {elapsed:>4.dim} {wide_msg}"))
-                };
-                self.tasks.entry(task.clone()).or_insert_with(new_row).set_prefix(padded(task, id_width));
-            }
-            _ => {}
-        }
-        if let (Some(row), Some(summary)) = (self.tasks.get(task), &event.summary) {
-            row.set_message(one_line(summary));
+            _ => return,
         }
         self.total.set_position(self.landed.len() as u64);
+        self.total.set_message(if self.queued.is_empty() {
+            String::new()
+        } else {
+            format!(", {} in the merge queue", self.queued.len())
+        });
     }
 }
 
@@ -101,13 +109,16 @@ fn bar(template: &str) -> ProgressBar {
 }
 
 fn line(event: &Event, id_width: usize) -> String {
+    // The ending sums these up.
+    if event.kind == "task.blocked" {
+        return String::new();
+    }
     let Some(summary) = event.summary.as_deref().map(one_line).map(style) else { return String::new() };
     let summary = match event.kind.as_str() {
         "task.landed" | "run.integrated" => summary.green(),
         "task.failed" | "base.red" | "integration.failed" => summary.red(),
-        "task.rejected" | "task.conflicted" | "task.warning" | "run.warning" | "task.waiting" | "task.blocked" => {
-            summary.yellow()
-        }
+        "task.rejected" | "task.conflicted" | "task.warning" | "run.warning" | "task.waiting" | "task.asked"
+        | "budget.warning" => summary.yellow(),
         _ => summary,
     };
     format!("{}  {summary}", style(padded(event.task.as_deref().unwrap_or("run"), id_width)).bold())

@@ -31,6 +31,9 @@ pub fn tasks(list: &TaskList, _: &Terminal) -> String {
 
 pub fn outline(outline: &Outline, terminal: &Terminal) -> String {
     let mut lines: Vec<String> = outline.warnings.iter().map(|warning| format!("warning: {warning}")).collect();
+    if outline.order.is_empty() {
+        return "There are no open tasks.".into();
+    }
     if let Some(run) = &outline.run {
         let next = terminal.command(&format!("wait {run}"));
         lines.push(format!("Run {run} is working on {} in the background.", count(outline.order.len(), "task")));
@@ -75,6 +78,15 @@ pub fn runs(list: &RunList, _: &Terminal) -> String {
     }))
 }
 
+pub fn learnings(list: &Learnings, _: &Terminal) -> String {
+    match &list.learnings[..] {
+        [] => "There are no learnings.".into(),
+        learnings => {
+            table(learnings.iter().map(|learning| [learning.id.clone(), learning.task.clone(), learning.text.clone()]))
+        }
+    }
+}
+
 pub fn resumed(resumed: &Resumed, terminal: &Terminal) -> String {
     let next = terminal.command(&format!("wait {}", resumed.run));
     format!("Run {} has {} put back to work.\nWait for it: {next}", resumed.run, count(resumed.tasks, "task"))
@@ -82,8 +94,9 @@ pub fn resumed(resumed: &Resumed, terminal: &Terminal) -> String {
 
 pub fn integration(done: &Integration, _: &Terminal) -> String {
     let verdict = if done.verified { "" } else { ", unverified" };
+    let notes: String = done.notes.iter().map(|note| format!("\n  note: {}", one_line(note))).collect();
     format!(
-        "Integrated {} into {}, now at {}{verdict}.",
+        "Integrated {} into {}, now at {}{verdict}.{notes}",
         count(done.tasks.len(), "task"),
         done.into,
         short(&done.commit)

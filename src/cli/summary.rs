@@ -18,14 +18,22 @@ pub fn status(status: &Status, terminal: &Terminal) -> String {
 
 pub fn ending(status: &Status, terminal: &Terminal) -> String {
     let mut lines = vec![String::new(), headline(status)];
-    let landed: Vec<&str> =
-        status.tasks.iter().filter(|task| task.state == TaskState::Landed).map(|task| &*task.id).collect();
-    if !landed.is_empty() {
-        lines.push(format!("  {} {}", style("landed:").green(), one_line(&list(landed))));
+    let in_state = |state| status.tasks.iter().filter(move |task| task.state == state);
+    let is_shared =
+        |task: &TaskStatus| task.reason.is_none() || task.reason == status.reason || task.state == TaskState::Blocked;
+    for state in [TaskState::Landed, TaskState::Waiting, TaskState::Blocked, TaskState::Skipped, TaskState::Pending] {
+        let ids = one_line(&list(in_state(state).filter(|task| is_shared(task)).map(|task| &task.id)));
+        let cause = in_state(state).find_map(|task| {
+            task.reason
+                .as_ref()
+                .filter(|_| state == TaskState::Blocked)
+                .map(|reason| format!(" ({}: {reason})", task.id))
+        });
+        lines.extend((!ids.is_empty()).then(|| format!("  {state}: {ids}{}", one_line(&cause.unwrap_or_default()))));
     }
     for task in &status.tasks {
         let id = one_line(&task.id);
-        if let Some(reason) = task.reason.as_ref().filter(|reason| status.reason.as_ref() != Some(reason)) {
+        if let Some(reason) = task.reason.as_ref().filter(|_| !is_shared(task)) {
             lines.push(format!("  {} {id}: {}", style(task.state).red(), one_line(&abridge(reason, 600))));
         }
         let is_worth_knowing =
@@ -75,15 +83,18 @@ fn attempts(task: &TaskStatus) -> String {
 fn next_steps(status: &Status, terminal: &Terminal) -> Vec<String> {
     let step =
         |purpose: &str, command: &str| format!("{purpose}: {}", terminal.command(&format!("{command} {}", status.run)));
+    let asking = status.tasks.iter().find(|task| task.state == TaskState::Asking);
+    let mut steps = Vec::from_iter(asking.map(|task| step("Answer", &format!("answer {} TEXT", quoted(&task.id)))));
     if status.pid.is_some() {
-        return vec![step("Wait for it", "wait")];
+        steps.push(step("Wait for it", "wait"));
+        return steps;
     }
-    let mut steps = Vec::new();
     if let Some(failed) = status.tasks.iter().find(|task| task.state == TaskState::Failed) {
         steps.push(step("See why", &format!("logs {}", quoted(&failed.id))));
         steps.push(step("Try again", "resume --retry-failed"));
     } else if status.state != RunState::Completed {
-        let needs_settings = status.tasks.iter().any(|task| task.state == TaskState::Waiting);
+        let needs_settings = status.tasks.iter().any(|task| task.state == TaskState::Waiting)
+            || status.reason.as_ref().is_some_and(|reason| reason.contains("--reload"));
         steps.push(step("Go on", if needs_settings { "resume --reload" } else { "resume" }));
     }
     if !status.integrated && status.tasks.iter().any(|task| task.state == TaskState::Landed) {

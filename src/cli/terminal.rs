@@ -59,22 +59,22 @@ impl Terminal {
     pub fn show<T: Serialize>(&self, result: &T, for_people: impl FnOnce(&T, &Terminal) -> String) {
         let text = if self.form == Form::Json { json!(result).to_string() } else { for_people(result, self) };
         if !text.is_empty() {
-            out(&format!("{}\n", text.trim_end()));
+            out(format!("{}\n", text.trim_end()));
         }
     }
 
     /// Exactly as it is when piped, so that a patch still applies.
-    pub fn show_verbatim<T: Serialize>(&self, result: &T, text: &str) {
+    pub fn show_verbatim<T: Serialize>(&self, result: &T, bytes: &[u8]) {
         if self.form == Form::Json || io::stdout().is_terminal() {
-            self.show(result, |_, _| printable(text))
+            self.show(result, |_, _| printable(&String::from_utf8_lossy(bytes)))
         } else {
-            out(text)
+            out(bytes)
         }
     }
 
     /// Words for people, which stay off a JSON stdout.
     pub fn remark(&self, text: &str) {
-        if self.form == Form::Json { err(text) } else { out(&format!("{text}\n")) }
+        if self.form == Form::Json { err(text) } else { out(format!("{text}\n")) }
     }
 
     pub fn conclude(&self, status: &Status, for_people: impl FnOnce(&Status, &Terminal) -> String) {
@@ -104,8 +104,8 @@ pub fn quoted(word: &str) -> String {
 }
 
 // A reader that has left, as `head` does, must not end a run.
-fn out(text: &str) {
-    READER_HAS_LEFT.fetch_or(io::stdout().write_all(text.as_bytes()).is_err(), Ordering::Relaxed);
+fn out(text: impl AsRef<[u8]>) {
+    READER_HAS_LEFT.fetch_or(io::stdout().write_all(text.as_ref()).is_err(), Ordering::Relaxed);
 }
 
 fn err(text: &str) {

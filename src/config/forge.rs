@@ -26,7 +26,14 @@ pub fn checks(root: &Path) -> Result<Option<BTreeMap<String, Check>>, Problem> {
                 "a lane's name must be 1 to 64 letters, digits, `_` or `-`, with no extension",
             ));
         }
-        checks.insert(name, lane(&path, &read(root, &path)?)?);
+        if root.join(&path).is_symlink() {
+            return Err(invalid(&path, None, "a lane must be a plain file, not a link"));
+        }
+        let check = lane(&path, &read(root, &path)?)?;
+        if let Some(baseline) = check.baseline.as_ref().filter(|baseline| !root.join(baseline).is_file()) {
+            return Err(invalid(&path, None, format!("its baseline {baseline} does not exist")));
+        }
+        checks.insert(name, check);
     }
     if checks.is_empty() && root.join(SCRIPT).exists() {
         checks.insert("verify".into(), Check::running(by_bash(SCRIPT, &read(root, SCRIPT)?)?));

@@ -29,6 +29,7 @@ pub fn reload(root: &Path, plugins: &Plugins, options: &RunOptions, before: &Set
         agent: options.agent.clone().filter(|_| now.agent == before.agent),
         model: options.model.clone().filter(|_| now.agents == before.agents),
         checks: if now.checks == before.checks { options.checks.clone() } else { Vec::new() },
+        budget: if now.budget.of_run() == before.budget.of_run() { options.budget } else { Default::default() },
         ..options.clone()
     };
     complete(now, plugins, &options)
@@ -53,8 +54,10 @@ pub fn complete(mut settings: Settings, plugins: &Plugins, options: &RunOptions)
         settings.checks = (1..).map(name).zip(options.checks.iter().map(Check::running)).collect();
     }
     settings.jobs = options.jobs.unwrap_or(settings.jobs);
+    settings.budget = settings.budget.with(options.budget);
     if let Some(agent) = &options.agent {
         settings.agent = vec![agent.clone()];
+        (settings.routing.s, settings.routing.m, settings.routing.l) = Default::default();
     } else if settings.agent.is_empty() {
         settings.agent = default_agent(&settings, plugins)?.into_iter().collect();
     }
@@ -86,10 +89,15 @@ pub fn installed_harness(plugins: &Plugins) -> Option<String> {
 }
 
 fn default_agent(settings: &Settings, plugins: &Plugins) -> Result<Option<String>, Problem> {
-    let workers: Vec<&String> = settings.agents.keys().filter(|name| !settings.reviewer.contains(name)).collect();
+    let workers: Vec<&String> = settings
+        .agents
+        .keys()
+        .filter(|name| !settings.reviewer.contains(name) && !settings.routing.escalate_to.contains(name))
+        .collect();
     match workers[..] {
         [] => Ok(installed_harness(plugins)),
         [only] => Ok(Some(only.clone())),
+        _ if !settings.routing.m.is_empty() => Ok(settings.routing.m.first().cloned()),
         [first, ..] => Err(invalid("there are several agents, and `agent` does not say which to use", None)
             .hint(format!("add `agent = \"{first}\"` at the top of the file"))),
     }
@@ -138,9 +146,5 @@ impl Agent {
             )
             .hint(format!("install it, or correct `program` or `command` in {FILE}"))
         })
-    }
-
-    pub fn arguments(&self) -> Vec<String> {
-        self.command.iter().skip(1).chain(&self.args).cloned().collect()
     }
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::protocol::{Enforcement, Priority};
+use crate::plan::Task;
+use crate::protocol::{Enforcement, Limits, Priority, Size};
 
 const MINUTE: Duration = Duration::from_secs(60);
 
@@ -19,12 +20,15 @@ pub struct Settings {
     pub on_failure: FailurePolicy,
     pub enforcement: Enforcement,
     pub fresh_check: bool,
+    pub wait_on_outage: bool,
     pub notify: Option<String>,
     #[serde(deserialize_with = "one_or_many")]
     pub agent: Vec<String>,
     #[serde(deserialize_with = "one_or_many")]
     pub reviewer: Vec<String>,
     pub review: Review,
+    pub routing: Routing,
+    pub budget: Budget,
     pub agents: BTreeMap<String, Agent>,
     pub checks: BTreeMap<String, Check>,
     pub worktree: Worktree,
@@ -42,14 +46,71 @@ impl Default for Settings {
             on_failure: FailurePolicy::Block,
             enforcement: Enforcement::Strict,
             fresh_check: true,
+            wait_on_outage: true,
             notify: None,
             agent: Vec::new(),
             reviewer: Vec::new(),
             review: Review::default(),
+            routing: Routing::default(),
+            budget: Budget::default(),
             agents: BTreeMap::new(),
             checks: BTreeMap::new(),
             worktree: Worktree::default(),
             regenerate: BTreeMap::new(),
+        }
+    }
+}
+
+impl Settings {
+    /// The agents for a task's first attempt, in order of preference.
+    pub fn agents_for<'a>(&'a self, task: &'a Task) -> &'a [String] {
+        let by_size = match task.size {
+            Size::S => &self.routing.s,
+            Size::M => &self.routing.m,
+            Size::L => &self.routing.l,
+        };
+        [task.agent.as_slice(), by_size].into_iter().find(|names| !names.is_empty()).unwrap_or(&self.agent)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Routing {
+    #[serde(deserialize_with = "one_or_many")]
+    pub s: Vec<String>,
+    #[serde(deserialize_with = "one_or_many")]
+    pub m: Vec<String>,
+    #[serde(deserialize_with = "one_or_many")]
+    pub l: Vec<String>,
+    /// The number of failed attempts after which the next two apply.
+    pub escalate_after: Option<u32>,
+    #[serde(deserialize_with = "one_or_many")]
+    pub escalate_to: Vec<String>,
+    pub escalate_effort: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Budget {
+    pub usd: Option<f64>,
+    pub tokens: Option<u64>,
+    #[serde(with = "humantime_serde")]
+    pub time: Option<Duration>,
+    pub task: Limits,
+}
+
+impl Budget {
+    pub fn of_run(&self) -> Limits {
+        Limits { usd: self.usd, tokens: self.tokens, time: self.time }
+    }
+
+    /// With the run's limits replaced by those that are given.
+    pub fn with(&self, limits: Limits) -> Self {
+        Self {
+            usd: limits.usd.or(self.usd),
+            tokens: limits.tokens.or(self.tokens),
+            time: limits.time.or(self.time),
+            task: self.task,
         }
     }
 }
@@ -75,7 +136,7 @@ pub struct Review {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, expecting = "an [agents.NAME] table")]
 pub struct Agent {
     pub harness: String,
     pub model: Option<String>,
@@ -84,6 +145,7 @@ pub struct Agent {
     /// The program and its first arguments.
     pub command: Vec<String>,
     pub args: Vec<String>,
+    pub max_jobs: Option<usize>,
     #[serde(with = "humantime_serde")]
     pub timeout: Duration,
     #[serde(with = "humantime_serde")]
@@ -99,6 +161,7 @@ impl Default for Agent {
             program: None,
             command: Vec::new(),
             args: Vec::new(),
+            max_jobs: None,
             timeout: 60 * MINUTE,
             idle_timeout: None,
         }
@@ -106,7 +169,7 @@ impl Default for Agent {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, expecting = "a [checks.NAME] table with a `run` key")]
 pub struct Check {
     pub run: String,
     pub first: bool,

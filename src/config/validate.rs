@@ -19,8 +19,11 @@ pub fn parse(text: &str, plugins: &Plugins) -> Result<Settings, Problem> {
     // Multi-line strings keep the file's line ends, and a shell would take a CR as part of a word.
     let text = &text.replace("\r\n", "\n");
     let line = |offset| line_at(text.as_bytes(), offset);
-    let mut settings: Settings =
-        toml::from_str(text).map_err(|error| invalid(error.message(), error.span().map(|span| line(span.start))))?;
+    let mut settings: Settings = toml::from_str(text).map_err(|error| {
+        let line = error.span().map(|span| line(span.start));
+        let written = line.and_then(|line| text.lines().nth(line as usize - 1)).unwrap_or_default().trim();
+        invalid(format!("{}, in `{}`", error.message(), &written[..written.floor_char_boundary(80)]), line)
+    })?;
     for (name, agent) in settings.agents.iter_mut().filter(|(_, agent)| agent.harness.is_empty()) {
         agent.harness =
             if plugins.harness(name).is_none() && !agent.command.is_empty() { "command" } else { name }.into();
@@ -72,6 +75,23 @@ fn flaw<'a>(settings: &'a Settings, plugins: &Plugins) -> Option<Flaw<'a>> {
     if settings.review.whole_run && settings.reviewer.is_empty() {
         return Some((vec!["review", "final"], "a final review needs a `reviewer`".into()));
     }
+    let routing = &settings.routing;
+    if routing.escalate_after.is_some_and(|after| after > 0)
+        != (!routing.escalate_to.is_empty() || routing.escalate_effort.is_some())
+    {
+        return Some((
+            vec!["routing"],
+            "escalation needs an `escalate_after` of 1 or more, and `escalate_to` or `escalate_effort`".into(),
+        ));
+    }
+    for (keys, limits) in [(vec!["budget"], settings.budget.of_run()), (vec!["budget", "task"], settings.budget.task)] {
+        if !(limits.usd.is_none_or(|usd| usd.is_finite() && usd > 0.0)
+            && limits.tokens != Some(0)
+            && limits.time.is_none_or(|time| !time.is_zero()))
+        {
+            return Some((keys, "a budget must be above zero".into()));
+        }
+    }
     agent_flaw(settings, plugins).or_else(|| {
         settings.checks.iter().find_map(|(name, check)| {
             let (key, cause) = check_flaw(name, check, settings)?;
@@ -89,6 +109,8 @@ fn agent_flaw<'a>(settings: &'a Settings, plugins: &Plugins) -> Option<Flaw<'a>>
             ("command", "needs a `command`, such as [\"./my-agent\"]".into())
         } else if agent.program.is_some() && !agent.command.is_empty() {
             ("program", "has both `program` and `command`; keep one".into())
+        } else if agent.max_jobs == Some(0) {
+            ("max_jobs", "needs a `max_jobs` of 1 or more".into())
         } else if agent.timeout.is_zero() || agent.idle_timeout.is_some_and(|limit| limit.is_zero()) {
             ("timeout", "needs a timeout above zero".into())
         } else {
@@ -100,9 +122,12 @@ fn agent_flaw<'a>(settings: &'a Settings, plugins: &Plugins) -> Option<Flaw<'a>>
         settings.agents.contains_key(name)
             || plugins.harness(name).is_some_and(|(_, manifest)| manifest.program.is_some())
     };
-    [("agent", &settings.agent), ("reviewer", &settings.reviewer)].into_iter().find_map(|(key, names)| {
+    let routing = &settings.routing;
+    let routes = [("s", &routing.s), ("m", &routing.m), ("l", &routing.l), ("escalate_to", &routing.escalate_to)];
+    let roles = [(vec!["agent"], &settings.agent), (vec!["reviewer"], &settings.reviewer)];
+    roles.into_iter().chain(routes.map(|(key, names)| (vec!["routing", key], names))).find_map(|(keys, names)| {
         let unknown = names.iter().find(|name| !exists(name))?;
-        Some((vec![key], format!("there is no agent `{unknown}`; describe it in an [agents.{unknown}] table")))
+        Some((keys, format!("there is no agent `{unknown}`; describe it in an [agents.{unknown}] table")))
     })
 }
 

@@ -25,6 +25,8 @@ impl State {
             warnings: Vec::new(),
             rests: BTreeMap::new(),
             queue: Queue::default(),
+            spend: Default::default(),
+            clock: None,
             positions: HashMap::new(),
             graph: Graph::default(),
             lines: BTreeMap::new(),
@@ -61,7 +63,7 @@ impl State {
         match event {
             RunEvent::Started { .. } | RunEvent::BaseRed { .. } => {}
             RunEvent::Resumed { .. } => {
-                self.integration = Integration::Idle;
+                (self.integration, self.clock) = (Integration::Idle, None);
                 self.queue.trials.clear();
                 let sure = |batch: &&Batch| matches!(batch.stage, Stage::Passed | Stage::Landing);
                 self.queue.batches.truncate(self.queue.batches.iter().take_while(sure).count());
@@ -73,13 +75,19 @@ impl State {
                 self.life = Life::Over { state: *state, reason: reason.clone() }
             }
             RunEvent::Reconfigured { pinned, .. } => self.reconfigure(pinned),
-            RunEvent::Warning { message } => self.warnings.push(message.clone()),
+            RunEvent::Clocked { at } => self.count_time(*at),
+            RunEvent::QueueRecovered {} => self.queue.rest = None,
+            RunEvent::Warning { message } | RunEvent::BudgetWarning { message } => self.warnings.push(message.clone()),
             RunEvent::IntegrationStarted {} => self.integration = Integration::Running,
             RunEvent::IntegrationFailed { reason } => self.integration = Integration::Failed(reason.clone()),
-            RunEvent::Integrated(done) => (self.integrated, self.integration) = (done.tasks, Integration::Idle),
-            RunEvent::AgentResting { agent, until, reason } => {
-                let strikes = self.rests.get(agent).map_or(0, |rest| rest.strikes) + 1;
-                self.rests.insert(agent.clone(), Rest { until: *until, reason: reason.clone(), strikes });
+            RunEvent::Integrated(done) => {
+                (self.integrated, self.integration) = (done.tasks, Integration::Idle);
+                self.warnings.extend(done.notes.iter().cloned());
+            }
+            RunEvent::AgentResting { agent, reach, until, reason, .. } => {
+                let key = self.rest_key(agent, *reach);
+                let strikes = self.rests.get(&key).map_or(0, |rest| rest.strikes) + 1;
+                self.rests.insert(key, Rest { until: *until, reason: reason.clone(), strikes });
             }
             RunEvent::QueueResting { until, reason } => {
                 let strikes = self.queue.rest.as_ref().map_or(0, |rest| rest.strikes) + 1;
@@ -137,6 +145,18 @@ impl State {
                 self.busy.insert(at);
                 if assignment.role == Role::Review { Phase::Reviewing } else { Phase::Working }
             }
+            TaskEvent::Used(usage) => return history.live_usage = Some(*usage),
+            TaskEvent::Steered { text } => return history.steers.push(text.clone()),
+            TaskEvent::SteerDelivered { .. } => return history.steers_delivered += 1,
+            TaskEvent::Reprieved {} => return history.reprieved = true,
+            TaskEvent::Asked { question } => {
+                (history.question, history.reason) = (Some(question.clone()), Some(question.clone()));
+                Phase::Asking
+            }
+            TaskEvent::Answered { answer } => {
+                history.answers.extend(history.question.take().map(|question| (question, answer.clone())));
+                Phase::Ready
+            }
             TaskEvent::Checking {} => Phase::Checking,
             TaskEvent::ReviewRequested {} => Phase::AwaitingReview,
             TaskEvent::Queued {} => {
@@ -147,9 +167,9 @@ impl State {
                 if let Setback::Checks { failures } = setback {
                     history.checks = failures.clone();
                     self.queue.suspects.clear();
-                    self.queue.rest = None;
                 }
                 (history.setback, history.rejected) = (Some(setback.clone()), history.work.clone());
+                history.rejected_on = Some(self.tip.clone());
                 Phase::Ready
             }
             TaskEvent::Conflicted { paths, batch } => {
@@ -189,7 +209,8 @@ impl State {
                     history.accepted_paths.extend(paths);
                 }
                 history.concerns.push(format!("accepted by the user: {reason}"));
-                history.conflict = None;
+                // A repair that was cut short has passed no gate, so what lands is the work that was judged.
+                (history.work, history.conflict) = (history.rejected.take(), None);
                 return;
             }
         };
@@ -230,7 +251,7 @@ impl State {
         state.ticket = if phase == Phase::Ready { u64::MAX - self.graph.rank[at] } else { self.next_ticket };
         self.lines.entry(phase).or_default().insert((state.ticket, at));
 
-        if !matches!(phase, Phase::Waiting | Phase::Failed | Phase::Blocked) {
+        if !matches!(phase, Phase::Asking | Phase::Waiting | Phase::Failed | Phase::Blocked) {
             state.history.reason = None;
         }
         if phase.is_final() {
@@ -259,9 +280,10 @@ impl State {
         self.busy.remove(&at);
         let TaskState { history, phase, .. } = &mut self.tasks[at];
         let Some(assignment) = history.assignment.take() else { return };
-        if let Some(usage) = result.usage {
-            history.usage = Some(history.usage.map_or(usage, |earlier| earlier + usage));
-        }
+        // After a crash, the journal may know of more than the attempt wrote down.
+        let used = history.live_usage.take().or(result.usage);
+        history.usage = history.usage.into_iter().chain(used).reduce(|earlier, more| earlier + more);
+        (history.spend, self.spend, history.reprieved) = (history.spend.plus(used), self.spend.plus(used), false);
         let judged = matches!(result.outcome, Outcome::Delivered | Outcome::Rejected { .. } | Outcome::Unchanged);
         match (assignment.role, &result.outcome) {
             (Role::Review, Outcome::Reviewed { findings }) => history.findings = findings.clone(),
@@ -272,6 +294,7 @@ impl State {
             _ => {}
         }
         if assignment.role != Role::Review {
+            history.learnings.extend(result.learnings.iter().cloned());
             history.work = result.work.clone().or(history.work.take());
             history.session = result.session.clone().or(history.session.take());
             // What dependents need is the report on the work, not on a later merge.
@@ -283,9 +306,11 @@ impl State {
             (history.setback, history.failed_resolutions) = (None, 0);
             history.conflict.iter_mut().for_each(|conflict| conflict.resolved = true);
         }
-        let answered = judged || matches!(result.outcome, Outcome::Reviewed { .. });
-        if let (true, Some(agent)) = (answered, &assignment.agent) {
-            self.rests.remove(agent);
+        let (phase, answered) =
+            (*phase, judged || matches!(result.outcome, Outcome::Reviewed { .. } | Outcome::Asked { .. }));
+        // Only a probe ends a rest. Work that was under way when the outage began says nothing of its end.
+        if let (true, Some(agent)) = (answered && assignment.probe, &assignment.agent) {
+            self.rest_keys(agent).iter().for_each(|key| _ = self.rests.remove(key));
         }
         match phase {
             Phase::Working => self.enter(at, Phase::Ready),
@@ -302,7 +327,7 @@ impl State {
         }
         let history = &mut state.history;
         (history.forgiven, history.failed_resolutions) = (history.spent, 0);
-        (history.note, history.rejected) = (retry.note.clone(), None);
+        (history.note, history.rejected, history.reprieved) = (retry.note.clone(), None, false);
         if retry.work.is_some() {
             (history.work, history.setback) = (retry.work.clone(), None);
             // With nothing to tell an agent, the user's work needs one only if it conflicts with the tip.
@@ -311,6 +336,13 @@ impl State {
             }
         }
         self.failed_since_resume = false;
+    }
+
+    fn count_time(&mut self, now: jiff::Timestamp) {
+        let passed =
+            self.clock.replace(now).and_then(|before| now.duration_since(before).try_into().ok()).unwrap_or_default();
+        self.spend.time += passed;
+        self.busy.iter().for_each(|&at| self.tasks[at].history.spend.time += passed);
     }
 
     fn go_on(&mut self) {
@@ -326,6 +358,7 @@ impl State {
         self.queue
             .health
             .retain(|name, _| same_worktrees && self.settings.checks.get(name) == settings.checks.get(name));
+        self.clock = self.clock.filter(|_| self.settings.budget.time.or(self.settings.budget.task.time).is_some());
         self.settings = settings.clone();
     }
 

@@ -1,19 +1,51 @@
 //! What follows when an agent, a command or a reviewer is done.
 
 use super::Step;
-use super::event::{RunEvent, TaskEvent};
+use super::event::TaskEvent;
 use super::state::Phase;
-use crate::job::{AttemptResult, Outage, OutageCause, Outcome, Role, Setback};
+use crate::job::{AttemptResult, Outcome, Role, Setback};
+use crate::protocol::Usage;
 use crate::text::{count, list};
 
 /// Resolutions in a row that may fail before a conflict is left to the user.
 const MAX_FAILED_RESOLUTIONS: u32 = 2;
 
 impl Step<'_> {
+    pub(super) fn used(&mut self, task: &str, usage: Usage) {
+        if let Some(at) = self.state.position(task) {
+            self.emit_for(at, TaskEvent::Used(usage));
+        }
+    }
+
+    pub(super) fn steered(&mut self, task: &str, count: usize) {
+        let Some(at) = self.state.position(task).filter(|&at| self.state.tasks[at].phase == Phase::Working) else {
+            return;
+        };
+        let history = &self.state.tasks[at].history;
+        for text in history.steers.get(history.steers_delivered..count).unwrap_or_default().to_vec() {
+            self.emit_for(at, TaskEvent::SteerDelivered { text });
+        }
+    }
+
     pub(super) fn attempted(&mut self, task: &str, mut result: AttemptResult) {
         let Some(at) = self.state.position(task) else { return };
         let Some(assignment) = self.state.tasks[at].history.assignment.clone() else { return };
         let still_wanted = matches!(self.state.tasks[at].phase, Phase::Working | Phase::Reviewing);
+        let (history, budget) = (&self.state.tasks[at].history, &self.state.settings.budget);
+        // Work that was finished before the user's message reached it goes back to hear it, at no cost.
+        if result.outcome == Outcome::Delivered
+            && assignment.role != Role::Resolve
+            && history.steers_delivered < history.steers.len()
+        {
+            result.outcome = Outcome::Interrupted;
+        }
+        if budget.usd.or(budget.task.usd).is_some()
+            && result.outcome == Outcome::Delivered
+            && assignment.agent.is_some()
+            && result.usage.is_none_or(|usage| usage.cost_usd.is_none())
+        {
+            result.warnings.push("its cost is not known, so the budget in money does not count it".into());
+        }
         let (outcome, amended) = (result.outcome.clone(), std::mem::take(&mut result.amended));
         for message in std::mem::take(&mut result.warnings) {
             self.emit_for(at, TaskEvent::Warning { message });
@@ -40,8 +72,18 @@ impl Step<'_> {
             Outcome::Rejected { setback } => self.reject(at, setback),
             Outcome::Unchanged if assignment.role == Role::Resolve => self.give_up_resolving(at),
             Outcome::Unchanged => {
-                let setback = self.state.tasks[at].history.setback.clone().unwrap_or(Setback::NoChange);
-                self.fail(at, format!("{setback}; a repair changed nothing"));
+                let history = &self.state.tasks[at].history;
+                match history.setback.clone().unwrap_or(Setback::NoChange) {
+                    Setback::Checks { .. } if history.rejected_on.as_ref() != Some(&self.state.tip) => {
+                        self.emit_for(at, TaskEvent::Reprieved {});
+                        self.pass_to_review(at);
+                    }
+                    setback => self.fail(at, format!("{setback}; a repair changed nothing")),
+                }
+            }
+            Outcome::Asked { question } => self.emit_for(at, TaskEvent::Asked { question }),
+            Outcome::OverBudget => {
+                self.pause_for_budget(self.state.spent_budget(at).unwrap_or("the budget in money is spent".into()))
             }
             Outcome::Outage(outage) => {
                 if let Some(agent) = assignment.agent {
@@ -80,6 +122,8 @@ impl Step<'_> {
         let used = history.spent - history.forgiven;
         if beyond_repair {
             self.fail(at, reason);
+        } else if history.reprieved {
+            self.fail(at, format!("{reason}; a repair changed nothing"));
         } else if history.has_open_conflict() {
             if history.failed_resolutions >= MAX_FAILED_RESOLUTIONS {
                 self.give_up_resolving(at);
@@ -99,18 +143,5 @@ impl Step<'_> {
              edit the files there, then `laneway retry {id} {run}`"
         );
         self.fail(at, reason);
-    }
-
-    fn rest_agent(&mut self, agent: String, outage: Outage) {
-        let earlier = self.state.rests.get(&agent);
-        // Tasks that ran side by side report the same outage.
-        if earlier.is_some_and(|rest| rest.holds_at(self.now)) {
-            return;
-        }
-        let backoff = self.backoff(earlier.map_or(0, |rest| rest.strikes));
-        let until =
-            (outage.cause != OutageCause::Login).then(|| outage.resets_at.map_or(backoff, |at| at.max(backoff)));
-        let reason = format!("agent `{agent}` is unavailable: {}", outage.message);
-        self.emit(RunEvent::AgentResting { agent, until, reason });
     }
 }

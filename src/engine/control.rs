@@ -21,6 +21,8 @@ pub enum Command {
     Retry(TaskId, Retry),
     Skip(TaskId),
     Accept(TaskId, String),
+    Steer(TaskId, String),
+    Answer(TaskId, String),
     /// Prerequisites come before the tasks that need them.
     Add(Vec<Arc<Task>>),
     Reconfigure(Arc<Settings>),
@@ -42,6 +44,10 @@ pub enum Refusal {
     Blocked { task: TaskId, by: TaskId },
     #[error("task `{0}` was not held back by its scope or a review, and nothing else can be accepted")]
     NothingToAccept(TaskId),
+    #[error("task `{0}` has no agent at work or yet to come")]
+    NobodyToSteer(TaskId),
+    #[error("task `{0}` has asked nothing")]
+    NoQuestion(TaskId),
     #[error("the run is stopping")]
     Stopping,
 }
@@ -68,6 +74,8 @@ impl Step<'_> {
             Command::Retry(task, retry) => self.retry(self.find(&task)?, retry)?,
             Command::Skip(task) => self.skip(self.find(&task)?)?,
             Command::Accept(task, reason) => self.accept(self.find(&task)?, reason)?,
+            Command::Steer(task, text) => self.steer(self.find(&task)?, text)?,
+            Command::Answer(task, answer) => self.answer(self.find(&task)?, answer)?,
             Command::Add(tasks) => self.add(tasks)?,
             Command::Reconfigure(settings) => self.reconfigure(settings),
             Command::Warn(message) => self.emit(RunEvent::Warning { message }),
@@ -105,7 +113,7 @@ impl Step<'_> {
         }
         match self.state.tasks[at].phase {
             Phase::Landed => return Err(Refusal::Landed(task)),
-            Phase::Failed | Phase::Skipped | Phase::Waiting | Phase::Ready | Phase::Unready
+            Phase::Failed | Phase::Skipped | Phase::Waiting | Phase::Asking | Phase::Ready | Phase::Unready
                 if !self.state.busy.contains(&at) => {}
             _ => return Err(Refusal::UnderWay(task)),
         }
@@ -144,7 +152,7 @@ impl Step<'_> {
             (Phase::Failed | Phase::Ready, Some(Setback::Review { .. } | Setback::Unreviewed { .. })) => true,
             _ => return Err(Refusal::NothingToAccept(task)),
         };
-        if self.state.busy.contains(&at) || held.history.work.as_ref().is_none_or(|work| !work.unresolved.is_empty()) {
+        if self.state.busy.contains(&at) || held.history.rejected.is_none() {
             return Err(Refusal::NothingToAccept(task));
         }
         self.emit_for(at, TaskEvent::Accepted { reason });
@@ -154,6 +162,26 @@ impl Step<'_> {
             self.pass_to_review(at);
         }
         self.unblock_dependents(at);
+        Ok(())
+    }
+
+    /// An agent that is not at work yet gets the message in its prompt.
+    fn steer(&mut self, at: usize, text: String) -> Result<(), Refusal> {
+        let (task, phase) = (self.state.id(at), self.state.tasks[at].phase);
+        let is_reachable = phase <= Phase::Asking || matches!(phase, Phase::Failed | Phase::Blocked);
+        if !is_reachable || !self.state.tasks[at].task.uses_agent() {
+            return Err(Refusal::NobodyToSteer(task));
+        }
+        self.emit_for(at, TaskEvent::Steered { text: text.clone() });
+        self.effect(Effect::Steer(task, text));
+        Ok(())
+    }
+
+    fn answer(&mut self, at: usize, answer: String) -> Result<(), Refusal> {
+        if self.state.tasks[at].phase != Phase::Asking {
+            return Err(Refusal::NoQuestion(self.state.id(at)));
+        }
+        self.emit_for(at, TaskEvent::Answered { answer });
         Ok(())
     }
 

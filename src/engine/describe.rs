@@ -2,7 +2,6 @@
 
 use super::event::{Event, Manner, RunEvent, Subject, TaskEvent};
 use crate::job::{CheckResult, Outcome, Role};
-use crate::protocol::CheckOutcome;
 use crate::text::{count, list, short};
 
 impl Event {
@@ -28,7 +27,7 @@ fn describe_run(event: &RunEvent) -> Option<String> {
         RunEvent::Ending(ending) => format!("{}; running work will finish first", ending.reason),
         RunEvent::Finished { state, verified, .. } => format!("{state}{}", if *verified { "" } else { ", unverified" }),
         RunEvent::Reconfigured { changed, .. } => format!("settings changed: {}", list(changed)),
-        RunEvent::Warning { message } => format!("warning: {message}"),
+        RunEvent::Warning { message } | RunEvent::BudgetWarning { message } => format!("warning: {message}"),
         RunEvent::IntegrationStarted {} => "integrating".into(),
         RunEvent::IntegrationFailed { reason } => format!("not integrated: {reason}"),
         RunEvent::Integrated(done) => format!("integrated into {} as {}", done.into, short(&done.commit)),
@@ -40,8 +39,7 @@ fn describe_run(event: &RunEvent) -> Option<String> {
             format!("checking {} as merged", list(tasks))
         }
         RunEvent::CheckFinished { results: Some(results), .. } => {
-            let flaky: Vec<&CheckResult> =
-                results.iter().filter(|result| result.outcome == CheckOutcome::Flaky).collect();
+            let flaky: Vec<&CheckResult> = results.iter().filter(|result| result.is_flaky()).collect();
             return (!flaky.is_empty()).then(|| list(flaky));
         }
         RunEvent::BaseRed { reason, .. } => format!("the base is red already: {reason}"),
@@ -79,6 +77,14 @@ fn describe_task(event: &TaskEvent) -> Option<String> {
         TaskEvent::Retried(_) => "put back to work".into(),
         TaskEvent::Skipped {} => "skipped".into(),
         TaskEvent::Accepted { reason } => format!("accepted: {reason}"),
-        TaskEvent::ReviewRequested {} | TaskEvent::Released {} | TaskEvent::Unblocked {} => return None,
+        TaskEvent::Steered { .. } => "has a message from the user".into(),
+        TaskEvent::SteerDelivered { .. } => "its agent got the message".into(),
+        TaskEvent::Asked { question } => format!("asks: {question}"),
+        TaskEvent::Answered { .. } => "answered".into(),
+        TaskEvent::Used(_)
+        | TaskEvent::Reprieved {}
+        | TaskEvent::ReviewRequested {}
+        | TaskEvent::Released {}
+        | TaskEvent::Unblocked {} => return None,
     })
 }

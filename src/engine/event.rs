@@ -8,9 +8,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Settings;
-use crate::job::{Assignment, AttemptResult, CheckResult, Integrated, Setback, Work};
+use crate::job::{Assignment, AttemptResult, CheckResult, Integrated, OutageCause, Reach, Setback, Work};
 use crate::plan::{Task, TaskId};
-use crate::protocol::{CommitId, RunOptions, RunState};
+use crate::protocol::{CommitId, RunOptions, RunState, Usage};
 
 /// Numbers batches and check runs alike. A batch's check run has the batch's number.
 pub type TrialId = u64;
@@ -54,12 +54,21 @@ pub enum RunEvent {
     #[serde(rename = "agent.resting")]
     AgentResting {
         agent: String,
+        cause: OutageCause,
+        reach: Reach,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         until: Option<Timestamp>,
         reason: String,
     },
     #[serde(rename = "queue.resting")]
     QueueResting { until: Timestamp, reason: String },
+    /// The tip passes again. The failure that came with that news may be the outage's last, so it is not held against anyone.
+    #[serde(rename = "queue.recovered")]
+    QueueRecovered {},
+    #[serde(rename = "run.clocked")]
+    Clocked { at: Timestamp },
+    #[serde(rename = "budget.warning")]
+    BudgetWarning { message: String },
     #[serde(rename = "check.started")]
     CheckStarted { trial: TrialId, subject: Subject, commit: CommitId },
     /// With no results, it was cut short.
@@ -101,6 +110,20 @@ pub enum TaskEvent {
     ReviewStarted(Assignment),
     #[serde(rename = "attempt.finished")]
     AttemptFinished(Box<AttemptResult>),
+    /// All that the assignment in flight has used so far.
+    #[serde(rename = "task.usage")]
+    Used(Usage),
+    #[serde(rename = "task.steered")]
+    Steered { text: String },
+    #[serde(rename = "steer.delivered")]
+    SteerDelivered { text: String },
+    #[serde(rename = "task.asked")]
+    Asked { question: String },
+    #[serde(rename = "task.answered")]
+    Answered { answer: String },
+    /// A repair changed nothing, but the tip has moved since the failure.
+    #[serde(rename = "task.reprieved")]
+    Reprieved {},
     #[serde(rename = "scope.amended")]
     ScopeAmended { paths: Vec<String> },
     #[serde(rename = "task.warning")]

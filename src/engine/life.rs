@@ -11,6 +11,7 @@ use crate::text::count;
 impl Step<'_> {
     pub(super) fn resume(&mut self, then: Option<Command>) {
         self.emit(RunEvent::Resumed { tasks: self.state.open() });
+        self.count_time();
         for at in self.state.busy.clone() {
             if let Some(request) = self.state.attempt_request(at) {
                 self.effect(Effect::Recover(request));
@@ -26,6 +27,9 @@ impl Step<'_> {
     }
 
     pub(super) fn advance(&mut self) {
+        if self.runs_at_most(Manner::Hold) {
+            self.enforce_budgets();
+        }
         // Each part can unblock another, so they take turns until none has anything to add.
         loop {
             let decided = self.decision.events.len();
@@ -141,7 +145,7 @@ impl Step<'_> {
             _ if state.is_complete() => (RunState::Completed, None),
             _ if state.open() == 0 => (RunState::Failed, None),
             Life::Ending(ending) => (ending.state, Some(ending.reason.clone())),
-            Life::Going if state.next_wake(self.now).is_some() => return,
+            Life::Going if self.waits_for_a_rest() => return,
             Life::Going if state.count(&[Phase::Waiting]) > 1 && !state.queue.pooled => {
                 self.emit(RunEvent::QueuePooled {});
                 return self.requeue_waiting();
@@ -158,11 +162,23 @@ impl Step<'_> {
         });
     }
 
+    fn waits_for_a_rest(&self) -> bool {
+        let state = &*self.state;
+        let could_start = state
+            .line(Phase::Ready)
+            .chain(state.line(Phase::AwaitingReview))
+            .any(|at| state.spent_budget(at).is_none());
+        state.next_rest_end(self.now).is_some() && (could_start || state.count(&[Phase::Queued]) > 0)
+    }
+
     fn why_stuck(&self) -> (RunState, Option<String>) {
         let state = &*self.state;
         let waiting = state.line(Phase::Waiting).next().and_then(|at| state.tasks[at].history.reason.clone());
         let logged_out = state.rests.values().find(|rest| rest.until.is_none()).map(|rest| rest.reason.clone());
-        match logged_out.or(waiting) {
+        let mut unstarted = state.line(Phase::Ready).chain(state.line(Phase::AwaitingReview)).peekable();
+        let logged_out = logged_out.filter(|_| unstarted.peek().is_some());
+        let asking = state.line(Phase::Asking).next().map(|at| format!("task `{}` needs an answer", state.id(at)));
+        match unstarted.find_map(|at| state.spent_budget(at)).or(logged_out).or(asking).or(waiting) {
             Some(reason) => (RunState::Paused, Some(reason)),
             None => (
                 RunState::Failed,
@@ -185,6 +201,8 @@ impl State {
             tip: self.tip.clone(),
             tasks: self.landed.iter().map(|&at| self.tasks[at].task.clone()).collect(),
             checks: self.planned_checks(&[]),
+            findings: self.landed.iter().flat_map(|&at| self.tasks[at].history.findings.clone()).collect(),
+            concerns: self.landed.iter().flat_map(|&at| self.tasks[at].history.concerns.clone()).collect(),
         }
     }
 }

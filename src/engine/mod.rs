@@ -5,11 +5,13 @@
 
 mod apply;
 mod attempts;
+mod budget;
 mod control;
 mod describe;
 mod event;
 mod life;
 mod queue;
+mod routing;
 mod schedule;
 #[cfg(test)]
 mod simulation;
@@ -29,7 +31,7 @@ use crate::job::{
     MergeRequest, Merged,
 };
 use crate::plan::TaskId;
-use crate::protocol::Problem;
+use crate::protocol::{Problem, Usage};
 
 #[derive(Debug)]
 pub enum Input {
@@ -39,6 +41,10 @@ pub enum Input {
     },
     /// Time has passed, or a command was applied.
     Advance,
+    /// All that a task's assignment has used so far.
+    Used(TaskId, Usage),
+    /// A task's agent has now had this many of the user's messages.
+    Steered(TaskId, usize),
     Attempted(TaskId, Box<AttemptResult>),
     Merged(TrialId, Result<Vec<Merged>, Halt>),
     Checked(TrialId, Result<Vec<CheckResult>, Halt>),
@@ -55,6 +61,7 @@ pub enum Effect {
     Check(TrialId, CheckRequest),
     Land(TrialId, LandRequest),
     Integrate(IntegrateRequest),
+    Steer(TaskId, String),
     Cancel(JobId),
 }
 
@@ -93,7 +100,12 @@ pub fn start(spec: RunSpec, warnings: Vec<String>) -> (State, Decision) {
 /// Takes in what happened, and starts whatever can now start.
 pub fn decide(state: &mut State, input: Input, now: Timestamp) -> Decision {
     let mut step = Step::new(state, now);
+    if !matches!(input, Input::Resume { .. }) {
+        step.count_time();
+    }
     match input {
+        Input::Used(task, usage) => step.used(&task, usage),
+        Input::Steered(task, count) => step.steered(&task, count),
         Input::Resume { then } => step.resume(then),
         Input::Advance => {}
         Input::Attempted(task, result) => step.attempted(&task, *result),

@@ -1,10 +1,10 @@
 //! The merge queue: first in, first out, in batches that build on one another.
 
 use super::event::{RunEvent, Subject, TaskCommit, TaskEvent, TrialId};
-use super::state::{Batch, Health, Phase, Stage};
+use super::state::{Batch, Health, Phase, Stage, State};
 use super::trials::own_failures;
 use super::{Effect, JobId, Step};
-use crate::job::{Change, CheckResult, Halt, LandRequest, MergeRequest, Merged, Purpose, Revision};
+use crate::job::{Blame, Change, CheckResult, Halt, LandRequest, MergeRequest, Merged, Purpose, Revision};
 use crate::text::list;
 
 /// With the back-off between them, about a quarter of an hour.
@@ -103,11 +103,16 @@ impl Step<'_> {
         let failures = list(results.iter().filter(|result| result.failed()));
         let log =
             results.iter().find_map(|result| result.failure.as_ref()).map_or("", |failure| &failure.log).to_owned();
-        if let Some(setback) = own_failures(results) {
-            return self.reject(at, setback);
-        }
         let queue = &self.state.queue;
-        if queue.health.values().any(|health| *health == Health::Red) {
+        let tip_is_red = queue.health.values().any(|health| *health == Health::Red);
+        // During an outage a task's own checks fail too, so nothing counts against it.
+        let is_outage = !tip_is_red && results.iter().any(|result| result.blames(Blame::Tip));
+        match own_failures(results).filter(|_| !is_outage) {
+            Some(_) if queue.rest.is_some() => return self.emit(RunEvent::QueueRecovered {}),
+            Some(setback) => return self.reject(at, setback),
+            None => {}
+        }
+        if tip_is_red {
             let reason = format!("the run's branch is red without this work too: {failures}; see {log}");
             return self.emit_for(at, TaskEvent::Waiting { reason });
         }
@@ -121,7 +126,13 @@ impl Step<'_> {
 
     pub(super) fn land(&mut self) {
         if let Some(batch) = self.state.queue.batches.front() {
-            self.effect(Effect::Land(batch.id, LandRequest { from: batch.onto.clone(), to: batch.head().clone() }));
+            let learnt =
+                |&at: &usize| self.state.tasks[at].history.learnings.iter().map(move |text| (at, text.clone()));
+            let learnings = batch.tasks.iter().flat_map(learnt).map(|(at, text)| (self.state.id(at), text)).collect();
+            self.effect(Effect::Land(
+                batch.id,
+                LandRequest { from: batch.onto.clone(), to: batch.head().clone(), learnings },
+            ));
         }
     }
 
@@ -130,7 +141,13 @@ impl Step<'_> {
         if let Err(halt) = result {
             return self.abandon_batch(id, halt);
         }
+        let known = |state: &State| state.planned_checks(&[]).into_iter().map(|check| check.known).collect::<Vec<_>>();
+        let known_before = known(self.state);
         self.emit(RunEvent::BatchLanded { batch: id, commit: batch.head().clone() });
+        // The batches behind were allowed failures that this one has mended.
+        if known(self.state) != known_before {
+            self.drop_batches_from(|_| true);
+        }
         for (at, TaskCommit { commit, .. }) in batch.tasks.into_iter().zip(batch.commits) {
             self.emit_for(at, TaskEvent::Landed { commit });
         }

@@ -1,7 +1,7 @@
 //! Which task gets the next free agent slot, and what it is told.
 
 use super::event::TaskEvent;
-use super::state::{Phase, State};
+use super::state::{Phase, State, TaskState};
 use super::{Effect, Step};
 use crate::config::FailurePolicy;
 use crate::job::{Assignment, AttemptRequest, Briefing, Landed, Report, Role};
@@ -38,38 +38,38 @@ impl Step<'_> {
         } else {
             Role::Implement
         };
-        let agent = match (role, &task.agent) {
-            (Role::Review, _) => Some(self.first_available(&state.settings.reviewer)?),
-            _ if !task.uses_agent() => None,
-            (_, Some(own)) => Some(self.first_available(std::slice::from_ref(own))?),
-            (_, None) => Some(self.first_available(&state.settings.agent)?),
-        };
-        if !self.scope_is_free(at) {
+        let (preferences, effort) =
+            if role == Role::Review { (&*state.settings.reviewer, None) } else { state.route(at) };
+        let agent = if task.uses_agent() { Some(self.first_available(preferences)?) } else { None };
+        if !self.scope_is_free(at) || state.spent_budget(at).is_some() {
             return None;
         }
         let attempt = history.spent + u32::from(matches!(role, Role::Implement | Role::Repair));
-        Some(Assignment { number: history.assignments + 1, attempt, role, agent, base: state.tip.clone() })
+        let probe =
+            agent.as_ref().is_some_and(|agent| state.rest_keys(agent).iter().any(|key| state.rests.contains_key(key)));
+        Some(Assignment {
+            number: history.assignments + 1,
+            attempt,
+            role,
+            agent,
+            effort,
+            probe,
+            base: state.tip.clone(),
+        })
     }
 
     fn scope_is_free(&self, at: usize) -> bool {
         let state = &*self.state;
         let wanted = &state.tasks[at];
+        // A task that waits for a green tip must not keep out the one that would give it that.
+        let bars = |other: &TaskState| match other.phase {
+            Phase::Working => true,
+            phase => phase != Phase::Waiting && !state.holders.contains(&at),
+        };
+        let mut holders = state.holders.iter().map(|&holder| &state.tasks[holder]);
         wanted.scope.is_empty()
             || wanted.task.read_only
-            || state.holders.contains(&at)
-            || !state.holders.iter().any(|&holder| state.tasks[holder].scope.overlaps(&wanted.scope))
-    }
-
-    /// After a rest, an agent is probed with one task before it gets more.
-    fn first_available(&self, preferences: &[String]) -> Option<String> {
-        let state = &*self.state;
-        let in_use = |name: &String| {
-            let mut assignments = state.busy.iter().filter_map(|&at| state.tasks[at].history.assignment.as_ref());
-            assignments.any(|assignment| assignment.agent.as_ref() == Some(name))
-        };
-        let available =
-            |name: &&String| state.rests.get(*name).is_none_or(|rest| !rest.holds_at(self.now) && !in_use(name));
-        preferences.iter().find(available).cloned()
+            || !holders.any(|other| bars(other) && other.scope.overlaps(&wanted.scope))
     }
 }
 
@@ -98,11 +98,14 @@ impl State {
                 .clone()
                 .filter(|session| assignment.role != Role::Review && assignment.agent.as_ref() == Some(&session.agent)),
             accepted_paths: history.accepted_paths.clone(),
+            budget_usd: self.usd_left(at),
             briefing: Briefing {
                 prerequisites: reports.collect(),
                 landed_since: landed_since.collect(),
                 setback: history.setback.clone(),
                 rejected: history.rejected.clone(),
+                steers: history.steers.clone(),
+                answers: history.answers.clone(),
                 note: history.note.clone(),
                 last_message: history.message.clone(),
                 checks: history.checks.clone(),

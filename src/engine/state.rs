@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::budget::Spend;
 use super::event::{Ending, RunSpec, Subject, TaskCommit, TrialId};
 use crate::config::Settings;
 use crate::job::{Assignment, CheckResult, Session, Setback, Work, branch_of};
@@ -26,6 +27,10 @@ pub struct State {
     pub warnings: Vec<String>,
     pub rests: BTreeMap<String, Rest>,
     pub queue: Queue,
+    /// Less what is in flight.
+    pub(super) spend: Spend,
+    /// When time was last counted.
+    pub(super) clock: Option<Timestamp>,
     pub(super) positions: HashMap<TaskId, usize>,
     pub(super) graph: Graph,
     /// The tasks in each phase, in the order that they are served.
@@ -62,6 +67,8 @@ pub enum Phase {
     Unready,
     Ready,
     Working,
+    /// Waits for the user's answer, and holds no slot.
+    Asking,
     /// Its own tree is checked, ahead of review.
     Checking,
     AwaitingReview,
@@ -123,6 +130,18 @@ pub struct History {
     pub concerns: Vec<String>,
     pub warnings: Vec<String>,
     pub usage: Option<Usage>,
+    /// Of the assignment in flight.
+    pub live_usage: Option<Usage>,
+    pub(super) spend: Spend,
+    pub steers: Vec<String>,
+    pub steers_delivered: usize,
+    pub question: Option<String>,
+    pub answers: Vec<(String, String)>,
+    pub learnings: Vec<String>,
+    /// The tip when it was last turned down.
+    pub rejected_on: Option<CommitId>,
+    /// Its work is being checked again unchanged, for the last time.
+    pub reprieved: bool,
 }
 
 impl History {
@@ -260,8 +279,11 @@ impl State {
         !matches!(self.life, Life::Over { .. }) || !self.busy.is_empty() || self.is_landing()
     }
 
-    /// When a rest that still holds will end.
     pub fn next_wake(&self, now: Timestamp) -> Option<Timestamp> {
+        self.next_rest_end(now).into_iter().chain(self.next_budget_alarm()).min()
+    }
+
+    pub fn next_rest_end(&self, now: Timestamp) -> Option<Timestamp> {
         self.rests.values().chain(&self.queue.rest).filter_map(|rest| rest.until).filter(|&until| until > now).min()
     }
 

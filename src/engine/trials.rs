@@ -92,6 +92,9 @@ impl Step<'_> {
             let checks = red.iter().map(|result| result.name.clone()).collect();
             self.emit(RunEvent::BaseRed { checks, reason: list(&red) });
         }
+        if let Some(broken) = results.iter().find(|result| result.blames(Blame::Settings)) {
+            self.hold(format!("{broken}. Correct it in laneway.toml, and resume with --reload"));
+        }
         // These batches were checked with no list of the failures to tolerate.
         if results.iter().any(|result| result.outcome == CheckOutcome::Known) {
             self.drop_batches_from(|batch| matches!(batch.stage, Stage::Checking | Stage::Failed));

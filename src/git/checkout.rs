@@ -16,6 +16,7 @@ impl Repo {
 
     /// The working tree that has this branch checked out.
     pub fn checkout_of(&self, branch: &str) -> Result<Option<PathBuf>> {
+        let _turn = self.worktree_turn()?;
         let listing = self.git(&["worktree", "list", "--porcelain", "-z"]).run()?;
         let mut folder = None;
         for field in listing.split(|&byte| byte == 0) {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{GitError, Result};
-use crate::process::{Activity, Cancel, Channel, Exit, Leftovers, Process};
+use crate::process::{Cancel, Channel, Exit, Leftovers, Process};
 use crate::text::abridge;
 
 /// The first with `merge-tree --write-tree`.
@@ -71,13 +71,10 @@ impl Git {
     /// The exit status, if it is 0 or one of `allowed`, and stdout.
     pub fn run_allowing(self, allowed: &[i32]) -> Result<(i32, Vec<u8>)> {
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
-        let ended = self.process.run(&self.cancel, |channel, bytes| {
-            match channel {
-                Channel::Stdout => stdout.extend(bytes),
-                Channel::Stderr if stderr.len() < 1 << 20 => stderr.extend(bytes),
-                Channel::Stderr => {}
-            }
-            Activity::Talking
+        let ended = self.process.run(&self.cancel, |channel, bytes| match channel {
+            Channel::Stdout => stdout.extend(bytes),
+            Channel::Stderr if stderr.len() < 1 << 20 => stderr.extend(bytes),
+            Channel::Stderr => {}
         })?;
         match ended.exit {
             Exit::Code(code) if code == 0 || allowed.contains(&code) => Ok((code, stdout)),

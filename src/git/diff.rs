@@ -16,8 +16,21 @@ pub enum FileChange {
 
 #[derive(Default)]
 pub struct Patch {
-    pub text: String,
+    pub bytes: Vec<u8>,
     pub truncated: bool,
+}
+
+impl Patch {
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.bytes).into_owned()
+    }
+}
+
+/// What a patch holds of a binary file.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Binaries {
+    Named,
+    Whole,
 }
 
 impl Repo {
@@ -31,15 +44,15 @@ impl Repo {
                 };
                 (String::from_utf8_lossy(delta.new_file().path_bytes().unwrap_or_default()).into_owned(), change)
             };
-            Ok(diff(repo, from, to)?.deltas().map(describe).collect())
+            Ok(diff(repo, from, to, Binaries::Named)?.deltas().map(describe).collect())
         })
     }
 
     /// A unified diff of at most about `limit` bytes.
-    pub fn patch(&self, from: &str, to: &str, limit: usize) -> Result<Patch> {
+    pub fn patch(&self, from: &str, to: &str, binaries: Binaries, limit: usize) -> Result<Patch> {
         self.with(|repo| {
             let mut bytes = Vec::new();
-            let printed = diff(repo, from, to)?.print(DiffFormat::Patch, |_, _, line| {
+            let printed = diff(repo, from, to, binaries)?.print(DiffFormat::Patch, |_, _, line| {
                 if matches!(line.origin(), '+' | '-' | ' ') {
                     bytes.push(line.origin() as u8);
                 }
@@ -51,14 +64,14 @@ impl Repo {
                 printed?;
             }
             bytes.truncate(limit);
-            Ok(Patch { text: String::from_utf8_lossy(&bytes).into_owned(), truncated })
+            Ok(Patch { bytes, truncated })
         })
     }
 
     /// The names of the changed files, with the lines added and removed.
     pub fn diff_summary(&self, from: &str, to: &str) -> Result<String> {
         self.with(|repo| {
-            let summary = diff(repo, from, to)?
+            let summary = diff(repo, from, to, Binaries::Named)?
                 .stats()?
                 .to_buf(git2::DiffStatsFormat::NUMBER | git2::DiffStatsFormat::SHORT, 100)?;
             Ok(String::from_utf8_lossy(&summary).into_owned())
@@ -66,8 +79,8 @@ impl Repo {
     }
 }
 
-fn diff<'r>(repo: &'r Repository, from: &str, to: &str) -> Result<Diff<'r>> {
+fn diff<'r>(repo: &'r Repository, from: &str, to: &str, binaries: Binaries) -> Result<Diff<'r>> {
     let mut options = DiffOptions::new();
-    options.max_size(MAX_TEXT_BYTES).include_typechange(true);
+    options.max_size(MAX_TEXT_BYTES).include_typechange(true).show_binary(binaries == Binaries::Whole);
     Ok(repo.diff_tree_to_tree(Some(&tree(repo, from)?), Some(&tree(repo, to)?), Some(&mut options))?)
 }

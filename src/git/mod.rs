@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 pub use command::{Git, paths, version_problem};
 pub use commit::Committer;
-pub use diff::FileChange;
+pub use diff::{Binaries, FileChange};
 use git2::{Oid, Repository};
 pub use merge::Merge;
 pub use refs::{Start, short_name};
@@ -112,6 +112,21 @@ impl Repo {
 
     pub fn hooks_path(&self) -> Result<Option<PathBuf>> {
         self.with(|repo| if_found(repo.config()?.get_path("core.hooksPath")))
+    }
+
+    /// The name and the smudge command of each filter that `.gitattributes` uses and a checkout cannot do without.
+    pub fn required_filters(&self) -> Result<Vec<(String, String)>> {
+        let attributes = crate::text::read(&self.root.join(".gitattributes")).unwrap_or_default();
+        let names: std::collections::BTreeSet<_> =
+            attributes.split_whitespace().filter_map(|word| word.strip_prefix("filter=")).collect();
+        self.with(|repo| {
+            let config = repo.config()?;
+            let required =
+                names.into_iter().filter(|name| config.get_bool(&format!("filter.{name}.required")) == Ok(true));
+            Ok(required
+                .filter_map(|name| Some((name.into(), config.get_string(&format!("filter.{name}.smudge")).ok()?)))
+                .collect())
+        })
     }
 
     /// Ignored and not tracked.

@@ -34,6 +34,13 @@ impl Repo {
         })
     }
 
+    pub fn holds_text(&self, tree_id: &str, text: &str) -> Result<bool> {
+        // On stdin, where `ps` does not show it.
+        let grep =
+            self.git(&["grep", "--quiet", "--fixed-strings", "-f", "-", tree_id]).map(|process| process.stdin(text));
+        Ok(grep.run_allowing(&[1])?.0 == 0)
+    }
+
     /// Each name, and whether it is a folder.
     pub fn read_folder(&self, tree_id: &str, path: &str) -> Result<Vec<(String, bool)>> {
         self.with(|repo| {

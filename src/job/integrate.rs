@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::{
-    Assignment, AttemptRequest, Briefing, CheckRequest, IntegrateRequest, Integrated, Jobs, Outcome, Purpose, Result,
-    Revision, Role, Work, branch_of, branch_ref,
+    Assignment, AttemptRequest, Briefing, CheckRequest, CheckResult, IntegrateRequest, Integrated, Jobs, Line, Outcome,
+    Purpose, Result, Revision, Role, Work, branch_of, branch_ref,
 };
 use crate::git::{GitError, Repo, short_name};
 use crate::plan::{Action, Marking, Task};
 use crate::process::Cancel;
 use crate::protocol::{CommitId, Problem, ProblemKind};
-use crate::text::list;
+use crate::text::{abridge, list};
 
 /// Not a valid id in a plan, so its logs and refs clash with no task's.
 const WHOLE_RUN: &str = "whole run";
@@ -31,10 +31,10 @@ impl Jobs {
             Some(branch) => self.repo.checkout_of(branch)?.map(|folder| Repo::discover(&folder)).transpose()?,
             None => Some(self.repo.clone()),
         };
-        let mut commit = head.clone();
+        let (mut commit, mut notes) = (head.clone(), Vec::new());
         if !self.repo.contains(&head, &request.tip)? {
             commit = self.combine(&head, &request.tip, &into, cancel)?;
-            self.vet(request, &commit, cancel)?;
+            notes = self.vet(request, &commit, cancel)?;
             match &checkout {
                 Some(checkout) => self.bring_forward(checkout, &into, &head, &commit)?,
                 None => self.repo.advance_ref(&into, &head, &commit)?,
@@ -47,7 +47,7 @@ impl Jobs {
         marked.map_err(|problem| {
             problem.hint("the work is integrated; mend the plan, then run `laneway integrate` again to mark its tasks")
         })?;
-        Ok(Integrated { into: short_name(&into).into(), commit, tasks: request.tasks.len() })
+        Ok(Integrated { into: short_name(&into).into(), commit, tasks: request.tasks.len(), notes })
     }
 
     fn destination(&self, request: &IntegrateRequest) -> Result<String, Problem> {
@@ -71,9 +71,11 @@ impl Jobs {
         Ok(self.committer.commit(&merge.tree, &[head, tip], &format!("Merge {}\n", branch_of(&self.run)), cancel)?)
     }
 
-    fn vet(&self, request: &IntegrateRequest, commit: &str, cancel: &Cancel) -> Result<(), Problem> {
+    /// Gives what is worth a mention, though it stops nothing.
+    fn vet(&self, request: &IntegrateRequest, commit: &str, cancel: &Cancel) -> Result<Vec<String>, Problem> {
         let refuse =
             |cause: String| Err(Problem::new(ProblemKind::NotAccepted, format!("nothing was integrated: {cause}")));
+        let mut results = Vec::new();
         if !request.checks.is_empty() && (self.settings.fresh_check || commit != request.tip) {
             let revision = Revision::Commit(commit.into());
             let check = CheckRequest {
@@ -82,52 +84,70 @@ impl Jobs {
                 checks: request.checks.clone(),
                 purpose: Purpose::Fresh,
             };
-            let results = self.run_checks(&check, cancel)?;
-            if let Some((result, failure)) = results.iter().find_map(|result| Some((result, result.failure.as_ref()?)))
-            {
-                let place = if commit == request.tip {
-                    "in a fresh worktree"
-                } else {
-                    "once merged with the branch's new commits"
-                };
-                return refuse(format!(
-                    "{result} {place}\n{}\nThe whole output is in {}",
-                    failure.excerpt, failure.log
-                ));
-            }
+            results = self.run_checks(&check, cancel)?;
         }
+        if let Some((result, failure)) = results.iter().find_map(|result| Some((result, result.failure.as_ref()?))) {
+            let place =
+                if commit == request.tip { "in a fresh worktree" } else { "once merged with the branch's new commits" };
+            return refuse(format!("{result} {place}\n{}\nThe whole output is in {}", failure.excerpt, failure.log));
+        }
+        let flaky: Vec<String> = results.iter().filter(|result| result.is_flaky()).map(ToString::to_string).collect();
         if !self.settings.review.whole_run {
-            return Ok(());
+            return Ok(flaky);
         }
-        match self.attempt(&self.final_review(request)?, cancel, &|_| {}).outcome {
-            Outcome::Reviewed { mut findings } => {
-                findings.retain(|finding| finding.severity <= self.settings.review.threshold);
-                if findings.is_empty() { Ok(()) } else { refuse(format!("the final review found: {}", list(findings))) }
+        let (line, _handset) = Line::open(|_| {})?;
+        match self.attempt(&self.final_review(request, results)?, cancel, &line).outcome {
+            Outcome::Reviewed { findings }
+                if findings.iter().all(|finding| finding.severity > self.settings.review.threshold) =>
+            {
+                Ok(flaky
+                    .into_iter()
+                    .chain(findings.iter().map(|finding| format!("the final review found: {finding}")))
+                    .collect())
+            }
+            Outcome::Reviewed { findings } => {
+                refuse(format!("the final review found: {}", list(findings))).map_err(|problem| {
+                    problem.hint(
+                        "mend that with `laneway add`, or turn review.final off and run `laneway resume --reload`",
+                    )
+                })
             }
             Outcome::Rejected { setback } => refuse(setback.to_string()),
             Outcome::Outage(outage) => refuse(format!("the reviewer is unavailable: {}", outage.message)),
             Outcome::Unworkable { cause } | Outcome::Fault { cause } => refuse(cause),
-            Outcome::Delivered | Outcome::Unchanged | Outcome::Interrupted => {
-                refuse("the final review was cut short".into())
-            }
+            _ => refuse("the final review was cut short".into()),
         }
     }
 
-    fn final_review(&self, request: &IntegrateRequest) -> Result<AttemptRequest> {
+    fn final_review(&self, request: &IntegrateRequest, checks: Vec<CheckResult>) -> Result<AttemptRequest> {
         let mut number = 1;
         while self.repo.resolve(&super::work_ref(&self.run, WHOLE_RUN, number))?.is_some() {
             number += 1;
         }
-        let tasks: String = request.tasks.iter().map(|task| format!("- {}: {}\n", task.id, task.title)).collect();
-        let agent = self.settings.reviewer.first().cloned();
-        let (reference, commit, base) = (branch_ref(&self.run), request.tip.clone(), request.base.clone());
+        let describe =
+            |task: &Arc<Task>| format!("### {}: {}\n\n{}\n\n", task.id, task.title, abridge(task.action.text(), 2000));
+        let (agent, base) = (self.settings.reviewer.first().cloned(), request.base.clone());
         Ok(AttemptRequest {
-            task: Arc::new(Task::new(WHOLE_RUN, Action::Prompt(tasks))),
-            assignment: Assignment { number, attempt: 1, role: Role::Review, agent, base: base.clone() },
-            work: Some(Work { reference, commit, base, omitted: Vec::new(), unresolved: Vec::new() }),
+            task: Arc::new(Task::new(WHOLE_RUN, Action::Prompt(request.tasks.iter().map(describe).collect()))),
+            assignment: Assignment {
+                number,
+                attempt: 1,
+                role: Role::Review,
+                agent,
+                effort: None,
+                probe: false,
+                base: base.clone(),
+            },
+            work: Some(Work::new(branch_ref(&self.run), request.tip.clone(), base)),
             session: None,
             accepted_paths: Vec::new(),
-            briefing: Briefing::default(),
+            budget_usd: None,
+            briefing: Briefing {
+                checks,
+                findings: request.findings.clone(),
+                concerns: request.concerns.clone(),
+                ..Briefing::default()
+            },
         })
     }
 

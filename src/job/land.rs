@@ -1,8 +1,10 @@
 //! Turns queued work into commits, and moves the run's branch.
 
-use super::{Change, Halt, JobError, Jobs, LandRequest, MergeRequest, Merged, Result};
+use super::{Change, Halt, Jobs, LandRequest, MergeRequest, Merged, Result};
+use crate::memory::Memory;
 use crate::plan::{Marking, Task};
 use crate::process::Cancel;
+use crate::protocol::{Problem, ProblemKind};
 use crate::text::{abridge, one_line};
 
 impl Jobs {
@@ -40,8 +42,24 @@ impl Jobs {
     }
 
     pub fn land(&self, request: &LandRequest) -> Result<(), Halt> {
-        let advanced = self.repo.advance_ref(&branch_ref(&self.run), &request.from, &request.to);
-        Ok(advanced.map_err(JobError::from)?)
+        Ok(self.move_branch(request)?)
+    }
+
+    fn move_branch(&self, request: &LandRequest) -> Result<()> {
+        let branch = branch_ref(&self.run);
+        // Moved under a checkout, the branch would show there as a staged undoing of the task.
+        let is_users = |folder: &std::path::PathBuf| folder.parent() != Some(self.pool.folder());
+        if self.repo.resolve(&branch)?.as_ref() == Some(&request.from)
+            && let Some(folder) = self.repo.checkout_of(&branch)?.filter(is_users)
+        {
+            let cause = format!("{} is checked out in {}, so it was not moved", branch_of(&self.run), folder.display());
+            return Err(Problem::new(ProblemKind::Repository, cause).hint("run `git switch --detach` there").into());
+        }
+        self.repo.advance_ref(&branch, &request.from, &request.to)?;
+        if let Err(error) = Memory::of(self.repo.common_dir()).add(&request.learnings) {
+            tracing::warn!("learnings were not kept: {error}");
+        }
+        Ok(())
     }
 }
 

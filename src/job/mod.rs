@@ -5,6 +5,7 @@ mod attempt;
 mod check;
 mod integrate;
 mod land;
+mod line;
 mod request;
 mod result;
 
@@ -13,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use land::{branch_of, branch_ref};
+pub use line::{Handset, Line, News};
 pub use request::*;
 pub use result::*;
 
@@ -23,6 +25,7 @@ use crate::plan::{Source, Task};
 use crate::plugin::{PluginError, Plugins};
 use crate::process::{Cancel, Port, Process};
 use crate::protocol::{CommitId, Problem, ProblemKind};
+use crate::secrets::Secrets;
 use crate::source::Sources;
 use crate::worktree::{Furnishing, Furniture, Lease, Pool, Use, WorktreeError};
 
@@ -35,6 +38,7 @@ pub struct Jobs {
     plan_files: BTreeMap<String, Source>,
     settings: Arc<Settings>,
     furnishing: Arc<Furnishing>,
+    secrets: Arc<Secrets>,
     repo: Repo,
     plugins: Arc<Plugins>,
     pool: Arc<Pool>,
@@ -66,12 +70,14 @@ type Result<T, E = JobError> = std::result::Result<T, E>;
 impl Jobs {
     pub fn new(repo: &Repo, plugins: &Arc<Plugins>, run: RunInfo) -> Result<Self, Problem> {
         let origins = run.tasks.iter().filter_map(|task| task.origin.as_ref());
+        let (furnishing, secrets) = furnish(repo, run.settings)?;
         Ok(Self {
             run: run.id.into(),
             goal: run.goal.map(String::from),
             plan_files: origins.map(|origin| (origin.path.clone(), origin.source.clone())).collect(),
             settings: run.settings.clone(),
-            furnishing: Arc::new(Furnishing::new(repo, &run.settings.worktree)?),
+            furnishing,
+            secrets,
             repo: repo.clone(),
             plugins: plugins.clone(),
             pool: Arc::new(Pool::open(repo)?),
@@ -81,8 +87,8 @@ impl Jobs {
     }
 
     pub fn with_settings(&self, settings: &Arc<Settings>) -> Result<Self, Problem> {
-        let furnishing = Arc::new(Furnishing::new(&self.repo, &settings.worktree)?);
-        Ok(Self { settings: settings.clone(), furnishing, ..self.clone() })
+        let (furnishing, secrets) = furnish(&self.repo, settings)?;
+        Ok(Self { settings: settings.clone(), furnishing, secrets, ..self.clone() })
     }
 
     /// Ends what dead runners left running, and says what that was.
@@ -121,8 +127,15 @@ impl Jobs {
     }
 
     fn in_run(&self, process: Process, port: &Port) -> Process {
+        let process = Process { secrets: (!self.secrets.is_empty()).then(|| self.secrets.clone()), ..process };
         process.env("LANEWAY_RUN", &self.run).env("LANEWAY_PORT", port.number.to_string())
     }
+}
+
+fn furnish(repo: &Repo, settings: &Settings) -> Result<(Arc<Furnishing>, Arc<Secrets>), GitError> {
+    let furnishing = Furnishing::new(repo, &settings.worktree)?;
+    let secrets = Secrets::gather(furnishing.copies().iter().map(|path| repo.root().join(path)));
+    Ok((Arc::new(furnishing), Arc::new(secrets)))
 }
 
 impl Work {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{CheckResult, Setback};
 use crate::config::Check;
 use crate::plan::{Task, TaskId};
-use crate::protocol::{CommitId, Finding};
+use crate::protocol::{CommitId, Finding, Usage};
 
 /// What an attempt left in its worktree. The task's change is `commit` minus `base`, less `omitted`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,9 +24,16 @@ pub struct Work {
     /// Paths that may still hold conflict markers.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unresolved: Vec<String>,
+    /// Commands that have yet to write anew the files whose conflicts were set aside.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub regenerate: Vec<String>,
 }
 
 impl Work {
+    pub fn new(reference: String, commit: CommitId, base: CommitId) -> Self {
+        Self { reference, commit, base, omitted: Vec::new(), unresolved: Vec::new(), regenerate: Vec::new() }
+    }
+
     /// How the last part of its ref begins, when a user made it.
     pub const BY_HAND: &str = "by-hand-";
 
@@ -61,6 +68,8 @@ pub struct Session {
     pub agent: String,
     pub id: String,
     pub worktree: PathBuf,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
 }
 
 /// One run of an agent, or of a task's command.
@@ -73,6 +82,12 @@ pub struct Assignment {
     pub role: Role,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agent: Option<String>,
+    /// In place of the agent's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effort: Option<String>,
+    /// It is the first to try an agent after an outage.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub probe: bool,
     pub base: CommitId,
 }
 
@@ -85,6 +100,7 @@ pub struct AttemptRequest {
     pub session: Option<Session>,
     /// Paths outside the scope that the user has accepted.
     pub accepted_paths: Vec<String>,
+    pub budget_usd: Option<f64>,
     pub briefing: Briefing,
 }
 
@@ -98,6 +114,10 @@ pub struct Briefing {
     /// The work that met that setback.
     pub rejected: Option<Work>,
     pub note: Option<String>,
+    /// What the user has said to the task's agents.
+    pub steers: Vec<String>,
+    /// Each question that they asked, with its answer.
+    pub answers: Vec<(String, String)>,
     pub last_message: String,
     pub checks: Vec<CheckResult>,
     pub findings: Vec<Finding>,
@@ -173,6 +193,8 @@ pub struct PlannedCheck {
 pub struct LandRequest {
     pub from: CommitId,
     pub to: CommitId,
+    /// Each with its task.
+    pub learnings: Vec<(TaskId, String)>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -184,4 +206,7 @@ pub struct IntegrateRequest {
     /// Those that have landed.
     pub tasks: Vec<Arc<Task>>,
     pub checks: Vec<PlannedCheck>,
+    /// What their own reviews and gates noted, for the final review.
+    pub findings: Vec<Finding>,
+    pub concerns: Vec<String>,
 }

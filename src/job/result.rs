@@ -31,6 +31,8 @@ pub struct AttemptResult {
     pub concerns: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub learnings: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -46,7 +48,12 @@ pub enum Outcome {
     Reviewed {
         findings: Vec<Finding>,
     },
+    Asked {
+        question: String,
+    },
     Outage(Outage),
+    /// The program stopped itself at what was left of the budget.
+    OverBudget,
     #[default]
     Interrupted,
     /// The task cannot go on, and no agent could mend that: its set-up failed, say.
@@ -63,6 +70,7 @@ pub enum Outcome {
 #[serde(rename_all = "camelCase")]
 pub struct Outage {
     pub cause: OutageCause,
+    pub reach: Reach,
     pub message: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resets_at: Option<Timestamp>,
@@ -73,7 +81,17 @@ pub struct Outage {
 pub enum OutageCause {
     Login,
     Quota,
-    Unavailable,
+    RateLimit,
+    Overload,
+    Network,
+}
+
+/// What is out of service.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Reach {
+    Model,
+    Program,
 }
 
 /// Why work goes back to its agent.
@@ -89,6 +107,10 @@ pub enum Setback {
     },
     Markers {
         paths: Vec<String>,
+    },
+    /// Each as `PATH (VARIABLE)`.
+    Secrets {
+        places: Vec<String>,
     },
     Checks {
         failures: Vec<CheckResult>,
@@ -109,6 +131,7 @@ impl fmt::Display for Setback {
             Self::NoChange => f.write_str("it made no changes"),
             Self::Scope { paths } => write!(f, "it changed files outside its scope: {}", list(paths)),
             Self::Markers { paths } => write!(f, "conflict markers remain in {}", list(paths)),
+            Self::Secrets { places } => write!(f, "it holds the value of a secret, in {}", list(places)),
             Self::Checks { failures } => f.write_str(&list(failures)),
             Self::Review { findings } => write!(f, "the review found: {}", list(findings)),
             Self::Unreviewed { cause } => write!(f, "the review gave no verdict: {cause}"),
@@ -132,6 +155,9 @@ pub struct CheckResult {
     /// Tests that failed: the new ones, or with a `known` outcome the tolerated ones.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub tests: BTreeSet<String>,
+    /// With a `known` outcome, the other tests that failed once and passed on a rerun.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub flaky: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
 }
@@ -158,6 +184,14 @@ pub enum Blame {
 }
 
 impl CheckResult {
+    pub fn new(name: &str, outcome: CheckOutcome) -> Self {
+        Self { name: name.into(), outcome, owner: None, tests: BTreeSet::new(), flaky: BTreeSet::new(), failure: None }
+    }
+
+    pub fn is_flaky(&self) -> bool {
+        self.outcome == CheckOutcome::Flaky || !self.flaky.is_empty()
+    }
+
     pub fn failed(&self) -> bool {
         self.outcome == CheckOutcome::Failed
     }
@@ -171,7 +205,10 @@ impl fmt::Display for CheckResult {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let verdict = self.failure.as_ref().map_or(self.outcome.phrase(), |failure| &failure.cause);
         write!(f, "check `{}` {verdict}", self.name)?;
-        if self.tests.is_empty() { Ok(()) } else { write!(f, " ({})", list(&self.tests)) }
+        if !self.tests.is_empty() {
+            write!(f, " ({})", list(&self.tests))?;
+        }
+        if self.flaky.is_empty() { Ok(()) } else { write!(f, " and flaky tests ({})", list(&self.flaky)) }
     }
 }
 
@@ -181,6 +218,9 @@ pub struct Integrated {
     pub commit: CommitId,
     /// How many of the landed tasks the branch now has.
     pub tasks: usize,
+    /// Flaky checks, and findings of the final review below its threshold.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
 }
 
 /// Why a job has no result.

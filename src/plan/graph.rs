@@ -121,9 +121,13 @@ pub fn validate(tasks: &[Task]) -> Vec<Diagnostic> {
     }
     if let Some(cycle) = Graph::new(tasks.iter()).cycle() {
         let ids: Vec<&str> = cycle.iter().chain(&cycle[..1]).map(|&at| &*tasks[at].id).collect();
-        errors.push(
-            tasks[cycle[0]].error("cycle", format!("the tasks need each other in a cycle: {}", ids.join(" -> "))),
-        );
+        errors.push(tasks[cycle[0]].error(
+            "cycle",
+            format!(
+                "the tasks need each other in a cycle: {}",
+                crate::text::abridge(&ids.join(" -> "), 1000).replace('\n', " ")
+            ),
+        ));
     }
     errors
 }

@@ -38,8 +38,15 @@ impl<'a> Harness<'a> {
         self.call(|guest, store| guest.call_receive(store, channel, lines))
     }
 
+    pub fn steer(&mut self, message: &str) -> Result<Option<String>> {
+        self.call(|guest, store| guest.call_steer(store, message))
+    }
+
     pub fn finish(&mut self, exit: api::Exit) -> Result<api::Outcome> {
-        self.call(|guest, store| guest.call_finish(store, exit))
+        let now = jiff::Timestamp::now();
+        let clock =
+            api::Clock { now: now.as_second(), utc_offset: jiff::tz::TimeZone::system().to_offset(now).seconds() };
+        self.call(|guest, store| guest.call_finish(store, exit, clock))
     }
 
     fn call<R>(&mut self, call: impl FnOnce(&api::Guest, &mut Store<Sandbox<()>>) -> wasmtime::Result<R>) -> Result<R> {

@@ -15,11 +15,12 @@ use wasmtime::component::Component;
 
 use crate::protocol::{Problem, ProblemKind};
 
-const BUILT_IN: [&[u8]; 3] = [
-    include_bytes!("../../plugins/dist/tasks-toml.wasm"),
-    include_bytes!("../../plugins/dist/claude.wasm"),
-    include_bytes!("../../plugins/dist/command.wasm"),
-];
+macro_rules! built_in {
+    ($($name:literal),*) => { [$(include_bytes!(concat!("../../plugins/dist/", $name, ".wasm"))),*] };
+}
+
+/// With no settings, the first harness whose program is installed is used.
+const BUILT_IN: [&[u8]; 8] = built_in!["tasks-toml", "claude", "codex", "gemini", "opencode", "pi", "acp", "command"];
 
 #[derive(Debug, thiserror::Error)]
 pub enum PluginError {

@@ -12,21 +12,29 @@ use std::{env, thread};
 
 use rustix::process::{WaitOptions, wait};
 use serde::{Deserialize, Serialize};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
 
 use super::family::{Family, Identity, MARK};
 use super::{Exit, Leftovers, platform};
 
 pub const SUBCOMMAND: &str = "__keep";
-/// Sent to the keeper after its brief. The socket's closing means the same as `STOP`.
-pub(super) const STOP: u8 = b'S';
-pub(super) const HURRY: u8 = b'H';
 /// Time for a pipeline's last stages to flush before they count as leftovers.
 const SETTLING: Duration = Duration::from_millis(100);
 
-/// One line of JSON, followed by the command's input.
+/// What the runner sends after the brief, each as a line of JSON. The socket's closing means the same as `Stop`.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Order {
+    /// This many bytes for the command's stdin follow the line.
+    Input(usize),
+    CloseInput,
+    Stop,
+    Hurry,
+}
+
+/// The first line.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Brief {
-    pub stdin_bytes: usize,
     pub leftovers: Leftovers,
     pub roll: Option<PathBuf>,
 }
@@ -54,11 +62,9 @@ pub fn keep() -> io::Result<()> {
 }
 
 fn supervise(mut orders: BufReader<UnixStream>) -> io::Result<Report> {
-    let mut line = String::new();
-    orders.read_line(&mut line)?;
-    let brief: Brief = serde_json::from_str(&line)?;
-    let mut input = vec![0; brief.stdin_bytes];
-    orders.read_exact(&mut input)?;
+    let brief: Brief = read_line(&mut orders)?;
+    // Asked to die, a keeper first ends what it keeps.
+    let mut signals = Signals::new([SIGTERM, SIGHUP, SIGINT])?;
 
     let sees_all_descendants = platform::adopt_orphans();
     let mut arguments = env::args_os().skip(2);
@@ -72,11 +78,16 @@ fn supervise(mut orders: BufReader<UnixStream>) -> io::Result<Report> {
         let _ = identity.enrol(&roll);
     }
     let (sender, news) = mpsc::channel();
-    let (stdin, pid, reaped) = (child.stdin.take(), child.id(), sender.clone());
-    // The command need not read its input.
-    thread::spawn(move || stdin.map(|mut stdin| stdin.write_all(&input)));
+    let (stdin, pid, reaped, signalled) = (child.stdin.take(), child.id(), sender.clone(), sender.clone());
+    let (feeder, input) = mpsc::channel::<Vec<u8>>();
+    // The command need not read its input, so writing it must hold nothing else up.
+    thread::spawn(move || stdin.map(|mut stdin| input.iter().try_for_each(|bytes| stdin.write_all(&bytes))));
     thread::spawn(move || reap(pid, &reaped));
-    thread::spawn(move || relay(orders, &sender));
+    thread::spawn(move || signals.forever().try_for_each(|_| signalled.send(News::Stop)));
+    thread::spawn(move || {
+        let _ = relay(orders, Some(feeder), &sender);
+        sender.send(News::Stop)
+    });
 
     let exit = match news.recv() {
         Ok(News::Exited(exit)) => exit,
@@ -108,9 +119,28 @@ fn reap(command: u32, news: &Sender<News>) -> Result<(), mpsc::SendError<News>> 
     }
 }
 
-fn relay(orders: BufReader<UnixStream>, news: &Sender<News>) -> Result<(), mpsc::SendError<News>> {
-    for order in orders.bytes().map_while(Result::ok) {
-        news.send(if order == HURRY { News::Hurry } else { News::Stop })?;
+/// Returns when the runner is gone.
+fn relay(
+    mut orders: BufReader<UnixStream>,
+    mut feeder: Option<Sender<Vec<u8>>>,
+    news: &Sender<News>,
+) -> io::Result<()> {
+    loop {
+        match read_line(&mut orders)? {
+            Order::Input(length) => {
+                let mut bytes = vec![0; length];
+                orders.read_exact(&mut bytes)?;
+                feeder.take_if(|feeder| feeder.send(bytes).is_err());
+            }
+            Order::CloseInput => feeder = None,
+            Order::Stop => news.send(News::Stop).map_err(io::Error::other)?,
+            Order::Hurry => news.send(News::Hurry).map_err(io::Error::other)?,
+        }
     }
-    news.send(News::Stop)
+}
+
+fn read_line<T: serde::de::DeserializeOwned>(orders: &mut BufReader<UnixStream>) -> io::Result<T> {
+    let mut line = String::new();
+    orders.read_line(&mut line)?;
+    Ok(serde_json::from_str(&line)?)
 }

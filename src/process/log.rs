@@ -15,8 +15,8 @@ pub struct Log {
 
 impl Log {
     pub fn create(path: &Path) -> io::Result<Self> {
-        path.parent().map_or(Ok(()), fs_err::create_dir_all)?;
-        Ok(Self { file: fs_err::File::create(path)?, written: 0, tail: VecDeque::new() })
+        path.parent().map_or(Ok(()), crate::dirs::create_private)?;
+        Ok(Self { file: crate::dirs::create_file(path)?, written: 0, tail: VecDeque::new() })
     }
 
     pub fn path(&self) -> PathBuf {

@@ -12,7 +12,9 @@ mod port;
 mod supervise;
 
 use std::ffi::OsString;
+use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -23,17 +25,22 @@ pub use platform::{become_daemon, own_command, raise_file_limit};
 pub use port::Port;
 use serde::{Deserialize, Serialize};
 
+use crate::secrets::Secrets;
+
 pub struct Process {
     pub program: OsString,
     pub arguments: Vec<OsString>,
     pub folder: PathBuf,
     pub environment: Vec<(OsString, OsString)>,
+    /// For [`Self::run`]. In a conversation, the partner gives the input.
     pub stdin: Vec<u8>,
     pub timeout: Duration,
     pub idle_timeout: Option<Duration>,
     pub leftovers: Leftovers,
     /// The file that lists a worktree's occupants, for [`evict`].
     pub roll: Option<PathBuf>,
+    /// Masked in its output before anything else sees that.
+    pub secrets: Option<Arc<Secrets>>,
 }
 
 /// What becomes of processes that the command leaves behind when it exits by itself.
@@ -56,6 +63,7 @@ impl Process {
             idle_timeout: None,
             leftovers: Leftovers::End,
             roll: None,
+            secrets: None,
         }
     }
 
@@ -83,15 +91,56 @@ impl Process {
     }
 
     /// Returns once the whole tree is gone.
-    pub fn run(self, cancel: &Cancel, mut observe: impl FnMut(Channel, &[u8]) -> Activity) -> io::Result<Ended> {
-        supervise::run(self, cancel, &mut observe)
+    pub fn converse(self, cancel: &Cancel, partner: &mut dyn Partner) -> io::Result<Ended> {
+        supervise::run(self, cancel, partner)
+    }
+
+    /// Gives it `stdin`, then EOF.
+    pub fn run(mut self, cancel: &Cancel, hear: impl FnMut(Channel, &[u8])) -> io::Result<Ended> {
+        let input = vec![Input::Bytes(std::mem::take(&mut self.stdin)), Input::Close];
+        self.converse(cancel, &mut Audience { hear, input })
     }
 
     pub fn run_logged(self, cancel: &Cancel, log: &mut Log) -> io::Result<Ended> {
-        self.run(cancel, |_, bytes| {
-            log.write(bytes);
-            Activity::Talking
-        })
+        self.run(cancel, |_, bytes| log.write(bytes))
+    }
+}
+
+/// The other side of a conversation with a process.
+pub trait Partner {
+    fn hear(&mut self, channel: Channel, bytes: &[u8]);
+
+    fn take_input(&mut self) -> Vec<Input>;
+
+    fn activity(&self) -> Activity {
+        Activity::Talking
+    }
+
+    /// When this becomes readable, [`Self::answer_bell`] is called.
+    fn bell(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
+
+    fn answer_bell(&mut self) {}
+}
+
+pub enum Input {
+    Bytes(Vec<u8>),
+    Close,
+}
+
+struct Audience<F> {
+    hear: F,
+    input: Vec<Input>,
+}
+
+impl<F: FnMut(Channel, &[u8])> Partner for Audience<F> {
+    fn hear(&mut self, channel: Channel, bytes: &[u8]) {
+        (self.hear)(channel, bytes);
+    }
+
+    fn take_input(&mut self) -> Vec<Input> {
+        std::mem::take(&mut self.input)
     }
 }
 

@@ -6,8 +6,8 @@ use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use super::family::{self, Family};
-use super::keeper::{self, Brief, Report};
-use super::{Activity, Cancel, Channel, Ended, Exit, Process, own_command, wait_readable};
+use super::keeper::{self, Brief, Order, Report};
+use super::{Activity, Cancel, Channel, Ended, Exit, Input, Partner, Process, own_command, wait_readable};
 
 /// How long a program may stay alive after it has given its result.
 const LINGER: Duration = Duration::from_secs(5);
@@ -31,9 +31,8 @@ const GIT_REPOSITORY_VARIABLES: [&str; 13] = [
     "GIT_WORK_TREE",
 ];
 
-type Observer<'a> = dyn FnMut(Channel, &[u8]) -> Activity + 'a;
-
-pub fn run(process: Process, cancel: &Cancel, observe: &mut Observer) -> io::Result<Ended> {
+pub fn run(process: Process, cancel: &Cancel, partner: &mut dyn Partner) -> io::Result<Ended> {
+    tracing::debug!("running {:?} in {}", process.program, process.folder.display());
     if cancel.is_cancelled() {
         return Ok(Ended { exit: Exit::Cancelled, leftovers: Vec::new() });
     }
@@ -56,9 +55,11 @@ pub fn run(process: Process, cancel: &Cancel, observe: &mut Observer) -> io::Res
         spawned => spawned?,
     };
 
-    let pipes = [(Channel::Stdout, Some(stdout.0)), (Channel::Stderr, Some(stderr.0))];
+    let stream = |channel, pipe| Stream { channel, pipe: Some(pipe), held: Vec::new() };
+    let streams = [stream(Channel::Stdout, stdout.0), stream(Channel::Stderr, stderr.0)];
     let ended =
-        Watch { socket, pipes, observe, buffer: vec![0; 64 << 10], clock: Clock::new(&process) }.run(&process, cancel);
+        Watch { process: &process, socket, streams, partner, buffer: vec![0; 64 << 10], clock: Clock::new(&process) }
+            .run(cancel);
     keeper.wait()?;
     if ended.is_err() {
         Family::new([], &mark).end(|pause| {
@@ -69,44 +70,32 @@ pub fn run(process: Process, cancel: &Cancel, observe: &mut Observer) -> io::Res
     ended
 }
 
-struct Watch<'a, 'b> {
+struct Watch<'a> {
+    process: &'a Process,
     socket: UnixStream,
-    pipes: [(Channel, Option<PipeReader>); 2],
-    observe: &'a mut Observer<'b>,
+    streams: [Stream; 2],
+    partner: &'a mut dyn Partner,
     buffer: Vec<u8>,
     clock: Clock,
 }
 
-impl Watch<'_, '_> {
-    fn run(mut self, process: &Process, cancel: &Cancel) -> io::Result<Ended> {
-        let brief =
-            Brief { stdin_bytes: process.stdin.len(), leftovers: process.leftovers, roll: process.roll.clone() };
-        self.socket.write_all((serde_json::to_string(&brief)? + "\n").as_bytes())?;
-        self.socket.write_all(&process.stdin)?;
+struct Stream {
+    channel: Channel,
+    pipe: Option<PipeReader>,
+    /// What may be the start of a secret.
+    held: Vec<u8>,
+}
 
-        let (mut verdict, mut hurried) = (None, false);
-        loop {
-            let signal = if verdict.is_none() { cancel.fd() } else { cancel.hurry_fd().filter(|_| !hurried) };
-            let slice = verdict.is_none().then(|| self.clock.slice());
-            let [out, err, reported, signalled] =
-                wait_readable([self.fd(0), self.fd(1), Some(self.socket.as_fd()), signal], slice)?;
-            self.clock.charge(slice.unwrap_or_default());
-            self.read([out, err])?;
-            if reported {
-                break;
-            }
-            // A keeper that has just reported is gone, and needs no order.
-            if verdict.is_none() {
-                verdict = signalled.then_some(Exit::Cancelled).or_else(|| self.clock.verdict());
-                let _ = verdict.is_some() && self.socket.write_all(&[keeper::STOP]).is_ok();
-            } else if signalled {
-                hurried = true;
-                let _ = self.socket.write_all(&[keeper::HURRY]);
-            }
-        }
+impl Watch<'_> {
+    fn run(mut self, cancel: &Cancel) -> io::Result<Ended> {
+        self.send(&Brief { leftovers: self.process.leftovers, roll: self.process.roll.clone() }, &[]);
+        let verdict = self.attend(cancel)?;
         let mut reports = serde_json::Deserializer::from_reader(io::BufReader::new(&self.socket)).into_iter::<Report>();
         let report = reports.next().and_then(Result::ok).ok_or_else(|| {
-            io::Error::other(format!("the process that supervised `{}` was killed", process.program.to_string_lossy()))
+            io::Error::other(format!(
+                "the process that supervised `{}` was killed",
+                self.process.program.to_string_lossy()
+            ))
         })?;
         // The exit is what counts: a process that was spared may hold the pipes open for ever.
         for _ in 0..LAST_READS {
@@ -115,20 +104,63 @@ impl Watch<'_, '_> {
                 ready => self.read(ready)?,
             }
         }
+        self.streams.iter().for_each(|stream| self.partner.hear(stream.channel, &stream.held));
         let exit = verdict.filter(|_| report.exit == Exit::Cancelled).unwrap_or(report.exit);
         Ok(Ended { exit, leftovers: report.leftovers })
     }
 
+    /// Runs until the keeper reports. Gives the reason, if the keeper was told to stop the command.
+    fn attend(&mut self, cancel: &Cancel) -> io::Result<Option<Exit>> {
+        let (mut verdict, mut hurried) = (None, false);
+        loop {
+            for input in self.partner.take_input() {
+                match input {
+                    Input::Bytes(bytes) => self.send(&Order::Input(bytes.len()), &bytes),
+                    Input::Close => self.send(&Order::CloseInput, &[]),
+                }
+            }
+            let signal = if verdict.is_none() { cancel.fd() } else { cancel.hurry_fd().filter(|_| !hurried) };
+            let slice = verdict.is_none().then(|| self.clock.slice());
+            let fds = [self.fd(0), self.fd(1), Some(self.socket.as_fd()), signal, self.partner.bell()];
+            let [out, err, reported, signalled, rung] = wait_readable(fds, slice)?;
+            self.clock.charge(slice.unwrap_or_default());
+            self.read([out, err])?;
+            if rung {
+                self.partner.answer_bell();
+            }
+            if out || err || rung {
+                self.clock.heard(self.partner.activity());
+            }
+            if reported {
+                return Ok(verdict);
+            } else if verdict.is_none() {
+                verdict = signalled.then_some(Exit::Cancelled).or_else(|| self.clock.verdict());
+                verdict.iter().for_each(|_| self.send(&Order::Stop, &[]));
+            } else if signalled {
+                hurried = true;
+                self.send(&Order::Hurry, &[]);
+            }
+        }
+    }
+
+    /// A keeper that is gone needs no order, and its report or the lack of one tells why.
+    fn send(&self, line: &impl serde::Serialize, payload: &[u8]) {
+        let _ = (&self.socket).write_all(&[format!("{}\n", serde_json::json!(line)).as_bytes(), payload].concat());
+    }
+
     fn fd(&self, index: usize) -> Option<std::os::fd::BorrowedFd<'_>> {
-        self.pipes[index].1.as_ref().map(AsFd::as_fd)
+        self.streams[index].pipe.as_ref().map(AsFd::as_fd)
     }
 
     fn read(&mut self, ready: [bool; 2]) -> io::Result<()> {
-        for ((channel, pipe), ready) in self.pipes.iter_mut().zip(ready) {
-            let Some(reader) = pipe.as_mut().filter(|_| ready) else { continue };
-            match reader.read(&mut self.buffer)? {
-                0 => *pipe = None,
-                length => self.clock.heard((self.observe)(*channel, &self.buffer[..length])),
+        for (stream, ready) in self.streams.iter_mut().zip(ready) {
+            let Some(pipe) = stream.pipe.as_mut().filter(|_| ready) else { continue };
+            match (pipe.read(&mut self.buffer)?, &self.process.secrets) {
+                (0, _) => stream.pipe = None,
+                (length, None) => self.partner.hear(stream.channel, &self.buffer[..length]),
+                (length, Some(secrets)) => {
+                    self.partner.hear(stream.channel, &secrets.mask_stream(&mut stream.held, &self.buffer[..length]))
+                }
             }
         }
         Ok(())

@@ -36,9 +36,13 @@ macro_rules! with_methods {
             "task/retry" retry(RetryTask) -> Status, Changes, "Gives a task a fresh set of attempts.";
             "task/skip" skip(OfTask) -> Status, Changes, "Drops a task from a run, and lets its dependents go on.";
             "task/accept" accept(AcceptTask) -> Status, Changes, "Overrides a review or scope verdict.";
+            "task/steer" steer(TellTask) -> Status, Changes, "Sends a message to a task's agent.";
+            "task/answer" answer(TellTask) -> Status, Changes, "Answers the question that a task's agent asked.";
             "task/diff" diff(OfTask) -> TaskDiff, Reads, "Shows a task's change.";
             "task/log" log(OfTask) -> TaskLog, Reads, "Shows what a task's agents and failed checks printed.";
             "task/checkout" checkout(OfTask) -> TaskCheckout, Changes, "Opens a task's saved work in a worktree.";
+            "memory/list" learnings(NoParams) -> Learnings, Reads, "Lists what agents have learnt.";
+            "memory/remove" forget(ForgetLearnings) -> Learnings, Changes, "Removes learnings, and lists the rest.";
             "project/init" init(NoParams) -> Initialised, Changes, "Writes `laneway.toml`.";
             "project/doctor" doctor(NoParams) -> Health, Reads, "Says what would stop a run.";
             "project/gc" gc(NoParams) -> Collected, Changes, "Frees worktrees and old logs, never unlanded work.";

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{Enforcement, Size};
+use super::{Enforcement, Limits, Size};
 
 /// Unknown members are refused: a misspelt `dryRun` must not start a run.
 macro_rules! params {
@@ -28,9 +28,8 @@ params! {
         /// Files or folders of tasks. The default, with no inline tasks, is `tasks.toml`.
         #[serde(default)]
         pub sources: Vec<String>,
-        /// Tasks given here instead of in a file.
-        #[serde(default)]
-        pub tasks: Vec<InlineTask>,
+        /// Tasks given here instead of in a file. An empty list starts nothing.
+        pub tasks: Option<Vec<InlineTask>>,
         /// Told to every agent, in place of the plan's own goal.
         pub goal: Option<String>,
         /// Run only these tasks and their open prerequisites.
@@ -44,6 +43,9 @@ params! {
         /// Shell commands that take the place of the configured checks.
         #[serde(default)]
         pub checks: Vec<String>,
+        /// Limits for the whole run, in place of the configured ones.
+        #[serde(default)]
+        pub budget: Limits,
         /// The branch or commit to start from. The default is `HEAD`.
         pub base: Option<String>,
         /// Say what would run, and run nothing.
@@ -119,6 +121,9 @@ params! {
         #[serde(default)]
         pub reload: bool,
         pub jobs: Option<usize>,
+        /// New limits for the whole run.
+        #[serde(default)]
+        pub budget: Limits,
     }
 
     pub struct ConfigureRun {
@@ -157,6 +162,19 @@ params! {
         pub agent: Option<String>,
     }
 
+    pub struct TellTask {
+        pub run: Option<String>,
+        pub task: String,
+        pub text: String,
+    }
+
+    pub struct ForgetLearnings {
+        #[serde(default)]
+        pub ids: Vec<String>,
+        #[serde(default)]
+        pub all: bool,
+    }
+
     pub struct AcceptTask {
         pub run: Option<String>,
         pub task: String,
@@ -173,6 +191,7 @@ pub struct RunOptions {
     pub agent: Option<String>,
     pub model: Option<String>,
     pub checks: Vec<String>,
+    pub budget: Limits,
     pub integrate: bool,
     pub unverified: bool,
 }
@@ -184,6 +203,7 @@ impl StartRun {
             agent: self.agent.clone(),
             model: self.model.clone(),
             checks: self.checks.clone(),
+            budget: self.budget,
             integrate: self.integrate,
             unverified: self.unverified,
         }

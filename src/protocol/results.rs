@@ -99,6 +99,8 @@ results! {
         pub state: RunState,
         /// Why it is not going on, or what it waits for.
         pub reason: Option<String>,
+        /// When the outage that it waits out should end, in RFC 3339.
+        pub waiting_until: Option<String>,
         /// Its runner's process, while it has one.
         pub pid: Option<u32>,
         pub branch: String,
@@ -126,6 +128,8 @@ results! {
         pub attempts: u32,
         pub commit: Option<CommitId>,
         pub reason: Option<String>,
+        /// What its agent asks, while it waits for an answer.
+        pub question: Option<String>,
         /// The ref that holds its latest work.
         pub work: Option<String>,
         /// Its agent's last message.
@@ -177,11 +181,17 @@ results! {
         pub verified: bool,
         /// The tasks that the branch now has from this run.
         pub tasks: Vec<String>,
+        /// Flaky checks, and findings of the final review below its threshold.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub notes: Vec<String>,
     }
 
     pub struct TaskDiff {
         pub task: String,
+        /// Bytes that are not UTF-8 are replaced.
         pub diff: String,
+        #[serde(skip)]
+        pub bytes: Vec<u8>,
         pub truncated: bool,
     }
 
@@ -195,6 +205,18 @@ results! {
         pub path: String,
         /// Files that hold conflict markers.
         pub conflicts: Vec<String>,
+    }
+
+    pub struct Learnings {
+        /// The oldest comes first.
+        pub learnings: Vec<Learning>,
+    }
+
+    pub struct Learning {
+        pub id: String,
+        pub text: String,
+        /// The task whose agent reported it.
+        pub task: String,
     }
 
     pub struct Initialised {

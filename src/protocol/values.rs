@@ -29,6 +29,8 @@ pub enum TaskState {
     Running,
     /// Its runner died while its agent was at work.
     Interrupted,
+    /// Its agent has a question for the user.
+    Asking,
     Reviewing,
     /// In the merge queue.
     Queued,
@@ -131,6 +133,19 @@ impl std::ops::Add for Usage {
             cost_usd: self.cost_usd.zip(other.cost_usd).map(|(ours, theirs)| ours + theirs),
         }
     }
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub usd: Option<f64>,
+    /// Input and output, cached input included.
+    pub tokens: Option<u64>,
+    /// Such as "90m".
+    #[serde(with = "humantime_serde")]
+    #[schemars(with = "Option<String>")]
+    pub time: Option<std::time::Duration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]

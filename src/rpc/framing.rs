@@ -75,7 +75,7 @@ impl<R: BufRead> Frames<R> {
         let (mut length, mut in_header) = (None, false);
         while let Some(line) = self.header_line()? {
             // The header may follow straight on from the rest of a broken body.
-            if let Some((_, value)) = line.rsplit_once(LENGTH_HEADER) {
+            if let Some((_, value)) = line.rsplit_once(LENGTH_HEADER).filter(|(before, _)| !before.ends_with('-')) {
                 let value = value.trim();
                 if value.is_empty() || !value.bytes().all(|byte| byte.is_ascii_digit()) {
                     return Ok(Some(Frame::Broken("Content-Length is not a number")));

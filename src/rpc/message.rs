@@ -1,5 +1,5 @@
 //! Sorts what arrives, before jsonrpc-core sees it. Left to itself, that crate would answer a client's response as a
-//! bad request, and refuse extra members, negative ids, and the ways in which real clients say "no parameters".
+//! bad request, and refuse extra members, a missing `jsonrpc`, negative ids, and the ways in which real clients say "no parameters".
 
 use jsonrpc_core::{Error, ErrorCode};
 use serde_json::{Map, Value, json};
@@ -35,7 +35,7 @@ pub fn classify(message: Value) -> Incoming {
         _ if matches!(id, Some(Value::Bool(_) | Value::Array(_) | Value::Object(_))) => {
             invalid(None, "an id must be a string or a number")
         }
-        _ if members.get("jsonrpc").is_none_or(|version| version != "2.0") => invalid(id, "`jsonrpc` must be \"2.0\""),
+        _ if members.get("jsonrpc").is_some_and(|version| version != "2.0") => invalid(id, "`jsonrpc` must be \"2.0\""),
         Some(Value::String(method)) => {
             Incoming::Call(Call { id, method, params: named(members.remove("params").unwrap_or_default()) })
         }
@@ -48,11 +48,22 @@ fn named(params: Value) -> Result<Map<String, Value>, Error> {
         Value::Null => Ok(Map::new()),
         Value::Object(mut members) => {
             // LSP and MCP clients add the last two to any request.
-            members.retain(|name, value| !value.is_null() && name != "workDoneToken" && name != "_meta");
+            members.retain(|name, _| name != "workDoneToken" && name != "_meta");
+            drop_nulls(&mut members);
             Ok(members)
         }
         Value::Array(mut items) if items.len() <= 1 => named(items.pop().unwrap_or_default()),
         _ => Err(Error::invalid_params("parameters go by name, in an object")),
+    }
+}
+
+fn drop_nulls(members: &mut Map<String, Value>) {
+    members.retain(|_, value| !value.is_null());
+    for value in members.values_mut() {
+        match value {
+            Value::Array(items) => items.iter_mut().filter_map(Value::as_object_mut).for_each(drop_nulls),
+            other => other.as_object_mut().into_iter().for_each(drop_nulls),
+        }
     }
 }
 

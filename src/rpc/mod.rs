@@ -4,10 +4,9 @@ mod dispatch;
 mod framing;
 mod message;
 mod request;
+mod turn;
 
 use std::collections::HashMap;
-use std::path::PathBuf;
-use std::process::ExitCode;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{io, thread};
 
@@ -22,11 +21,13 @@ use serde_json::{Map, Value, json};
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use turn::Turn;
 
 use crate::protocol::Access;
 use crate::service::{Sequel, Service};
 
 const NOT_INITIALIZED: i64 = -32002;
+const MAX_BATCH: usize = 1000;
 
 /// A reply, unless the call was a notification, and the work that follows it.
 type Answer = BoxFuture<'static, (Option<Value>, Option<Sequel>)>;
@@ -38,21 +39,28 @@ enum Stage {
 }
 
 struct Server {
-    folder: PathBuf,
+    /// For the working directory, unless `initialize` names another folder.
+    default: Service,
     stage: Stage,
     shared: Arc<Shared>,
-    /// Fires when the latest change has taken effect.
-    last_change: CancellationToken,
+    last_change: Turn,
     /// By id, the token that cancels each request in flight.
     pending: Arc<Mutex<HashMap<String, CancellationToken>>>,
     requests: TaskTracker,
     replies: TaskTracker,
     sequels: TaskTracker,
     closing: CancellationToken,
-    exit: Option<ExitCode>,
+    exit: Option<Parting>,
 }
 
-pub fn serve(folder: PathBuf, framing: Framing) -> io::Result<ExitCode> {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Parting {
+    Orderly,
+    /// `exit` came with no `shutdown` before it.
+    Abrupt,
+}
+
+pub fn serve(default: Service, framing: Framing) -> io::Result<Parting> {
     crate::process::raise_file_limit();
     let (inbox, frames) = mpsc::channel(1);
     thread::spawn(move || {
@@ -68,23 +76,21 @@ pub fn serve(folder: PathBuf, framing: Framing) -> io::Result<ExitCode> {
         {}
     });
     let runtime = tokio::runtime::Builder::new_current_thread().max_blocking_threads(4096).build()?;
-    let code = runtime.block_on(Server::new(folder, output).run(frames));
+    let parting = runtime.block_on(Server::new(default, output).run(frames));
     drop(runtime);
     writer.join().map_err(|_| io::Error::other("the writer of stdout failed"))?;
-    Ok(code)
+    Ok(parting)
 }
 
 impl Server {
-    fn new(folder: PathBuf, output: mpsc::Sender<Value>) -> Self {
+    fn new(default: Service, output: mpsc::Sender<Value>) -> Self {
         let shared =
             Shared { methods: Methods::new(), readers: Semaphore::new(8), shutdown: CancellationToken::new(), output };
-        let last_change = CancellationToken::new();
-        last_change.cancel();
         Self {
-            folder,
+            default,
             stage: Stage::New,
             shared: Arc::new(shared),
-            last_change,
+            last_change: Turn::NOW,
             pending: Arc::default(),
             requests: TaskTracker::new(),
             replies: TaskTracker::new(),
@@ -94,7 +100,7 @@ impl Server {
         }
     }
 
-    async fn run(mut self, mut frames: mpsc::Receiver<Frame>) -> ExitCode {
+    async fn run(mut self, mut frames: mpsc::Receiver<Frame>) -> Parting {
         while self.exit.is_none()
             && let Some(frame) = frames.recv().await
         {
@@ -106,7 +112,7 @@ impl Server {
         self.closing.cancel();
         self.sequels.close();
         self.sequels.wait().await;
-        self.exit.unwrap_or(ExitCode::SUCCESS)
+        self.exit.unwrap_or(Parting::Orderly)
     }
 
     fn receive(&mut self, frame: Frame) {
@@ -121,6 +127,11 @@ impl Server {
             )),
         };
         let (answers, is_batch) = match parsed {
+            Ok(Value::Array(batch)) if batch.len() > MAX_BATCH => {
+                let refusal =
+                    error(ErrorCode::InvalidRequest, format!("a batch may have at most {MAX_BATCH} messages"));
+                (vec![at_once(Some(Value::Null), Err(refusal))], false)
+            }
             Ok(Value::Array(batch)) if !batch.is_empty() => {
                 (batch.into_iter().map(|message| self.answer(message)).collect(), true)
             }
@@ -151,7 +162,7 @@ impl Server {
         };
         let outcome = match (method.as_str(), &self.stage, params) {
             ("exit", stage, _) => {
-                self.exit = Some(if matches!(stage, Stage::ShutDown) { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+                self.exit = Some(if matches!(stage, Stage::ShutDown) { Parting::Orderly } else { Parting::Abrupt });
                 self.shared.shutdown.cancel();
                 Ok(Value::Null)
             }
@@ -172,13 +183,13 @@ impl Server {
     }
 
     fn initialize(&mut self, params: &Map<String, Value>) -> Result<Value, Error> {
-        let folder = match params.get("rootUri") {
-            None => self.folder.clone(),
+        let service = match params.get("rootUri") {
+            None => self.default.clone(),
             Some(uri) => (uri.as_str().and_then(|uri| url::Url::parse(uri).ok()).filter(|uri| uri.scheme() == "file"))
-                .and_then(|uri| uri.to_file_path().ok())
+                .and_then(|uri| uri.to_file_path().ok().map(Service::new))
                 .ok_or_else(|| Error::invalid_params("`rootUri` must be a file: URI"))?,
         };
-        self.stage = Stage::Serving(Service::new(folder));
+        self.stage = Stage::Serving(service);
         Ok(json!({"capabilities": {}, "serverInfo": {"name": "laneway", "version": env!("CARGO_PKG_VERSION")}}))
     }
 
@@ -195,18 +206,13 @@ impl Server {
     }
 
     fn enqueue(&mut self, id: Option<Value>, method: String, params: Map<String, Value>, service: Service) -> Answer {
-        let (access, cancelled, done) = (dispatch::access(&method), CancellationToken::new(), CancellationToken::new());
-        let turn = if access == Access::Changes {
-            std::mem::replace(&mut self.last_change, done.clone())
-        } else {
-            self.last_change.clone()
-        };
+        let (access, cancelled, turn) = (dispatch::access(&method), CancellationToken::new(), self.last_change.next());
+        let baton = (access == Access::Changes).then(|| self.last_change.begin_change());
         let (pending, key) = (self.pending.clone(), json!(id).to_string());
         pending.lock().unwrap_or_else(PoisonError::into_inner).insert(key.clone(), cancelled.clone());
-        let request = Request { shared: self.shared.clone(), service, method, params, access, turn, cancelled };
+        let request = Request { shared: self.shared.clone(), service, method, params, access, turn, baton, cancelled };
         let served = async move {
             let (outcome, sequel) = request.serve().await;
-            done.cancel();
             pending.lock().unwrap_or_else(PoisonError::into_inner).remove(&key);
             (id.map(|id| reply(id, outcome)), sequel)
         };

@@ -9,8 +9,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::dispatch::{Context, Methods};
 use super::message::{error, notification};
+use super::turn::{Aftermath, Baton, Turn};
 use crate::process::{Cancel, Canceller};
-use crate::protocol::Access;
+use crate::protocol::{Access, ProblemKind};
 use crate::service::{Caller, Notification, Sequel, Service};
 
 const REQUEST_CANCELLED: i64 = -32800;
@@ -31,15 +32,44 @@ pub struct Request {
     pub method: String,
     pub params: Map<String, Value>,
     pub access: Access,
-    /// Fires when the last change before this request has taken effect.
-    pub turn: CancellationToken,
+    pub turn: Turn,
+    pub baton: Option<Baton>,
     pub cancelled: CancellationToken,
 }
 
 impl Request {
-    pub async fn serve(self) -> (Result<Value, Error>, Option<Sequel>) {
-        let Self { shared, service, method, params, access, turn, cancelled } = self;
-        turn.cancelled().await;
+    pub async fn serve(mut self) -> (Result<Value, Error>, Option<Sequel>) {
+        let (baton, starts) = (self.baton.take(), self.method == "run/start");
+        let before = std::mem::replace(&mut self.turn, Turn::NOW).come().await;
+        let served = if before == Aftermath::StartRefused && self.means_latest_run() {
+            (
+                Err(error(
+                    ErrorCode::ServerError(ProblemKind::NotFound as i64),
+                    "there is no run: the `run/start` before this was refused",
+                )),
+                None,
+            )
+        } else {
+            self.perform().await
+        };
+        let after = match &served.0 {
+            Err(_) if starts => Aftermath::StartRefused,
+            Ok(_) if starts => Aftermath::Ordinary,
+            _ => before,
+        };
+        baton.into_iter().for_each(|baton| baton.pass(after));
+        served
+    }
+
+    fn means_latest_run(&self) -> bool {
+        let is_about_a_run =
+            matches!(self.method.split_once('/'), Some(("run" | "task", verb)) if !matches!(verb, "start" | "list"));
+        is_about_a_run && !self.params.contains_key("run")
+    }
+
+    async fn perform(self) -> (Result<Value, Error>, Option<Sequel>) {
+        let Self { shared, service, method, params, access, cancelled, .. } = self;
+        tracing::debug!("serving {method}");
         let _place = if access == Access::Reads { shared.readers.acquire().await.ok() } else { None };
         let was_cancelled = || error(ErrorCode::ServerError(REQUEST_CANCELLED), "the request was cancelled");
         if cancelled.is_cancelled() {

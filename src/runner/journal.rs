@@ -42,8 +42,8 @@ impl Journal {
         Ok(())
     }
 
-    pub fn last_event(&self) -> Result<Option<crate::protocol::Event>, StoreError> {
-        Ok(self.store.events(&self.run, self.seq.saturating_sub(1), 1)?.pop())
+    pub fn latest(&self, count: usize) -> Result<Vec<crate::protocol::Event>, StoreError> {
+        self.store.events(&self.run, self.seq.saturating_sub(count as u64), u32::MAX)
     }
 
     /// Wakes the subscribers that have no runner to listen to.

@@ -5,6 +5,7 @@ mod desk;
 pub mod detach;
 mod journal;
 pub mod link;
+mod notify;
 mod open;
 mod presence;
 
@@ -23,13 +24,10 @@ use tokio::io::AsyncWriteExt;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{broadcast, mpsc};
 
-use crate::engine::{self, Command, Decision, Effect, Event, Input, Life, RunEvent, State};
+use crate::engine::{self, Command, Decision, Effect, Event, Input, Life, RunEvent, State, TaskEvent};
 use crate::git::Repo;
-use crate::process::{Activity, Cancel, Leftovers, Process};
 use crate::protocol::{Problem, RunState};
 use crate::store::StoreError;
-
-const NOTIFY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Runner {
     repo: Repo,
@@ -40,6 +38,7 @@ pub struct Runner {
     address: PathBuf,
     crew: Crew,
     notices: broadcast::Sender<Notice>,
+    notifiers: Vec<std::thread::JoinHandle<()>>,
     /// Decided and journalled while opening.
     first_effects: Vec<Effect>,
 }
@@ -56,20 +55,15 @@ impl Runner {
     pub fn run(mut self) -> Result<Departure, Problem> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(4096).build()?;
         let departure = runtime.block_on(self.live())?;
-        let Self { repo, state, journal, pulse, address, listener, .. } = self;
-        let last = journal.last_event().ok().flatten();
+        let Self { repo, state, journal, pulse, address, listener, notifiers, .. } = self;
+        let last = journal.latest(1).ok().and_then(|mut events| events.pop());
         // Watchers are let go last, so that what they do next finds the run free.
         crate::dirs::remove(&address)?;
         drop((journal, pulse));
         drop((runtime, listener));
+        notifiers.into_iter().for_each(|notifier| _ = notifier.join());
         if let (Some(command), Some(event)) = (&state.settings.notify, last) {
-            let process =
-                Process { leftovers: Leftovers::Spare, ..Process::shell(command, repo.root(), NOTIFY_TIMEOUT) };
-            let process = process.env("LANEWAY_RUN", &state.spec.id).stdin(link::encode(&event)?);
-            let exit = process.run(&Cancel::NEVER, |_, _| Activity::Talking)?.exit;
-            if !exit.succeeded() {
-                tracing::warn!("the notify command {exit}");
-            }
+            notify::notify(command, repo.root(), &event);
         }
         Ok(departure)
     }
@@ -81,7 +75,7 @@ impl Runner {
         tokio::spawn(desk::attend(listener, errands, self.notices.clone()));
         // SIGHUP is left alone, so that `nohup` works. Dying of it loses nothing.
         let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-        let (mut departure, mut signalled) = (Departure::Ordinary, false);
+        let (mut departure, mut signals) = (Departure::Ordinary, 0);
 
         std::mem::take(&mut self.first_effects).into_iter().for_each(|effect| self.crew.start(effect));
         let mut stepped = self.step(Input::Advance);
@@ -109,10 +103,12 @@ impl Runner {
                     answer.and_then(|_| self.step(Input::Advance))
                 }
                 kind = next_signal => {
-                    if std::mem::replace(&mut signalled, true) {
-                        self.crew.hurry();
-                    } else {
-                        departure = kind;
+                    signals += 1;
+                    match signals {
+                        1 => departure = kind,
+                        2 => self.crew.hurry(),
+                        // Saving can be slow, and `resume` finishes it as after any crash.
+                        _ => std::process::exit(130),
                     }
                     self.obey(vec![Command::Stop]).and_then(|_| self.step(Input::Advance))
                 }
@@ -155,6 +151,14 @@ impl Runner {
             let _ = self.notices.send(Notice::Journal);
         }
         effects.into_iter().for_each(|effect| self.crew.start(effect));
+        if let Some(command) = &self.state.settings.notify
+            && events.iter().any(|event| matches!(event, Event::Task(_, TaskEvent::Asked { .. })))
+        {
+            for question in self.journal.latest(events.len())?.into_iter().filter(|event| event.kind == "task.asked") {
+                let (command, root) = (command.clone(), self.repo.root().to_owned());
+                self.notifiers.push(std::thread::spawn(move || notify::notify(&command, &root, &question)));
+            }
+        }
         Ok(())
     }
 

@@ -87,7 +87,21 @@ impl Runner {
         journal.announce()?;
         let notices = broadcast::Sender::new(256);
         let (repo, crew, first_effects) = (repo.clone(), Crew::new(jobs, notices.clone()), decision.effects);
-        Ok(Some((Self { repo, state, journal, pulse, listener, address, crew, notices, first_effects }, opened)))
+        Ok(Some((
+            Self {
+                repo,
+                state,
+                journal,
+                pulse,
+                listener,
+                address,
+                crew,
+                notices,
+                notifiers: Vec::new(),
+                first_effects,
+            },
+            opened,
+        )))
     }
 }
 

@@ -70,7 +70,7 @@ impl Run {
         if repo.resolve(&reference)?.is_none() {
             repo.create_ref(&reference, &commit)?;
         }
-        Ok(Some(Work { reference, commit, base: handout.base, omitted: Vec::new(), unresolved: handout.conflicts }))
+        Ok(Some(Work { unresolved: handout.conflicts, ..Work::new(reference, commit, handout.base) }))
     }
 
     /// The checkout of the task's present work, if there is one.

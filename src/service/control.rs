@@ -10,7 +10,7 @@ use crate::plan::{self, Action, Graph, Plan, Task, TaskId};
 use crate::process::Cancel;
 use crate::protocol::{
     AcceptTask, AddTasks, ConfigureRun, Diagnostic, IntegrateRun, Integration, OfRun, OfTask, Problem, ProblemKind,
-    ResumeRun, Resumed, RetryTask, Status,
+    ResumeRun, Resumed, RetryTask, Status, TellTask,
 };
 use crate::runner::{Journal, Opened, Opening, Presence, jobs_for, link};
 use crate::source;
@@ -79,6 +79,14 @@ impl Service {
         self.run_to_change(params.run.as_deref())?.order(Command::Accept(params.task, params.reason))
     }
 
+    pub fn steer(&self, params: TellTask, _: &Caller) -> Result<Status> {
+        self.run_to_change(params.run.as_deref())?.order(Command::Steer(params.task, spoken(params.text)?))
+    }
+
+    pub fn answer(&self, params: TellTask, _: &Caller) -> Result<Status> {
+        self.run_to_change(params.run.as_deref())?.order(Command::Answer(params.task, spoken(params.text)?))
+    }
+
     pub fn add_tasks(&self, params: AddTasks, _: &Caller) -> Result<Status> {
         let run = self.run_to_change(params.run.as_deref())?;
         let state = run.state()?;
@@ -129,8 +137,19 @@ impl Service {
         let done = jobs_for(&run.project.repo, &run.project.plugins, &state)?.integrate(&request, &caller.cancel)?;
         journal.obey(&mut state, Command::Integrated(done.clone()))?;
         let tasks = request.tasks.iter().map(|task| task.id.clone()).collect();
-        Ok(Integration { run: run.id, into: done.into, commit: done.commit, verified: state.verified(), tasks })
+        Ok(Integration {
+            run: run.id,
+            into: done.into,
+            commit: done.commit,
+            verified: state.verified(),
+            tasks,
+            notes: done.notes,
+        })
     }
+}
+
+fn spoken(text: String) -> Result<String> {
+    if text.trim().is_empty() { Err(Problem::new(ProblemKind::Refused, "the text is empty")) } else { Ok(text) }
 }
 
 pub fn unverified() -> Problem {
@@ -169,6 +188,7 @@ impl Run {
             false => Settings::clone(&state.settings),
         };
         settings.jobs = params.jobs.unwrap_or(settings.jobs);
+        settings.budget = settings.budget.with(params.budget);
         settings.validate(&project.plugins)?;
         project
             .agents_for(&settings, state.tasks.iter().filter(|held| !held.phase.is_final()).map(|held| &*held.task))?;

@@ -43,7 +43,9 @@ impl Service {
         let project =
             findings.note("repository", self.project(), |project| project.repo.root().display().to_string())?;
         let repo = &project.repo;
-        findings.note("git", project.require_git(), |()| "recent enough".into())?;
+        findings.note("git", project.require_git().and_then(|()| project.require_branch_space()), |()| {
+            "recent enough".into()
+        })?;
         let tasks = findings
             .note("plan", self.open_plan(&project), |plan| count(plan.tasks.len(), "open task"))
             .map(|plan| plan.tasks);
@@ -70,6 +72,14 @@ impl Service {
         for (name, check) in &settings.checks {
             findings.note(&format!("check {name}"), require_program(&project, &check.run), |()| check.run.clone());
         }
+        let filters = repo
+            .required_filters()
+            .unwrap_or_default()
+            .into_iter()
+            .map(|(name, command)| (format!("filter {name}"), command));
+        for (subject, command) in filters.chain(settings.worktree.setup.clone().map(|setup| ("set-up".into(), setup))) {
+            findings.note(&subject, require_program(&project, &command), |()| command.clone());
+        }
         findings.warn("checks", project.settings_warnings(&settings));
         findings
             .note("worktrees", pool_with_space(&project, &settings), |pool| pool.folder().display().to_string())
@@ -86,16 +96,16 @@ impl Service {
 
 /// Asks the shell about the command's first word, where that is a plain name.
 fn require_program(project: &Project, command: &str) -> Result<()> {
-    use crate::process::{Activity, Cancel, Process};
+    use crate::process::{Cancel, Process};
     let is_name = |word: &&str| word.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
     let Some(program) = command.split_whitespace().next().filter(is_name) else { return Ok(()) };
     let lookup =
         Process::shell(r#"command -v "$0""#, project.repo.root(), std::time::Duration::from_secs(10)).args([program]);
-    if lookup.run(&Cancel::NEVER, |_, _| Activity::Talking)?.exit.succeeded() {
+    if lookup.run(&Cancel::NEVER, |_, _| {})?.exit.succeeded() {
         return Ok(());
     }
     Err(Problem::new(ProblemKind::Settings, format!("`{program}` is not on PATH"))
-        .hint(format!("install it, or correct the check in {}", config::FILE)))
+        .hint("install it, or correct the command"))
 }
 
 fn pool_with_space(project: &Project, settings: &Settings) -> Result<Pool> {

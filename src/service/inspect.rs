@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::{Caller, Result, Service, task_in};
 use crate::dirs;
+use crate::git::Binaries;
 use crate::job::task_folder;
 use crate::protocol::{OfTask, TaskDiff, TaskLog};
 
@@ -17,11 +18,11 @@ impl Service {
         let (state, repo) = (run.state()?, &run.project.repo);
         let history = &task_in(&state, &params.task)?.history;
         let patch = match (&history.commit, &history.work) {
-            (Some(commit), _) => repo.patch(&repo.first_parent(commit)?, commit, MAX_DIFF_BYTES)?,
-            (None, Some(work)) => repo.patch(&work.base, &work.commit, MAX_DIFF_BYTES)?,
+            (Some(commit), _) => repo.patch(&repo.first_parent(commit)?, commit, Binaries::Whole, MAX_DIFF_BYTES)?,
+            (None, Some(work)) => repo.patch(&work.base, &work.commit, Binaries::Whole, MAX_DIFF_BYTES)?,
             (None, None) => Default::default(),
         };
-        Ok(TaskDiff { task: params.task, diff: patch.text, truncated: patch.truncated })
+        Ok(TaskDiff { task: params.task, diff: patch.text(), truncated: patch.truncated, bytes: patch.bytes })
     }
 
     pub fn log(&self, params: OfTask, _: &Caller) -> Result<TaskLog> {
@@ -31,16 +32,15 @@ impl Service {
         let mut log = String::new();
         let mut add = |heading: &str, path: Option<&Path>| -> Result<()> {
             let text = path.map(|path| dirs::if_found(fs_err::read(path))).transpose()?.flatten().unwrap_or_default();
-            if path.is_none() || !text.is_empty() {
-                let _ = writeln!(log, "== {heading}\n{}", String::from_utf8_lossy(&text).trim_end());
-            }
+            let _ = writeln!(log, "== {heading}\n{}", String::from_utf8_lossy(&text).trim_end());
             Ok(())
         };
         for event in run.store.events_of(&run.id, &params.task)? {
             let heading = event.summary.unwrap_or_default();
             match (event.kind.as_str(), event.data.get("number"), event.data.get("failures")) {
                 ("task.started" | "review.started", Some(number), _) => {
-                    add("worktree set-up", Some(&folder.join(format!("{number}.setup.log"))))?;
+                    let setup = folder.join(format!("{number}.setup.log"));
+                    setup.exists().then(|| add("worktree set-up", Some(&setup))).transpose()?;
                     add(&heading, Some(&folder.join(format!("{number}.log"))))?;
                 }
                 ("task.rejected", _, Some(failures)) => {

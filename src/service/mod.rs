@@ -5,6 +5,7 @@ mod control;
 mod demo;
 mod doctor;
 mod inspect;
+mod memory;
 mod preflight;
 mod project;
 mod start;

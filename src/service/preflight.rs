@@ -27,11 +27,17 @@ impl Project {
                 let diagnostic = task.error("unknown-agent", format!("task `{}`: {problem}", task.id));
                 return Err(Problem { hint: problem.hint, ..Problem::diagnosed(ProblemKind::Plan, vec![diagnostic]) });
             }
-            let workers = if task.agent.is_some() { task.agent.as_slice() } else { &settings.agent };
+            let workers = settings.agents_for(task);
             if workers.is_empty() {
                 return Err(self.no_agent());
             }
-            names.extend(workers.iter().chain(&settings.reviewer).filter(|&name| seen.insert(name)));
+            names.extend(
+                workers
+                    .iter()
+                    .chain(&settings.routing.escalate_to)
+                    .chain(&settings.reviewer)
+                    .filter(|&name| seen.insert(name)),
+            );
         }
         let choice = |name: &String| {
             let agent = settings.agent_named(name)?;
@@ -79,6 +85,17 @@ impl Project {
     pub(super) fn require_git(&self) -> Result<()> {
         version_problem(self.repo.root())
             .map_or(Ok(()), |cause| Err(Problem::new(ProblemKind::System, cause).hint("install a newer git")))
+    }
+
+    pub(super) fn require_branch_space(&self) -> Result<()> {
+        match self.repo.resolve(branch_ref("").trim_end_matches('/'))? {
+            Some(_) => Err(Problem::new(
+                ProblemKind::Repository,
+                "git cannot have branches named laneway/… beside your branch `laneway`",
+            )
+            .hint("rename it, as with `git branch -m laneway try-laneway`")),
+            None => Ok(()),
+        }
     }
 
     /// Warnings that take no program to find.

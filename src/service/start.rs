@@ -29,7 +29,7 @@ pub struct Session {
 
 impl Session {
     /// Waits for a runner that is hosted here, and says whether Ctrl-C ended it.
-    pub fn was_interrupted(self) -> Result<bool> {
+    pub fn join(self) -> Result<bool> {
         let Some(runner) = self.runner else { return Ok(false) };
         Ok(runner.join().map_err(|_| Problem::new(ProblemKind::System, "Laneway met a bug of its own"))??
             == Departure::CtrlC)
@@ -96,6 +96,7 @@ impl Service {
             return Err(super::control::unverified());
         }
         project.require_git()?;
+        project.require_branch_space()?;
         outline.warnings.extend(project.checkout_warnings(&start, &tasks)?);
 
         // Held until the run is in the journal, so that two commands at once cannot both take the same tasks.
@@ -123,10 +124,10 @@ impl Service {
     }
 
     fn plan(&self, project: &Project, params: &mut StartRun, base: &str) -> Result<Plan> {
-        let only_inline = params.sources.is_empty() && !params.tasks.is_empty();
+        let only_inline = params.sources.is_empty() && params.tasks.is_some();
         let sources =
             if only_inline { Vec::new() } else { project.sources().locate(&self.folder()?, &params.sources)? };
-        project.sources().read(&sources, source::inline(std::mem::take(&mut params.tasks)), Some(base))?.sound()
+        project.sources().read(&sources, source::inline(params.tasks.take().unwrap_or_default()), Some(base))?.sound()
     }
 }
 

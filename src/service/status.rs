@@ -43,6 +43,10 @@ impl Run {
             run: self.id.clone(),
             state: run_state,
             reason,
+            waiting_until: state
+                .next_rest_end(Timestamp::now())
+                .filter(|_| presence.is_alive())
+                .map(|until| format!("{until:.0}")),
             pid: if let Presence::Alive { pid } = presence { pid } else { None },
             branch: state.branch(),
             base_branch: state.spec.base_branch.as_deref().map(|branch| short_name(branch).into()),
@@ -100,6 +104,7 @@ fn task_status(engine::TaskState { task, phase, history, .. }: &engine::TaskStat
         Phase::Working if presence.is_alive() => TaskState::Running,
         Phase::Working => TaskState::Interrupted,
         Phase::Checking | Phase::AwaitingReview | Phase::Reviewing => TaskState::Reviewing,
+        Phase::Asking => TaskState::Asking,
         Phase::Queued => TaskState::Queued,
         Phase::Conflicted => TaskState::Conflicted,
         Phase::Waiting => TaskState::Waiting,
@@ -114,6 +119,7 @@ fn task_status(engine::TaskState { task, phase, history, .. }: &engine::TaskStat
         tests: result.tests.iter().cloned().collect(),
         log: result.failure.as_ref().map(|failure| failure.log.clone()),
     });
+    let flaky = history.checks.iter().filter(|result| !result.flaky.is_empty()).map(ToString::to_string);
     TaskStatus {
         id: task.id.clone(),
         title: task.title.clone(),
@@ -121,11 +127,12 @@ fn task_status(engine::TaskState { task, phase, history, .. }: &engine::TaskStat
         attempts: history.spent,
         commit: history.commit.clone(),
         reason: history.reason.clone(),
+        question: history.question.clone().filter(|_| *phase == Phase::Asking),
         work: history.work.as_ref().map(|work| work.reference.clone()),
         message: Some(history.message.clone()).filter(|message| !message.is_empty()),
-        usage: history.usage,
+        usage: [history.usage, history.live_usage].into_iter().flatten().reduce(|earlier, live| earlier + live),
         checks: checks.collect(),
         findings: history.findings.clone(),
-        warnings: history.warnings.iter().chain(&history.concerns).cloned().collect(),
+        warnings: history.warnings.iter().chain(&history.concerns).cloned().chain(flaky).collect(),
     }
 }

@@ -90,6 +90,12 @@ fn qualify_clashes(tasks: &mut [Task]) {
 pub fn inline(tasks: Vec<InlineTask>) -> Plan {
     let mut plan = Plan::default();
     for task in tasks {
+        if !task.id.chars().all(|c| c.is_alphanumeric() || "._-".contains(c)) {
+            plan.diagnostics.push(Diagnostic::error(
+                "invalid-id",
+                format!("task `{}` needs an id made of letters, digits, `.`, `_` and `-`", task.id),
+            ));
+        }
         let action = match (task.prompt, task.run) {
             (None, Some(command)) => Action::Run(command),
             (prompt, None) => Action::Prompt(prompt.or(task.title.clone()).unwrap_or_default()),

@@ -75,6 +75,8 @@ impl Store {
             // Turning WAL on does not wait for a busy database.
             let _turn = dirs::lock(&folder.join("schema.lock"))?;
             if version()? == 0 {
+                // SQLite gives its other files the mode of this one.
+                fs_err::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
                 database.pragma_update(None, "journal_mode", "WAL")?;
                 database.execute_batch(&format!("BEGIN; {SCHEMA} PRAGMA user_version = {SCHEMA_VERSION}; COMMIT;"))?;
             }

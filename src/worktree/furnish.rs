@@ -47,6 +47,10 @@ impl Furnishing {
         Ok(Self { settings: settings.clone(), copies })
     }
 
+    pub fn copies(&self) -> &[PathBuf] {
+        &self.copies
+    }
+
     /// Files that the command names, such as its script, are inputs too.
     fn setup_inputs(&self, command: &str) -> Vec<String> {
         if !self.settings.setup_inputs.is_empty() {

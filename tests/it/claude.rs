@@ -5,10 +5,8 @@ use crate::support::*;
 /// `replay NAME` prints a recording.
 fn claude(script: &str, settings: &str) -> Project {
     let project = Project::new().with_env("RECORDINGS", in_source_tree("tests/fixtures/claude"));
-    project.install(
-        "claude",
-        &format!("replay() {{ cat \"$RECORDINGS/$1.jsonl\"; }}\nnote \"$*\"; cat > /dev/null\n{script}"),
-    );
+    project
+        .install("claude", &format!("replay() {{ cat \"$RECORDINGS/$1.jsonl\"; }}\nnote \"$*\"; read -r _\n{script}"));
     project.settings(&format!("agent = 'claude'\n{settings}")).tasks(&["a"]);
     project
 }

@@ -166,8 +166,12 @@ fn an_outage_spends_no_attempt_and_the_next_agent_takes_over() {
 #[test]
 fn the_diff_of_a_task_applies_as_a_patch() {
     let project = Project::new();
-    project.agent(r"printf 'x\r\n' > crlf.txt; echo more >> README.md").tasks(&["a"]).laneway("run").exits(0);
-    project.sh("laneway diff a | git apply");
+    project
+        .agent(r"printf 'x\r\n' > crlf.txt; printf 'caf\351\n' > latin; printf '\0\1' > binary; echo more >> README.md")
+        .tasks(&["a"])
+        .laneway("run")
+        .exits(0);
+    project.sh(&format!("laneway diff a | git apply --index; git diff --cached --exit-code {}", project.branch()));
     assert_eq!((project.read("crlf.txt"), project.read("README.md")), ("x\r\n".into(), "A project\nmore\n".into()));
     project.laneway("diff nobody").exits(2).complains("no task `nobody`");
 }

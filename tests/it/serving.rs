@@ -111,7 +111,8 @@ fn every_odd_message_gets_the_answer_that_json_rpc_asks_for() {
         ("[".repeat(100_000), -32700),
         ("7".into(), -32600),
         ("[]".into(), -32600),
-        (r#"{"id":1,"method":"run/list"}"#.into(), -32600),
+        (json!(vec![1; 100_000]).to_string(), -32600),
+        (r#"{"jsonrpc":"1.0","id":1,"method":"run/list"}"#.into(), -32600),
         (list(r#","id":{}"#), -32600),
         (format!("\"{}\"", "x".repeat(17 << 20)), -32600),
         (r#"{"jsonrpc":"2.0","id":1,"method":"nope"}"#.into(), -32601),
@@ -234,4 +235,20 @@ fn the_committed_openrpc_document_is_the_one_that_is_served() {
     }
     let committed: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
     assert!(served == committed, "it has drifted: run `UPDATE_OPENRPC=1 cargo test openrpc`");
+}
+
+#[test]
+fn a_script_whose_start_is_refused_does_not_act_on_an_older_run() {
+    let project = Project::new();
+    project.check("true").tasks(&["a"]).laneway("run").exits(0);
+    let tasks = json!([{"id": "x", "prompt": "X", "needs": ["nobody"], "scope": null}]);
+    let calls = [("run/start", json!({"tasks": tasks})), ("run/wait", json!({})), ("run/integrate", json!({}))];
+    let mut server = Server::start(&project);
+    let batch: Vec<Value> = script(&calls).lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    server.write(json!(batch));
+    let replies = server.live.find(Value::is_array);
+    assert_eq!([0, 1, 2].map(|at| replies[at]["error"]["code"].clone()), [1003, 1004, 1004]);
+    server.live.seen.clear();
+    assert_eq!(server.call("run/status", json!({}))["integrated"], false);
+    assert_eq!(server.call("run/start", json!({"tasks": [], "again": true}))["order"], json!([]));
 }

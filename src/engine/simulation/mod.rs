@@ -104,6 +104,11 @@ impl Simulation {
                 if self.state.open() == 0 || is_stuck {
                     return state;
                 }
+                for at in self.state.line(Phase::Asking).collect::<Vec<_>>() {
+                    let answer = Command::Answer(self.state.id(at), "That one".into());
+                    let decision = obey(&mut self.state, answer).unwrap();
+                    self.enact(decision);
+                }
                 self.crash();
             } else if self.world.random.u8(..100) < self.meddling {
                 self.command();
@@ -142,6 +147,7 @@ impl Simulation {
                     self.jobs.iter_mut().filter(|job| job.0 == *id).for_each(|job| job.2 = true);
                     continue;
                 }
+                Effect::Steer(..) => continue,
                 Effect::Attempt(request) => {
                     self.assert_may_start(request);
                     self.resolutions += usize::from(request.assignment.role == Role::Resolve);
@@ -186,7 +192,13 @@ impl Simulation {
         };
         let before = self.state.clone();
         match obey(&mut self.state, command) {
-            Ok(decision) => self.enact(decision),
+            Ok(decision) => {
+                // What is accepted is the work that was judged, not a later repair that was cut short.
+                if let Some(Event::Task(id, TaskEvent::Accepted { .. })) = decision.events.first() {
+                    self.world.saved.insert(id.clone(), before.task(id).unwrap().history.rejected.clone().unwrap());
+                }
+                self.enact(decision);
+            }
             Err(_) => assert!(self.state == before, "a refused command changed the state"),
         }
     }
@@ -233,11 +245,7 @@ impl Simulation {
             assert!(held.history.spent - held.history.forgiven <= state.settings.attempts);
         }
         let scopes: Vec<_> = state.line(Phase::Working).flat_map(|at| &state.tasks[at].task.scope).collect();
-        let accepted = self.journal.iter().any(|event| matches!(event, Event::Task(_, TaskEvent::Accepted { .. })));
-        assert!(
-            accepted || scopes.len() == scopes.iter().collect::<BTreeSet<_>>().len(),
-            "overlapping scopes run together"
-        );
+        assert_eq!(scopes.len(), scopes.iter().collect::<BTreeSet<_>>().len(), "overlapping scopes run together");
     }
 }
 

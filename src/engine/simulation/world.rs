@@ -72,8 +72,9 @@ impl World {
                 into: "main".into(),
                 commit: request.tip,
                 tasks: request.tasks.len(),
+                notes: Vec::new(),
             })),
-            Effect::Cancel(_) => unreachable!("cancelling is no job"),
+            Effect::Cancel(_) | Effect::Steer(..) => unreachable!("these are no jobs"),
         }
     }
 
@@ -102,15 +103,19 @@ impl World {
         assert_eq!(request.work.as_ref(), self.saved.get(id), "an attempt must be given the latest saved work");
         let nature = self.natures[id].clone();
         let stumbles = nature.erratic && self.random.bool();
-        let cause = self.random.choice([OutageCause::Login, OutageCause::Quota, OutageCause::Unavailable]).unwrap();
+        let cause = self.random.choice([OutageCause::Login, OutageCause::Quota, OutageCause::Network]).unwrap();
+        let reach = self.random.choice([Reach::Model, Reach::Program]).unwrap();
         let outcome = match self.unless_halted(cancelled) {
             Err(Halt::Cancelled) => Outcome::Interrupted,
             Err(Halt::Fault(cause)) => Outcome::Fault { cause },
-            Ok(()) if self.unlucky() => Outcome::Outage(Outage { cause, message: "down".into(), resets_at: None }),
+            Ok(()) if self.unlucky() => {
+                Outcome::Outage(Outage { cause, reach, message: "down".into(), resets_at: None })
+            }
             Ok(()) if assignment.role == Role::Review => {
                 let severity = if stumbles { Priority::P1 } else { Priority::P3 };
                 Outcome::Reviewed { findings: vec![Finding { severity, message: "x".into(), path: None, line: None }] }
             }
+            Ok(()) if self.unlucky() && self.random.bool() => Outcome::Asked { question: "Which?".into() },
             Ok(()) if stumbles => {
                 let setbacks = [Setback::Agent { cause: "crashed".into() }, Setback::Scope { paths: vec!["x".into()] }];
                 Outcome::Rejected { setback: self.random.choice(setbacks).unwrap() }
@@ -128,8 +133,7 @@ impl World {
             Piece { task: id.clone(), buggy: *judged <= nature.bugs, built_on: self.tasks_in(&assignment.base) };
         let commit = self.commit([self.commits[&assignment.base].clone(), vec![piece]].concat());
         let reference = work_ref("run", id, assignment.number);
-        let work =
-            Work { reference, commit, base: assignment.base.clone(), omitted: Vec::new(), unresolved: Vec::new() };
+        let work = Work::new(reference, commit, assignment.base.clone());
         self.saved.insert(id.clone(), work.clone());
         AttemptResult { outcome, work: Some(work), ..AttemptResult::default() }
     }
@@ -196,11 +200,9 @@ impl World {
             };
             let tests = (outcome == CheckOutcome::Known).then(|| "old".to_owned()).into_iter().collect();
             CheckResult {
-                name: check.name.clone(),
-                outcome,
-                owner: None,
                 tests,
                 failure: (outcome == CheckOutcome::Failed).then_some(failure),
+                ..CheckResult::new(&check.name, outcome)
             }
         };
         let results: Vec<CheckResult> = request.checks.iter().map(run).collect();

@@ -1,19 +1,21 @@
 //! Runs an agent program under its harness. A task's own command is one too, under the `command` harness.
 
+use std::path::Path;
+
 use jiff::Timestamp;
 
-use super::{Attempt, Observer, failure};
+use super::listener::{Heard, Listener};
+use super::{Attempt, failure, message};
 use crate::config::Agent;
-use crate::job::{AttemptRequest, JobError, Outage, OutageCause, Outcome, Result, Role, Session};
+use crate::dirs;
+use crate::job::{AttemptRequest, JobError, Line, News, Outage, OutageCause, Outcome, Reach, Result, Role, Session};
 use crate::plan::Action;
-use crate::plugin::{Harness, PluginError, harness_api as api};
-use crate::process::{Activity, Cancel, Channel, Exit, Log, Port, Process};
+use crate::plugin::{Harness, harness_api as api};
+use crate::process::{Cancel, Exit, Log, Port, Process};
 use crate::protocol::{Problem, ProblemKind, Usage};
 use crate::text::{abridge, list};
 use crate::worktree::Lease;
 
-/// A longer line reaches the harness in pieces.
-const MAX_LINE_BYTES: usize = 4 << 20;
 const MAX_MESSAGE_BYTES: usize = 16 << 10;
 
 /// Where an agent works, and who is watching.
@@ -21,7 +23,13 @@ pub struct Stage<'a> {
     pub lease: &'a Lease,
     pub port: Port,
     pub cancel: &'a Cancel,
-    pub observer: Observer<'a>,
+    pub line: &'a Line,
+}
+
+/// What the agent said and did, and everything that its program printed.
+pub struct Logs {
+    pub readable: Log,
+    pub raw: Log,
 }
 
 pub enum Reply {
@@ -29,88 +37,161 @@ pub enum Reply {
     None(Outcome),
 }
 
+/// How one process ended.
+enum Turn {
+    Over(Reply),
+    /// It has yet to hear what the user said.
+    Steered,
+    SessionLost,
+    ContextFull,
+}
+
 impl Attempt<'_> {
-    pub(super) fn run_agent(&mut self, stage: &Stage, prompt: &str, log: &mut Log) -> Result<Outcome> {
-        let session = self.request.session.as_ref().filter(|session| session.worktree == stage.lease.path());
-        Ok(match self.ask(stage, prompt, session.map(|session| session.id.clone()), log)? {
-            Reply::Message(message) => {
-                self.progress.result.message = abridge(&message, MAX_MESSAGE_BYTES).into();
-                Outcome::Delivered
-            }
-            Reply::None(outcome) => outcome,
-        })
+    pub(super) fn run_agent(&mut self, stage: &Stage, logs: &mut Logs) -> Result<Outcome> {
+        let session = self.request.session.clone().filter(|session| session.worktree == stage.lease.path());
+        let reply = match self.ask(stage, Self::task_prompt, session, logs)? {
+            Reply::Message(reply) if self.request.task.uses_agent() => message::read(&reply),
+            Reply::Message(text) => message::Message { text, ..Default::default() },
+            Reply::None(outcome) => return Ok(outcome),
+        };
+        self.progress.result.message = abridge(&reply.text, MAX_MESSAGE_BYTES).into();
+        self.progress.result.learnings = reply.learnings;
+        Ok(reply.question.map_or(Outcome::Delivered, |question| Outcome::Asked { question }))
     }
 
-    pub(super) fn ask(&mut self, stage: &Stage, prompt: &str, session: Option<String>, log: &mut Log) -> Result<Reply> {
+    /// Runs the program, again if need be, until there is a reply or a reason for none.
+    pub(super) fn ask(
+        &mut self,
+        stage: &Stage,
+        prompt: impl Fn(&Self) -> Result<String>,
+        mut session: Option<Session>,
+        logs: &mut Logs,
+    ) -> Result<Reply> {
+        let mut has_overflowed = false;
+        loop {
+            session = match self.take_turn(stage, &prompt(self)?, session.as_ref(), logs)? {
+                Turn::Over(reply) => return Ok(reply),
+                Turn::Steered => self.progress.result.session.clone().or(session),
+                Turn::SessionLost if session.is_some() => None,
+                Turn::ContextFull if !std::mem::replace(&mut has_overflowed, true) => None,
+                Turn::SessionLost => return Ok(Reply::None(failure("the agent lost its session".into()))),
+                Turn::ContextFull => {
+                    return Ok(Reply::None(failure("the agent ran out of context, in a fresh session too".into())));
+                }
+            };
+            self.progress.result.session = session.clone();
+        }
+    }
+
+    fn take_turn(&mut self, stage: &Stage, prompt: &str, session: Option<&Session>, logs: &mut Logs) -> Result<Turn> {
         let (jobs, AttemptRequest { task, assignment, .. }) = (self.jobs, self.request);
-        let (agent, subject) = match (&assignment.agent, &task.action) {
-            (Some(name), _) => (jobs.settings.agent_named(name)?.clone(), "the agent"),
-            (None, action) => (shell_agent(action), "the command"),
+        let (agent, subject) = match &assignment.agent {
+            Some(name) => (jobs.settings.agent_named(name)?.clone(), "the agent"),
+            None => (shell_agent(&task.action), "the command"),
         };
         let missing =
             || Problem::new(ProblemKind::Settings, format!("the harness `{}` is not installed", agent.harness));
         let (plugin, manifest) = jobs.plugins.harness(&agent.harness).ok_or_else(missing)?;
         let mut harness = Harness::new(&jobs.plugins, plugin)?;
-        let launch = harness.start(&api::Request {
-            prompt: prompt.into(),
+        // Agents' sandboxes keep them out of `.git`, and a program must be able to read its scratch files.
+        let scratch = tempfile::Builder::new().prefix("laneway-").tempdir()?;
+        let launch =
+            harness.start(&self.harness_request(&agent, prompt, session, stage.lease.path(), scratch.path()))?;
+        let process = Process {
+            idle_timeout: agent.idle_timeout.or(manifest.idle_timeout),
+            ..self.process(&agent, &launch, stage, scratch.path())?
+        };
+        let program = process.program.to_string_lossy().into_owned();
+
+        stage.line.tell(News::Steered(self.steers.len()));
+        let mut listener = Listener::new(self, harness, stage, (&mut logs.readable, &mut logs.raw), session);
+        launch.events.into_iter().for_each(|event| listener.follow(event));
+        let ended = process.converse(stage.cancel, &mut listener)?;
+        let had_concluded = listener.has_concluded();
+        let Heard { mut harness, unheard } = listener.finish()?;
+        if !ended.leftovers.is_empty() {
+            self.warn(format!("ended processes that {subject} left running: {}", list(&ended.leftovers)));
+        }
+        let failed = |cause: &str| {
+            Turn::Over(Reply::None(failure(format!(
+                "{subject} {}",
+                abridge(&jobs.secrets.mask(cause), MAX_MESSAGE_BYTES)
+            ))))
+        };
+        let exit = match ended.exit {
+            Exit::Cancelled if !had_concluded || !unheard.is_empty() => return Err(JobError::Cancelled),
+            _ if !unheard.is_empty() => {
+                self.steers.extend(unheard);
+                return Ok(Turn::Steered);
+            }
+            Exit::Code(code) => api::Exit::Code(code),
+            Exit::Signal(signal) => api::Exit::Signal(signal),
+            Exit::Lingered | Exit::Cancelled => api::Exit::Ended,
+            exit @ (Exit::TimedOut(_) | Exit::Idle(_)) => return Ok(failed(&exit.to_string())),
+            exit @ Exit::NotStarted(_) => {
+                let cause = format!("{program} {exit}; a script needs a `#!` line, with no CR at its end");
+                return Ok(Turn::Over(Reply::None(Outcome::Unworkable { cause })));
+            }
+        };
+        Ok(match harness.finish(exit)? {
+            api::Outcome::Finished(message) => Turn::Over(Reply::Message(jobs.secrets.mask(&message))),
+            api::Outcome::Failed(cause) => failed(&cause),
+            api::Outcome::Outage(outage) if assignment.agent.is_none() => failed(&outage.message),
+            api::Outcome::Outage(outage) => Turn::Over(Reply::None(Outcome::Outage(convert_outage(outage)))),
+            api::Outcome::OverBudget if self.request.budget_usd.is_some() => {
+                Turn::Over(Reply::None(Outcome::OverBudget))
+            }
+            api::Outcome::OverBudget => failed("reached the budget in its own arguments"),
+            api::Outcome::SessionLost => Turn::SessionLost,
+            api::Outcome::ContextFull => Turn::ContextFull,
+        })
+    }
+
+    fn harness_request(
+        &self,
+        agent: &Agent,
+        prompt: &str,
+        session: Option<&Session>,
+        worktree: &Path,
+        scratch: &Path,
+    ) -> api::Request {
+        let (AttemptRequest { task, assignment, budget_usd, .. }, secrets) = (self.request, &self.jobs.secrets);
+        let usage =
+            |Usage { input_tokens, output_tokens, cost_usd }| api::Usage { input_tokens, output_tokens, cost_usd };
+        api::Request {
+            prompt: secrets.mask(prompt),
             access: if task.read_only || assignment.role == Role::Review {
                 api::Access::ReadOnly
             } else {
                 api::Access::ReadWrite
             },
             model: agent.model.clone(),
-            effort: agent.effort.clone(),
-            session: session.clone(),
-            checks: self.check_commands(),
-            arguments: agent.arguments(),
-        })?;
-
-        let program = agent.locate(&jobs.plugins, &[stage.lease.path(), jobs.repo.root()])?;
-        let idle_timeout = agent.idle_timeout.or(manifest.idle_timeout);
-        let process = Process { idle_timeout, ..Process::new(program, stage.lease.path(), agent.timeout) };
-        let process =
-            launch.environment.iter().fold(process, |process, (name, value)| process.env_default(name, value));
-        let process = jobs.in_run(stage.lease.host(process), &stage.port).args(launch.arguments).stdin(launch.stdin);
-        let process = (process.env("LANEWAY_TASK", &task.id))
-            .env("LANEWAY_ATTEMPT", assignment.attempt.to_string())
-            .env("LANEWAY_ROLE", assignment.role.name());
-
-        let raw = Log::create(&self.file("raw.log"))?;
-        let mut listener = Listener {
-            attempt: self,
-            harness,
-            stage,
-            log,
-            raw,
-            partial: Default::default(),
-            open_tools: 0,
-            concluded: false,
-            error: None,
-        };
-        let ended = process.run(stage.cancel, |channel, bytes| listener.hear(channel, bytes))?;
-        let mut harness = listener.finish()?;
-        if !ended.leftovers.is_empty() {
-            self.warn(format!("ended processes that {subject} left running: {}", list(&ended.leftovers)));
+            effort: assignment.effort.clone().or(agent.effort.clone()),
+            session: session.map(|session| api::Session { id: session.id.clone(), usage: session.usage.map(usage) }),
+            checks: self.check_commands().iter().map(|command| secrets.mask(command)).collect(),
+            budget_usd: *budget_usd,
+            worktree: worktree.to_string_lossy().into(),
+            scratch: scratch.to_string_lossy().into(),
         }
-        let exit = match ended.exit {
-            Exit::Code(code) => api::Exit::Code(code),
-            Exit::Signal(signal) => api::Exit::Signal(signal),
-            Exit::Lingered => api::Exit::Lingered,
-            Exit::Cancelled => return Err(JobError::Cancelled),
-            exit @ Exit::NotStarted(_) => {
-                return Ok(Reply::None(Outcome::Unworkable { cause: format!("{subject} {exit}") }));
-            }
-            exit @ (Exit::TimedOut(_) | Exit::Idle(_)) => return Ok(Reply::None(failure(format!("{subject} {exit}")))),
-        };
-        let failed = |cause: &str| Reply::None(failure(format!("{subject} {}", abridge(cause, MAX_MESSAGE_BYTES))));
-        Ok(match harness.finish(exit)? {
-            api::Outcome::Finished(message) => Reply::Message(message),
-            api::Outcome::Failed(cause) => failed(&cause),
-            api::Outcome::Outage(outage) if assignment.agent.is_none() => failed(&outage.message),
-            api::Outcome::Outage(outage) => Reply::None(Outcome::Outage(convert_outage(outage))),
-            api::Outcome::SessionLost if session.is_some() => self.ask(stage, prompt, None, log)?,
-            api::Outcome::SessionLost => failed("lost its session"),
-        })
+    }
+
+    /// The user's own arguments go around the harness's here, so that no plugin sees them.
+    fn process(&self, agent: &Agent, launch: &api::Launch, stage: &Stage, scratch: &Path) -> Result<Process> {
+        let (jobs, AttemptRequest { task, assignment, .. }, worktree) = (self.jobs, self.request, stage.lease.path());
+        for (name, text) in &launch.files {
+            fs_err::write(scratch.join(dirs::escape(name)), text)?;
+        }
+        // The work under review must not supply its own reviewer.
+        let folders =
+            if assignment.role == Role::Review { [jobs.repo.root(); 2] } else { [worktree, jobs.repo.root()] };
+        let arguments =
+            agent.command.iter().skip(1).chain(&launch.arguments).chain(&agent.args).chain(&launch.last_arguments);
+        let process = Process::new(agent.locate(&jobs.plugins, &folders)?, worktree, agent.timeout).args(arguments);
+        let process = launch.defaults.iter().fold(process, |process, (name, value)| process.env_default(name, value));
+        let process = launch.environment.iter().fold(process, |process, (name, value)| process.env(name, value));
+        Ok((jobs.in_run(stage.lease.host(process), &stage.port).env("LANEWAY_TASK", &task.id))
+            .env("LANEWAY_ATTEMPT", assignment.attempt.to_string())
+            .env("LANEWAY_ROLE", assignment.role.name()))
     }
 
     pub(super) fn check_commands(&self) -> Vec<String> {
@@ -130,90 +211,11 @@ fn convert_outage(outage: api::Outage) -> Outage {
     let cause = match outage.kind {
         api::OutageKind::Login => OutageCause::Login,
         api::OutageKind::Quota => OutageCause::Quota,
-        api::OutageKind::Unavailable => OutageCause::Unavailable,
+        api::OutageKind::RateLimit => OutageCause::RateLimit,
+        api::OutageKind::Overload => OutageCause::Overload,
+        api::OutageKind::Network => OutageCause::Network,
     };
+    let reach = if outage.reach == api::Reach::Model { Reach::Model } else { Reach::Program };
     let resets_at = outage.resets_at.and_then(|seconds| Timestamp::from_second(seconds).ok());
-    Outage { cause, message: abridge(&outage.message, 2000).into(), resets_at }
-}
-
-/// Passes a program's output to its harness in whole lines, and acts on what the harness makes of it.
-struct Listener<'a, 'b> {
-    attempt: &'a mut Attempt<'b>,
-    harness: Harness<'b>,
-    stage: &'a Stage<'a>,
-    log: &'a mut Log,
-    raw: Log,
-    /// The unfinished last line of stdout and of stderr.
-    partial: [Vec<u8>; 2],
-    open_tools: usize,
-    concluded: bool,
-    error: Option<PluginError>,
-}
-
-impl<'b> Listener<'_, 'b> {
-    fn hear(&mut self, channel: Channel, bytes: &[u8]) -> Activity {
-        self.raw.write(bytes);
-        let partial = &mut self.partial[channel as usize];
-        let whole = bytes.iter().rposition(|&byte| byte == b'\n').map(|at| partial.len() + at + 1);
-        partial.extend(bytes);
-        if let Some(length) = whole.or((partial.len() > MAX_LINE_BYTES).then_some(partial.len())) {
-            self.deliver(channel, length);
-        }
-        match (&self.error, self.concluded, self.open_tools) {
-            (Some(_), ..) => Activity::Unwanted,
-            (None, true, _) => Activity::Concluded,
-            (None, false, 0) => Activity::Talking,
-            (None, false, _) => Activity::Busy,
-        }
-    }
-
-    fn finish(mut self) -> Result<Harness<'b>, PluginError> {
-        for channel in [Channel::Stdout, Channel::Stderr] {
-            self.deliver(channel, self.partial[channel as usize].len());
-        }
-        self.error.map_or(Ok(self.harness), Err)
-    }
-
-    fn deliver(&mut self, channel: Channel, length: usize) {
-        let rest = self.partial[channel as usize].split_off(length);
-        let lines = std::mem::replace(&mut self.partial[channel as usize], rest);
-        if lines.is_empty() || self.error.is_some() {
-            return;
-        }
-        let channel = if channel == Channel::Stdout { api::Channel::Stdout } else { api::Channel::Stderr };
-        match self.harness.receive(channel, &String::from_utf8_lossy(&lines)) {
-            Ok(events) => events.into_iter().for_each(|event| self.follow(event)),
-            Err(error) => self.error = Some(error),
-        }
-    }
-
-    fn follow(&mut self, event: api::Event) {
-        match event {
-            api::Event::Text(text) => self.say(&text),
-            api::Event::ToolStarted(tool) => {
-                (self.open_tools, self.concluded) = (self.open_tools + 1, false);
-                self.say(&format!("> {tool}"));
-            }
-            api::Event::ToolFinished => self.open_tools = self.open_tools.saturating_sub(1),
-            api::Event::Concluded => self.concluded = true,
-            api::Event::Usage(api::Usage { input_tokens, output_tokens, cost_usd }) => {
-                let (total, usage) =
-                    (&mut self.attempt.progress.result.usage, Usage { input_tokens, output_tokens, cost_usd });
-                *total = Some(total.map_or(usage, |total| total + usage));
-            }
-            api::Event::Session(id) => {
-                self.concluded = false;
-                let (agent, worktree) = (self.attempt.request.assignment.agent.clone(), self.stage.lease.path().into());
-                self.attempt.progress.result.session = agent.map(|agent| Session { agent, id, worktree });
-                if let Err(error) = self.attempt.remember() {
-                    tracing::warn!("after a crash this session would start afresh: {error}");
-                }
-            }
-        }
-    }
-
-    fn say(&mut self, text: &str) {
-        self.log.line(text);
-        (self.stage.observer)(text.trim_end().rsplit('\n').next().unwrap_or_default());
-    }
+    Outage { cause, reach, message: abridge(&outage.message, 2000).into(), resets_at }
 }

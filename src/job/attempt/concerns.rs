@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::scope::tested_stem;
-use crate::git::{FileChange, GitError, Repo};
+use crate::git::{Binaries, FileChange, GitError, Repo};
 use crate::job::Work;
 use crate::text::{count, list};
 
@@ -59,7 +59,7 @@ pub fn find(
         concerns.push(format!("it removes test files: {}", list(removed)));
     }
 
-    let patch = repo.patch(&work.base, &work.commit, MAX_DIFF_BYTES)?.text;
+    let patch = repo.patch(&work.base, &work.commit, Binaries::Named, MAX_DIFF_BYTES)?.text();
     let lines = |sign: char| patch.lines().filter_map(move |line| Some(line.strip_prefix(sign)?.trim_start()));
     let net = |more: char, fewer: char, counts: &dyn Fn(&&str) -> bool| {
         lines(more).filter(counts).count().saturating_sub(lines(fewer).filter(counts).count())

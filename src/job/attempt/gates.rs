@@ -9,7 +9,7 @@ impl Attempt<'_> {
     pub(super) fn apply_gates(&mut self) -> Result<()> {
         let (repo, request) = (&self.jobs.repo, self.request);
         let finished = self.progress.result.outcome == Outcome::Delivered;
-        let Some(mut work) = self.saved_work(request.assignment.number, Vec::new())? else {
+        let Some(mut work) = self.saved_work(request.assignment.number, &self.progress)? else {
             if finished {
                 self.progress.result.outcome = super::failure("the agent removed its own worktree".into());
             }
@@ -28,7 +28,9 @@ impl Attempt<'_> {
         if changes.is_empty() && request.work.is_none() && !finished {
             return Ok(());
         }
-        work.unresolved = with_markers(repo, &work.base, &work.commit, &self.progress.conflicts)?;
+        // A file with markers in it may have been moved.
+        let suspects = changes.iter().map(|(path, _)| path).filter(|_| !self.progress.conflicts.is_empty());
+        work.unresolved = with_markers(repo, &work.base, &work.commit, suspects)?;
         work.omitted = self.plan_edits(&work, &changes)?;
         changes.retain(|(path, _)| !work.omitted.contains(path));
         let verdict = scope::judge(self.jobs, request, &work, &changes)?;
@@ -49,7 +51,10 @@ impl Attempt<'_> {
             self.warn(format!("only a task whose scope names them may change these: {}", list(&verdict.protected)));
         }
         let refused = [verdict.protected, verdict.refused].concat();
-        let setback = if !work.unresolved.is_empty() {
+        let places = self.secrets_in(&work, &changes)?;
+        let setback = if !places.is_empty() {
+            Some(Setback::Secrets { places })
+        } else if !work.unresolved.is_empty() {
             Some(Setback::Markers { paths: work.unresolved.clone() })
         } else if changes.is_empty() {
             Some(Setback::NoChange)
@@ -62,8 +67,38 @@ impl Attempt<'_> {
             None => Outcome::Delivered,
         };
         self.progress.result.amended = verdict.amended;
+        self.note_untouched_conflicts(&work)?;
         self.progress.result.concerns =
             concerns::find(repo, &work, &changes, &self.progress.result.message, &self.check_commands())?;
+        Ok(())
+    }
+
+    /// A value that the base holds already is no leak of this change's.
+    fn secrets_in(&self, work: &Work, changes: &[(String, FileChange)]) -> Result<Vec<String>> {
+        let (repo, secrets, mut places) = (&self.jobs.repo, &self.jobs.secrets, Vec::new());
+        for (path, _) in changes.iter().filter(|_| !secrets.is_empty()) {
+            for (value, name) in secrets.found_in(&repo.read_file(&work.commit, path)?.unwrap_or_default()) {
+                if !repo.holds_text(&work.base, value)? {
+                    places.push(format!("{path} ({name})"));
+                }
+            }
+        }
+        Ok(places)
+    }
+
+    /// A binary or deleted file has no markers to show whether its conflict was thought about.
+    fn note_untouched_conflicts(&mut self, work: &Work) -> Result<()> {
+        let Some(start) = self.progress.start.as_ref().filter(|_| !self.progress.conflicts.is_empty()) else {
+            return Ok(());
+        };
+        let touched = self.jobs.repo.changes(start, &work.commit)?;
+        let is_untouched =
+            |path: &&String| !work.unresolved.contains(path) && touched.iter().all(|(other, _)| other != *path);
+        let untouched: Vec<&String> = self.progress.conflicts.iter().filter(is_untouched).collect();
+        if !untouched.is_empty() {
+            let sides = "of a binary file the landed side stays, and of one that one side deleted, the edited side";
+            self.warn(format!("the conflict in {} was left as git had it: {sides}", list(untouched)));
+        }
         Ok(())
     }
 
@@ -103,10 +138,12 @@ pub fn with_markers<'a>(
 ) -> Result<Vec<String>, GitError> {
     let count = |tree, path| {
         let text = repo.read_file(tree, path)?.unwrap_or_default();
-        let is_marker = |line: &&[u8]| {
-            line.starts_with(b"<<<<<<<") || line.starts_with(b">>>>>>>") || line.trim_ascii_end() == b"======="
-        };
-        Ok::<_, GitError>(text.split(|&byte| byte == b'\n').filter(is_marker).count())
+        let lines: Vec<&[u8]> = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end).collect();
+        // Under a title of seven letters, the middle marker is an underline.
+        let is_middle = |at: usize| lines[at] == b"=======" && lines[at.saturating_sub(1)].len() != 7;
+        let is_marker =
+            |&at: &usize| lines[at].starts_with(b"<<<<<<<") || lines[at].starts_with(b">>>>>>>") || is_middle(at);
+        Ok::<_, GitError>((0..lines.len()).filter(is_marker).count())
     };
     let mut marked = Vec::new();
     for path in paths {

@@ -6,6 +6,8 @@
 mod agent;
 mod concerns;
 mod gates;
+mod listener;
+mod message;
 mod prompt;
 mod review;
 mod scope;
@@ -15,16 +17,13 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AttemptRequest, AttemptResult, JobError, Jobs, Outcome, Result, Role, Setback, Work, task_folder, work_ref,
+    AttemptRequest, AttemptResult, JobError, Jobs, Line, Outcome, Result, Role, Setback, Work, task_folder, work_ref,
 };
 use crate::dirs;
 use crate::git::{Edit, Merge, TreeId};
 use crate::plan::Scope;
 use crate::process::{Cancel, Exit, Log, Port, Process};
 use crate::worktree::{Lease, Use, WorktreeError};
-
-/// Hears what the agent is doing, a line at a time.
-pub type Observer<'a> = &'a (dyn Fn(&str) + Sync);
 
 #[derive(Default, Serialize, Deserialize)]
 struct Progress {
@@ -33,6 +32,7 @@ struct Progress {
     /// What the worktree held when the agent came.
     start: Option<TreeId>,
     conflicts: Vec<String>,
+    regenerate: Vec<String>,
     /// The engine was told of this assignment's end before its work could be saved.
     unsaved: bool,
 }
@@ -41,13 +41,15 @@ struct Attempt<'a> {
     jobs: &'a Jobs,
     request: &'a AttemptRequest,
     progress: Progress,
+    /// The user's messages that go into the prompt.
+    steers: Vec<String>,
 }
 
 impl Jobs {
-    pub fn attempt(&self, request: &AttemptRequest, cancel: &Cancel, observer: Observer) -> AttemptResult {
-        let mut attempt = Attempt { jobs: self, request, progress: Progress::default() };
+    pub fn attempt(&self, request: &AttemptRequest, cancel: &Cancel, line: &Line) -> AttemptResult {
+        let mut attempt = Attempt::new(self, request);
         let shared_before = self.repo.shared_state();
-        let performed = attempt.perform(cancel, observer);
+        let performed = attempt.perform(cancel, line);
         for ((name, before), (_, after)) in shared_before.into_iter().zip(self.repo.shared_state()) {
             if before != after {
                 attempt
@@ -59,23 +61,27 @@ impl Jobs {
 
     /// Concludes an attempt whose runner died.
     pub fn recover(&self, request: &AttemptRequest) -> AttemptResult {
-        let mut attempt = Attempt { jobs: self, request, progress: Progress::default() };
+        let mut attempt = Attempt::new(self, request);
         let recovered = attempt.recover();
         attempt.conclude(recovered)
     }
 }
 
-impl Attempt<'_> {
-    fn perform(&mut self, cancel: &Cancel, observer: Observer) -> Result<()> {
+impl<'a> Attempt<'a> {
+    fn new(jobs: &'a Jobs, request: &'a AttemptRequest) -> Self {
+        Self { jobs, request, progress: Progress::default(), steers: request.briefing.steers.clone() }
+    }
+
+    fn perform(&mut self, cancel: &Cancel, line: &Line) -> Result<()> {
         let (jobs, request) = (self.jobs, self.request);
         let earlier = self.earlier_work()?;
         let (commit, carried) = self.starting_point(earlier.as_ref())?;
         let mut lease = jobs.lease(Use::Agent, request.session.as_ref().map(|session| &*session.worktree))?;
         let furniture = jobs.prepare(&mut lease, Use::Agent, &commit, &self.file("setup.log"), cancel)?;
-        let mut regenerate = Vec::new();
         self.progress.start = Some(jobs.repo.tree_of(&commit)?);
         if let Some(mut merge) = carried {
-            regenerate = self.set_aside_generated(&mut merge)?;
+            self.progress.regenerate = earlier.iter().flat_map(|work| work.regenerate.clone()).collect();
+            self.set_aside_generated(&mut merge)?;
             lease.carry(&merge.tree)?;
             let marked =
                 earlier.iter().flat_map(|work| &work.unresolved).filter(|path| !merge.conflicts.contains(path));
@@ -86,7 +92,7 @@ impl Attempt<'_> {
         self.remember()?;
         lease.admit(&self.reference(request.assignment.number), &commit, furniture)?;
 
-        let worked = self.work(&lease, &regenerate, cancel, observer);
+        let worked = self.work(&lease, cancel, line);
         let recorded = worked.and_then(|outcome| {
             self.progress.result.outcome = outcome;
             self.remember()
@@ -117,7 +123,7 @@ impl Attempt<'_> {
                 };
                 if progress.unsaved {
                     self.jobs.pool.reclaim(&self.reference(number))?;
-                    return Ok(self.saved_work(number, progress.conflicts)?.or(self.request.work.clone()));
+                    return Ok(self.saved_work(number, &progress)?.or(self.request.work.clone()));
                 }
                 break;
             }
@@ -137,39 +143,40 @@ impl Attempt<'_> {
         })
     }
 
-    /// Takes the tip's side of conflicts in files that a command can write anew, and gives those commands.
-    fn set_aside_generated(&self, merge: &mut Merge) -> Result<Vec<String>> {
-        let mut commands = Vec::new();
+    /// Takes the tip's side of conflicts in files that a command can write anew, and notes those commands.
+    fn set_aside_generated(&mut self, merge: &mut Merge) -> Result<()> {
         for (pattern, command) in &self.jobs.settings.regenerate {
             let Ok(matcher) = Scope::new(&[pattern]).and_then(|scope| scope.matcher()) else { continue };
             let generated: Vec<String> = merge.conflicts.extract_if(.., |path| matcher.is_match(path)).collect();
             if !generated.is_empty() {
                 let edits = generated.iter().map(|path| Edit::Restore { path, from: &self.request.assignment.base });
                 merge.tree = self.jobs.repo.edit_tree(&merge.tree, edits)?;
-                commands.push(command.clone());
+                self.progress.regenerate.retain(|owed| owed != command);
+                self.progress.regenerate.push(command.clone());
             }
         }
-        Ok(commands)
+        Ok(())
     }
 
-    fn work(&mut self, lease: &Lease, regenerate: &[String], cancel: &Cancel, observer: Observer) -> Result<Outcome> {
+    fn work(&mut self, lease: &Lease, cancel: &Cancel, line: &Line) -> Result<Outcome> {
         let AttemptRequest { task, assignment, briefing, work, .. } = self.request;
-        let mut log = Log::create(&self.file("log"))?;
-        let stage = agent::Stage { lease, port: Port::lease()?, cancel, observer };
+        let mut logs =
+            agent::Logs { readable: Log::create(&self.file("log"))?, raw: Log::create(&self.file("raw.log"))? };
+        let stage = agent::Stage { lease, port: Port::lease()?, cancel, line };
         let is_carried = task.uses_agent() || work.as_ref().is_some_and(Work::is_by_hand);
         let merged_by_itself = is_carried && self.progress.conflicts.is_empty() && briefing.setback.is_none();
         let outcome = match assignment.role {
-            Role::Review => self.review(&stage, &mut log)?,
+            Role::Review => self.review(&stage, &mut logs)?,
             Role::Resolve if merged_by_itself => Outcome::Delivered,
-            _ => self.run_agent(&stage, &self.task_prompt()?, &mut log)?,
+            _ => self.run_agent(&stage, &mut logs)?,
         };
         if matches!(outcome, Outcome::Rejected { .. }) {
             self.jobs.require_space()?;
         }
-        for command in regenerate.iter().filter(|_| outcome == Outcome::Delivered) {
+        while let Some(command) = self.progress.regenerate.first().filter(|_| outcome == Outcome::Delivered) {
             let process = Process::shell(command, lease.path(), self.jobs.settings.worktree.setup_timeout);
-            match self.jobs.in_run(lease.host(process), &stage.port).run_logged(cancel, &mut log)?.exit {
-                Exit::Code(0) => {}
+            match self.jobs.in_run(lease.host(process), &stage.port).run_logged(cancel, &mut logs.readable)?.exit {
+                Exit::Code(0) => _ = self.progress.regenerate.remove(0),
                 Exit::Cancelled => return Err(JobError::Cancelled),
                 exit => return Ok(failure(format!("`{command}`, which regenerates files after a conflict, {exit}"))),
             }
@@ -194,11 +201,15 @@ impl Attempt<'_> {
         self.progress.result
     }
 
-    fn saved_work(&self, number: u32, unresolved: Vec<String>) -> Result<Option<Work>> {
+    fn saved_work(&self, number: u32, progress: &Progress) -> Result<Option<Work>> {
         let reference = self.reference(number);
         let Some(commit) = self.jobs.repo.resolve(&reference)? else { return Ok(None) };
         let base = self.jobs.repo.first_parent(&commit)?;
-        Ok(Some(Work { reference, commit, base, omitted: Vec::new(), unresolved }))
+        Ok(Some(Work {
+            unresolved: progress.conflicts.clone(),
+            regenerate: progress.regenerate.clone(),
+            ..Work::new(reference, commit, base)
+        }))
     }
 
     fn warn(&mut self, message: String) {
@@ -206,7 +217,7 @@ impl Attempt<'_> {
     }
 
     fn remember(&self) -> Result<()> {
-        fs_err::create_dir_all(task_folder(&self.jobs.folder(), &self.request.task.id))?;
+        dirs::create_private(&task_folder(&self.jobs.folder(), &self.request.task.id))?;
         Ok(dirs::save_json(&self.file("json"), &self.progress)?)
     }
 

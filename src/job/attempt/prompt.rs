@@ -3,10 +3,13 @@
 use serde_json::{Value, json};
 
 use super::Attempt;
+use crate::git::Binaries;
 use crate::job::{AttemptRequest, Result, Setback};
+use crate::memory::Memory;
 use crate::protocol::{Problem, ProblemKind};
 
 const TASK: &str = include_str!("../prompts/task.md");
+const STEER: &str = include_str!("../prompts/steer.md");
 const REVIEW: &str = include_str!("../prompts/review.md");
 /// Past this a reviewer gets names and figures, and reads the files itself.
 const MAX_DIFF_BYTES: usize = 100 << 10;
@@ -47,11 +50,15 @@ impl Attempt<'_> {
             .as_ref()
             .ok_or_else(|| Problem::new(ProblemKind::System, "there is no work to review"))?;
         let change = work.change(repo)?;
-        let patch = repo.patch(&work.base, &change, MAX_DIFF_BYTES)?;
-        let diff = if patch.truncated { repo.diff_summary(&work.base, &change)? } else { patch.text };
+        let patch = repo.patch(&work.base, &change, Binaries::Named, MAX_DIFF_BYTES)?;
+        let diff = if patch.truncated { repo.diff_summary(&work.base, &change)? } else { patch.text() };
         let results: Vec<String> = self.request.briefing.checks.iter().map(ToString::to_string).collect();
         let diff = crate::text::abridge(&diff, MAX_DIFF_BYTES);
         self.render(REVIEW, json!({"base": work.base, "diff": diff, "huge": patch.truncated, "results": results, "complaint": complaint}))
+    }
+
+    pub(super) fn steer_prompt(&self, message: &str) -> String {
+        self.jobs.secrets.mask(&crate::text::render(STEER, json!({"message": message})).unwrap_or(message.into()))
     }
 
     fn render(&self, template: &str, mut values: Value) -> Result<String> {
@@ -62,6 +69,9 @@ impl Attempt<'_> {
         values["plans"] = json!(self.jobs.plan_files.keys().collect::<Vec<_>>());
         values["prerequisites"] = json!(briefing.prerequisites);
         values["setback"] = json!(briefing.setback);
+        values["steers"] = json!(self.steers);
+        values["answers"] = json!(briefing.answers);
+        values["learnings"] = json!(Memory::of(self.jobs.repo.common_dir()).list()?);
         values["note"] = json!(briefing.note);
         values["last_message"] = json!(briefing.last_message);
         values["findings"] = json!(briefing.findings.iter().map(ToString::to_string).collect::<Vec<_>>());

@@ -3,25 +3,25 @@
 use serde::Deserialize;
 
 use super::Attempt;
-use super::agent::{Reply, Stage};
+use super::agent::{Logs, Reply, Stage};
 use crate::job::{Outcome, Result, Setback};
-use crate::process::Log;
 use crate::protocol::Finding;
 
 const ASKINGS: usize = 2;
 
 impl Attempt<'_> {
-    pub(super) fn review(&mut self, stage: &Stage, log: &mut Log) -> Result<Outcome> {
+    pub(super) fn review(&mut self, stage: &Stage, logs: &mut Logs) -> Result<Outcome> {
         let mut complaint = None;
         for _ in 0..ASKINGS {
-            complaint = Some(match self.ask(stage, &self.review_prompt(complaint.as_deref())?, None, log)? {
-                Reply::Message(reply) => match findings(&reply) {
-                    Some(findings) => return Ok(Outcome::Reviewed { findings }),
-                    None => "the reply did not end with the findings as JSON".into(),
-                },
-                Reply::None(Outcome::Rejected { setback }) => setback.to_string(),
-                Reply::None(outcome) => return Ok(outcome),
-            });
+            complaint =
+                Some(match self.ask(stage, |attempt| attempt.review_prompt(complaint.as_deref()), None, logs)? {
+                    Reply::Message(reply) => match findings(&reply) {
+                        Some(findings) => return Ok(Outcome::Reviewed { findings }),
+                        None => "the reply did not end with the findings as JSON".into(),
+                    },
+                    Reply::None(Outcome::Rejected { setback }) => setback.to_string(),
+                    Reply::None(outcome) => return Ok(outcome),
+                });
         }
         Ok(Outcome::Rejected { setback: Setback::Unreviewed { cause: complaint.unwrap_or_default() } })
     }

@@ -95,7 +95,10 @@ pub fn judge(jobs: &Jobs, request: &AttemptRequest, work: &Work, changes: &[(Str
 /// What decides whether work is accepted must not be changed by that work in passing.
 fn is_protected(jobs: &Jobs, path: &Path) -> bool {
     let mut baselines = jobs.settings.checks.values().filter_map(|check| check.baseline.as_ref());
+    let reviewers = jobs.settings.reviewer.iter().filter_map(|name| jobs.settings.agents.get(name));
+    let mut reviewer_files = reviewers.flat_map(|agent| agent.command.iter().chain(&agent.program).chain(&agent.args));
     path == config::FILE
+        || reviewer_files.any(|file| path == file.trim_start_matches("./"))
         || PROTECTED_FOLDERS.iter().any(|folder| path.starts_with(folder))
         || baselines.any(|baseline| path == baseline.trim_start_matches("./"))
 }

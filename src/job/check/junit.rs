@@ -21,8 +21,10 @@ pub fn read(text: &str, failures: &mut Vec<FailedTest>) -> Result<(), String> {
             .attribute("classname")
             .filter(|class| !class.is_empty())
             .map_or(name.into(), |class| format!("{class}.{name}"));
-        // After this, pytest runs no test at all.
-        if verdict.attribute("message") == Some("collection failure") {
+        // How pytest and Node report a file that could not be loaded.
+        let node_crashed = verdict.attribute("message") == Some("test failed")
+            && verdict.text().is_some_and(|text| text.contains("exitCode:"));
+        if verdict.attribute("message") == Some("collection failure") || node_crashed {
             whole = Err(format!("{name} could not be loaded"));
         }
         let message =

@@ -69,8 +69,9 @@ impl<'a> Lane<'a> {
             Some(failed) if passed => {
                 CheckResult { tests: failed.failing_tests(), ..self.check.result(CheckOutcome::Flaky) }
             }
-            _ if run.is_explained() && tests.is_subset(&self.tolerated) => {
-                CheckResult { tests, ..self.check.result(CheckOutcome::Known) }
+            earlier if run.is_explained() && tests.is_subset(&self.tolerated) => {
+                let flaky = earlier.iter().flat_map(|earlier| &earlier.failing_tests() - &self.tolerated).collect();
+                CheckResult { tests, flaky, ..self.check.result(CheckOutcome::Known) }
             }
             _ => {
                 let cause = if !run.modified.is_empty() {
@@ -84,7 +85,7 @@ impl<'a> Lane<'a> {
                     run.exit.to_string().replace("exited", "failed")
                 };
                 // A task's own check is expected to fail without the task, so the tip has nothing to say.
-                let blame = match (&self.check.owner, run.did_not_start()) {
+                let blame = match (&self.check.owner, self.is_misconfigured(&run)) {
                     (None, _) => Blame::Undecided,
                     (Some(_), true) => Blame::Settings,
                     (Some(_), false) => Blame::Change,
@@ -103,18 +104,28 @@ impl<'a> Lane<'a> {
             && self.failed.as_ref().is_some_and(could_differ)
     }
 
+    /// A script in the repository may be one that a task is to write.
+    fn is_misconfigured(&self, run: &Run) -> bool {
+        let program = self.check.definition.run.split_whitespace().next().unwrap_or_default();
+        run.did_not_start() && (program.starts_with('/') || !program.contains('/'))
+    }
+
     /// On the base, what fails becomes what is known to fail.
     pub fn adopt_failures(&mut self) {
-        if let Some(run) = self.failed.as_ref().filter(|run| self.result.failed() && run.is_explained()) {
+        let Some(run) = self.failed.as_ref().filter(|_| self.result.failed()) else { return };
+        if run.is_explained() {
             self.result = CheckResult { tests: run.failing_tests(), ..self.check.result(CheckOutcome::Known) };
+        } else if self.is_misconfigured(run) {
+            self.result.failure.iter_mut().for_each(|failure| failure.blame = Blame::Settings);
         }
     }
 
     /// A flaky test in a file that the change touched is the change's to mend.
     pub fn own_up_to_flakiness(&mut self, changes: &[(String, FileChange)]) {
-        let Some(run) = self.failed.as_ref().filter(|_| self.result.outcome == CheckOutcome::Flaky) else { return };
+        let Some(run) = self.failed.as_ref().filter(|_| self.result.is_flaky()) else { return };
         let mut tests = run.evidence.iter().flat_map(|evidence| &evidence.failures);
-        if tests.any(|test| changes.iter().any(|(path, _)| test.lives_in(path))) {
+        if tests.any(|test| !self.tolerated.contains(&test.name) && changes.iter().any(|(path, _)| test.lives_in(path)))
+        {
             self.result = self.failure(run, "is flaky in a file that this task changed".into(), Blame::Change);
         }
     }

@@ -59,8 +59,8 @@ impl Checker<'_> {
         let (mut lanes, mut setup) = self.run_on(&mut lease, commit, &due, Company::Others)?;
         for lane in lanes.iter().filter(|lane| lane.result.outcome == CheckOutcome::Passed) {
             let marker = self.pass_marker(lane.check, commit)?;
-            marker.parent().map_or(Ok(()), fs_err::create_dir_all)?;
-            fs_err::write(marker, "")?;
+            marker.parent().map_or(Ok(()), dirs::create_private)?;
+            dirs::create_file(&marker)?;
         }
         match &self.request.purpose {
             Purpose::Single { parent } => self.assign_blame(&mut lease, &mut lanes, setup.as_mut(), parent, commit)?,
@@ -68,6 +68,10 @@ impl Checker<'_> {
             Purpose::Base | Purpose::Batch => {}
         }
         results.extend(setup.into_iter().chain(lanes.into_iter().map(|lane| lane.result)));
+        results
+            .iter_mut()
+            .flat_map(|result| &mut result.failure)
+            .for_each(|failure| failure.command = self.jobs.secrets.mask(&failure.command));
         if results.iter().any(CheckResult::failed) {
             self.jobs.require_space()?;
         }
@@ -125,13 +129,7 @@ impl Checker<'_> {
                     log: log.display().to_string(),
                     blame: Blame::Undecided,
                 };
-                let result = CheckResult {
-                    name: SETUP.into(),
-                    outcome: CheckOutcome::Failed,
-                    owner: None,
-                    tests: Default::default(),
-                    failure: Some(failure),
-                };
+                let result = CheckResult { failure: Some(failure), ..CheckResult::new(SETUP, CheckOutcome::Failed) };
                 return Ok((lanes, Some(result)));
             }
             prepared => prepared?,
@@ -150,7 +148,7 @@ impl Checker<'_> {
         parent: &str,
         commit: &str,
     ) -> Result<()> {
-        if lanes.iter().any(|lane| lane.result.outcome == CheckOutcome::Flaky) {
+        if lanes.iter().any(|lane| lane.result.is_flaky()) {
             let changes = self.jobs.repo.changes(parent, commit)?;
             lanes.iter_mut().for_each(|lane| lane.own_up_to_flakiness(&changes));
         }
@@ -181,12 +179,6 @@ impl Checker<'_> {
 
 impl PlannedCheck {
     fn result(&self, outcome: CheckOutcome) -> CheckResult {
-        CheckResult {
-            name: self.name.clone(),
-            outcome,
-            owner: self.owner.clone(),
-            tests: Default::default(),
-            failure: None,
-        }
+        CheckResult { owner: self.owner.clone(), ..CheckResult::new(&self.name, outcome) }
     }
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::{junit, tap};
+use crate::secrets::Secrets;
 
 const MAX_REPORT_BYTES: u64 = 32 << 20;
 
@@ -45,7 +46,7 @@ impl Reports {
         Self { before: list(&path), path }
     }
 
-    pub fn after_run(self) -> Evidence {
+    pub fn after_run(self, secrets: &Secrets) -> Evidence {
         let mut evidence = Evidence::default();
         let written: Vec<_> =
             list(&self.path).into_iter().filter(|(path, time)| self.before.get(path) != Some(time)).collect();
@@ -60,6 +61,7 @@ impl Reports {
         // A new failure must not hide behind a known one of the same name.
         let mut seen: HashMap<String, usize> = HashMap::new();
         for test in &mut evidence.failures {
+            (test.name, test.message) = (secrets.mask(&test.name), secrets.mask(&test.message));
             let count = *seen.entry(test.name.clone()).and_modify(|count| *count += 1).or_insert(1);
             if count > 1 {
                 test.name += &format!(" ({count})");

@@ -51,7 +51,8 @@ impl Round<'_> {
                     lane.adopt_failures();
                 }
             }
-            if phase.iter().any(|lane| lane.result.failed()) {
+            // Of the base, everything must be learnt.
+            if *self.purpose != Purpose::Base && phase.iter().any(|lane| lane.result.failed()) {
                 break;
             }
         }
@@ -112,7 +113,7 @@ impl Round<'_> {
             "--",
         ]);
         let modified = paths(&diff.run()?);
-        let evidence = reports.filter(|_| !exit.succeeded()).map(Reports::after_run);
+        let evidence = reports.filter(|_| !exit.succeeded()).map(|reports| reports.after_run(&self.jobs.secrets));
         lane.record(Run { exit, modified, evidence, output: log.tail(), log: log.path() });
         Ok(())
     }

@@ -28,6 +28,10 @@ pub fn read(text: &str, failures: &mut Vec<FailedTest>) -> Result<(), String> {
                 let closing = opening.trim_end().replace("---", "...");
                 details.extend(lines.by_ref().take_while(|line| line.trim_end() != closing).map(str::trim));
             }
+            // Node reports a file that could not be loaded, or whose process died, as one failed test.
+            if point.failed && details.iter().any(|line| line.starts_with("exitCode:")) {
+                whole = Err("a test file crashed".into());
+            }
             if point.failed {
                 // Node writes `location: '/path/file.js:3:1'`.
                 let location = details.iter().find_map(|line| line.strip_prefix("location: "));

@@ -8,16 +8,48 @@ use serde_json::Value;
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Line {
-    System { subtype: String, session_id: Option<String>, tool_name: Option<String>, error: Option<String> },
-    Assistant { message: Message, error: Option<String> },
-    User { message: Message },
-    RateLimitEvent { rate_limit_info: RateLimit },
+    System {
+        subtype: String,
+        session_id: Option<String>,
+        tool_name: Option<String>,
+        error: Option<String>,
+    },
+    Assistant {
+        message: Message,
+        error: Option<String>,
+    },
+    User {
+        message: Message,
+        #[serde(default, rename = "isReplay")]
+        is_replay: bool,
+    },
+    RateLimitEvent {
+        rate_limit_info: RateLimit,
+    },
     Result(Conclusion),
 }
 
 #[derive(Deserialize)]
 pub struct Message {
-    pub content: Vec<Block>,
+    pub id: Option<String>,
+    pub content: Content,
+    pub usage: Option<MessageUsage>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub enum Content {
+    Blocks(Vec<Block>),
+    Text(serde::de::IgnoredAny),
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct MessageUsage {
+    pub input_tokens: u64,
+    pub cache_read_input_tokens: u64,
+    pub cache_creation_input_tokens: u64,
+    pub output_tokens: u64,
 }
 
 #[derive(Deserialize)]

@@ -27,7 +27,10 @@ fn parse(path: &str, text: &str) -> Plan {
         Ok(file) => file,
         Err(error) => {
             let line = error.span().map(|span| lines.at(span.start));
-            return Diagnostic::error("invalid-toml", error.message(), path, line).into();
+            let written = line.and_then(|line| text.lines().nth(line as usize - 1)).unwrap_or_default().trim();
+            let advice = if written == "[task]" { "; each task opens with [[task]]" } else { "" };
+            let message = format!("{}, in `{}`{advice}", error.message(), &written[..written.floor_char_boundary(80)]);
+            return Diagnostic::error("invalid-toml", message, path, line).into();
         }
     };
     let mut plan = Plan { goal: file.goal.map(format::unix_line_ends), tasks: Vec::new(), diagnostics: Vec::new() };

@@ -1,0 +1,45 @@
+//! The shell commands that a worker may run, for programs that confine by a list.
+
+use super::Request;
+
+/// They stand in for `mv` and `rm`, and cannot leave the worktree.
+const FILE_COMMANDS: [&str; 8] =
+    ["git add", "git mv", "git rm", "git restore", "git clean", "git status", "git diff", "git log"];
+
+/// Each allows any command that begins with these words.
+pub struct Commands(pub Vec<String>);
+
+impl Commands {
+    pub fn for_worker(request: &Request) -> Self {
+        // A part that holds a rule syntax's own characters gets no rule, since that would allow something else.
+        let checks =
+            request.checks.iter().flat_map(|check| parts(check)).filter(|part| !part.contains(['(', ')', ',', '*']));
+        Self(checks.map(without_options).chain(FILE_COMMANDS).map(String::from).collect())
+    }
+
+    pub fn allow(&self, script: &str) -> bool {
+        let begins = |part: &str, prefix: &str| {
+            part.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
+        };
+        let script = script.replace("2>&1", "");
+        !script.replace("&&", "").contains(['$', '`', '<', '>', '&', '('])
+            && parts(&script).next().is_some()
+            && parts(&script).all(|part| self.0.iter().any(|prefix| begins(part, prefix)))
+    }
+
+    pub fn add_to(&self, prompt: &str) -> String {
+        format!(
+            "{prompt}\n\nNobody can approve a shell command. You may run those that begin with: {}.\n",
+            self.0.join(", ")
+        )
+    }
+}
+
+fn parts(script: &str) -> impl Iterator<Item = &str> {
+    script.split("&&").flat_map(|part| part.split([';', '|', '\n'])).map(str::trim).filter(|part| !part.is_empty())
+}
+
+/// `cargo test --workspace` allows any `cargo test`. `python3 -m pytest` stays whole, as `python3` would allow anything.
+fn without_options(command: &str) -> &str {
+    command.split_once(" -").map(|(words, _)| words).filter(|words| words.contains(' ')).unwrap_or(command)
+}

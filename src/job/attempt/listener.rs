@@ -1,0 +1,194 @@
+//! Stands between one agent process and its harness: output goes in as whole lines, and events come out.
+
+use std::collections::VecDeque;
+use std::os::fd::BorrowedFd;
+
+use super::Attempt;
+use super::agent::Stage;
+use crate::job::{News, Session};
+use crate::plugin::{Harness, PluginError, harness_api as api};
+use crate::process::{Activity, Channel, Input, Log, Partner};
+use crate::protocol::Usage;
+
+/// A longer line reaches the harness in pieces.
+const MAX_LINE_BYTES: usize = 4 << 20;
+
+pub struct Listener<'a, 'b> {
+    attempt: &'a mut Attempt<'b>,
+    harness: Harness<'b>,
+    stage: &'a Stage<'a>,
+    log: &'a mut Log,
+    raw: &'a mut Log,
+    /// What the attempt and the session had used before this process.
+    used_before: (Option<Usage>, Option<Usage>),
+    /// The unfinished last line of stdout and of stderr.
+    partial: [Vec<u8>; 2],
+    input: Vec<Input>,
+    open_tools: usize,
+    phase: Phase,
+    /// The user's messages that the agent has yet to take in.
+    unheard: VecDeque<String>,
+    error: Option<PluginError>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    Working,
+    Concluded,
+    /// To be ended: it is stuck, or can take a message only by being resumed.
+    Unwanted,
+}
+
+pub struct Heard<'b> {
+    pub harness: Harness<'b>,
+    pub unheard: Vec<String>,
+}
+
+impl<'a, 'b> Listener<'a, 'b> {
+    pub fn new(
+        attempt: &'a mut Attempt<'b>,
+        harness: Harness<'b>,
+        stage: &'a Stage,
+        (log, raw): (&'a mut Log, &'a mut Log),
+        session: Option<&Session>,
+    ) -> Self {
+        let used_before = (attempt.progress.result.usage, session.and_then(|session| session.usage));
+        let (partial, input, unheard) = Default::default();
+        Self {
+            attempt,
+            harness,
+            stage,
+            log,
+            raw,
+            used_before,
+            partial,
+            input,
+            open_tools: 0,
+            phase: Phase::Working,
+            unheard,
+            error: None,
+        }
+    }
+
+    pub fn has_concluded(&self) -> bool {
+        self.phase == Phase::Concluded
+    }
+
+    pub fn finish(mut self) -> Result<Heard<'b>, PluginError> {
+        for channel in [Channel::Stdout, Channel::Stderr] {
+            self.deliver(channel, self.partial[channel as usize].len());
+        }
+        self.error.map_or(Ok(Heard { harness: self.harness, unheard: self.unheard.into() }), Err)
+    }
+
+    fn deliver(&mut self, channel: Channel, length: usize) {
+        let rest = self.partial[channel as usize].split_off(length);
+        let lines = std::mem::replace(&mut self.partial[channel as usize], rest);
+        if lines.is_empty() || self.error.is_some() {
+            return;
+        }
+        let channel = if channel == Channel::Stdout { api::Channel::Stdout } else { api::Channel::Stderr };
+        match self.harness.receive(channel, &String::from_utf8_lossy(&lines)) {
+            Ok(events) => events.into_iter().for_each(|event| self.follow(event)),
+            Err(error) => self.error = Some(error),
+        }
+    }
+
+    pub fn follow(&mut self, event: api::Event) {
+        match event {
+            api::Event::Send(text) => self.input.push(Input::Bytes(text.into())),
+            api::Event::CloseInput => self.input.push(Input::Close),
+            api::Event::Text(text) => self.say(&text),
+            api::Event::ToolStarted(tool) => {
+                self.open_tools += 1;
+                self.change_phase(Phase::Working);
+                self.say(&format!("> {tool}"));
+            }
+            api::Event::ToolFinished => self.open_tools = self.open_tools.saturating_sub(1),
+            api::Event::Concluded => self.change_phase(Phase::Concluded),
+            api::Event::Abandoned => self.change_phase(Phase::Unwanted),
+            api::Event::Steered => {
+                if let Some(message) = self.unheard.pop_front() {
+                    self.attempt.steers.push(message);
+                    self.stage.line.tell(News::Steered(self.attempt.steers.len()));
+                }
+            }
+            api::Event::Usage(api::Usage { input_tokens, output_tokens, cost_usd }) => {
+                let used = Usage {
+                    input_tokens,
+                    output_tokens,
+                    cost_usd: cost_usd.filter(|cost| cost.is_finite() && *cost >= 0.0),
+                };
+                let (result, with) = (&mut self.attempt.progress.result, |before: Option<Usage>| {
+                    before.map_or(used, |before| before + used)
+                });
+                result.session.iter_mut().for_each(|session| session.usage = Some(with(self.used_before.1)));
+                let total = with(self.used_before.0);
+                if result.usage.replace(total) != Some(total) {
+                    self.stage.line.tell(News::Used(total));
+                }
+            }
+            api::Event::Session(id) => {
+                self.change_phase(Phase::Working);
+                let (agent, worktree) = (self.attempt.request.assignment.agent.clone(), self.stage.lease.path().into());
+                self.attempt.progress.result.session =
+                    agent.map(|agent| Session { agent, id, worktree, usage: self.used_before.1 });
+                if let Err(error) = self.attempt.remember() {
+                    tracing::warn!("after a crash this session would start afresh: {error}");
+                }
+            }
+        }
+    }
+
+    fn change_phase(&mut self, phase: Phase) {
+        if self.phase != Phase::Unwanted {
+            self.phase = phase;
+        }
+    }
+
+    /// A harness may have put a secret together again from pieces.
+    fn say(&mut self, text: &str) {
+        let text = self.attempt.jobs.secrets.mask(text);
+        self.log.line(&text);
+        self.stage.line.tell(News::Output(text.trim_end().rsplit('\n').next().unwrap_or_default().into()));
+    }
+}
+
+impl Partner for Listener<'_, '_> {
+    fn hear(&mut self, channel: Channel, bytes: &[u8]) {
+        self.raw.write(bytes);
+        let partial = &mut self.partial[channel as usize];
+        let whole = bytes.iter().rposition(|&byte| byte == b'\n').map(|at| partial.len() + at + 1);
+        partial.extend(bytes);
+        if let Some(length) = whole.or((partial.len() > MAX_LINE_BYTES).then_some(partial.len())) {
+            self.deliver(channel, length);
+        }
+    }
+
+    fn activity(&self) -> Activity {
+        match (&self.error, self.phase, self.open_tools) {
+            (Some(_), ..) | (_, Phase::Unwanted, _) => Activity::Unwanted,
+            (_, Phase::Concluded, _) => Activity::Concluded,
+            (_, Phase::Working, 0) => Activity::Talking,
+            (_, Phase::Working, _) => Activity::Busy,
+        }
+    }
+
+    fn take_input(&mut self) -> Vec<Input> {
+        std::mem::take(&mut self.input)
+    }
+
+    fn bell(&self) -> Option<BorrowedFd<'_>> {
+        Some(self.stage.line.fd())
+    }
+
+    fn answer_bell(&mut self) {
+        let Some(message) = self.stage.line.take_message() else { return };
+        match self.harness.steer(&self.attempt.steer_prompt(&message)) {
+            Ok(Some(text)) => self.input.push(Input::Bytes(text.into())),
+            Ok(None) => self.phase = Phase::Unwanted,
+            Err(error) => self.error = Some(error),
+        }
+        self.unheard.push_back(message);
+    }
+}

@@ -1,0 +1,57 @@
+//! How a working attempt and its runner talk.
+
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::mpsc::{self, Receiver, Sender};
+
+use crate::protocol::Usage;
+
+pub enum News {
+    /// What the agent is doing now.
+    Output(String),
+    /// All that the attempt has used so far.
+    Used(Usage),
+    /// The agent has now had this many of the user's messages to its task.
+    Steered(usize),
+}
+
+/// The attempt's end.
+pub struct Line {
+    listener: Box<dyn Fn(News) + Send>,
+    bell: PipeReader,
+    messages: Receiver<String>,
+}
+
+/// The runner's end.
+pub struct Handset {
+    bell: PipeWriter,
+    messages: Sender<String>,
+}
+
+impl Line {
+    pub fn open(listener: impl Fn(News) + Send + 'static) -> io::Result<(Self, Handset)> {
+        let ((bell, ringer), (sender, messages)) = (io::pipe()?, mpsc::channel());
+        Ok((Self { listener: Box::new(listener), bell, messages }, Handset { bell: ringer, messages: sender }))
+    }
+
+    pub(super) fn tell(&self, news: News) {
+        (self.listener)(news);
+    }
+
+    /// Readable when a message waits. The handset must outlive the attempt.
+    pub(super) fn fd(&self) -> BorrowedFd<'_> {
+        self.bell.as_fd()
+    }
+
+    pub(super) fn take_message(&self) -> Option<String> {
+        (&self.bell).read_exact(&mut [0]).ok()?;
+        self.messages.try_recv().ok()
+    }
+}
+
+impl Handset {
+    /// An attempt that has ended misses it, and the engine then gives it to the next.
+    pub fn say(&self, message: String) {
+        let _ = self.messages.send(message).is_ok() && (&self.bell).write_all(&[0]).is_ok();
+    }
+}

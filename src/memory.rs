@@ -1,0 +1,51 @@
+//! Short learnings that the agents of landed tasks reported, kept for the repository's later prompts.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::dirs;
+use crate::protocol::Learning;
+use crate::text::{abridge, one_line};
+
+/// Past this, the oldest go.
+const MAX_LEARNINGS: usize = 40;
+const MAX_BYTES: usize = 300;
+
+pub struct Memory {
+    path: PathBuf,
+}
+
+impl Memory {
+    pub fn of(common_dir: &Path) -> Self {
+        Self { path: dirs::journal(common_dir).join("learnings.json") }
+    }
+
+    /// The oldest comes first.
+    pub fn list(&self) -> io::Result<Vec<Learning>> {
+        Ok(dirs::load_json(&self.path)?.unwrap_or_default())
+    }
+
+    /// Takes each learning with its task. One that differs from another only in case or punctuation is a repeat.
+    pub fn add(&self, learnings: &[(String, String)]) -> io::Result<()> {
+        if learnings.is_empty() {
+            return Ok(());
+        }
+        self.update(|kept| {
+            for (task, text) in learnings {
+                let text = one_line(&abridge(text, MAX_BYTES));
+                let letters: String = text.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect();
+                let id = dirs::digest([letters.as_bytes()])[..8].to_owned();
+                kept.retain(|earlier| earlier.id != id);
+                kept.push(Learning { id, text, task: task.clone() });
+            }
+            kept.drain(..kept.len().saturating_sub(MAX_LEARNINGS));
+        })
+    }
+
+    pub fn update(&self, change: impl FnOnce(&mut Vec<Learning>)) -> io::Result<()> {
+        let _turn = dirs::lock(&self.path.with_extension("lock"))?;
+        let mut kept = self.list()?;
+        change(&mut kept);
+        dirs::save_json(&self.path, &kept)
+    }
+}

@@ -1,0 +1,24 @@
+//! Shows and prunes what agents have learnt.
+
+use super::{Caller, Result, Service};
+use crate::memory::Memory;
+use crate::protocol::{ForgetLearnings, Learnings, NoParams, Problem, ProblemKind};
+
+impl Service {
+    pub fn learnings(&self, _: NoParams, _: &Caller) -> Result<Learnings> {
+        Ok(Learnings { learnings: Memory::of(self.project()?.repo.common_dir()).list()? })
+    }
+
+    pub fn forget(&self, params: ForgetLearnings, _: &Caller) -> Result<Learnings> {
+        let memory = Memory::of(self.project()?.repo.common_dir());
+        let kept = memory.list()?;
+        if let Some(unknown) = params.ids.iter().find(|id| kept.iter().all(|learning| learning.id != **id)) {
+            return Err(Problem::new(ProblemKind::NotFound, format!("there is no learning `{unknown}`"))
+                .hint("`laneway memory` lists them"));
+        }
+        if !kept.is_empty() {
+            memory.update(|kept| kept.retain(|learning| !params.all && !params.ids.contains(&learning.id)))?;
+        }
+        Ok(Learnings { learnings: memory.list()? })
+    }
+}
