@@ -56,20 +56,30 @@ pub fn append_to(path: &Path) -> io::Result<std::fs::File> {
     Ok(fs_err::OpenOptions::new().create(true).append(true).mode(0o600).open(path)?.into())
 }
 
-/// The lock at `path`, unless another holds it. Children do not inherit it, so the holder's death releases it.
-pub fn try_lock(path: &Path) -> io::Result<Option<std::fs::File>> {
+/// An `flock`. Children do not keep it past their start, so the holder's death releases it.
+pub struct Lock(pub std::fs::File);
+
+impl Drop for Lock {
+    /// Closing is not enough while another thread's child, between fork and exec, has a copy.
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
+/// Nothing while another holds it.
+pub fn try_lock(path: &Path) -> io::Result<Option<Lock>> {
     let file = append_to(path)?;
     match file.try_lock() {
-        Ok(()) => Ok(Some(file)),
+        Ok(()) => Ok(Some(Lock(file))),
         Err(std::fs::TryLockError::WouldBlock) => Ok(None),
         Err(std::fs::TryLockError::Error(error)) => Err(error),
     }
 }
 
-pub fn lock(path: &Path) -> io::Result<std::fs::File> {
+pub fn lock(path: &Path) -> io::Result<Lock> {
     let file = append_to(path)?;
     file.lock()?;
-    Ok(file)
+    Ok(Lock(file))
 }
 
 /// Replaces a file in one step, so that a crash leaves the old text or the new.

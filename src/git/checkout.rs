@@ -50,7 +50,7 @@ impl Repo {
         Ok(())
     }
 
-    fn worktree_turn(&self) -> Result<std::fs::File> {
+    fn worktree_turn(&self) -> Result<dirs::Lock> {
         Ok(dirs::lock(&dirs::journal(&self.common_dir).join("worktrees.lock"))?)
     }
 

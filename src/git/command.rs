@@ -13,10 +13,11 @@ use crate::text::abridge;
 const OLDEST_VERSION: (u32, u32) = (2, 38);
 const TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
-/// No hook, daemon or housekeeping starts on Laneway's account.
-const QUIET_CONFIG: [&str; 5] = [
+/// No hook, daemon or housekeeping starts on Laneway's account, and no edit goes unseen.
+const QUIET_CONFIG: [&str; 6] = [
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
+    "core.ignoreStat=false",
     "gc.auto=0",
     "maintenance.auto=false",
     "submodule.recurse=false",

@@ -60,6 +60,10 @@ impl From<GitError> for Problem {
             GitError::Signing(_) => {
                 Some("unlock your key so that `git commit -S` needs no prompt, or turn off commit.gpgSign".into())
             }
+            GitError::Library(cause) if cause.code() == git2::ErrorCode::Locked => Some(
+                "if no git is running, remove the lock file that one left, such as .git/reftable/tables.list.lock"
+                    .into(),
+            ),
             GitError::Moved { name, expected, .. } => Some(format!(
                 "nothing was overwritten. Keep those commits on a branch of your own, then `git update-ref {name} {expected}`"
             )),

@@ -87,9 +87,9 @@ impl Repo {
     }
 
     /// What all of a repository's worktrees share, and none should change.
-    pub fn shared_state(&self) -> [(&'static str, Option<String>); 2] {
+    pub fn shared_state(&self) -> std::collections::BTreeMap<String, Option<String>> {
         let config = std::fs::read(self.common_dir.join("config")).ok().map(|bytes| dirs::digest([&*bytes]));
-        [("git config", config), ("stash", self.resolve("refs/stash").ok().flatten())]
+        [("git config".into(), config), ("stash".into(), self.resolve("refs/stash").ok().flatten())].into()
     }
 }
 

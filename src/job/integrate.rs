@@ -68,7 +68,7 @@ impl Jobs {
                 format!("{} has moved, and conflicts with the run in {}", short_name(into), list(&merge.conflicts));
             return Err(self.by_hand(cause));
         }
-        Ok(self.committer.commit(&merge.tree, &[head, tip], &format!("Merge {}\n", branch_of(&self.run)), cancel)?)
+        Ok(self.committer()?.commit(&merge.tree, &[head, tip], &format!("Merge {}\n", branch_of(&self.run)), cancel)?)
     }
 
     /// Gives what is worth a mention, though it stops nothing.

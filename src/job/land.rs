@@ -32,7 +32,7 @@ impl Jobs {
         if let Some(origin) = task.origin.as_ref().filter(|origin| origin.marking == Marking::Commit) {
             tree = self.sources().mark_in_tree(&tree, origin)?;
         }
-        Ok(Merged::Commit(self.committer.commit(&tree, &[head], &self.message(task), cancel)?))
+        Ok(Merged::Commit(self.committer()?.commit(&tree, &[head], &self.message(task), cancel)?))
     }
 
     fn message(&self, task: &Task) -> String {

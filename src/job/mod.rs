@@ -11,7 +11,7 @@ mod result;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use land::{branch_of, branch_ref};
 pub use line::{Handset, Line, News};
@@ -42,7 +42,8 @@ pub struct Jobs {
     repo: Repo,
     plugins: Arc<Plugins>,
     pool: Arc<Pool>,
-    committer: Arc<Committer>,
+    base: CommitId,
+    committer: Arc<OnceLock<Committer>>,
     turns: Arc<check::Turns>,
 }
 
@@ -81,7 +82,8 @@ impl Jobs {
             repo: repo.clone(),
             plugins: plugins.clone(),
             pool: Arc::new(Pool::open(repo)?),
-            committer: Arc::new(Committer::new(repo, run.base)?),
+            base: run.base.into(),
+            committer: Arc::default(),
             turns: Arc::default(),
         })
     }
@@ -89,6 +91,14 @@ impl Jobs {
     pub fn with_settings(&self, settings: &Arc<Settings>) -> Result<Self, Problem> {
         let (furnishing, secrets) = furnish(&self.repo, settings)?;
         Ok(Self { settings: settings.clone(), furnishing, secrets, ..self.clone() })
+    }
+
+    /// The first call tries the signer.
+    pub fn committer(&self) -> Result<&Committer, GitError> {
+        match self.committer.get() {
+            Some(committer) => Ok(committer),
+            None => Committer::new(&self.repo, &self.base).map(|committer| self.committer.get_or_init(|| committer)),
+        }
     }
 
     /// Ends what dead runners left running, and says what that was.

@@ -12,7 +12,7 @@ const RANGE: std::ops::Range<u16> = 20_000..32_000;
 pub struct Port {
     pub number: u16,
     path: PathBuf,
-    _lock: std::fs::File,
+    _lock: dirs::Lock,
 }
 
 impl Port {

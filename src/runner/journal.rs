@@ -14,7 +14,7 @@ pub struct Journal {
     common_dir: PathBuf,
     run: String,
     seq: u64,
-    _lock: std::fs::File,
+    _lock: dirs::Lock,
 }
 
 impl Journal {

@@ -64,6 +64,10 @@ impl Runner {
             }
         };
         let jobs = jobs_for(repo, plugins, &state)?;
+        // A signer that is locked must be found before agents start, and must not keep work from being saved.
+        if !matches!(resumption, Some(Input::Resume { then: Some(_) })) {
+            jobs.committer()?;
+        }
         let branch = branch_ref(&run);
         repo.unlock_ref(&branch)?;
         if resumption.is_none() || repo.resolve(&branch)?.is_none() {

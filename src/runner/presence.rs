@@ -18,14 +18,14 @@ pub enum Presence {
 
 /// Held for as long as a runner lives.
 pub struct Pulse {
-    _lock: File,
+    _lock: dirs::Lock,
     last_words: PathBuf,
 }
 
 impl Presence {
     pub fn of(common_dir: &Path, run: &str) -> io::Result<Self> {
         let (lock, last_words) = files(common_dir, run);
-        match dirs::if_found(File::open(&lock))?.map(|file| file.try_lock_shared()) {
+        match dirs::if_found(File::open(&lock))?.map(|file| dirs::Lock(file).0.try_lock_shared()) {
             Some(Err(TryLockError::WouldBlock)) => Ok(Self::Alive { pid: fs_err::read_to_string(lock)?.parse().ok() }),
             Some(Err(TryLockError::Error(error))) => Err(error),
             Some(Ok(())) | None => Ok(Self::Gone { cause: dirs::if_found(fs_err::read_to_string(last_words))? }),
@@ -41,8 +41,8 @@ impl Pulse {
     pub fn start(common_dir: &Path, run: &str) -> io::Result<Self> {
         let (lock, last_words) = files(common_dir, run);
         let mut lock = dirs::lock(&lock)?;
-        lock.set_len(0)?;
-        write!(lock, "{}", std::process::id())?;
+        lock.0.set_len(0)?;
+        write!(lock.0, "{}", std::process::id())?;
         dirs::remove(&last_words)?;
         Ok(Self { _lock: lock, last_words })
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Caller, Result, Run, Service, task_in};
 use crate::dirs;
-use crate::engine::{Phase, TaskState};
+use crate::engine::{Command, Phase, TaskState};
 use crate::git::{Repo, TreeId};
 use crate::job::{Work, task_folder, work_ref};
 use crate::protocol::{CommitId, OfTask, Problem, ProblemKind, TaskCheckout};
@@ -27,6 +27,7 @@ impl Service {
     /// The work lies on its base as uncommitted changes or, if it conflicts, on the tip with its markers.
     pub fn checkout(&self, params: OfTask, _: &Caller) -> Result<TaskCheckout> {
         let run = self.run(params.run.as_deref())?;
+        run.recover(Command::Stop)?;
         let (state, repo) = (run.state()?, &run.project.repo);
         let held = task_in(&state, &params.task)?;
         let work =

@@ -63,6 +63,7 @@ impl Service {
 
     pub fn retry(&self, params: RetryTask, _: &Caller) -> Result<Status> {
         let run = self.run_to_change(params.run.as_deref())?;
+        run.recover(Command::Stop)?;
         let state = run.state()?;
         let retry = run.retry_of(&state, &state.settings, &run.edits(&state)?, &params)?;
         run.order(retry)
@@ -170,15 +171,21 @@ impl Run {
         self.status()
     }
 
-    /// An interrupted run gets a runner for as long as it takes to save its work.
     fn wind_down(&self, command: Command) -> Result<()> {
-        if !Presence::of(self.common_dir(), &self.id)?.is_alive() && self.state()?.has_loose_ends() {
-            let opening = Opening::Resume { run: self.id.clone(), first: Vec::new(), then: Some(command.clone()) };
-            if self.project.host(&opening, Hosting::Detached)?.is_some() {
-                return self.listen(&Cancel::NEVER, None, |_| Ok(()));
-            }
+        if !self.recover(command.clone())? {
+            self.order(command)?;
         }
-        self.order(command).map(drop)
+        Ok(())
+    }
+
+    /// Gives an interrupted run a runner for as long as it takes to save its work. Says whether it was one.
+    pub(super) fn recover(&self, ending: Command) -> Result<bool> {
+        if Presence::of(self.common_dir(), &self.id)?.is_alive() || !self.state()?.has_loose_ends() {
+            return Ok(false);
+        }
+        let opening = Opening::Resume { run: self.id.clone(), first: Vec::new(), then: Some(ending) };
+        let hosted = self.project.host(&opening, Hosting::Detached)?.is_some();
+        self.listen(&Cancel::NEVER, None, |_| Ok(())).map(|()| hosted)
     }
 
     fn before_resuming(&self, params: &ResumeRun) -> Result<Vec<Command>> {
@@ -211,6 +218,12 @@ impl Run {
                 &RetryTask { task: task.clone(), ..RetryTask::default() },
             )?);
             edits.remove(&task);
+        }
+        for held in
+            state.tasks.iter().filter(|held| matches!(held.phase, Phase::Ready | Phase::Waiting | Phase::Asking))
+        {
+            let by_hand = self.work_by_hand(held)?.map(|work| Retry { work: Some(work), ..Retry::default() });
+            commands.extend(by_hand.map(|retry| Command::Retry(held.task.id.clone(), retry)));
         }
         if !edits.is_empty() {
             let edited = state.tasks.iter().map(|held| &held.task.id).filter(|id| edits.contains_key(*id));

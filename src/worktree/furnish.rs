@@ -89,23 +89,72 @@ impl Lease {
             other => other.into(),
         })?;
         let mut furniture = Furniture::default();
+        for stale in std::mem::replace(&mut self.record.copies, furnishing.copies.clone()) {
+            let is_inside = self
+                .path
+                .join(&stale)
+                .parent()
+                .and_then(|folder| folder.canonicalize().ok())
+                .is_some_and(|folder| folder.starts_with(&self.path));
+            if is_inside && !furnishing.copies.contains(&stale) && !self.repo.has_path(commit, &stale)? {
+                dirs::remove(&self.path.join(stale))?;
+            }
+        }
         for path in &furnishing.copies {
             if !self.repo.has_path(commit, path)? {
                 self.copy_in(path).map_err(|error| WorktreeError::Setup(error.to_string()))?;
                 furniture.copies.push(path.clone());
             }
         }
-        let Some(command) = &furnishing.settings.setup else { return Ok(furniture) };
+        self.set_up(furnishing, &mut furniture, environment, log, cancel)?;
+        Ok(furniture)
+    }
+
+    /// Runs the set-up command, unless it has been run here on the inputs that the index now holds.
+    pub fn set_up(
+        &mut self,
+        furnishing: &Furnishing,
+        furniture: &mut Furniture,
+        environment: impl FnOnce(Process) -> Process,
+        log: &Path,
+        cancel: &Cancel,
+    ) -> Result<()> {
+        let Some(command) = &furnishing.settings.setup else { return Ok(()) };
         let inputs = self.setup_digest(furnishing)?;
-        if self.record.setup == inputs {
-            return Ok(furniture);
+        if self.record.setup == inputs
+            && self.record.installed.iter().all(|path| self.path.join(path).symlink_metadata().is_ok())
+        {
+            return Ok(());
         }
         self.record.setup = None;
         self.remember()?;
+        let untracked = |options: &[&str]| {
+            Ok::<_, GitError>(paths(
+                &self.git(&["ls-files", "-z", "--others", "--exclude-standard"]).args(options).run()?,
+            ))
+        };
+        let (tree, ignored_before) =
+            (self.git(&["write-tree", "--missing-ok"]).text()?, untracked(&["--ignored", "--directory"])?);
         let mut log = Log::create(log)?;
         let setup = environment(self.host(Process::shell(command, &self.path, furnishing.settings.setup_timeout)));
-        match setup.run_logged(cancel, &mut log)?.exit {
-            Exit::Code(0) => {}
+        let exit = setup.run_logged(cancel, &mut log)?.exit;
+
+        // What it did to tracked files belongs to no task.
+        self.carry(&tree)?;
+        furniture.from_setup = untracked(&[])?;
+        furniture.from_setup.retain(|path| !furniture.copies.contains(path));
+        let mut installed = untracked(&["--ignored", "--directory"])?;
+        // Git also lists a folder that is not ignored itself, but holds nothing else.
+        let listed = installed.clone();
+        installed.retain(|path| !listed.iter().any(|inner| inner != path && inner.starts_with(path)));
+        installed.retain(|path| !ignored_before.contains(path) || self.record.installed.contains(path));
+        self.record.installed = installed;
+        match exit {
+            // Output that is not ignored will be cleaned away, and the set-up with it.
+            Exit::Code(0) => {
+                self.record.setup =
+                    inputs.filter(|_| furniture.from_setup.is_empty() && self.work_in_submodules().is_empty())
+            }
             Exit::Cancelled => return Err(GitError::Cancelled.into()),
             exit => {
                 return Err(WorktreeError::Setup(
@@ -113,13 +162,7 @@ impl Lease {
                 ));
             }
         }
-        // What it did to tracked files belongs to no task.
-        self.git(&["reset", "--quiet", "--hard", commit]).run()?;
-        furniture.from_setup = paths(&self.git(&["ls-files", "-z", "--others", "--exclude-standard"]).run()?);
-        furniture.from_setup.retain(|path| !furniture.copies.contains(path));
-        // Output that is not ignored will be cleaned away, and the set-up with it.
-        self.record.setup = inputs.filter(|_| furniture.from_setup.is_empty());
-        Ok(furniture)
+        Ok(())
     }
 
     /// A tenant that changed a manifest may have changed what is installed, too.

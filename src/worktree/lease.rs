@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Result, Tenant, WorktreeError};
+use super::tenant::Tenant;
+use super::{Result, WorktreeError};
 use crate::dirs;
 use crate::git::{Git, GitError, Repo};
 use crate::process::{self, Cancel, Process};
@@ -31,13 +32,19 @@ const UNFINISHED: [&str; 11] = [
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Record {
+    /// Relative to the git common dir, which may move.
     pub git_dir: Option<PathBuf>,
+    /// A digest of the worktree's own config and sparse patterns, as it was made.
+    pub shape: String,
     /// Still set when the next lease begins, it means that the last holder died.
     pub occupied: bool,
     /// Set while the worktree holds work that is under no ref.
     pub tenant: Option<Tenant>,
     /// A digest of the set-up command and its inputs, as of its last success.
     pub setup: Option<String>,
+    /// The ignored files and folders that the set-up made. It runs again if one has gone.
+    pub installed: Vec<PathBuf>,
+    pub copies: Vec<PathBuf>,
     pub aside: Option<Aside>,
 }
 
@@ -46,7 +53,10 @@ pub struct Record {
 pub enum Aside {
     Broken(String),
     /// It holds work that no ref can.
-    Precious(String),
+    Precious {
+        reference: String,
+        reason: String,
+    },
 }
 
 impl Record {
@@ -61,7 +71,7 @@ pub struct Lease {
     pub(super) record: Record,
     /// The last holder died, and its processes may not have.
     haunted: bool,
-    _lock: std::fs::File,
+    _lock: dirs::Lock,
 }
 
 impl Lease {
@@ -88,7 +98,8 @@ impl Lease {
             findings.extend(
                 (!ended.is_empty()).then(|| format!("ended what an earlier runner left running: {}", list(ended))),
             );
-            self.haunted = false;
+            // Nobody saw what became of what the set-up installed.
+            (self.haunted, self.record.setup) = (false, None);
         }
         dirs::remove(&self.roll())?;
         findings.extend(self.save()?.map(|snapshot| snapshot.findings).unwrap_or_default());
@@ -124,7 +135,8 @@ impl Lease {
         }
         self.discard()?;
         let added = self.repo.add_worktree(&self.path, commit, |git| git.map(|process| self.host(process)))?;
-        self.record.git_dir = Some(added.git_dir().into());
+        self.record.git_dir = added.git_dir().strip_prefix(self.repo.common_dir()).ok().map(PathBuf::from);
+        self.record.shape = self.shape();
         self.remember()?;
         self.reset(commit, cancel).or_else(|error| {
             self.discard()?;
@@ -136,8 +148,15 @@ impl Lease {
     }
 
     fn is_intact(&self) -> bool {
-        self.path.join(".git").is_file()
+        self.shape() == self.record.shape
+            && self.path.join(".git").is_file()
             && Repo::discover(&self.path).is_ok_and(|found| found.git_dir() == self.git_dir())
+    }
+
+    fn shape(&self) -> String {
+        let files = ["config.worktree", "info/sparse-checkout"]
+            .map(|name| std::fs::read(self.git_dir().join(name)).unwrap_or_default());
+        dirs::digest(files.iter().map(Vec::as_slice))
     }
 
     fn reset(&self, commit: &str, cancel: &Cancel) -> Result<()> {
@@ -151,13 +170,13 @@ impl Lease {
 
     /// Removes a worktree that holds nothing unsaved. One that will not go is set aside.
     pub fn discard(&mut self) -> Result<()> {
-        self.record.setup = None;
+        (self.record.setup, self.record.installed) = (None, Vec::new());
         if let Err(error) = dirs::remove(&self.path).and_then(|()| dirs::remove(&self.path.with_extension("target"))) {
             self.record.aside = Some(Aside::Broken(error.to_string()));
             return Err(error.into());
         }
         if let Some(git_dir) = self.record.git_dir.take() {
-            self.repo.forget_worktree(&git_dir, &self.path)?;
+            self.repo.forget_worktree(&self.repo.common_dir().join(git_dir), &self.path)?;
         }
         self.record.aside = None;
         Ok(self.remember()?)
@@ -166,7 +185,7 @@ impl Lease {
     /// Gives the reason, if it was kept.
     pub(super) fn discard_unless_precious(&mut self) -> Result<Option<String>> {
         match &self.record.aside {
-            Some(Aside::Precious(reason)) => Ok(Some(reason.clone())),
+            Some(Aside::Precious { reason, .. }) => Ok(Some(reason.clone())),
             _ => self.discard().map(|()| None),
         }
     }
@@ -175,8 +194,8 @@ impl Lease {
         self.record.aside.is_some()
     }
 
-    pub(super) fn git_dir(&self) -> &Path {
-        self.record.git_dir.as_deref().unwrap_or(&self.path)
+    pub(super) fn git_dir(&self) -> PathBuf {
+        self.record.git_dir.as_ref().map_or(self.path.clone(), |inner| self.repo.common_dir().join(inner))
     }
 
     pub(super) fn remember(&self) -> io::Result<()> {

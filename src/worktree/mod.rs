@@ -6,6 +6,7 @@
 mod furnish;
 mod lease;
 mod snapshot;
+mod tenant;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -13,12 +14,12 @@ use std::time::Duration;
 
 pub use furnish::{Furnishing, Furniture};
 pub use lease::{Lease, shares_cargo_target};
-pub use snapshot::{Tenant, tree_of_folder};
+pub use snapshot::{Snapshot, tree_of_folder};
 
 use crate::dirs;
 use crate::git::{GitError, Repo};
 use crate::protocol::Collected;
-use lease::Record;
+use lease::{Aside, Record};
 
 #[derive(Debug, thiserror::Error)]
 pub enum WorktreeError {
@@ -86,18 +87,22 @@ impl Pool {
         }
     }
 
-    /// Saves the work that a dead runner left for this ref, unless someone has already. Says what else it found.
-    pub fn reclaim(&self, reference: &str) -> Result<Vec<String>> {
-        for path in self.worktrees()? {
-            while Record::of(&path)?.tenant.is_some_and(|tenant| tenant.reference == reference) {
-                match Lease::take(&self.repo, path.clone())? {
-                    Some(mut lease) => return lease.vacate(),
-                    // Another run has it, and saves it first thing.
-                    None => std::thread::sleep(Duration::from_millis(20)),
-                }
+    /// Saves the work that a dead runner left in a worktree for this ref, unless someone has already. The worktree may
+    /// be of another pool, if the repository or the state folder has moved.
+    pub fn reclaim(&self, worktree: &Path, reference: &str) -> Result<Snapshot> {
+        let mut findings = Vec::new();
+        while Record::of(worktree)?.tenant.is_some_and(|tenant| tenant.reference == reference) {
+            match Lease::take(&self.repo, worktree.into())? {
+                Some(mut lease) => findings = lease.vacate()?,
+                // Another run has it, and saves it first thing.
+                None => std::thread::sleep(Duration::from_millis(20)),
             }
         }
-        Ok(Vec::new())
+        let kept = match Record::of(worktree)?.aside {
+            Some(Aside::Precious { reference: holder, reason }) if holder == reference => Some(reason),
+            _ => None,
+        };
+        Ok(Snapshot { findings, kept })
     }
 
     /// Ends what dead runners left running, and saves what they left unsaved.

@@ -1,34 +1,21 @@
 //! Puts everything that a tenant wrote under a ref, whatever state it left git in.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
-use serde::{Deserialize, Serialize};
-
-use super::furnish::Furniture;
 use super::lease::Aside;
+use super::tenant::{OWN_INDEX, Tenant, link_own_index};
 use super::{Lease, Result, WorktreeError};
 use crate::dirs;
-use crate::git::{Git, GitError, Repo, TreeId, paths};
+use crate::git::{Git, GitError, Repo, TreeId, paths, short_name};
 use crate::protocol::CommitId;
-use crate::text::one_line;
+use crate::text::list;
 
-/// The index as the tenant found it. Saving works from this, so no lock, flag or conflict in the live one matters.
-const OWN_INDEX: &str = "laneway-index";
 const MAX_EXTRA_PARENTS: usize = 64;
-
-#[derive(Serialize, Deserialize)]
-pub struct Tenant {
-    pub reference: String,
-    base: CommitId,
-    /// How long HEAD's reflog was before the tenant came.
-    earlier_heads: usize,
-    copies: Vec<PathBuf>,
-    from_setup: Vec<(PathBuf, Option<SystemTime>)>,
-}
+/// Where git parks uncommitted work during a rebase or a merge.
+const AUTOSTASHES: [&str; 3] = ["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"];
 
 #[derive(Default)]
 pub struct Snapshot {
@@ -38,100 +25,116 @@ pub struct Snapshot {
 }
 
 impl Lease {
-    /// Puts earlier work in the worktree, as changes that are staged but not committed.
-    pub fn carry(&self, tree: &str) -> Result<()> {
-        self.git(&["read-tree", "--reset", "-u", tree]).run()?;
-        Ok(())
-    }
-
-    /// From now until it is saved, whatever is written here belongs under `reference`.
-    pub fn admit(&mut self, reference: &str, base: &str, furniture: Furniture) -> Result<()> {
-        let own_index = self.git_dir().join(OWN_INDEX);
-        dirs::remove(&own_index)?;
-        // Git replaces an index rather than writing to it. A link, unlike a copy, keeps the time by which it knows
-        // which files it must read again.
-        fs_err::hard_link(self.git_dir().join("index"), own_index)?;
-        self.record.tenant = Some(Tenant {
-            reference: reference.into(),
-            base: base.into(),
-            earlier_heads: Repo::discover(self.git_dir())?.head_history()?.len(),
-            copies: furniture.copies,
-            from_setup: furniture
-                .from_setup
-                .into_iter()
-                .map(|path| (path.clone(), modified(&self.path.join(path))))
-                .collect(),
-        });
-        Ok(self.remember()?)
-    }
-
     /// Nothing, if there is no tenant.
     pub fn save(&mut self) -> Result<Option<Snapshot>> {
         let Some(tenant) = &self.record.tenant else { return Ok(None) };
         let snapshot = self
             .snapshot(tenant)
             .map_err(|cause| WorktreeError::Unsaved { path: self.path.clone(), cause: Box::new(cause) })?;
+        self.record.aside =
+            snapshot.kept.clone().map(|reason| Aside::Precious { reference: tenant.reference.clone(), reason });
         self.record.tenant = None;
-        self.record.aside = snapshot.kept.clone().map(Aside::Precious);
         self.remember()?;
         Ok(Some(snapshot))
     }
 
     fn snapshot(&self, tenant: &Tenant) -> Result<Snapshot> {
-        if !self.path.exists() {
-            return Ok(Snapshot::default());
-        }
-        let mut snapshot = Snapshot { findings: Vec::new(), kept: self.unsaved_submodules()? };
-        if self.repo.resolve(&tenant.reference)?.is_some() {
+        let (mut snapshot, has_files) = (Snapshot::default(), self.path.exists());
+        if !has_files && !self.git_dir().exists() {
             return Ok(snapshot);
         }
-        let (index, own_index) = (self.git_dir().join("index"), self.git_dir().join(OWN_INDEX));
-        dirs::remove(&own_index.with_extension("lock"))?;
-        let mut changed = self.force_added(&index, &own_index)?;
-        let with_own_index = |arguments: &[&str]| self.git(arguments).env("GIT_INDEX_FILE", &own_index);
-        let furniture: HashSet<&PathBuf> = (tenant.from_setup.iter())
-            .filter_map(|(path, before)| (modified(&self.path.join(path)) == *before).then_some(path))
-            .chain(&tenant.copies)
-            .collect();
-        loop {
-            let (nested, files): (Vec<_>, _) = (changed_paths(with_own_index)?.into_iter())
-                .filter(|path| !furniture.contains(path))
-                .partition(|path| path.as_os_str().as_bytes().ends_with(b"/"));
-            if nested.is_empty() {
-                changed.extend(files);
-                break;
-            }
-            for folder in nested {
-                snapshot.findings.push(self.unnest(&folder)?);
+        // Its commits outlive its folder, and git needs a folder to read them from.
+        fs_err::create_dir_all(&self.path)?;
+        let submodules = self.work_in_submodules();
+        let mut unsaveable: BTreeSet<String> =
+            (submodules.lines().filter(|line| !tenant.submodules.lines().any(|before| before == *line)))
+                .filter_map(|line| Some(line.split('\t').next()?.to_owned()))
+                .collect();
+        if self.repo.resolve(&tenant.reference)?.is_none() {
+            let parents = self.parents(tenant, &mut snapshot.findings);
+            let parents: Vec<&str> = parents.iter().map(String::as_str).collect();
+            let tree = match has_files {
+                true => self.write_files(tenant, &mut snapshot.findings, &mut unsaveable)?,
+                false => self.repo.tree_of(parents.get(1).unwrap_or(&parents[0]))?,
+            };
+            let commit = self.repo.hold_tree(&tree, &parents, &format!("Work saved as {}", tenant.reference))?;
+            self.repo.unlock_ref(&tenant.reference)?;
+            self.repo.create_ref(&tenant.reference, &commit)?;
+
+            // The next checkout starts from an index that tells the truth, and no branch stays checked out here.
+            fs_err::rename(self.git_dir().join(OWN_INDEX), self.git_dir().join("index"))?;
+            if let Err(error) = Repo::discover(&self.git_dir()).and_then(|worktree| worktree.detach_head(&tenant.base))
+            {
+                tracing::debug!("the next checkout will have to move HEAD: {error}");
             }
         }
-        changed.retain(|path| !furniture.contains(path));
-        let tree = write_tree(with_own_index, &changed)?;
-
-        let parents = self.parents(tenant)?;
-        let parents: Vec<&str> = parents.iter().map(String::as_str).collect();
-        let commit = self.repo.hold_tree(&tree, &parents, &format!("Work saved as {}", tenant.reference))?;
-        self.repo.unlock_ref(&tenant.reference)?;
-        self.repo.create_ref(&tenant.reference, &commit)?;
-
-        // The next checkout starts from an index that tells the truth, and no branch stays checked out here.
-        fs_err::rename(&own_index, &index)?;
-        if let Err(error) = Repo::discover(self.git_dir()).and_then(|worktree| worktree.detach_head(&tenant.base)) {
-            tracing::debug!("the next checkout will have to move HEAD: {error}");
-        }
+        snapshot.kept = (!unsaveable.is_empty()).then(|| {
+            format!(
+                "work inside the submodule {} cannot land from here; it is kept in {}",
+                list(unsaveable),
+                self.path.display()
+            )
+        });
         Ok(snapshot)
     }
 
-    /// Ignored files that the tenant chose to track.
-    fn force_added(&self, index: &Path, own_index: &Path) -> Result<Vec<PathBuf>> {
-        let inode = |path| std::fs::metadata(path).map(|found| found.ino()).ok();
-        if inode(index) == inode(own_index) {
-            return Ok(Vec::new());
+    fn write_files(
+        &self,
+        tenant: &Tenant,
+        findings: &mut Vec<String>,
+        unsaveable: &mut BTreeSet<String>,
+    ) -> Result<TreeId> {
+        let own_index = self.git_dir().join(OWN_INDEX);
+        dirs::remove(&own_index.with_extension("lock"))?;
+        let (forced, hidden) = self.tenants_choices(&own_index)?;
+        // While the checkout counts as sparse, git notices a file that has appeared outside its patterns.
+        let git = |arguments: &[&str]| {
+            self.git(arguments)
+                .env("GIT_INDEX_FILE", &own_index)
+                .config(format!("core.sparseCheckout={}", tenant.sparse))
+        };
+        let is_furniture = tenant.furniture(&self.path);
+        let mut changed = loop {
+            let mut changed = changed_paths(git)?;
+            changed.retain(|path| {
+                !is_furniture(path) && !(hidden.contains(path) && self.path.join(path).symlink_metadata().is_err())
+            });
+            let above: HashSet<&Path> =
+                changed.iter().flat_map(|path| path.ancestors().skip(usize::from(!is_folder(path)))).collect();
+            let repositories = above
+                .into_iter()
+                .filter(|folder| folder.file_name().is_some() && self.path.join(folder).join(".git").exists());
+            let (nested, linked): (Vec<&Path>, Vec<_>) =
+                repositories.partition(|folder| self.path.join(folder).join(".git").is_dir());
+            unsaveable.extend(linked.iter().map(|folder| folder.display().to_string()));
+            if nested.is_empty() {
+                break changed;
+            }
+            for folder in nested {
+                findings.push(self.unnest(folder)?);
+            }
+        };
+        changed.retain(|path| !is_folder(path));
+        changed.extend(forced.into_iter().filter(|path| !is_furniture(path)));
+        Ok(write_tree(git, &changed)?)
+    }
+
+    /// From the live index: the ignored files that the tenant chose to track, and the files that it made sparse.
+    fn tenants_choices(&self, own_index: &Path) -> Result<(Vec<PathBuf>, HashSet<PathBuf>)> {
+        let inode = |path: &Path| std::fs::metadata(path).map(|found| found.ino()).ok();
+        if inode(&self.git_dir().join("index")) == inode(own_index) {
+            return Ok(Default::default());
         }
         // An index that the tenant has ruined names none.
-        let listing =
-            self.git(&["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"]).run_allowing(&[128])?.1;
-        Ok(paths(&listing).into_iter().filter(|path| self.path.join(path).is_file()).collect())
+        let listed = |options: &[&str]| {
+            Ok::<_, GitError>(paths(&self.git(&["ls-files", "-z"]).args(options).run_allowing(&[128])?.1))
+        };
+        let mut forced = listed(&["--cached", "--ignored", "--exclude-standard"])?;
+        forced.retain(|path| self.path.join(path).is_file());
+        let skipped = |entry: PathBuf| {
+            Some(std::ffi::OsStr::from_bytes(entry.as_os_str().as_bytes().strip_prefix(b"S ")?).into())
+        };
+        Ok((forced, listed(&["-t"])?.into_iter().filter_map(skipped).collect()))
     }
 
     /// Git would save a nested repository as a pointer to a commit that nobody has. Its files are saved as files.
@@ -140,21 +143,35 @@ impl Lease {
         fs_err::create_dir_all(&shelf)?;
         let kept = shelf.join(format!("{:012x}.git", fastrand::u64(..1 << 48)));
         fs_err::rename(self.path.join(folder).join(".git"), &kept)?;
+        let folder = folder.components().as_path().display();
         Ok(format!(
-            "{} was a nested repository; its files are saved as plain files, and its history is in {}",
-            folder.display(),
+            "{folder}/ was a nested repository; its files are saved as plain files, and its history is in {}",
             kept.display()
         ))
     }
 
-    /// The base, and any commit that the tenant made, so that none becomes unreachable.
-    fn parents(&self, tenant: &Tenant) -> Result<Vec<CommitId>> {
+    /// The base, and any commit or stash that the tenant made, so that none becomes unreachable.
+    fn parents(&self, tenant: &Tenant, findings: &mut Vec<String>) -> Vec<CommitId> {
         let mut parents = vec![tenant.base.clone()];
         // With HEAD ruined, the files are still worth saving.
-        let Ok(worktree) = Repo::discover(self.git_dir()) else { return Ok(parents) };
+        let Ok(worktree) = Repo::discover(&self.git_dir()) else { return parents };
+        let head = worktree.start(None).ok();
+        if let Some(branch) = head.as_ref().and_then(|head| head.branch.as_ref()) {
+            findings.push(format!(
+                "the agent switched to the branch {}, so any commit that it made is on that branch too",
+                short_name(branch)
+            ));
+        }
         let mut visited = worktree.head_history().unwrap_or_default();
         visited.truncate(visited.len().saturating_sub(tenant.earlier_heads));
-        for commit in worktree.start(None).map(|head| head.commit).into_iter().chain(visited) {
+        let in_file = |name: &&str| Some(std::fs::read_to_string(self.git_dir().join(name)).ok()?.trim().to_owned());
+        let parked: Vec<CommitId> = AUTOSTASHES.iter().filter_map(in_file).collect();
+        findings.extend(parked.iter().map(|stash| {
+            format!("an unfinished rebase or merge had put edits aside; they do not land, and are saved as {stash}")
+        }));
+        let stashed =
+            self.repo.resolve("refs/stash").ok().flatten().filter(|stash| Some(stash) != tenant.stash.as_ref());
+        for commit in head.map(|head| head.commit).into_iter().chain(parked).chain(stashed).chain(visited) {
             // What cannot be looked up cannot be kept either.
             if parents.len() <= MAX_EXTRA_PARENTS
                 && !parents.iter().any(|parent| self.repo.contains(parent, &commit).unwrap_or(true))
@@ -162,39 +179,43 @@ impl Lease {
                 parents.push(commit);
             }
         }
-        Ok(parents)
+        parents
     }
 
-    fn unsaved_submodules(&self) -> Result<Option<String>> {
-        const REPORT: &str = r#"test -z "$(git status --porcelain -unormal; git rev-list -1 HEAD --not --remotes --tags "$sha1")" || echo "$displaypath""#;
+    /// A line of `SUBMODULE<tab>DETAIL` for each changed file, and each commit that exists only here.
+    pub(super) fn work_in_submodules(&self) -> String {
+        const REPORT: &str = r#"{ git status --porcelain -unormal; git rev-list --all --not --remotes --tags "$sha1"; } |
+            while read -r line; do printf '%s\t%s\n' "$displaypath" "$line"; done"#;
         if !self.has_submodules() {
-            return Ok(None);
+            return String::new();
         }
         let report = self.git(&["submodule", "--quiet", "foreach", "--recursive", REPORT]).config("submodule.active=.");
-        let dirty = report
-            .env("GIT_INDEX_FILE", self.git_dir().join(OWN_INDEX))
-            .text()
-            .unwrap_or_else(|error| format!("({error})"));
-        Ok((!dirty.is_empty()).then(|| {
-            format!(
-                "work inside the submodule {} cannot land from here; it is kept in {}",
-                one_line(&dirty),
-                self.path.display()
-            )
-        }))
+        let index =
+            Some(self.git_dir().join(OWN_INDEX)).filter(|own| own.exists()).unwrap_or(self.git_dir().join("index"));
+        report.env("GIT_INDEX_FILE", index).text().unwrap_or_else(|error| format!("({error})"))
     }
 }
 
 /// What a working tree holds now, leaving its index alone.
 pub fn tree_of_folder(worktree: &Repo) -> std::result::Result<TreeId, GitError> {
-    let own_index = worktree.git_dir().join(OWN_INDEX);
-    dirs::remove(&own_index)?;
-    fs_err::hard_link(worktree.git_dir().join("index"), &own_index)?;
+    let own_index = link_own_index(worktree.git_dir())?;
     let git = |arguments: &[&str]| worktree.git(arguments).env("GIT_INDEX_FILE", &own_index);
-    write_tree(git, &changed_paths(git)?)
+    let changed = changed_paths(git)?;
+    match changed.iter().find(|path| is_folder(path)) {
+        Some(nested) => Err(std::io::Error::other(format!(
+            "{} is a repository of its own; remove its .git first",
+            worktree.root().join(nested).display()
+        ))
+        .into()),
+        None => write_tree(git, &changed),
+    }
 }
 
-/// A nested repository is listed as its folder, with a final slash.
+/// How git lists a repository that lies inside the working tree.
+fn is_folder(path: &Path) -> bool {
+    path.as_os_str().as_bytes().ends_with(b"/")
+}
+
 fn changed_paths(git: impl Fn(&[&str]) -> Git) -> std::result::Result<Vec<PathBuf>, GitError> {
     let mut changed = paths(&git(&["ls-files", "-z", "--modified", "--others", "--exclude-standard"]).run()?);
     // Git lists new files first. One may lie where a tracked file or folder was, which must leave the index before.
@@ -212,8 +233,4 @@ fn write_tree(git: impl Fn(&[&str]) -> Git, changed: &[PathBuf]) -> std::result:
     }
     // A partial clone lacks the blobs outside its sparse patterns.
     git(&["write-tree", "--missing-ok"]).text()
-}
-
-fn modified(path: &Path) -> Option<SystemTime> {
-    std::fs::symlink_metadata(path).and_then(|found| found.modified()).ok()
 }

@@ -228,3 +228,17 @@ fn forges_checks_are_used_when_there_are_none_of_our_own() {
         .complains(".forge/verify.d/lint:2: `retries=many`");
     assert_eq!(project.check("true").json("run --dry-run")["checks"], json!({"test": "check"}));
 }
+
+#[test]
+fn an_unchanged_repair_is_checked_once_more_if_the_tip_has_moved() {
+    let project = Project::new();
+    project
+        .agent("case $T/$LANEWAY_ROLE in def/*) hold def;; use/repair) hold repair;; esac; touch $T")
+        .check("test ! -e use || test -e def");
+    let mut run = project.tasks(&["use", "def"]).start("run");
+    project.stage.hear("repair");
+    project.stage.release("def");
+    run.until("task.landed def");
+    project.stage.release("repair");
+    run.exits(0);
+}

@@ -81,3 +81,26 @@ fn a_command_that_conflicts_is_run_again_on_the_tip() {
     project.tasks(&["a run = 'echo a >> README.md'", "b run = 'echo b >> README.md'"]).laneway("run").exits(0);
     assert_eq!((project.landed("README.md").lines().count(), project.outcomes()), (3, "a landed 1, b landed 1".into()));
 }
+
+#[test]
+fn markers_do_not_land_in_a_file_that_was_moved() {
+    let project = Project::new();
+    clash(&project, "mv README.md moved; true").exits(1);
+    has(&project.task("b")["reason"], "markers remain in moved");
+}
+
+#[test]
+fn a_lock_file_is_still_regenerated_after_an_interrupted_resolution() {
+    let project = Project::new();
+    project.install("lock", "ls *.dep > deps.lock").write("deps.lock", "").settings("[regenerate]\n'*.lock' = 'lock'");
+    project.agent(&format!("if [ $LANEWAY_ROLE = resolve ]; then once outage && exit 75; {KEEP_BOTH}; else echo $T > README.md; touch $T.dep; lock; fi"));
+    project.tasks(&["a", "b"]).laneway("run").exits(0);
+    assert_eq!(project.landed("deps.lock"), "a.dep\nb.dep");
+}
+
+#[test]
+fn a_conflict_with_no_markers_that_was_left_alone_is_reported() {
+    let project = Project::new();
+    project.agent(r"test $LANEWAY_ROLE = resolve || { printf '\0%s' $T > image; touch $T; }").tasks(&["a", "b"]);
+    project.laneway("run").exits(0).says("the conflict in image was left as git had it");
+}

@@ -210,3 +210,15 @@ fn skipping_the_last_failed_task_completes_the_run() {
     project.tasks(&["a", "b run = 'false'"]).laneway("run").exits(1);
     assert_eq!(project.json("skip b")["state"], "completed");
 }
+
+#[test]
+fn the_runs_branch_is_not_moved_under_a_user_who_has_it_checked_out() {
+    let project = Project::new();
+    let run = project.agent("hold a; echo x > x").tasks(&["a"]).start("run");
+    project.stage.hear("a");
+    project.sh(&format!("git switch -q {}", project.branch()));
+    project.stage.release("a");
+    has(run.exits(3).last().unwrap(), "is checked out in");
+    assert_eq!(project.sh("git status --porcelain -uno; git switch -q main"), "");
+    project.laneway("resume").exits(0);
+}

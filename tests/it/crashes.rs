@@ -167,3 +167,33 @@ fn a_kill_at_random_moments_loses_nothing() {
     }
     println!("states after the kills: {states:?}");
 }
+
+#[test]
+fn partial_work_is_found_from_another_state_folder_and_after_the_repository_has_moved() {
+    for resume in [
+        r#"XDG_STATE_HOME="$OUT" laneway resume"#,
+        "mv ../project ../moved; laneway -C ../moved resume; mv ../moved ../project",
+    ] {
+        let project = Project::new();
+        let run = project
+            .agent("if once first; then echo half > half; git config a.b c; hold a; fi")
+            .tasks(&["a"])
+            .start("run");
+        project.stage.hear("a");
+        run.kill();
+        has(project.sh(resume), "git config, which all worktrees share, changed");
+        assert_eq!(project.landed("half"), "half");
+    }
+}
+
+#[test]
+fn an_interrupted_runs_work_can_be_opened_even_with_a_locked_signer() {
+    let project = Project::new();
+    let run = project.agent("echo half > half; hold a").tasks(&["a"]).start("run");
+    project.stage.hear("a");
+    run.kill();
+    assert_eq!(
+        project.sh(r#"git config commit.gpgSign true; git config gpg.program false; cat "$(laneway checkout a)/half""#),
+        "half"
+    );
+}

@@ -2,11 +2,12 @@
 #![allow(clippy::unwrap_used)]
 
 mod architecture;
+mod budgets;
 mod checks;
-mod claude;
 mod conflicts;
 mod control;
 mod crashes;
+mod harnesses;
 mod integrating;
 mod journal;
 mod plans;
@@ -15,10 +16,13 @@ mod real;
 mod red_base;
 mod repositories;
 mod review;
+mod routing;
 mod running;
 mod saving;
 mod scope;
+mod secrets;
 mod serving;
 mod setting_up;
 mod support;
+mod talking;
 mod worktrees;

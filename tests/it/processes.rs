@@ -101,3 +101,14 @@ fn gits_repository_variables_never_reach_a_child() {
     assert!(project.out.join("other/.git").exists());
     assert_eq!((project.read(".git/config"), project.sh("git status --porcelain")), (config, "?? laneway.toml".into()));
 }
+
+#[test]
+fn a_keeper_that_is_told_to_die_ends_its_tree_first() {
+    let project = Project::new();
+    project.stage.watch_for_deaths();
+    let run = project.agent(&format!(r#"{STRAY}; echo $PPID > "$OUT/keeper"; hold a"#)).tasks(&["a"]).start("run");
+    project.stage.hear("a");
+    run.signal(Signal::STOP);
+    project.sh(r#"kill "$(cat "$OUT/keeper")""#);
+    project.stage.hear("all gone");
+}

@@ -91,3 +91,52 @@ fn a_tip_that_was_green_and_now_fails_is_an_outage() {
     run.exits(0);
     assert_eq!(project.outcomes(), "a landed 1, b landed 1");
 }
+
+#[test]
+fn a_failure_that_the_batch_ahead_has_mended_is_no_longer_tolerated() {
+    let project = with_reports("");
+    project.install("suite", &format!("if test -e mended && once slow; then hold slow; fi; test -e relapse && touch fail.old && say relapsed\n{SUITE}"));
+    project
+        .write("fail.old", "")
+        .agent("case $T in mend) git mv fail.old mended;; *) hold break; touch relapse;; esac");
+    let run = project.tasks(&["mend", "break"]).start("run");
+    project.stage.hear("slow");
+    project.stage.release("break");
+    project.stage.hear("relapsed");
+    project.stage.release("slow");
+    run.exits(1);
+    assert_eq!(project.outcomes(), "mend landed 1, break failed 1");
+}
+
+#[test]
+fn a_flaky_test_is_reported_beside_known_failures() {
+    let project = with_reports("");
+    project.install("suite", &format!("rm -f fail.new; test -e a.txt && once flake && touch fail.new\n{SUITE}"));
+    project.write("fail.old", "").tasks(&["a"]).laneway("run").exits(0).says("flaky tests (t.new)");
+}
+
+#[test]
+fn a_red_first_check_does_not_hide_what_the_others_know_of_the_base() {
+    let project = with_reports("[checks.lint]\nrun = 'test ! -e lint'\nfirst = true");
+    project.write("fail.old", "").write("lint", "").tasks(&["fix run = 'rm lint'"]).laneway("run").exits(0);
+}
+
+#[test]
+fn a_waiting_task_does_not_keep_the_fix_out_of_its_scope() {
+    let project = Project::new();
+    project.write("src/broken", "").check("test ! -e src/broken");
+    project
+        .tasks(&["a scope = ['src']\nrun = 'touch src/a'", "fix scope = ['src']\nrun = 'rm src/broken'"])
+        .laneway("run")
+        .exits(0);
+}
+
+#[test]
+fn neither_a_tasks_own_check_nor_the_last_failure_of_an_outage_is_held_against_it() {
+    let project = Project::new();
+    // The database comes back between the second round's rerun and its control.
+    project.install("db", r#"test -e "$OUT/down" || exit 0; test "$1" && echo >> "$OUT/down"; test $(wc -l < "$OUT/down") -gt 6 && rm "$OUT/down""#);
+    project.agent(r#"test $T = b && touch "$OUT/down"; echo x > $T"#).settings("[checks.test]\nrun = 'db shared'");
+    project.tasks(&["a", "b needs = ['a']\nchecks = ['db']"]).laneway("run").exits(0);
+    assert_eq!((project.outcomes(), project.events("queue.recovered").len()), ("a landed 1, b landed 1".into(), 1));
+}

@@ -97,3 +97,25 @@ fn a_final_review_of_the_whole_run_gates_integrate() {
     assert!(!project.root.join("a.txt").exists());
     project.laneway("integrate --unverified").exits(0);
 }
+
+#[test]
+fn accept_lands_the_work_that_was_reviewed_and_not_a_repair_that_was_cut_short() {
+    let project = reviewed_by("finding P2 nit", "");
+    let run = project
+        .agent("if [ $LANEWAY_ROLE = repair ]; then echo half > half; hold repair; fi; echo a > a.txt")
+        .start("run");
+    project.stage.hear("repair");
+    project.sh("laneway stop; laneway accept a --reason 'a nit'; laneway resume");
+    run.exits(3);
+    assert_eq!(project.landed_files(), "README.md a.txt tasks.toml");
+}
+
+#[test]
+fn a_task_cannot_replace_its_own_reviewer() {
+    let project = Project::new();
+    project.write("review.sh", r#"echo '{"findings":[{"severity":"P0","message":"no"}]}'"#).tasks(&["a"]);
+    project
+        .agent(r#"echo "echo '{\"findings\":[]}'" > review.sh"#)
+        .settings("reviewer = 'careful'\n[agents.careful]\ncommand = ['sh', './review.sh']");
+    project.laneway("run").exits(1).says("only a task whose scope names them may change these: review.sh");
+}

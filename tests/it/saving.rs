@@ -146,3 +146,43 @@ fn checkout_opens_saved_work_in_a_worktree_that_gc_leaves_alone() {
     assert_eq!(project.read(format!("{path}/half")), "half\n");
     assert_eq!(project.json("checkout a")["path"], path);
 }
+
+#[test]
+fn what_an_agent_does_to_sparseness_neither_deletes_files_nor_hides_edits() {
+    for (before, agent) in [
+        ("true", "git sparse-checkout set src; echo edited > src/a"),
+        ("git sparse-checkout set src", "git sparse-checkout disable; echo edited > docs/d"),
+        ("git config core.ignoreStat true", "echo edited > docs/d"),
+    ] {
+        let project = Project::new();
+        project.write("src/a", "a").write("docs/d", "d").tasks(&["a", "b needs = ['a']"]).sh(before);
+        project.agent(&format!("if [ $T = a ]; then {agent}; else ls > listing; fi")).laneway("run").exits(0);
+        has([project.landed("src/a"), project.landed("docs/d")].concat(), "edited");
+        assert_eq!(project.landed("listing").contains("docs"), !before.contains("sparse"), "{agent}");
+    }
+}
+
+#[test]
+fn work_that_git_parked_or_whose_folder_is_gone_stays_reachable() {
+    for mess in [
+        "git commit -qam one; git switch -qd HEAD~; echo two > README.md; git commit -qam two; echo precious > other; git rebase --autostash @{-1}",
+        "echo precious > other; git stash -q",
+        r#"echo precious > other; git commit -qam mine; rm -rf "$PWD""#,
+    ] {
+        let project = Project::new();
+        project.write("other", "").agent(&format!("echo one > README.md; {mess}; exit 1")).settings("attempts = 1");
+        project.tasks(&["a"]).laneway("run").exits(1);
+        project.sh("laneway gc; git stash clear; git reflog expire --expire=now --all; git gc -q --prune=now");
+        has(project.sh(&format!("git log -p -m {}", project.work_ref("a", 1))), "+precious");
+    }
+}
+
+#[test]
+fn a_repository_made_in_a_tracked_folder_does_not_reach_the_next_tenant() {
+    let project = Project::new();
+    project
+        .write("src/a", "")
+        .agent("test -e src/.git && exit 1; cd src; git init -q; echo x > $T")
+        .tasks(&["a", "b needs = ['a']"]);
+    project.laneway("run").exits(0).says("src/ was a nested repository");
+}

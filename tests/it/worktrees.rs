@@ -180,3 +180,51 @@ fn a_hooks_folder_that_worktrees_lack_is_warned_of() {
     project.tasks(&["a"]).sh("git config core.hooksPath .husky/_");
     project.laneway("run").exits(0).says("core.hooksPath is .husky/_");
 }
+
+#[test]
+fn a_side_branch_in_a_submodule_or_a_new_submodule_keeps_the_worktree_even_after_a_crash() {
+    for work in [
+        "(cd lib; git switch -qc side; git commit -q --allow-empty -m mine; git switch -qd HEAD~)",
+        r#"git -c protocol.file.allow=always submodule -q add "$OUT/lib" new"#,
+    ] {
+        let project = with_submodule();
+        let run = project.agent(&format!("echo x > x; {work}; hold a")).tasks(&["a"]).start("run");
+        project.stage.hear("a");
+        run.kill();
+        project.laneway("resume").exits(1).says("work inside the submodule");
+        project.laneway("gc").says("Kept");
+    }
+}
+
+#[test]
+fn what_setup_builds_in_a_submodule_is_not_held_against_the_agent() {
+    let project = with_submodule();
+    project
+        .agent("cp lib/built $T")
+        .settings("[worktree]\nsetup = 'touch lib/built'")
+        .tasks(&["a", "b needs = ['a']"])
+        .laneway("run")
+        .exits(0);
+}
+
+#[test]
+fn setup_follows_carried_work_and_is_redone_when_its_output_is_gone() {
+    let project = Project::new();
+    project
+        .write(".gitignore", "deps/\n")
+        .write("deps.lock", "1\n")
+        .settings("[worktree]\nsetup = 'mkdir -p deps; cp deps.lock deps/installed'");
+    project.agent("case $T$LANEWAY_ATTEMPT in a1) echo 2 > deps.lock; exit 1;; esac; cp deps/installed $T.txt; case $T in b) git clean -qfdX;; c) : > .gitignore;; esac");
+    project.tasks(&["a", "b needs = ['a']", "c needs = ['b']"]).laneway("run").exits(0);
+    assert_eq!([project.landed("a.txt"), project.landed("c.txt")], ["2", "2"]);
+    lacks(project.landed_files(), "deps/installed");
+}
+
+#[test]
+fn a_copy_that_is_no_longer_wanted_leaves_the_pool() {
+    let project = Project::new();
+    project.write(".gitignore", ".env\n").agent("ls -a > listing").tasks(&["a"]).write(".env", "x");
+    project.settings("[worktree]\ncopy = ['.env']").laneway("run").exits(0);
+    project.settings("").laneway("run --again").exits(0);
+    lacks(project.landed("listing"), ".env");
+}

@@ -12,6 +12,7 @@ mod prompt;
 mod review;
 mod scope;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -23,12 +24,15 @@ use crate::dirs;
 use crate::git::{Edit, Merge, TreeId};
 use crate::plan::Scope;
 use crate::process::{Cancel, Exit, Log, Port, Process};
-use crate::worktree::{Lease, Use, WorktreeError};
+use crate::worktree::{Lease, Snapshot, Use, WorktreeError};
 
 #[derive(Default, Serialize, Deserialize)]
 struct Progress {
     /// `Delivered` here means only that the agent finished.
     result: AttemptResult,
+    worktree: PathBuf,
+    /// What all worktrees share, as it was at the start.
+    shared_state: BTreeMap<String, Option<String>>,
     /// What the worktree held when the agent came.
     start: Option<TreeId>,
     conflicts: Vec<String>,
@@ -48,14 +52,8 @@ struct Attempt<'a> {
 impl Jobs {
     pub fn attempt(&self, request: &AttemptRequest, cancel: &Cancel, line: &Line) -> AttemptResult {
         let mut attempt = Attempt::new(self, request);
-        let shared_before = self.repo.shared_state();
+        attempt.progress.shared_state = self.repo.shared_state();
         let performed = attempt.perform(cancel, line);
-        for ((name, before), (_, after)) in shared_before.into_iter().zip(self.repo.shared_state()) {
-            if before != after {
-                attempt
-                    .warn(format!("the repository's {name}, which all worktrees share, changed while this task ran"));
-            }
-        }
         attempt.conclude(performed)
     }
 
@@ -77,12 +75,24 @@ impl<'a> Attempt<'a> {
         let earlier = self.earlier_work()?;
         let (commit, carried) = self.starting_point(earlier.as_ref())?;
         let mut lease = jobs.lease(Use::Agent, request.session.as_ref().map(|session| &*session.worktree))?;
-        let furniture = jobs.prepare(&mut lease, Use::Agent, &commit, &self.file("setup.log"), cancel)?;
-        self.progress.start = Some(jobs.repo.tree_of(&commit)?);
+        let mut furniture = jobs.prepare(&mut lease, Use::Agent, &commit, &self.file("setup.log"), cancel)?;
+        (self.progress.start, self.progress.worktree) = (Some(jobs.repo.tree_of(&commit)?), lease.path().into());
         if let Some(mut merge) = carried {
             self.progress.regenerate = earlier.iter().flat_map(|work| work.regenerate.clone()).collect();
             self.set_aside_generated(&mut merge)?;
             lease.carry(&merge.tree)?;
+            let port = Port::lease()?;
+            match lease.set_up(
+                &jobs.furnishing,
+                &mut furniture,
+                |setup| jobs.in_run(setup, &port),
+                &self.file("setup.log"),
+                cancel,
+            ) {
+                // The earlier work has broken it, and only the agent can mend that.
+                Err(error @ WorktreeError::Setup(_)) => self.warn(format!("with its earlier work in place, {error}")),
+                result => result?,
+            }
             let marked =
                 earlier.iter().flat_map(|work| &work.unresolved).filter(|path| !merge.conflicts.contains(path));
             self.progress.conflicts = gates::with_markers(&jobs.repo, &commit, &merge.tree, marked)?;
@@ -97,11 +107,7 @@ impl<'a> Attempt<'a> {
             self.progress.result.outcome = outcome;
             self.remember()
         });
-        let snapshot = lease.save()?.unwrap_or_default();
-        self.progress.result.warnings.extend(snapshot.findings);
-        if let Some(cause) = snapshot.kept {
-            self.progress.result.outcome = Outcome::Unworkable { cause };
-        } else if lease.path().exists() {
+        if self.take_in(lease.save()?.unwrap_or_default()) {
             lease.review_setup(&jobs.furnishing)?;
         }
         recorded
@@ -109,9 +115,18 @@ impl<'a> Attempt<'a> {
 
     fn recover(&mut self) -> Result<()> {
         self.progress = dirs::load_json(&self.file("json"))?.unwrap_or_default();
-        let findings = self.jobs.pool.reclaim(&self.reference(self.request.assignment.number))?;
-        self.progress.result.warnings.extend(findings);
+        if self.progress.start.is_some() {
+            self.take_in(
+                self.jobs.pool.reclaim(&self.progress.worktree, &self.reference(self.request.assignment.number))?,
+            );
+        }
         Ok(())
+    }
+
+    /// Says whether the snapshot holds all of the work.
+    fn take_in(&mut self, snapshot: Snapshot) -> bool {
+        self.progress.result.warnings.extend(snapshot.findings);
+        snapshot.kept.map(|cause| self.progress.result.outcome = Outcome::Unworkable { cause }).is_none()
     }
 
     /// The work that the engine knows of, unless later work could not be saved in time for it to know.
@@ -122,7 +137,7 @@ impl<'a> Attempt<'a> {
                     continue;
                 };
                 if progress.unsaved {
-                    self.jobs.pool.reclaim(&self.reference(number))?;
+                    self.jobs.pool.reclaim(&progress.worktree, &self.reference(number))?;
                     return Ok(self.saved_work(number, &progress)?.or(self.request.work.clone()));
                 }
                 break;
@@ -185,6 +200,11 @@ impl<'a> Attempt<'a> {
     }
 
     fn conclude(mut self, performed: Result<()>) -> AttemptResult {
+        for (name, now) in self.jobs.repo.shared_state() {
+            if self.progress.shared_state.get(&name).is_some_and(|before| *before != now) {
+                self.warn(format!("the repository's {name}, which all worktrees share, changed while this task ran"));
+            }
+        }
         let gated = self.apply_gates();
         if let Err(error) = performed.and(gated) {
             self.progress.result.outcome = match error {

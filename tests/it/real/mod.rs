@@ -1,5 +1,7 @@
 //! Tests with outside programs, which `tests/real.sh` installs. Only the model is mocked.
 
+mod agents;
 mod claude;
 mod git;
+mod model;
 mod reports;

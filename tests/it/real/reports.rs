@@ -61,6 +61,18 @@ fn nodes_test_runner() {
 
 #[test]
 #[ignore = "run by tests/real.sh"]
+fn a_test_file_that_node_cannot_load_is_never_a_known_failure() {
+    for (reporter, file) in [("tap", "r.tap"), ("junit", "r.xml")] {
+        let project = Project::new().with_tools(&["node"]);
+        project.write("a.test.js", "require('./missing');").settings(&format!(
+            "[checks.unit]\nrun = 'node --test --test-reporter={reporter} > {file}'\nreports = '{file}'"
+        ));
+        project.tasks(&["a"]).laneway("run").exits(3).says("red without this work too");
+    }
+}
+
+#[test]
+#[ignore = "run by tests/real.sh"]
 fn cargo_nextest() {
     let project = Project::new().with_tools(&["cargo-nextest"]);
     let toolchain = std::path::Path::new(env!("CARGO")).parent().unwrap().display();

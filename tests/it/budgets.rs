@@ -1,0 +1,63 @@
+use crate::harnesses::recorded;
+use crate::support::*;
+
+/// Each `spend` is a message of 1,000 tokens that costs a dollar.
+const SPEND: &str = r#"spend() { echo '{"type":"message_end","message":{"role":"assistant","content":[],"usage":{"input":900,"output":100,"cost":{"total":1}}}}'; }"#;
+
+#[test]
+fn at_its_limit_a_run_stops_keeps_its_work_and_goes_on_with_a_higher_one() {
+    for (limit, higher) in [
+        ("[budget]\nusd = 5", "--budget-usd 9"),
+        ("[budget]\ntokens = 5000", "--budget-tokens 9000"),
+        ("[budget.task]\nusd = 5", "--reload"),
+    ] {
+        let script = format!(
+            "{SPEND}\nif once first; then echo half > half; spend; spend; spend; spend; hold warned; spend; sleep 600; fi; replay success"
+        );
+        let project = recorded("pi", &script, limit);
+        let mut run = project.start("run");
+        has(run.until("budget.warning"), "80% of its budget");
+        assert_eq!(project.status()["usage"], json!({"inputTokens": 3600, "outputTokens": 400, "costUsd": 4.0}));
+        project.stage.release("warned");
+        has(run.exits(3).last().unwrap(), "has reached its budget");
+        assert_eq!((project.outcomes(), &project.status()["state"]), ("a pending 0".into(), &json!("paused")));
+
+        project.laneway("resume").exits(3).says("has reached its budget");
+        assert_eq!(project.notes().len(), 1);
+        project.settings("agent = 'pi'").laneway(&format!("resume {higher}")).exits(0);
+        assert_eq!((project.landed("half"), project.outcomes()), ("half".into(), "a landed 1".into()));
+    }
+}
+
+#[test]
+fn work_that_is_finished_as_the_limit_is_reached_still_lands() {
+    let project = recorded("codex", "echo x > $T; replay success; sleep 600", "");
+    project.tasks(&["a", "b needs = ['a']"]).laneway("run --budget-tokens 100").exits(3);
+    assert_eq!(project.outcomes(), "a landed 1, b pending 0");
+}
+
+#[test]
+fn a_time_budget_ends_a_silent_agent_and_does_not_count_the_pause() {
+    for limit in ["[budget]\ntime = '2s'", "[budget.task]\ntime = '2s'"] {
+        let project = Project::new();
+        project.agent("once first && sleep 600; echo x > x").settings(limit).tasks(&["a"]);
+        project.laneway("run").exits(3).says("80% of its budget of 2s").says("has reached its budget of 2s");
+        project.settings(&limit.replace("2s", "1h")).laneway("resume --reload").exits(0);
+        assert_eq!(project.outcomes(), "a landed 1");
+    }
+}
+
+#[test]
+fn claude_code_is_told_what_is_left_and_its_own_stop_spends_no_attempt() {
+    let project = recorded("claude", "relive max_budget", "[budget]\nusd = 2.5");
+    project.laneway("run").exits(3).says("budget");
+    has(&project.notes()[0], "--max-budget-usd 2.5");
+    assert_eq!(project.outcomes(), "a pending 0");
+}
+
+#[test]
+fn a_cost_that_is_not_known_is_never_counted_as_nothing() {
+    let project = recorded("codex", "echo x > x; relive success", "[budget]\nusd = 5");
+    project.laneway("run").exits(0).says("cost unknown").says("the budget in money does not count it");
+    assert_eq!(project.status()["usage"].get("costUsd"), None);
+}

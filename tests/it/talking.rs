@@ -1,0 +1,89 @@
+//! Steering, questions and learnings.
+
+use crate::harnesses::recorded;
+use crate::support::*;
+
+#[test]
+fn a_program_that_takes_no_input_is_stopped_and_resumed_with_the_message() {
+    let script = r#"case "$*" in *resume*) cat > "$OUT/prompt"; relive resume_2;; esac; echo half > half; replay resume | head -2; hold working"#;
+    let project = recorded("codex", script, "");
+    let mut run = project.start("run");
+    project.stage.hear("working");
+    project.laneway("steer a 'Use tabs'").exits(0);
+    assert_eq!(run.until("steer.delivered a")["data"]["text"], "Use tabs");
+    run.exits(0);
+    has(project.saved("prompt"), "Use tabs");
+    assert_eq!((project.landed("half"), project.outcomes()), ("half".into(), "a landed 1".into()));
+    project.laneway("steer a 'Too late'").exits(2).complains("no agent at work");
+}
+
+#[test]
+fn a_message_to_a_task_that_has_not_begun_is_in_its_prompt() {
+    let project = Project::new();
+    let run = project.agent("hold a; cat > $T").tasks(&["a", "b needs = ['a']"]).start("run");
+    project.stage.hear("a");
+    Server::start(&project).call("task/steer", json!({"task": "b", "text": "Use tabs"}));
+    project.stage.release("a");
+    run.exits(0);
+    has(project.landed("b"), "Use tabs");
+    lacks(project.landed("a"), "Use tabs");
+    assert_eq!(project.events("steer.delivered").len(), 1);
+}
+
+#[test]
+fn a_question_holds_no_slot_and_spends_no_attempt_until_it_is_answered() {
+    let project = Project::new();
+    project.agent(r#"cat > "$OUT/$T"; echo x > $T; case $T in a) once a && echo 'LANEWAY_QUESTION: Which port?';; b) hold b;; esac; true"#);
+    project.install("ping-me", r#"grep -q task.asked && say asked"#).settings("jobs = 1\nnotify = 'ping-me'");
+    let mut run = project.tasks(&["a", "b"]).start("run");
+    ["asked", "b"].into_iter().for_each(|news| project.stage.hear(news));
+    assert_eq!(
+        (project.outcomes(), &project.task("a")["question"]),
+        ("a asking 0, b running 0".into(), &json!("Which port?"))
+    );
+    project.laneway("answer b yes").exits(2).complains("has asked nothing");
+    Server::start(&project).call("task/answer", json!({"task": "a", "text": "8080"}));
+    run.until("task.answered a");
+    project.stage.release("b");
+    run.exits(0);
+    has(project.saved("a"), "You asked: Which port?\n\nThe answer: 8080");
+    assert_eq!(project.outcomes(), "a landed 1, b landed 1");
+}
+
+#[test]
+fn a_run_with_nothing_left_but_a_question_pauses_for_it() {
+    let project = Project::new();
+    project
+        .agent("if grep -q 'The answer: 8080'; then echo x > x; else echo 'LANEWAY_QUESTION: Which port?'; fi")
+        .tasks(&["a"]);
+    project.laneway("run").exits(3).says("asking a: Which port?").says("laneway answer a TEXT");
+    project.laneway("resume").exits(3);
+    project.laneway("answer a 8080").exits(0).says("laneway resume");
+    project.laneway("resume").exits(0);
+}
+
+#[test]
+fn learnings_of_landed_tasks_reach_later_runs_once_each_until_they_are_removed() {
+    let project = Project::new();
+    project.agent(r#"cat > "$OUT/$T"; echo x > $T; echo "LANEWAY_LEARNING: Run make first$( [ $T = b ] && echo . )"; test $T != bad || echo 'LANEWAY_LEARNING: Wrong'"#);
+    project.check("test ! -e bad").tasks(&["a", "b", "bad", "later"]).laneway("run --only a,b,bad").exits(1);
+    let learnings = project.json("memory")["learnings"].clone();
+    assert_eq!(learnings.as_array().unwrap().len(), 1, "{learnings}");
+
+    project.agent(r#"cat > "$OUT/$T"; echo x > $T"#).laneway("run --only later").exits(0);
+    has(project.saved("later"), "- Run make first");
+    project.laneway("memory remove nope").exits(2);
+    project.laneway(&format!("memory remove {}", text(&learnings[0]["id"]))).exits(0).says("no learnings");
+    project.laneway("run --again --only later").exits(0);
+    lacks(project.saved("later"), "Run make first");
+}
+
+#[test]
+fn the_memory_is_bounded() {
+    let project = Project::new();
+    let ids: Vec<String> = (0..10).map(|number| format!("t{number}")).collect();
+    project.agent(r#"echo x > $T; for n in $(seq 9); do echo "LANEWAY_LEARNING: $T $n $(seq 500 | xargs)"; done"#);
+    project.tasks(&ids.iter().map(String::as_str).collect::<Vec<_>>()).laneway("run").exits(0);
+    let learnings = project.json("memory")["learnings"].as_array().unwrap().clone();
+    assert!(learnings.len() == 40 && learnings.iter().all(|learning| text(&learning["text"]).len() < 320));
+}
