@@ -37,7 +37,7 @@ use crate::protocol::{Problem, Usage};
 pub enum Input {
     /// A runner has taken over a run that had none. `then` is a pause or a stop, applied before anything starts.
     Resume {
-        then: Option<Command>,
+        then: Option<Box<Command>>,
     },
     /// Time has passed, or a command was applied.
     Advance,
@@ -106,7 +106,7 @@ pub fn decide(state: &mut State, input: Input, now: Timestamp) -> Decision {
     match input {
         Input::Used(task, usage) => step.used(&task, usage),
         Input::Steered(task, count) => step.steered(&task, count),
-        Input::Resume { then } => step.resume(then),
+        Input::Resume { then } => step.resume(then.map(|command| *command)),
         Input::Advance => {}
         Input::Attempted(task, result) => step.attempted(&task, *result),
         Input::Merged(batch, result) => step.merged(batch, result),

@@ -24,7 +24,7 @@ pub enum Opening {
     Resume {
         run: String,
         first: Vec<Command>,
-        then: Option<Command>,
+        then: Option<Box<Command>>,
     },
 }
 

@@ -183,7 +183,7 @@ impl Run {
         if Presence::of(self.common_dir(), &self.id)?.is_alive() || !self.state()?.has_loose_ends() {
             return Ok(false);
         }
-        let opening = Opening::Resume { run: self.id.clone(), first: Vec::new(), then: Some(ending) };
+        let opening = Opening::Resume { run: self.id.clone(), first: Vec::new(), then: Some(Box::new(ending)) };
         let hosted = self.project.host(&opening, Hosting::Detached)?.is_some();
         self.listen(&Cancel::NEVER, None, |_| Ok(())).map(|()| hosted)
     }

@@ -96,9 +96,8 @@ impl Lease {
         let is_furniture = tenant.furniture(&self.path);
         let mut changed = loop {
             let mut changed = changed_paths(git)?;
-            changed.retain(|path| {
-                !is_furniture(path) && !(hidden.contains(path) && self.path.join(path).symlink_metadata().is_err())
-            });
+            let is_hidden = |path: &PathBuf| hidden.contains(path) && self.path.join(path).symlink_metadata().is_err();
+            changed.retain(|path| !is_furniture(path) && !is_hidden(path));
             let above: HashSet<&Path> =
                 changed.iter().flat_map(|path| path.ancestors().skip(usize::from(!is_folder(path)))).collect();
             let repositories = above
