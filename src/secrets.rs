@@ -6,8 +6,12 @@ use std::path::Path;
 use aho_corasick::{AhoCorasick, MatchKind};
 
 const MASK: &str = "[secret]";
-const NAME_PARTS: [&str; 9] =
-    ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "PRIVATE", "_PAT"];
+/// A name is secret-looking if one of its words ends in one of these, or is one of the next.
+const NAME_ENDINGS: [&str; 8] = ["KEY", "KEYS", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "WEBHOOK"];
+const NAME_WORDS: [&str; 7] = ["PASS", "PWD", "AUTH", "AUTHORIZATION", "CREDENTIAL", "CREDENTIALS", "PAT"];
+/// A name that ends so tells where or how a secret is used.
+const ABOUT_A_SECRET: [&str; 12] =
+    ["HOST", "PATH", "FILE", "DIR", "SOCK", "MODE", "TYPE", "NAME", "USER", "DOMAIN", "HEADER", "ENDPOINT"];
 const PLACEHOLDERS: [&str; 6] = ["changeme", "example", "placeholder", "your_", "your-", "xxxx"];
 /// A copied file that is larger holds no settings.
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -36,17 +40,22 @@ impl Secrets {
         let mut spellings = BTreeMap::new();
         for (name, value) in variables {
             let password = url::Url::parse(&value).ok().and_then(|url| url.password().map(String::from));
-            let upper = name.to_uppercase();
-            let is_named_so = NAME_PARTS.iter().any(|part| upper.contains(part))
-                && !upper.contains("PUBLIC")
-                && !upper.contains("PATH");
-            for secret in password
-                .as_deref()
-                .into_iter()
-                .chain(value.lines().filter(|_| is_named_so))
-                .map(str::trim)
-                .filter(|part| !is_ordinary(part))
-            {
+            let words = words_of(&name);
+            let is_secret_word = |word: &String| {
+                NAME_ENDINGS.iter().any(|ending| word.ends_with(ending)) || NAME_WORDS.contains(&&**word)
+            };
+            let is_named_so = words.iter().any(is_secret_word)
+                && !words.contains(&"PUBLIC".into())
+                && words.last().is_some_and(|last| !ABOUT_A_SECRET.contains(&&**last));
+            // A webhook's address is its secret. Any other is only an address.
+            let is_address = value.starts_with("http")
+                && value.contains("://")
+                && !words.iter().any(|word| word == "WEBHOOK" || word == "SECRET");
+            let lines = value
+                .lines()
+                .filter(|_| is_named_so && !is_address)
+                .map(|line| line.trim().trim_start_matches("Bearer ").trim_start_matches("Basic "));
+            for secret in password.as_deref().into_iter().chain(lines).filter(|part| !is_ordinary(part)) {
                 // Agent programs print JSON.
                 let escaped = serde_json::json!(secret).to_string();
                 spellings.extend(
@@ -85,22 +94,35 @@ impl Secrets {
             .collect()
     }
 
-    fn mask_bytes(&self, bytes: &[u8]) -> Vec<u8> {
+    pub fn mask_bytes(&self, bytes: &[u8]) -> Vec<u8> {
         self.finder
             .as_ref()
             .map_or_else(|| bytes.into(), |finder| finder.replace_all_bytes(bytes, &vec![MASK; self.spellings.len()]))
     }
 }
 
+/// `DB_PASSWORD`, `db-password` and `dbPassword` have the same words.
+fn words_of(name: &str) -> Vec<String> {
+    let is_hump = |at: usize, c: char| c.is_uppercase() && name[..at].ends_with(char::is_lowercase);
+    let spaced: String = name
+        .char_indices()
+        .flat_map(|(at, c)| is_hump(at, c).then_some(' ').into_iter().chain(c.to_uppercase()))
+        .collect();
+    spaced.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).map(String::from).collect()
+}
+
 /// Masking a word, a number or a path would mangle logs and send sound work back.
 fn is_ordinary(value: &str) -> bool {
-    let is_words = value.chars().all(|c| c.is_alphabetic() || "-_.".contains(c));
+    let is_words = value.chars().all(|c| c.is_alphabetic() || "-_. ".contains(c));
     let is_one_case = value == value.to_lowercase() || value == value.to_uppercase();
     value.len() < 8
-        || value.contains(' ')
+        || value.starts_with("-----")
+        || value
+            .strip_prefix('$')
+            .is_some_and(|name| name.starts_with('{') || name.chars().all(|c| c.is_ascii_uppercase() || c == '_'))
         || value.chars().all(|c| c.is_ascii_digit() || c == '.')
         || (is_words && (value.len() < 12 || (is_one_case && value.len() < 20)))
-        || ["~/", "./", "$", "http://", "https://"].iter().any(|start| value.starts_with(start))
+        || ["~/", "./"].iter().any(|start| value.starts_with(start))
         || (value.starts_with('/') && Path::new(value).parent().is_some_and(Path::exists))
         || PLACEHOLDERS.iter().any(|word| value.to_lowercase().starts_with(word))
 }
@@ -136,6 +158,26 @@ mod tests {
         assert_eq!(masked.matches(MASK).count(), 5, "{masked}");
         for ordinary in ["86400000", "development", "a1b2", "/etc/key.pem", "4f9a8b7c1234", "app:[secret]@db"] {
             assert!(masked.contains(ordinary), "{ordinary} in {masked}");
+        }
+    }
+
+    #[test]
+    fn a_name_counts_by_its_words() {
+        for (name, value, is_secret) in [
+            ("DB_PASS", "$Kx9fj2Lq0z!", true),
+            ("PGPASSWORD", "Tr0ub4dor horse 9x", true),
+            ("AUTHORIZATION", "Bearer eyJhbGciOi1", true),
+            ("SLACK_WEBHOOK_URL", "https://hooks.example.com/T0/Xk29", true),
+            ("TOKEN_URL", "https://example.com/oauth2", false),
+            ("TOKENIZER", "cl100k_base", false),
+            ("AUTH_HOST", "localhost:8080", false),
+            ("API_KEY", "${OTHER_KEY1}", false),
+        ] {
+            assert_eq!(
+                Secrets::among(vec![(name.into(), value.into())]).mask(value).contains(MASK),
+                is_secret,
+                "{name}"
+            );
         }
     }
 

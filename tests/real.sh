@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-conda=(nodejs=22 python=3.12 pytest=8 git git-lfs cargo-nextest)
+conda=(nodejs=22 python=3.12 pytest=8 git git-lfs cargo-nextest rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0)
 npm=(
     @anthropic-ai/claude-code@2.1.358
     @openai/codex@0.177.4

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::protocol::{Limits, OfRun, OfTask, StartRun, TellTask};
+use crate::protocol::{Limits, OfRun, OfTask, PluginKind, StartRun, TellTask, Unit};
 
 /// Runs a plan of coding tasks with many AI agents at once, and lands only what passed the project's checks.
 #[derive(Parser)]
@@ -40,11 +40,7 @@ pub enum Command {
     /// Say what would stop a run
     Doctor,
     /// List tasks, done ones included
-    Tasks {
-        /// Files or folders of tasks [default: tasks.toml]
-        #[arg(value_name = "SOURCE")]
-        sources: Vec<String>,
-    },
+    Tasks(WhichPlan),
     /// Run the open tasks
     Run(RunArgs),
     /// Say how a run stands
@@ -157,6 +153,9 @@ pub enum Command {
     },
     /// Free worktrees and old logs; never unlanded work
     Gc,
+    /// Make, add and remove plugins
+    #[command(subcommand)]
+    Plugin(PluginAction),
     /// Serve JSON-RPC on stdio
     Serve {
         /// One message a line, in place of Content-Length headers
@@ -170,9 +169,8 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct RunArgs {
-    /// Files or folders of tasks [default: tasks.toml]
-    #[arg(value_name = "SOURCE")]
-    sources: Vec<String>,
+    #[command(flatten)]
+    plan: WhichPlan,
     /// Run only these tasks and their open prerequisites, separated by commas
     #[arg(long, value_name = "IDS", value_delimiter = ',')]
     only: Vec<String>,
@@ -211,6 +209,41 @@ pub struct RunArgs {
     /// Run tasks that an earlier run holds or has landed
     #[arg(long)]
     again: bool,
+}
+
+#[derive(Args)]
+pub struct WhichPlan {
+    /// Files or folders of tasks [default: tasks.toml, or else the one format that is found]
+    #[arg(value_name = "SOURCE")]
+    pub sources: Vec<String>,
+    /// What one task of a checklist is
+    #[arg(long, value_enum, default_value_t)]
+    pub unit: Unit,
+    /// Told to every agent, and put in place of {goal} in a workflow
+    #[arg(long, value_name = "TEXT")]
+    pub goal: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub enum PluginAction {
+    /// List the built-in and the pinned plugins
+    List,
+    /// Write the crate of a new plugin
+    New {
+        /// The folder to make, whose name is the plugin's
+        path: String,
+        #[arg(long, value_enum, default_value_t)]
+        kind: PluginKind,
+    },
+    /// Build a plugin's crate with cargo, and print the path of the result
+    Build {
+        #[arg(default_value = ".")]
+        path: String,
+    },
+    /// Copy a built plugin into the repository, and pin it in laneway.toml
+    Add { path: String },
+    /// Remove a pinned plugin
+    Remove { name: String },
 }
 
 #[derive(Subcommand)]
@@ -282,7 +315,7 @@ pub struct WhichTask {
 impl From<RunArgs> for StartRun {
     fn from(args: RunArgs) -> Self {
         let RunArgs {
-            sources,
+            plan: WhichPlan { sources, unit, goal },
             only,
             max_tasks,
             jobs,
@@ -298,6 +331,8 @@ impl From<RunArgs> for StartRun {
         } = args;
         Self {
             sources,
+            unit,
+            goal,
             only,
             max_tasks,
             jobs,

@@ -8,7 +8,7 @@ mod terminal;
 
 use std::process::ExitCode;
 
-use args::{Cli, Command, MemoryAction};
+use args::{Cli, Command, MemoryAction, PluginAction, WhichPlan};
 use clap::Parser;
 use progress::Progress;
 use terminal::Terminal;
@@ -78,13 +78,13 @@ impl Front {
                     }
                 })?;
             }
-            Command::Tasks { sources } => {
-                let list = service.list_tasks(ListTasks { sources }, caller)?;
+            Command::Tasks(WhichPlan { sources, unit, goal }) => {
+                let list = service.list_tasks(ListTasks { sources, unit, goal }, caller)?;
                 terminal.show(&list, render::tasks);
                 list.diagnostics
                     .iter()
                     .for_each(|diagnostic| terminal.complain(diagnostic.severity, &diagnostic.to_string()));
-                if list.diagnostics.iter().any(Diagnostic::is_error) {
+                if list.diagnostics.iter().any(Diagnostic::is_fatal) {
                     return Ok(Exit::CouldNotRun);
                 }
             }
@@ -113,6 +113,7 @@ impl Front {
             Command::Status(run) => terminal.show(&service.status(run.into(), caller)?, summary::status),
             Command::Runs => terminal.show(&service.list_runs(NoParams {}, caller)?, render::runs),
             Command::Checkout(task) => terminal.show(&service.checkout(task.into(), caller)?, render::checkout),
+            Command::Plugin(action) => self.plugin(action)?,
             Command::Gc => terminal.show(&service.gc(NoParams {}, caller)?, render::collected),
             Command::Integrate { run, unverified } => {
                 terminal
@@ -147,6 +148,26 @@ impl Front {
             }
         }
         Ok(Exit::Done)
+    }
+
+    fn plugin(&self, action: PluginAction) -> Result<()> {
+        let (service, terminal, caller) = (&self.service, &self.terminal, &Caller::default());
+        match action {
+            PluginAction::List => terminal.show(&service.list_plugins(NoParams {}, caller)?, render::plugins),
+            PluginAction::New { path, kind } => {
+                terminal.show(&service.new_plugin(NewPlugin { path, kind }, caller)?, render::plugin_path)
+            }
+            PluginAction::Build { path } => {
+                terminal.show(&service.build_plugin(PluginAt { path }, caller)?, render::plugin_path)
+            }
+            PluginAction::Add { path } => {
+                terminal.show(&service.add_plugin(PluginAt { path }, caller)?, render::plugins)
+            }
+            PluginAction::Remove { name } => {
+                terminal.show(&service.remove_plugin(OfPlugin { name }, caller)?, render::plugins)
+            }
+        }
+        Ok(())
     }
 
     fn run(&self, hosting: Hosting, params: StartRun) -> Result {

@@ -24,8 +24,20 @@ pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Str
 
 pub fn tasks(list: &TaskList, _: &Terminal) -> String {
     table(list.tasks.iter().map(|task| {
-        let needs = if task.needs.is_empty() { String::new() } else { format!("needs {}", task.needs.join(", ")) };
-        [if task.done { "done" } else { "open" }.into(), task.id.clone(), task.title.clone(), needs]
+        let need = |id: &String| if task.inferred_needs.contains(id) { format!("{id} (inferred)") } else { id.clone() };
+        let needs = if task.needs.is_empty() {
+            String::new()
+        } else {
+            format!("needs {}", crate::text::list(task.needs.iter().map(need)))
+        };
+        let standing = if task.done {
+            "done"
+        } else if task.optional {
+            "optional"
+        } else {
+            "open"
+        };
+        [standing.into(), task.id.clone(), task.title.clone(), needs]
     }))
 }
 
@@ -76,6 +88,16 @@ pub fn runs(list: &RunList, _: &Terminal) -> String {
             flag(run.integrated, "integrated"),
         ]
     }))
+}
+
+pub fn plugins(list: &PluginList, _: &Terminal) -> String {
+    let origin =
+        |plugin: &ListedPlugin| if plugin.built_in { "built in".into() } else { format!("pinned {}", plugin.sha256) };
+    table(list.plugins.iter().map(|plugin| [plugin.name.clone(), plugin.kind.to_string(), origin(plugin)]))
+}
+
+pub fn plugin_path(plugin: &PluginPath, _: &Terminal) -> String {
+    printable(&plugin.path)
 }
 
 pub fn learnings(list: &Learnings, _: &Terminal) -> String {

@@ -41,6 +41,12 @@ pub fn checks(root: &Path) -> Result<Option<BTreeMap<String, Check>>, Problem> {
     Ok(Some(checks).filter(|checks| !checks.is_empty()))
 }
 
+/// A check that a plan brings: a lane if it has a lane's header, and else a plain command.
+pub fn from_plan(name: &str, script: &str) -> Result<Check, Problem> {
+    let script = script.replace("\r\n", "\n");
+    if script.starts_with(HEADER) { lane(name, &script) } else { Ok(Check::running(script)) }
+}
+
 fn read(root: &Path, path: &str) -> Result<String, Problem> {
     let text = crate::text::read(&root.join(path)).map_err(|error| invalid(path, None, error))?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))

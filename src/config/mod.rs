@@ -5,25 +5,26 @@ mod forge;
 mod settings;
 mod validate;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub use detect::suites;
 pub use settings::{Agent, Check, FailurePolicy, Settings, Worktree};
 
 use crate::dirs;
-use crate::plugin::Plugins;
+use crate::plugin::{Pin, Plugins};
 use crate::protocol::{Diagnostic, Problem, ProblemKind, RunOptions};
 
 pub const FILE: &str = "laneway.toml";
 
 /// The settings that a run in this checkout would have.
 pub fn load(root: &Path, plugins: &Plugins, options: &RunOptions) -> Result<Settings, Problem> {
-    complete(written(root, plugins)?, plugins, options)
+    complete(written(root, plugins, options)?, plugins, options)
 }
 
 /// As [`load`], but an option gives way where the user has since edited the key that it overrode.
 pub fn reload(root: &Path, plugins: &Plugins, options: &RunOptions, before: &Settings) -> Result<Settings, Problem> {
-    let now = written(root, plugins)?;
+    let now = written(root, plugins, options)?;
     let options = RunOptions {
         jobs: options.jobs.filter(|_| now.jobs == before.jobs),
         agent: options.agent.clone().filter(|_| now.agent == before.agent),
@@ -35,15 +36,19 @@ pub fn reload(root: &Path, plugins: &Plugins, options: &RunOptions, before: &Set
     complete(now, plugins, &options)
 }
 
-/// What the project's files say, before any option.
-pub fn written(root: &Path, plugins: &Plugins) -> Result<Settings, Problem> {
+/// What the project's files and its plan say, before any other option.
+pub fn written(root: &Path, plugins: &Plugins, options: &RunOptions) -> Result<Settings, Problem> {
+    plugins.require_sound()?;
     let text = dirs::if_found(crate::text::read(&root.join(FILE))).map_err(|error| invalid(error, None))?;
     let mut settings = match &text {
         Some(text) => validate::parse(text, plugins)?,
         None => implied(root),
     };
     if settings.checks.is_empty() || text.is_none() {
-        settings.checks = forge::checks(root)?.unwrap_or(settings.checks);
+        let planned =
+            options.plan_checks.iter().map(|(name, script)| Ok((name.clone(), forge::from_plan(name, script)?)));
+        let planned = Some(planned.collect::<Result<BTreeMap<_, _>, Problem>>()?).filter(|checks| !checks.is_empty());
+        settings.checks = planned.or(forge::checks(root)?).unwrap_or(settings.checks);
     }
     Ok(settings)
 }
@@ -73,6 +78,16 @@ pub fn complete(mut settings: Settings, plugins: &Plugins, options: &RunOptions)
     Ok(settings)
 }
 
+/// The plugins that the settings pin. They are needed to read the rest, so any error is left for that to report.
+pub fn pins(root: &Path) -> BTreeMap<String, Pin> {
+    #[derive(serde::Deserialize)]
+    struct File {
+        plugins: BTreeMap<String, Pin>,
+    }
+    let text = crate::text::read(&root.join(FILE)).unwrap_or_default();
+    toml::from_str::<File>(&text).map(|file| file.plugins).unwrap_or_default()
+}
+
 /// What a project gets without a settings file.
 pub fn implied(root: &Path) -> Settings {
     let mut settings = Settings::default();
@@ -84,7 +99,10 @@ pub fn implied(root: &Path) -> Settings {
 
 pub fn installed_harness(plugins: &Plugins) -> Option<String> {
     let is_installed = |program: &String| which::which(program).is_ok();
-    let found = plugins.harnesses().find(|(_, manifest)| manifest.program.as_ref().is_some_and(is_installed));
+    let found = plugins
+        .harnesses()
+        .filter(|(plugin, _)| plugin.is_built_in())
+        .find(|(_, manifest)| manifest.program.as_ref().is_some_and(is_installed));
     found.map(|(plugin, _)| plugin.manifest.name.clone())
 }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::plan::Task;
+use crate::plugin::Pin;
 use crate::protocol::{Enforcement, Limits, Priority, Size};
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -32,6 +33,7 @@ pub struct Settings {
     pub agents: BTreeMap<String, Agent>,
     pub checks: BTreeMap<String, Check>,
     pub worktree: Worktree,
+    pub plugins: BTreeMap<String, Pin>,
     /// For a pattern of lock files, the command that writes them anew after a conflict.
     pub regenerate: BTreeMap<String, String>,
 }
@@ -56,6 +58,7 @@ impl Default for Settings {
             agents: BTreeMap::new(),
             checks: BTreeMap::new(),
             worktree: Worktree::default(),
+            plugins: BTreeMap::new(),
             regenerate: BTreeMap::new(),
         }
     }
@@ -145,6 +148,8 @@ pub struct Agent {
     /// The program and its first arguments.
     pub command: Vec<String>,
     pub args: Vec<String>,
+    /// Shell commands that a worker may run besides the checks, where its harness confines it by a list.
+    pub allow: Vec<String>,
     pub max_jobs: Option<usize>,
     #[serde(with = "humantime_serde")]
     pub timeout: Duration,
@@ -161,6 +166,7 @@ impl Default for Agent {
             program: None,
             command: Vec::new(),
             args: Vec::new(),
+            allow: Vec::new(),
             max_jobs: None,
             timeout: 60 * MINUTE,
             idle_timeout: None,

@@ -9,7 +9,7 @@ use super::state::{
 };
 use crate::config::Settings;
 use crate::job::{AttemptResult, CheckResult, Outcome, Role, Setback};
-use crate::plan::{Graph, Scope, Task};
+use crate::plan::{Graph, Task};
 use crate::protocol::{CheckOutcome, CommitId};
 
 impl State {
@@ -220,7 +220,7 @@ impl State {
     fn add_tasks(&mut self, tasks: Vec<Arc<Task>>) {
         for task in tasks {
             self.positions.insert(task.id.clone(), self.tasks.len());
-            let scope = Scope::new(&task.scope).unwrap_or_default();
+            let scope = task.claim();
             self.tasks.push(TaskState {
                 task,
                 phase: Phase::Unready,
@@ -256,7 +256,7 @@ impl State {
         }
         if phase.is_final() {
             self.holders.remove(&at);
-        } else if phase > Phase::Ready && !state.scope.is_empty() && !state.task.read_only {
+        } else if phase > Phase::Ready && !state.scope.is_empty() {
             self.holders.insert(at);
         }
         if phase.is_final() || phase == Phase::Waiting {
@@ -285,6 +285,12 @@ impl State {
         history.usage = history.usage.into_iter().chain(used).reduce(|earlier, more| earlier + more);
         (history.spend, self.spend, history.reprieved) = (history.spend.plus(used), self.spend.plus(used), false);
         let judged = matches!(result.outcome, Outcome::Delivered | Outcome::Rejected { .. } | Outcome::Unchanged);
+        history.costly_outages = match &result.outcome {
+            Outcome::Outage(outage) => {
+                history.costly_outages + u32::from(result.used_tools && outage.resets_at.is_none())
+            }
+            _ => 0,
+        };
         match (assignment.role, &result.outcome) {
             (Role::Review, Outcome::Reviewed { findings }) => history.findings = findings.clone(),
             (Role::Implement | Role::Repair, _) if judged => {
@@ -322,7 +328,7 @@ impl State {
     fn retry(&mut self, at: usize, retry: &Retry) {
         let state = &mut self.tasks[at];
         if let Some(task) = &retry.pinned {
-            (state.task, state.scope) = (task.clone(), Scope::new(&task.scope).unwrap_or_default());
+            (state.task, state.scope) = (task.clone(), task.claim());
             state.history.session = None;
         }
         let history = &mut state.history;
@@ -349,6 +355,7 @@ impl State {
         self.life = Life::Going;
         self.failed_since_resume = false;
         self.rests.clear();
+        self.tasks.iter_mut().for_each(|task| task.history.costly_outages = 0);
         (self.queue.rest, self.queue.pooled) = (None, false);
         self.queue.health.retain(|_, health| *health != Health::Red);
     }

@@ -10,6 +10,9 @@ use crate::text::{count, list};
 /// Resolutions in a row that may fail before a conflict is left to the user.
 const MAX_FAILED_RESOLUTIONS: u32 = 2;
 
+/// Each of these was paid for, and an outage that always strikes the same task is likely not one.
+const MAX_COSTLY_OUTAGES: u32 = 5;
+
 impl Step<'_> {
     pub(super) fn used(&mut self, task: &str, usage: Usage) {
         if let Some(at) = self.state.position(task) {
@@ -33,19 +36,17 @@ impl Step<'_> {
         let still_wanted = matches!(self.state.tasks[at].phase, Phase::Working | Phase::Reviewing);
         let (history, budget) = (&self.state.tasks[at].history, &self.state.settings.budget);
         // Work that was finished before the user's message reached it goes back to hear it, at no cost.
-        if result.outcome == Outcome::Delivered
-            && assignment.role != Role::Resolve
-            && history.steers_delivered < history.steers.len()
-        {
+        if result.outcome == Outcome::Delivered && history.steers_delivered < history.steers.len() {
             result.outcome = Outcome::Interrupted;
         }
         if budget.usd.or(budget.task.usd).is_some()
-            && result.outcome == Outcome::Delivered
+            && !matches!(result.outcome, Outcome::Outage(_))
             && assignment.agent.is_some()
             && result.usage.is_none_or(|usage| usage.cost_usd.is_none())
         {
             result.warnings.push("its cost is not known, so the budget in money does not count it".into());
         }
+        let has_spent = result.usage.and_then(|usage| usage.cost_usd).is_some_and(|cost| cost > 0.0);
         let (outcome, amended) = (result.outcome.clone(), std::mem::take(&mut result.amended));
         for message in std::mem::take(&mut result.warnings) {
             self.emit_for(at, TaskEvent::Warning { message });
@@ -82,8 +83,16 @@ impl Step<'_> {
                 }
             }
             Outcome::Asked { question } => self.emit_for(at, TaskEvent::Asked { question }),
-            Outcome::OverBudget => {
-                self.pause_for_budget(self.state.spent_budget(at).unwrap_or("the budget in money is spent".into()))
+            Outcome::OverBudget => match self.state.spent_budget(at) {
+                // It used only its share, and goes on with a new one.
+                None if has_spent => {}
+                reason => self.pause_for_budget(reason.unwrap_or("the budget in money is spent".into())),
+            },
+            Outcome::Outage(outage) if self.state.tasks[at].history.costly_outages >= MAX_COSTLY_OUTAGES => {
+                self.hold(format!(
+                    "task `{task}` has been cut off in mid-work {MAX_COSTLY_OUTAGES} times in a row: {}",
+                    outage.message
+                ));
             }
             Outcome::Outage(outage) => {
                 if let Some(agent) = assignment.agent {
@@ -99,7 +108,7 @@ impl Step<'_> {
     /// Sends delivered work to its next gate.
     pub(super) fn pass_to_review(&mut self, at: usize) {
         let task = &self.state.tasks[at].task;
-        let event = if self.state.settings.reviewer.is_empty() || !task.uses_agent() || task.read_only {
+        let event = if self.state.settings.reviewer.is_empty() || !task.uses_agent() || task.is_read_only() {
             TaskEvent::Queued {}
         } else if self.state.planned_checks(&[at]).is_empty() {
             TaskEvent::ReviewRequested {}

@@ -60,15 +60,20 @@ impl State {
             let options = if task.is_some() {
                 "raise it in laneway.toml and resume with --reload"
             } else {
-                "resume with a higher one"
+                "resume with a higher --budget-usd, --budget-tokens or --budget-time"
             };
             Some(format!("{} has reached its budget of {limit}; to go on, {options}", self.payer(task)))
         })
     }
 
+    /// What one agent may spend: the run's remainder is shared among all that may be at work.
     pub(super) fn usd_left(&self, at: usize) -> Option<f64> {
-        let accounts = [None, Some(at)].map(|task| self.account(task));
-        accounts.into_iter().filter_map(|(spend, limits)| Some(limits.usd? - spend.usd)).reduce(f64::min)
+        let left = |task| {
+            let (spend, limits) = self.account(task);
+            Some(limits.usd? - spend.usd)
+        };
+        let share = left(None).map(|left| left / self.settings.jobs.min(self.open()).max(1) as f64);
+        share.into_iter().chain(left(Some(at))).reduce(f64::min)
     }
 
     /// When a time budget next calls for a warning or a stop.

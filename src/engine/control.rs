@@ -48,6 +48,8 @@ pub enum Refusal {
     NobodyToSteer(TaskId),
     #[error("task `{0}` has asked nothing")]
     NoQuestion(TaskId),
+    #[error("task `{0}` cannot run as its plan has it; mend the plan, and start a new run")]
+    Flawed(TaskId),
     #[error("the run is stopping")]
     Stopping,
 }
@@ -108,6 +110,9 @@ impl Step<'_> {
 
     fn retry(&mut self, at: usize, retry: Retry) -> Result<(), Refusal> {
         let task = self.state.id(at);
+        if self.state.tasks[at].task.flaw.is_some() {
+            return Err(Refusal::Flawed(task));
+        }
         if let Some(blocker) = self.blocker_of(at) {
             return Err(Refusal::Blocked { task, by: self.state.id(blocker) });
         }

@@ -24,7 +24,7 @@ fn describe_run(event: &RunEvent) -> Option<String> {
         RunEvent::Ending(ending) if ending.manner == Manner::Cancel => {
             format!("{}; saving the running work", ending.reason)
         }
-        RunEvent::Ending(ending) => format!("{}; running work will finish first", ending.reason),
+        RunEvent::Ending(ending) => format!("{}; no more work starts", ending.reason),
         RunEvent::Finished { state, verified, .. } => format!("{state}{}", if *verified { "" } else { ", unverified" }),
         RunEvent::Reconfigured { changed, .. } => format!("settings changed: {}", list(changed)),
         RunEvent::Warning { message } | RunEvent::BudgetWarning { message } => format!("warning: {message}"),
@@ -55,7 +55,7 @@ fn describe_task(event: &TaskEvent) -> Option<String> {
             let doing = match assignment.role {
                 Role::Implement => "started".into(),
                 Role::Repair => format!("repairing, attempt {}", assignment.attempt),
-                Role::Resolve => "resolving its conflict".into(),
+                Role::Resolve => "bringing its work onto the tip".into(),
                 Role::Review => "under review".into(),
             };
             assignment.agent.as_ref().map_or(doing.clone(), |agent| format!("{doing} ({agent})"))

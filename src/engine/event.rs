@@ -2,6 +2,7 @@
 //!
 //! A member named `pinned` stays in the journal: clients are not sent it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -171,6 +172,8 @@ pub struct RunSpec {
     pub tasks: Vec<Arc<Task>>,
     /// Tasks of the plan that were done already, which an added task may name.
     pub done: Vec<TaskId>,
+    /// The text of the tasks' context files, by path.
+    pub context: Arc<BTreeMap<String, String>>,
     pub settings: Arc<Settings>,
     /// The two halves of `settings`, kept so that a reload can tell which options still apply.
     pub written: Settings,

@@ -93,6 +93,12 @@ pub fn start(spec: RunSpec, warnings: Vec<String>) -> (State, Decision) {
     let mut step = Step::new(&mut state, Timestamp::MIN);
     step.emit(started);
     warnings.into_iter().for_each(|message| step.emit(RunEvent::Warning { message }));
+    for at in 0..step.state.tasks.len() {
+        if let Some(reason) = step.state.tasks[at].task.flaw.clone() {
+            step.emit_for(at, TaskEvent::Failed { reason });
+            step.block_dependents(at);
+        }
+    }
     let decision = step.decision;
     (state, decision)
 }

@@ -34,7 +34,7 @@ impl Step<'_> {
         let (batch, onto) = (queue.last_trial + 1, queue.batches.back().map_or(&state.tip, Batch::head).clone());
         let changes = tasks.iter().map(|&at| &state.tasks[at]).map(|queued| Change {
             task: queued.task.clone(),
-            work: queued.history.work.clone().filter(|_| !queued.task.read_only),
+            work: queued.history.work.clone().filter(|_| !queued.task.is_read_only()),
         });
         let request = MergeRequest { onto: onto.clone(), changes: changes.collect() };
         self.emit(RunEvent::BatchFormed { batch, tasks: state.ids(&tasks), onto });

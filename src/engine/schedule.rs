@@ -67,9 +67,7 @@ impl Step<'_> {
             phase => phase != Phase::Waiting && !state.holders.contains(&at),
         };
         let mut holders = state.holders.iter().map(|&holder| &state.tasks[holder]);
-        wanted.scope.is_empty()
-            || wanted.task.read_only
-            || !holders.any(|other| bars(other) && other.scope.overlaps(&wanted.scope))
+        wanted.scope.is_empty() || !holders.any(|other| bars(other) && other.scope.overlaps(&wanted.scope))
     }
 }
 
@@ -105,6 +103,7 @@ impl State {
                 setback: history.setback.clone(),
                 rejected: history.rejected.clone(),
                 steers: history.steers.clone(),
+                steers_delivered: history.steers_delivered,
                 answers: history.answers.clone(),
                 note: history.note.clone(),
                 last_message: history.message.clone(),

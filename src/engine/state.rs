@@ -113,6 +113,8 @@ pub struct History {
     /// Attempts spent before the last `retry`, which no longer count against the limit.
     pub forgiven: u32,
     pub failed_resolutions: u32,
+    /// Outages in a row that came after its agent had begun to work, and named no time for their end.
+    pub costly_outages: u32,
     pub work: Option<Work>,
     pub session: Option<Session>,
     pub message: String,

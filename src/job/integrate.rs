@@ -44,9 +44,9 @@ impl Jobs {
         let origins = request.tasks.iter().filter_map(|task| task.origin.as_ref());
         let marked =
             self.sources().mark_in_checkout(origins.filter(|origin| is_here || origin.marking == Marking::Checkout));
-        marked.map_err(|problem| {
+        notes.extend(marked.map_err(|problem| {
             problem.hint("the work is integrated; mend the plan, then run `laneway integrate` again to mark its tasks")
-        })?;
+        })?);
         Ok(Integrated { into: short_name(&into).into(), commit, tasks: request.tasks.len(), notes })
     }
 

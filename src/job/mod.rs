@@ -34,8 +34,9 @@ use crate::worktree::{Furnishing, Furniture, Lease, Pool, Use, WorktreeError};
 pub struct Jobs {
     run: String,
     goal: Option<String>,
-    /// Each file that holds tasks of the run.
+    /// Each file that holds tasks of the run, or their marks.
     plan_files: BTreeMap<String, Source>,
+    context: Arc<BTreeMap<String, String>>,
     settings: Arc<Settings>,
     furnishing: Arc<Furnishing>,
     secrets: Arc<Secrets>,
@@ -53,6 +54,7 @@ pub struct RunInfo<'a> {
     pub goal: Option<&'a str>,
     pub base: &'a str,
     pub tasks: &'a [Arc<Task>],
+    pub context: &'a Arc<BTreeMap<String, String>>,
     pub settings: &'a Arc<Settings>,
 }
 
@@ -75,12 +77,17 @@ impl Jobs {
         Ok(Self {
             run: run.id.into(),
             goal: run.goal.map(String::from),
-            plan_files: origins.map(|origin| (origin.path.clone(), origin.source.clone())).collect(),
+            plan_files: origins
+                .flat_map(|origin| {
+                    origin.mark.iter().chain([&origin.path]).map(|path| (path.clone(), origin.source.clone()))
+                })
+                .collect(),
+            context: run.context.clone(),
             settings: run.settings.clone(),
             furnishing,
             secrets,
             repo: repo.clone(),
-            plugins: plugins.clone(),
+            plugins: Arc::new(plugins.with_pinned(repo.root(), &run.settings.plugins)),
             pool: Arc::new(Pool::open(repo)?),
             base: run.base.into(),
             committer: Arc::default(),
@@ -90,7 +97,16 @@ impl Jobs {
 
     pub fn with_settings(&self, settings: &Arc<Settings>) -> Result<Self, Problem> {
         let (furnishing, secrets) = furnish(&self.repo, settings)?;
-        Ok(Self { settings: settings.clone(), furnishing, secrets, ..self.clone() })
+        let plugins = Arc::new(self.plugins.with_pinned(self.repo.root(), &settings.plugins));
+        Ok(Self { settings: settings.clone(), furnishing, secrets, plugins, ..self.clone() })
+    }
+
+    pub fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
+    pub fn require_plugins(&self) -> Result<(), Problem> {
+        self.plugins.require_sound()
     }
 
     /// The first call tries the signer.

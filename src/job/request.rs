@@ -116,6 +116,7 @@ pub struct Briefing {
     pub note: Option<String>,
     /// What the user has said to the task's agents.
     pub steers: Vec<String>,
+    pub steers_delivered: usize,
     /// Each question that they asked, with its answer.
     pub answers: Vec<(String, String)>,
     pub last_message: String,

@@ -23,6 +23,8 @@ pub struct AttemptResult {
     pub session: Option<Session>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub used_tools: bool,
     /// Paths outside the scope that were let through as part of the job.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub amended: Vec<String>,

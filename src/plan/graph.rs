@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 
-use super::{MAX_ID_BYTES, MAX_TASKS, Scope, Task};
-use crate::protocol::{Diagnostic, Size};
+use super::Task;
+use crate::protocol::Size;
 
 /// Edges between tasks, by their positions. A prerequisite that is not among the tasks counts as met.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -65,7 +65,7 @@ impl Graph {
     }
 
     /// Each task in the result needs the next, and the last needs the first.
-    fn cycle(&self) -> Option<Vec<usize>> {
+    pub(super) fn cycle(&self) -> Option<Vec<usize>> {
         let mut stuck = vec![true; self.needs.len()];
         self.order().into_iter().for_each(|at| stuck[at] = false);
         let mut at = stuck.iter().position(|&stuck| stuck)?;
@@ -87,51 +87,6 @@ fn weight(size: Size) -> u64 {
     }
 }
 
-/// Everything that keeps these tasks from being run.
-pub fn validate(tasks: &[Task]) -> Vec<Diagnostic> {
-    if tasks.len() > MAX_TASKS {
-        return vec![Diagnostic::error("too-many-tasks", format!("a plan may hold at most {MAX_TASKS} tasks"))];
-    }
-    let mut errors = Vec::new();
-    let mut by_id: HashMap<&str, &Task> = HashMap::new();
-    for task in tasks {
-        if let Some(earlier) = by_id.insert(&task.id, task) {
-            let line = earlier.origin.as_ref().and_then(|origin| origin.line);
-            let also = line.map(|line| format!(" (also on line {line})")).unwrap_or_default();
-            errors.push(task.error("duplicate-id", format!("the id `{}` is repeated{also}", task.id)));
-        }
-    }
-    for task in tasks {
-        let mut error = |code, cause: String| errors.push(task.error(code, format!("task `{}` {cause}", task.id)));
-        if task.id.is_empty()
-            || task.id.len() > MAX_ID_BYTES
-            || task.id.contains(|c: char| c.is_control() || c.is_whitespace())
-        {
-            error("invalid-id", format!("needs an id of 1 to {MAX_ID_BYTES} bytes with no spaces"));
-        }
-        if task.action.text().trim().is_empty() {
-            error("no-action", "has an empty prompt or command".into());
-        }
-        for need in task.needs.iter().filter(|need| !by_id.contains_key(need.as_str())) {
-            error("unknown-id", format!("needs `{need}`, and no task has that id"));
-        }
-        if let Err(cause) = Scope::new(&task.scope) {
-            error("invalid-scope", format!("has a bad scope: {cause}"));
-        }
-    }
-    if let Some(cycle) = Graph::new(tasks.iter()).cycle() {
-        let ids: Vec<&str> = cycle.iter().chain(&cycle[..1]).map(|&at| &*tasks[at].id).collect();
-        errors.push(tasks[cycle[0]].error(
-            "cycle",
-            format!(
-                "the tasks need each other in a cycle: {}",
-                crate::text::abridge(&ids.join(" -> "), 1000).replace('\n', " ")
-            ),
-        ));
-    }
-    errors
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -144,13 +99,6 @@ mod tests {
         let graph = Graph::new(tasks.iter());
         assert_eq!(graph.order(), [2, 1, 3, 0, 4]);
         assert_eq!(graph.critical_path(), [2, 3, 4]);
-    }
-
-    #[test]
-    fn a_cycle_is_spelled_out_without_its_bystanders() {
-        let errors = validate(&[task("late", &["a"]), task("a", &["b"]), task("b", &["ok", "a"]), task("ok", &[])]);
-        assert_eq!(errors.len(), 1);
-        assert!(errors[0].message.ends_with(": a -> b -> a"), "{errors:?}");
     }
 
     #[test]

@@ -3,14 +3,18 @@
 mod graph;
 mod scope;
 mod select;
+mod validate;
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use graph::{Graph, validate};
+pub use graph::Graph;
 pub use scope::Scope;
-pub use select::select;
+pub use select::{Selection, select};
+pub use validate::{validate, validate_leniently};
 
-use crate::protocol::{Diagnostic, Enforcement, Problem, ProblemKind, Size};
+use crate::protocol::{Diagnostic, Enforcement, Problem, ProblemKind, Size, Unit};
 
 pub type TaskId = String;
 
@@ -25,13 +29,22 @@ pub struct Task {
     pub title: String,
     pub action: Action,
     pub needs: Vec<TaskId>,
+    /// Those of `needs` that the plan only implies.
+    pub inferred_needs: Vec<TaskId>,
     pub scope: Vec<String>,
     pub enforcement: Option<Enforcement>,
+    /// Tasks with the same one never run together.
+    pub mutex: Option<String>,
     pub checks: Vec<String>,
     pub size: Size,
     pub agent: Option<String>,
-    pub read_only: bool,
-    pub done: bool,
+    pub repo: Option<String>,
+    pub changes: Changes,
+    pub standing: Standing,
+    /// Files for the agent to read.
+    pub context: Vec<String>,
+    /// What is wrong with it in its plan, so that it cannot run.
+    pub flaw: Option<String>,
     /// Absent for a task that was given inline.
     pub origin: Option<Origin>,
 }
@@ -43,6 +56,25 @@ pub enum Action {
     Run(String),
 }
 
+/// What a task must do to the project's files in order to succeed.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Changes {
+    Required,
+    Allowed,
+    Forbidden,
+}
+
+/// How a task stands in its plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Standing {
+    Open,
+    Done,
+    /// It runs only when asked for by its id.
+    Optional,
+}
+
 /// Where a task is written down.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -52,6 +84,8 @@ pub struct Origin {
     pub id: String,
     pub path: String,
     pub line: Option<u32>,
+    /// The file that marking it done writes, if its format has one.
+    pub mark: Option<String>,
     pub marking: Marking,
 }
 
@@ -60,6 +94,8 @@ pub struct Source {
     pub format: String,
     /// Relative to the repository's root, or absolute when it lies outside.
     pub path: String,
+    pub unit: Unit,
+    pub goal: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -75,13 +111,15 @@ pub enum Marking {
 pub struct Plan {
     pub goal: Option<String>,
     pub tasks: Vec<Task>,
+    /// Commands by name, for a project that has no checks of its own.
+    pub checks: BTreeMap<String, String>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
 impl Plan {
-    /// Fails if any diagnostic is an error.
+    /// Fails on an error that is no one task's.
     pub fn sound(self) -> Result<Self, Problem> {
-        if self.diagnostics.iter().any(Diagnostic::is_error) {
+        if self.diagnostics.iter().any(Diagnostic::is_fatal) {
             return Err(Problem::diagnosed(ProblemKind::Plan, self.diagnostics));
         }
         Ok(self)
@@ -107,10 +145,29 @@ impl Task {
             checks: Vec::new(),
             size: Size::M,
             agent: None,
-            read_only: false,
-            done: false,
+            inferred_needs: Vec::new(),
+            mutex: None,
+            repo: None,
+            changes: Changes::Required,
+            standing: Standing::Open,
+            context: Vec::new(),
+            flaw: None,
             origin: None,
         }
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.changes == Changes::Forbidden
+    }
+
+    /// What no other task may hold while this one is under way. A mutex is held as a path that no project has.
+    pub fn claim(&self) -> Scope {
+        let mutex = self
+            .mutex
+            .iter()
+            .map(|name| format!(".git/mutex-{}", name.bytes().map(|byte| format!("{byte:02x}")).collect::<String>()));
+        let scope = self.scope.iter().filter(|_| !self.is_read_only()).cloned();
+        Scope::new(&scope.chain(mutex).collect::<Vec<_>>()).unwrap_or_default()
     }
 
     pub fn uses_agent(&self) -> bool {
@@ -127,7 +184,10 @@ impl Task {
         Task {
             id: self.id.clone(),
             needs: self.needs.clone(),
-            done: self.done,
+            inferred_needs: self.inferred_needs.clone(),
+            standing: self.standing,
+            flaw: self.flaw.clone(),
+            context: self.context.clone(),
             origin: self.origin.clone(),
             agent: edited.agent.clone().or(self.agent.clone()),
             ..edited.clone()

@@ -4,7 +4,7 @@ use wasmtime::Store;
 use wasmtime::component::Linker;
 
 use super::runtime::{Runtime, Sandbox};
-use super::{Plugin, Plugins, Result};
+use super::{Plugin, Result};
 
 mod bindings {
     wasmtime::component::bindgen!({ path: "plugins/wit", world: "harness-plugin" });
@@ -21,8 +21,8 @@ pub struct Harness<'a> {
 }
 
 impl<'a> Harness<'a> {
-    pub fn new(plugins: &'a Plugins, plugin: &'a Plugin) -> Result<Self> {
-        let runtime = plugins.runtime()?;
+    pub fn new(plugin: &'a Plugin) -> Result<Self> {
+        let runtime = super::runtime()?;
         let (component, linker) = (plugin.component(runtime)?, Linker::new(&runtime.engine));
         let mut store = runtime.sandbox(());
         let instance =

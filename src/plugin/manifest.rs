@@ -1,5 +1,6 @@
 //! What a plugin says of itself, in a custom section that is read without compiling it.
 
+use std::cmp::Ordering;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -13,7 +14,6 @@ const SECTION: &str = "laneway-manifest";
 #[derive(Debug, Deserialize)]
 pub struct Manifest {
     pub name: String,
-    interface: String,
     #[serde(flatten)]
     pub kind: Kind,
 }
@@ -25,12 +25,25 @@ pub enum Kind {
     Harness(HarnessManifest),
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct SourceManifest {
-    /// Where its plans lie within a folder.
+    /// Where its plans lie within a folder. The first pattern that finds any is used.
     pub finds: Vec<String>,
-    /// Patterns for the names of files that it reads when the user names one.
+    /// Patterns for the names of files that it is offered first when the user names one.
     pub accepts: Vec<String>,
+    /// Patterns for files outside the source that marking a task may write.
+    pub marks: Vec<String>,
+    /// The command that closes tasks, given their ids, where the plan's file is only an export.
+    pub close: Vec<String>,
+    /// A folder can be one of its plans.
+    pub folders: bool,
+    /// A named file stands for the folder that it is in.
+    pub whole_folder: bool,
+    /// Its plans are alternatives, and need a goal.
+    pub workflow: bool,
+    /// Laneway's own format: it wins over any other that is found, and any error in it stops the run.
+    pub native: bool,
 }
 
 #[derive(Debug, Deserialize)]
@@ -42,18 +55,42 @@ pub struct HarnessManifest {
     pub idle_timeout: Option<Duration>,
 }
 
+#[derive(Deserialize)]
+struct Header {
+    name: String,
+    interface: String,
+}
+
+pub fn is_name(name: &str) -> bool {
+    name.len() <= 64
+        && name.starts_with(|c: char| c.is_ascii_lowercase())
+        && name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'))
+}
+
 impl Manifest {
-    pub(super) fn read(wasm: &[u8]) -> Result<Self> {
+    pub fn read(wasm: &[u8]) -> Result<Self> {
         let invalid = |cause: &dyn ToString| PluginError::Invalid(cause.to_string());
         for payload in Parser::new(0).parse_all(wasm) {
             if let Payload::CustomSection(section) = payload.map_err(|error| invalid(&error))?
                 && section.name() == SECTION
             {
-                let manifest: Self = toml::from_slice(section.data()).map_err(|error| invalid(&error))?;
-                if manifest.interface != INTERFACE {
-                    return Err(PluginError::Interface { plugin: manifest.name, found: manifest.interface });
+                // Another interface may have other keys, so its version is read on its own.
+                let Header { name, interface } =
+                    toml::from_slice(section.data()).map_err(|error| invalid(&error.message()))?;
+                if !is_name(&name) {
+                    return Err(invalid(&"its name must be made of lower-case letters, digits and `-`"));
                 }
-                return Ok(manifest);
+                let numbers =
+                    |version: &str| version.split('.').map(|part| part.parse().ok()).collect::<Vec<Option<u64>>>();
+                return match numbers(&interface).cmp(&numbers(INTERFACE)) {
+                    Ordering::Equal => toml::from_slice(section.data()).map_err(|error| invalid(&error.message())),
+                    Ordering::Greater => {
+                        Err(PluginError::Interface { plugin: name, found: interface, older: "Laneway" })
+                    }
+                    Ordering::Less => {
+                        Err(PluginError::Interface { plugin: name, found: interface, older: "the plugin" })
+                    }
+                };
             }
         }
         Err(invalid(&"it has no manifest"))

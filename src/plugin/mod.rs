@@ -1,14 +1,17 @@
 //! The WebAssembly host. Plugins get no WASI: what the WIT file lists is all that they can do.
 
 mod harness;
+mod installed;
 mod manifest;
 mod runtime;
 mod source;
 
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::borrow::Cow;
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 pub use harness::{Harness, api as harness_api};
-pub use manifest::{HarnessManifest, Kind, Manifest, SourceManifest};
+pub use installed::{Pin, read, sha256};
+pub use manifest::{HarnessManifest, INTERFACE, Kind, Manifest, SourceManifest, is_name};
 use runtime::Runtime;
 pub use source::{Files, Source, api as source_api};
 use wasmtime::component::Component;
@@ -19,15 +22,38 @@ macro_rules! built_in {
     ($($name:literal),*) => { [$(include_bytes!(concat!("../../plugins/dist/", $name, ".wasm"))),*] };
 }
 
-/// With no settings, the first harness whose program is installed is used.
-const BUILT_IN: [&[u8]; 8] = built_in!["tasks-toml", "claude", "codex", "gemini", "opencode", "pi", "acp", "command"];
+/// In order of preference: among sources that know a file, and among harnesses whose program is installed.
+const BUILT_IN: [&[u8]; 20] = built_in![
+    "tasks-toml",
+    "taskplane",
+    "pi-crew",
+    "alysis",
+    "forge",
+    "taskmaster",
+    "beads",
+    "backlog-md",
+    "ralph",
+    "openspec",
+    "spec-kit",
+    "kiro",
+    "markdown",
+    "claude",
+    "codex",
+    "gemini",
+    "opencode",
+    "pi",
+    "acp",
+    "command"
+];
 
 #[derive(Debug, thiserror::Error)]
 pub enum PluginError {
     #[error("this is not a Laneway plugin: {0}")]
     Invalid(String),
-    #[error("plugin `{plugin}` is built for interface {found}, and this Laneway has {}", manifest::INTERFACE)]
-    Interface { plugin: String, found: String },
+    #[error("plugin `{plugin}` is built for interface {found}, and this Laneway has {INTERFACE}; upgrade {older}")]
+    Interface { plugin: String, found: String, older: &'static str },
+    #[error("{path} does not have the pinned SHA-256; if you trust it, pin it again with `laneway plugin add {path}`")]
+    Tampered { path: String },
     #[error("plugin `{plugin}` ran out of time")]
     Deadline { plugin: String },
     #[error("plugin `{plugin}` failed: {cause}")]
@@ -47,20 +73,28 @@ type Result<T> = std::result::Result<T, PluginError>;
 /// A plugin, compiled when it is first used.
 pub struct Plugin {
     pub manifest: Manifest,
-    bytes: &'static [u8],
+    bytes: Cow<'static, [u8]>,
     component: Mutex<Option<Component>>,
 }
 
 impl Plugin {
-    fn new(bytes: &'static [u8]) -> Result<Self> {
-        Ok(Self { manifest: Manifest::read(bytes)?, bytes, component: Mutex::new(None) })
+    fn new(bytes: Cow<'static, [u8]>) -> Result<Self> {
+        Ok(Self { manifest: Manifest::read(&bytes)?, bytes, component: Mutex::new(None) })
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        matches!(self.bytes, Cow::Borrowed(_))
+    }
+
+    pub fn sha256(&self) -> String {
+        sha256(&self.bytes)
     }
 
     fn component(&self, runtime: &Runtime) -> Result<Component> {
         let mut compiled = self.component.lock().unwrap_or_else(PoisonError::into_inner);
         let component = match &*compiled {
             Some(component) => component.clone(),
-            None => Component::new(&runtime.engine, self.bytes).map_err(|error| self.failure(error))?,
+            None => Component::new(&runtime.engine, &self.bytes).map_err(|error| self.failure(error))?,
         };
         Ok(compiled.insert(component).clone())
     }
@@ -76,24 +110,38 @@ impl Plugin {
 
 /// Every plugin that is installed.
 pub struct Plugins {
-    all: Vec<Plugin>,
-    runtime: OnceLock<std::result::Result<Runtime, String>>,
+    all: Vec<Arc<Plugin>>,
+    /// Why pinned plugins could not be loaded.
+    broken: Vec<String>,
 }
 
 impl Plugins {
     pub fn built_in() -> Result<Self> {
-        Ok(Self { all: BUILT_IN.into_iter().map(Plugin::new).collect::<Result<_>>()?, runtime: OnceLock::new() })
+        let all = BUILT_IN.into_iter().map(|bytes| Plugin::new(bytes.into()).map(Arc::new)).collect::<Result<_>>()?;
+        Ok(Self { all, broken: Vec::new() })
+    }
+
+    pub fn require_sound(&self) -> std::result::Result<(), Problem> {
+        if self.broken.is_empty() { Ok(()) } else { Err(Problem::new(ProblemKind::Settings, self.broken.join("\n"))) }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Plugin> {
+        self.all.iter().map(Arc::as_ref)
+    }
+
+    pub fn source(&self, name: &str) -> Option<(&Plugin, &SourceManifest)> {
+        self.sources().find(|(plugin, _)| plugin.manifest.name == name)
     }
 
     pub fn sources(&self) -> impl Iterator<Item = (&Plugin, &SourceManifest)> {
-        self.all.iter().filter_map(|plugin| match &plugin.manifest.kind {
+        self.iter().filter_map(|plugin| match &plugin.manifest.kind {
             Kind::Source(manifest) => Some((plugin, manifest)),
             Kind::Harness(_) => None,
         })
     }
 
     pub fn harnesses(&self) -> impl Iterator<Item = (&Plugin, &HarnessManifest)> {
-        self.all.iter().filter_map(|plugin| match &plugin.manifest.kind {
+        self.iter().filter_map(|plugin| match &plugin.manifest.kind {
             Kind::Harness(manifest) => Some((plugin, manifest)),
             Kind::Source(_) => None,
         })
@@ -102,10 +150,26 @@ impl Plugins {
     pub fn harness(&self, name: &str) -> Option<(&Plugin, &HarnessManifest)> {
         self.harnesses().find(|(plugin, _)| plugin.manifest.name == name)
     }
+}
 
-    fn runtime(&self) -> Result<&Runtime> {
-        let runtime =
-            self.runtime.get_or_init(|| Runtime::new(runtime::DEADLINE).map_err(|error| format!("{error:#}")));
-        runtime.as_ref().map_err(|cause| PluginError::Runtime(cause.clone()))
-    }
+fn runtime() -> Result<&'static Runtime> {
+    static RUNTIME: LazyLock<std::result::Result<Runtime, String>> =
+        LazyLock::new(|| Runtime::new(runtime::DEADLINE).map_err(|error| format!("{error:#}")));
+    RUNTIME.as_ref().map_err(|cause| PluginError::Runtime(cause.clone()))
+}
+
+/// The manifest of a plugin that compiles.
+pub fn verify(bytes: &[u8]) -> Result<Manifest> {
+    let plugin = Plugin::new(bytes.to_vec().into())?;
+    plugin.component(runtime()?)?;
+    Ok(plugin.manifest)
+}
+
+/// Wraps the module that `cargo` builds as a component.
+pub fn componentise(module: &[u8]) -> Result<Vec<u8>> {
+    let encoded = wit_component::ComponentEncoder::default()
+        .validate(true)
+        .module(module)
+        .and_then(|mut encoder| encoder.encode());
+    encoded.map_err(|error| PluginError::Invalid(format!("{error:#}")))
 }

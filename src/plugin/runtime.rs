@@ -10,6 +10,8 @@ use crate::dirs;
 
 pub const DEADLINE: Duration = Duration::from_secs(10);
 const MEMORY_BYTES: usize = 512 << 20;
+/// The most that one call may hand to the host.
+const RESULT_BYTES: usize = 128 << 20;
 const TICK: Duration = Duration::from_millis(100);
 
 pub struct Runtime {
@@ -51,6 +53,7 @@ impl Runtime {
         let limits =
             StoreLimitsBuilder::new().memory_size(MEMORY_BYTES).memories(1).table_elements(1 << 20).instances(16);
         let mut store = Store::new(&self.engine, Sandbox { limits: limits.trap_on_grow_failure(true).build(), host });
+        store.set_hostcall_fuel(RESULT_BYTES);
         store.limiter(|sandbox| &mut sandbox.limits);
         store
     }

@@ -43,10 +43,10 @@ pub struct Source<'a> {
 
 impl<'a> Source<'a> {
     pub fn new(plugins: &'a Plugins, format: &str, files: impl Files) -> Result<Self> {
-        let found = plugins.sources().find(|(plugin, _)| plugin.manifest.name == format);
+        let found = plugins.source(format);
         let (plugin, _) =
             found.ok_or_else(|| PluginError::Failed { plugin: format.into(), cause: "it is not installed".into() })?;
-        let runtime = plugins.runtime()?;
+        let runtime = super::runtime()?;
         let component = plugin.component(runtime)?;
         let mut store = runtime.sandbox(Box::new(files) as Box<dyn Files>);
         let instance = runtime.call(&mut store, |store| {
@@ -57,17 +57,23 @@ impl<'a> Source<'a> {
         Ok(Self { plugin, runtime, store, instance: instance.map_err(|error| plugin.failure(error))? })
     }
 
-    pub fn read(&mut self, path: &str) -> Result<api::Plan> {
-        let guest = self.instance.laneway_plugin_source();
-        self.runtime
-            .call(&mut self.store, |store| guest.call_read(store, path))
-            .map_err(|error| self.plugin.failure(error))
+    pub fn recognises(&mut self, path: &str) -> Result<bool> {
+        self.call(|guest, store| guest.call_recognises(store, path))
     }
 
-    pub fn mark_done(&mut self, path: &str, task: &str) -> Result<std::result::Result<Vec<api::Edit>, String>> {
+    pub fn read(&mut self, request: &api::Request) -> Result<api::Plan> {
+        self.call(|guest, store| guest.call_read(store, request))
+    }
+
+    pub fn mark_done(&mut self, request: &api::Request, task: &str) -> Result<std::result::Result<api::Edit, String>> {
+        self.call(|guest, store| guest.call_mark_done(store, request, task))
+    }
+
+    fn call<R>(
+        &mut self,
+        call: impl FnOnce(&api::Guest, &mut Store<Sandbox<Box<dyn Files>>>) -> wasmtime::Result<R>,
+    ) -> Result<R> {
         let guest = self.instance.laneway_plugin_source();
-        self.runtime
-            .call(&mut self.store, |store| guest.call_mark_done(store, path, task))
-            .map_err(|error| self.plugin.failure(error))
+        self.runtime.call(&mut self.store, |store| call(guest, store)).map_err(|error| self.plugin.failure(error))
     }
 }

@@ -43,6 +43,11 @@ macro_rules! with_methods {
             "task/checkout" checkout(OfTask) -> TaskCheckout, Changes, "Opens a task's saved work in a worktree.";
             "memory/list" learnings(NoParams) -> Learnings, Reads, "Lists what agents have learnt.";
             "memory/remove" forget(ForgetLearnings) -> Learnings, Changes, "Removes learnings, and lists the rest.";
+            "plugin/list" list_plugins(NoParams) -> PluginList, Reads, "Lists the built-in and the pinned plugins.";
+            "plugin/new" new_plugin(NewPlugin) -> PluginPath, Changes, "Writes the crate of a new plugin.";
+            "plugin/build" build_plugin(PluginAt) -> PluginPath, Changes, "Builds a plugin's crate, with cargo.";
+            "plugin/add" add_plugin(PluginAt) -> PluginList, Changes, "Copies a built plugin in, and pins it.";
+            "plugin/remove" remove_plugin(OfPlugin) -> PluginList, Changes, "Removes a pinned plugin.";
             "project/init" init(NoParams) -> Initialised, Changes, "Writes `laneway.toml`.";
             "project/doctor" doctor(NoParams) -> Health, Reads, "Says what would stop a run.";
             "project/gc" gc(NoParams) -> Collected, Changes, "Frees worktrees and old logs, never unlanded work.";

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{Enforcement, Limits, Size};
+use super::{Enforcement, Limits, PluginKind, Size, Unit};
 
 /// Unknown members are refused: a misspelt `dryRun` must not start a run.
 macro_rules! params {
@@ -19,15 +19,21 @@ params! {
     pub struct NoParams {}
 
     pub struct ListTasks {
-        /// Files or folders of tasks. The default is `tasks.toml`.
+        /// Files or folders of tasks. The default is `tasks.toml`, or else the one format that is found.
         #[serde(default)]
         pub sources: Vec<String>,
+        #[serde(default)]
+        pub unit: Unit,
+        /// Takes the place of `{goal}` in a workflow.
+        pub goal: Option<String>,
     }
 
     pub struct StartRun {
-        /// Files or folders of tasks. The default, with no inline tasks, is `tasks.toml`.
+        /// Files or folders of tasks. The default, with no inline tasks, is as for `task/list`.
         #[serde(default)]
         pub sources: Vec<String>,
+        #[serde(default)]
+        pub unit: Unit,
         /// Tasks given here instead of in a file. An empty list starts nothing.
         pub tasks: Option<Vec<InlineTask>>,
         /// Told to every agent, in place of the plan's own goal.
@@ -175,6 +181,21 @@ params! {
         pub all: bool,
     }
 
+    pub struct NewPlugin {
+        /// The folder to make, whose name is the plugin's.
+        pub path: String,
+        #[serde(default)]
+        pub kind: PluginKind,
+    }
+
+    pub struct PluginAt {
+        pub path: String,
+    }
+
+    pub struct OfPlugin {
+        pub name: String,
+    }
+
     pub struct AcceptTask {
         pub run: Option<String>,
         pub task: String,
@@ -191,6 +212,8 @@ pub struct RunOptions {
     pub agent: Option<String>,
     pub model: Option<String>,
     pub checks: Vec<String>,
+    /// The plan's own checks, for a project that has none.
+    pub plan_checks: std::collections::BTreeMap<String, String>,
     pub budget: Limits,
     pub integrate: bool,
     pub unverified: bool,
@@ -203,6 +226,7 @@ impl StartRun {
             agent: self.agent.clone(),
             model: self.model.clone(),
             checks: self.checks.clone(),
+            plan_checks: Default::default(),
             budget: self.budget,
             integrate: self.integrate,
             unverified: self.unverified,

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{CheckOutcome, CommitId, Diagnostic, Finding, RunState, Severity, TaskState, Usage};
+use super::{CheckOutcome, CommitId, Diagnostic, Finding, PluginKind, RunState, Severity, TaskState, Usage};
 
 /// Absent values are left out, since a `null` reaches Lua as something other than `nil`.
 macro_rules! results {
@@ -59,8 +59,15 @@ results! {
         pub id: String,
         pub title: String,
         pub needs: Vec<String>,
+        /// Those of `needs` that the plan does not state, but its order implies.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub inferred_needs: Vec<String>,
         pub scope: Vec<String>,
         pub done: bool,
+        /// It runs only when asked for by its id.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub optional: bool,
+        pub repo: Option<String>,
         pub source: Option<TaskSource>,
     }
 
@@ -217,6 +224,21 @@ results! {
         pub text: String,
         /// The task whose agent reported it.
         pub task: String,
+    }
+
+    pub struct PluginList {
+        pub plugins: Vec<ListedPlugin>,
+    }
+
+    pub struct ListedPlugin {
+        pub name: String,
+        pub kind: PluginKind,
+        pub built_in: bool,
+        pub sha256: String,
+    }
+
+    pub struct PluginPath {
+        pub path: String,
     }
 
     pub struct Initialised {

@@ -52,6 +52,32 @@ pub enum Size {
     L,
 }
 
+/// What one task of a checklist is.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Unit {
+    /// A box with none under it
+    #[default]
+    Leaf,
+    /// All the boxes under one heading
+    Section,
+}
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, clap::ValueEnum, strum::Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum PluginKind {
+    /// Reads a format of task files
+    #[default]
+    Source,
+    /// Drives an agent program
+    Harness,
+}
+
 /// What happens to a change that strays from its task's scope.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -164,15 +190,28 @@ pub struct Diagnostic {
     pub message: String,
     pub path: Option<String>,
     pub line: Option<u32>,
+    /// An error that names a task stops only that task and its dependents.
+    pub task: Option<String>,
 }
 
 impl Diagnostic {
     pub fn error(code: &str, message: impl Into<String>) -> Self {
-        Self { severity: Severity::Error, code: code.into(), message: message.into(), path: None, line: None }
+        Self {
+            severity: Severity::Error,
+            code: code.into(),
+            message: message.into(),
+            path: None,
+            line: None,
+            task: None,
+        }
     }
 
     pub fn at(self, path: Option<String>, line: Option<u32>) -> Self {
         Self { path, line, ..self }
+    }
+
+    pub fn is_fatal(&self) -> bool {
+        self.is_error() && self.task.is_none()
     }
 
     pub fn is_error(&self) -> bool {

@@ -67,6 +67,7 @@ impl Runner {
         // A signer that is locked must be found before agents start, and must not keep work from being saved.
         if !matches!(resumption, Some(Input::Resume { then: Some(_) })) {
             jobs.committer()?;
+            jobs.require_plugins()?;
         }
         let branch = branch_ref(&run);
         repo.unlock_ref(&branch)?;
@@ -110,6 +111,6 @@ impl Runner {
 }
 
 pub fn jobs_for(repo: &Repo, plugins: &Arc<Plugins>, state: &State) -> Result<Jobs, Problem> {
-    let RunSpec { id, goal, base, tasks, .. } = &state.spec;
-    Jobs::new(repo, plugins, RunInfo { id, goal: goal.as_deref(), base, tasks, settings: &state.settings })
+    let RunSpec { id, goal, base, tasks, context, .. } = &state.spec;
+    Jobs::new(repo, plugins, RunInfo { id, goal: goal.as_deref(), base, tasks, context, settings: &state.settings })
 }

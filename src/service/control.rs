@@ -81,11 +81,13 @@ impl Service {
     }
 
     pub fn steer(&self, params: TellTask, _: &Caller) -> Result<Status> {
-        self.run_to_change(params.run.as_deref())?.order(Command::Steer(params.task, spoken(params.text)?))
+        let run = self.run_to_change(params.run.as_deref())?;
+        run.order(Command::Steer(params.task, run.spoken(&params.text)?))
     }
 
     pub fn answer(&self, params: TellTask, _: &Caller) -> Result<Status> {
-        self.run_to_change(params.run.as_deref())?.order(Command::Answer(params.task, spoken(params.text)?))
+        let run = self.run_to_change(params.run.as_deref())?;
+        run.order(Command::Answer(params.task, run.spoken(&params.text)?))
     }
 
     pub fn add_tasks(&self, params: AddTasks, _: &Caller) -> Result<Status> {
@@ -104,7 +106,11 @@ impl Service {
             return Err(Problem::diagnosed(ProblemKind::Plan, diagnostics));
         }
         run.project.agents_for(&state.settings, &added)?;
-        let in_order = Graph::new(added.iter()).order().into_iter().map(|at| &added[at]).filter(|task| !task.done);
+        let in_order = Graph::new(added.iter())
+            .order()
+            .into_iter()
+            .map(|at| &added[at])
+            .filter(|task| task.standing == plan::Standing::Open);
         run.order(Command::Add(in_order.cloned().map(Arc::new).collect()))
     }
 
@@ -149,16 +155,20 @@ impl Service {
     }
 }
 
-fn spoken(text: String) -> Result<String> {
-    if text.trim().is_empty() { Err(Problem::new(ProblemKind::Refused, "the text is empty")) } else { Ok(text) }
-}
-
 pub fn unverified() -> Problem {
     Problem::new(ProblemKind::Refused, "the run is unverified: no check judged its work")
         .hint("pass --unverified to integrate it all the same")
 }
 
 impl Run {
+    /// The user's words, as they may go on the record.
+    fn spoken(&self, text: &str) -> Result<String> {
+        if text.trim().is_empty() {
+            return Err(Problem::new(ProblemKind::Refused, "the text is empty"));
+        }
+        Ok(jobs_for(&self.project.repo, &self.project.plugins, &self.state()?)?.secrets().mask(text))
+    }
+
     /// Hands a command to the runner or, with none, applies it here.
     fn order(&self, command: Command) -> Result<Status> {
         patiently(&self.id, || {
@@ -209,7 +219,7 @@ impl Run {
             }
             edits => edits?,
         };
-        for at in state.line(Phase::Failed).filter(|_| params.retry_failed) {
+        for at in state.line(Phase::Failed).filter(|&at| params.retry_failed && state.tasks[at].task.flaw.is_none()) {
             let task = state.tasks[at].task.id.clone();
             commands.push(self.retry_of(
                 &state,
@@ -250,7 +260,11 @@ impl Run {
         let pinned = (task != *held.task).then(|| Arc::new(task));
         Ok(Command::Retry(
             params.task.clone(),
-            Retry { note: params.note.clone(), work: self.work_by_hand(held)?, pinned },
+            Retry {
+                note: params.note.as_deref().map(|note| self.spoken(note)).transpose()?,
+                work: self.work_by_hand(held)?,
+                pinned,
+            },
         ))
     }
 

@@ -87,9 +87,9 @@ impl Service {
     }
 
     fn open_plan(&self, project: &Project) -> Result<Plan> {
-        let mut plan =
-            project.sources().read(&project.sources().locate(&self.folder()?, &[])?, Plan::default(), None)?.sound()?;
-        plan.tasks.retain(|task| !task.done);
+        let sources = project.sources().locate(&self.folder()?, &[], Default::default(), None)?;
+        let mut plan = project.plan(crate::source::Reading { sources: &sources, ..Default::default() })?.sound()?;
+        plan.tasks.retain(|task| task.standing == crate::plan::Standing::Open);
         Ok(plan)
     }
 }

@@ -17,11 +17,12 @@ impl Service {
         let run = self.run(params.run.as_deref())?;
         let (state, repo) = (run.state()?, &run.project.repo);
         let history = &task_in(&state, &params.task)?.history;
-        let patch = match (&history.commit, &history.work) {
+        let mut patch = match (&history.commit, &history.work) {
             (Some(commit), _) => repo.patch(&repo.first_parent(commit)?, commit, Binaries::Whole, MAX_DIFF_BYTES)?,
             (None, Some(work)) => repo.patch(&work.base, &work.commit, Binaries::Whole, MAX_DIFF_BYTES)?,
             (None, None) => Default::default(),
         };
+        patch.bytes = crate::runner::jobs_for(repo, &run.project.plugins, &state)?.secrets().mask_bytes(&patch.bytes);
         Ok(TaskDiff { task: params.task, diff: patch.text(), truncated: patch.truncated, bytes: patch.bytes })
     }
 

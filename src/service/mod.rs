@@ -6,6 +6,7 @@ mod demo;
 mod doctor;
 mod inspect;
 mod memory;
+mod plugins;
 mod preflight;
 mod project;
 mod start;
@@ -82,8 +83,13 @@ impl Service {
     }
 
     fn project(&self) -> Result<Project> {
-        let plugins = self.plugins.get_or_init(|| Ok(Arc::new(Plugins::built_in()?))).clone()?;
-        Ok(Project { repo: Repo::discover(&self.folder()?)?, plugins })
+        let repo = Repo::discover(&self.folder()?)?;
+        let plugins = self.built_in()?.with_pinned(repo.root(), &crate::config::pins(repo.root()));
+        Ok(Project { repo, plugins: Arc::new(plugins) })
+    }
+
+    fn built_in(&self) -> Result<Arc<Plugins>> {
+        self.plugins.get_or_init(|| Ok(Arc::new(Plugins::built_in()?))).clone()
     }
 
     fn folder(&self) -> Result<PathBuf> {

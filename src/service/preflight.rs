@@ -22,7 +22,7 @@ impl Project {
         tasks: impl IntoIterator<Item = &'a Task>,
     ) -> Result<Vec<AgentChoice>> {
         let (mut names, mut seen) = (Vec::new(), BTreeSet::new());
-        for task in tasks.into_iter().filter(|task| task.uses_agent()) {
+        for task in tasks.into_iter().filter(|task| task.uses_agent() && task.flaw.is_none()) {
             if let Some(Err(problem)) = task.agent.as_ref().map(|own| settings.agent_named(own)) {
                 let diagnostic = task.error("unknown-agent", format!("task `{}`: {problem}", task.id));
                 return Err(Problem { hint: problem.hint, ..Problem::diagnosed(ProblemKind::Plan, vec![diagnostic]) });
@@ -58,8 +58,8 @@ impl Project {
         let Some(store) = Store::open(self.repo.common_dir())? else { return Ok(()) };
         // An inline task has no file to identify it, so its text does.
         let key = |task: &Task| match &task.origin {
-            Some(Origin { source, id, .. }) => (source.path.clone(), id.clone()),
-            None => (task.action.text().to_owned(), task.id.clone()),
+            Some(Origin { source, id, .. }) => (source.path.clone(), id.clone(), self.goal_of(source)),
+            None => (task.action.text().to_owned(), task.id.clone(), None),
         };
         let wanted: HashMap<_, _> = tasks.iter().map(|task| (key(task), &task.id)).collect();
         for run in store.runs()? {

@@ -24,7 +24,7 @@ impl Service {
         let settings = config::load(project.repo.root(), &project.plugins, &RunOptions::default())?;
         let sources = project
             .sources()
-            .locate(&self.folder()?, &[])
+            .locate(&self.folder()?, &[], Default::default(), None)
             .unwrap_or_default()
             .into_iter()
             .map(|source| source.path)

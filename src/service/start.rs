@@ -1,17 +1,24 @@
 //! Reads a plan, and starts a run of it.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
 use super::{Caller, Project, Result, Service, patiently};
 use crate::engine::RunSpec;
 use crate::job::branch_of;
-use crate::plan::{self, Graph, Plan, Task};
+use crate::plan::{self, Graph, Plan, Selection, Source, Standing, Task};
 use crate::protocol::{
     Diagnostic, ListTasks, ListedTask, Outline, Problem, ProblemKind, StartRun, TaskList, TaskSource,
 };
 use crate::runner::{Departure, Opened, Opening, Runner, detach};
-use crate::{config, dirs, source};
+use crate::source::{self, Reading};
+use crate::store::Store;
+use crate::text::list;
+use crate::{config, dirs};
+
+/// `task/list` has the rest.
+const MAX_WARNINGS: usize = 50;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Hosting {
@@ -39,14 +46,15 @@ impl Session {
 impl Service {
     pub fn list_tasks(&self, params: ListTasks, _: &Caller) -> Result<TaskList> {
         let project = self.project()?;
-        let sources = project.sources().locate(&self.folder()?, &params.sources)?;
-        let Plan { tasks, diagnostics, .. } = project.sources().read(&sources, Plan::default(), None)?;
-        let list = |Task { id, title, needs, scope, done, origin, .. }| {
+        let sources = project.sources().locate(&self.folder()?, &params.sources, params.unit, params.goal.as_ref())?;
+        let Plan { tasks, diagnostics, .. } = project.plan(Reading { sources: &sources, ..Reading::default() })?;
+        let listed = |Task { id, title, needs, inferred_needs, scope, standing, repo, origin, .. }| {
             let source =
                 origin.map(|origin| TaskSource { format: origin.source.format, path: origin.path, line: origin.line });
-            ListedTask { id, title, needs, scope, done, source }
+            let (done, optional) = (standing == Standing::Done, standing == Standing::Optional);
+            ListedTask { id, title, needs, inferred_needs, scope, done, optional, repo, source }
         };
-        Ok(TaskList { tasks: tasks.into_iter().map(list).collect(), diagnostics })
+        Ok(TaskList { tasks: tasks.into_iter().map(listed).collect(), diagnostics })
     }
 
     pub fn start_run(&self, params: StartRun, _: &Caller) -> Result<Outline> {
@@ -55,13 +63,20 @@ impl Service {
 
     /// There is no session for a dry run, or when no task is open.
     pub fn start(&self, mut params: StartRun, hosting: Hosting) -> Result<(Outline, Option<Session>)> {
-        let (project, options) = (self.project()?, params.options());
+        let (project, mut options) = (self.project()?, params.options());
         let start = project.repo.start(params.base.as_deref())?;
-        let written = config::written(project.repo.root(), &project.plugins)?;
+        let plan = self.plan_to_run(&project, &mut params, &start.commit)?;
+        options.plan_checks = plan.checks.clone();
+        let written = config::written(project.repo.root(), &project.plugins, &options)?;
         let settings = config::complete(written.clone(), &project.plugins, &options)?;
-        let plan = self.plan(&project, &mut params, &start.commit)?;
-        let tasks = plan::select(&plan.tasks, &params.only, params.max_tasks)
+        let Selection { tasks, held } = plan::select(&plan.tasks, &params.only, params.max_tasks)
             .map_err(|error| Problem::new(ProblemKind::Plan, error))?;
+        let held = (!held.is_empty()).then(|| {
+            format!(
+                "left out, since they need a task that is deferred or optional: {}; --only runs them with it",
+                list(held)
+            )
+        });
 
         let graph = Graph::new(tasks.iter());
         let ids = |positions: Vec<usize>| positions.into_iter().map(|at| tasks[at].id.clone()).collect();
@@ -78,7 +93,10 @@ impl Service {
             warnings: plan
                 .diagnostics
                 .iter()
+                .filter(|diagnostic| diagnostic.task.as_ref().is_none_or(|id| tasks.iter().any(|task| task.id == *id)))
+                .take(MAX_WARNINGS)
                 .map(Diagnostic::to_string)
+                .chain(held)
                 .chain(project.settings_warnings(&settings))
                 .collect(),
         };
@@ -113,8 +131,9 @@ impl Service {
             base: start.commit,
             base_branch: start.branch,
             goal: params.goal.or(plan.goal),
+            context: Arc::new(project.sources().context(&tasks)),
             tasks: tasks.into_iter().map(Arc::new).collect(),
-            done: plan.tasks.into_iter().filter(|task| task.done).map(|task| task.id).collect(),
+            done: plan.tasks.into_iter().filter(|task| task.standing == Standing::Done).map(|task| task.id).collect(),
             settings: Arc::new(settings),
             written,
             options,
@@ -123,15 +142,57 @@ impl Service {
         Ok((outline, Some(patiently(opening.run(), || project.host(&opening, hosting))?)))
     }
 
-    fn plan(&self, project: &Project, params: &mut StartRun, base: &str) -> Result<Plan> {
-        let only_inline = params.sources.is_empty() && params.tasks.is_some();
-        let sources =
-            if only_inline { Vec::new() } else { project.sources().locate(&self.folder()?, &params.sources)? };
-        project.sources().read(&sources, source::inline(params.tasks.take().unwrap_or_default()), Some(base))?.sound()
+    fn plan_to_run(&self, project: &Project, params: &mut StartRun, base: &str) -> Result<Plan> {
+        let sources = match params.sources.is_empty() && params.tasks.is_some() {
+            true => Vec::new(),
+            false => project.sources().locate(&self.folder()?, &params.sources, params.unit, params.goal.as_ref())?,
+        };
+        let is_workflow =
+            |source: &&Source| project.plugins.source(&source.format).is_some_and(|(_, manifest)| manifest.workflow);
+        if let Some(workflow) = sources.iter().find(is_workflow).filter(|_| params.goal.is_none()) {
+            return Err(Problem::new(ProblemKind::Plan, format!("{} is a workflow, and needs a goal", workflow.path))
+                .hint("give one with --goal"));
+        }
+        let extra = source::inline(params.tasks.take().unwrap_or_default());
+        let reading = Reading { sources: &sources, extra, base: Some(base) };
+        if params.again { project.sources().read(reading) } else { project.plan(reading) }?.sound()
     }
 }
 
 impl Project {
+    /// A task whose format has no mark to write is done once a run has integrated it.
+    pub(super) fn plan(&self, reading: Reading) -> Result<Plan> {
+        let mut plan = self.sources().read(reading)?;
+        let key = |task: &Task| {
+            task.origin
+                .as_ref()
+                .filter(|origin| origin.mark.is_none())
+                .map(|origin| (origin.source.path.clone(), origin.id.clone(), self.goal_of(&origin.source)))
+        };
+        let has_unmarked = plan.tasks.iter().any(|task| key(task).is_some());
+        let Some(store) = has_unmarked.then(|| Store::open(self.repo.common_dir())).transpose()?.flatten() else {
+            return Ok(plan);
+        };
+        let mut integrated = HashSet::new();
+        for run in store.runs()? {
+            let state = store.replay(&run)?.state;
+            integrated.extend(state.landed.iter().take(state.integrated).filter_map(|&at| key(&state.tasks[at].task)));
+        }
+        plan.tasks
+            .iter_mut()
+            .filter(|task| key(task).is_some_and(|key| integrated.contains(&key)))
+            .for_each(|task| task.standing = Standing::Done);
+        Ok(plan)
+    }
+
+    /// A workflow's step is another task for each goal.
+    pub(super) fn goal_of(&self, source: &Source) -> Option<String> {
+        source
+            .goal
+            .clone()
+            .filter(|_| self.plugins.source(&source.format).is_some_and(|(_, manifest)| manifest.workflow))
+    }
+
     /// Nothing while another process has the run.
     pub(super) fn host(&self, opening: &Opening, hosting: Hosting) -> Result<Option<Session>> {
         let session = |opened, runner| Session { run: opening.run().into(), opened, runner };

@@ -79,6 +79,11 @@ fn standing(state: &State, presence: &Presence) -> (RunState, Option<String>) {
         (Life::Over { state: RunState::Completed | RunState::Failed, reason: None }, _) if state.open() > 0 => {
             (RunState::Paused, Some("it has new work, which `laneway resume` starts".into()))
         }
+        (Life::Over { state: end, reason: Some(reason) }, _)
+            if reason.ends_with("needs an answer") && state.count(&[Phase::Asking]) == 0 =>
+        {
+            (*end, None)
+        }
         (Life::Over { state: end, reason }, _) => match &state.integration {
             Integration::Failed(cause) => (*end, Some(cause.clone())),
             Integration::Idle | Integration::Running => (*end, reason.clone()),

@@ -35,7 +35,10 @@ fn is_plain(path: &Path) -> bool {
 
 impl Checkout {
     pub fn resolve(&self, path: &str) -> Result<PathBuf, String> {
-        let in_source = |path: &Path| path.strip_prefix(&self.source).is_ok_and(is_plain);
+        // Naming the whole repository lays none of its ignored files open.
+        let in_source = |path: &Path| {
+            !self.repo.root().starts_with(&self.source) && path.strip_prefix(&self.source).is_ok_and(is_plain)
+        };
         let denied =
             || format!("`{path}` is ignored or outside the repository, so it is read only when named as the source");
         let asked = self.repo.root().join(path);
@@ -44,6 +47,16 @@ impl Checkout {
         }
         let real = asked.canonicalize().map_err(|error| error.to_string())?;
         if in_source(&real) || self.repo.shows(&real) { Ok(real) } else { Err(denied()) }
+    }
+}
+
+impl Checkout {
+    /// The file need not exist yet.
+    pub fn resolve_for_writing(&self, path: &str) -> Result<PathBuf, String> {
+        match path.rsplit_once('/').filter(|_| self.repo.root().join(path).symlink_metadata().is_err()) {
+            Some((folder, name)) => Ok(self.resolve(folder)?.join(name)),
+            None => self.resolve(path),
+        }
     }
 }
 

@@ -1,36 +1,48 @@
-//! From what plugins and clients give, to one plan.
+//! Reads sources into one plan.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::Path;
 
-use super::Sources;
-use super::files::{Checkout, Tree};
-use crate::plan::{self, Action, Marking, Origin, Plan, Source, Task};
-use crate::plugin::{self, Files, source_api as api};
-use crate::protocol::{Diagnostic, Enforcement, InlineTask, Problem, Severity, Size};
+use super::files::Tree;
+use super::{Sources, convert};
+use crate::plan::{self, Marking, Origin, Plan, Scope, Source, Task};
+use crate::plugin::{self, Files};
+use crate::protocol::{Diagnostic, Problem, ProblemKind};
+use crate::text::abridge;
+
+const MAX_CONTEXT_BYTES: usize = 48 << 10;
+const MAX_QUALIFIER_BYTES: usize = 40;
+
+#[derive(Default)]
+pub struct Reading<'a> {
+    pub sources: &'a [Source],
+    /// Tasks that were given inline.
+    pub extra: Plan,
+    /// Tasks whose plan is as this commit has it are marked in their own commits.
+    pub base: Option<&'a str>,
+}
 
 impl Sources<'_> {
-    /// The tasks as the user's files now have them. With a `base`, those whose file is committed there are set to be
-    /// marked in their own commits.
-    pub fn read(&self, sources: &[Source], extra: Plan, base: Option<&str>) -> Result<Plan, Problem> {
-        let mut plan = Plan::default();
-        for source in sources {
-            let read = self.read_from(source, self.checkout(source))?;
-            plan.goal = plan.goal.or(read.goal);
-            plan.diagnostics.extend(read.diagnostics);
-            let mut markings = HashMap::new();
-            for mut task in read.tasks {
-                if let (Some(origin), Some(base)) = (&mut task.origin, base) {
-                    origin.marking = *markings.entry(origin.path.clone()).or_insert_with(|| self.marking(origin, base));
-                }
-                plan.tasks.push(task);
-            }
+    /// The tasks as the user's files now have them.
+    pub fn read(&self, Reading { sources, extra, base }: Reading) -> Result<Plan, Problem> {
+        let parts = sources
+            .iter()
+            .map(|source| self.read_from(source, self.checkout(source)))
+            .collect::<Result<Vec<_>, _>>()?;
+        let mut plan = combine(sources, parts);
+        let mut markings = HashMap::new();
+        for (origin, base) in plan.tasks.iter_mut().filter_map(|task| task.origin.as_mut().zip(base)) {
+            origin.marking = *markings
+                .entry((origin.path.clone(), origin.mark.clone()))
+                .or_insert_with(|| self.marking(origin, base));
         }
-        qualify_clashes(&mut plan.tasks);
         plan.tasks.extend(extra.tasks);
         plan.diagnostics.extend(extra.diagnostics);
         // Tasks that could not be read would be reported again as unknown prerequisites.
-        if !plan.diagnostics.iter().any(Diagnostic::is_error) {
-            plan.diagnostics.extend(plan::validate(&plan.tasks));
+        if !plan.diagnostics.iter().any(Diagnostic::is_fatal) {
+            plan::validate_leniently(&mut plan, |task| {
+                task.origin.as_ref().is_some_and(|origin| !self.is_native(&origin.source))
+            });
         }
         Ok(plan)
     }
@@ -45,127 +57,103 @@ impl Sources<'_> {
         Ok(tasks)
     }
 
-    pub(super) fn read_from(&self, source: &Source, files: impl Files) -> Result<Plan, Problem> {
-        let read = plugin::Source::new(self.plugins, &source.format, files)?.read(&source.path)?;
-        Ok(Plan {
-            goal: read.goal,
-            tasks: read.tasks.into_iter().map(|read| task(read, source)).collect(),
-            diagnostics: read.diagnostics.into_iter().map(diagnostic).collect(),
-        })
+    /// The text of these tasks' context files, which the run pins since they may not be committed.
+    pub fn context(&self, tasks: &[Task]) -> BTreeMap<String, String> {
+        let files: BTreeSet<_> = tasks
+            .iter()
+            .flat_map(|task| {
+                task.origin.iter().flat_map(|origin| task.context.iter().map(move |path| (path, &origin.source)))
+            })
+            .collect();
+        let read = |(path, source): (&String, &Source)| {
+            Some((path.clone(), abridge(&self.checkout(source).read(path).ok()?, MAX_CONTEXT_BYTES).into_owned()))
+        };
+        files.into_iter().filter_map(read).collect()
     }
 
-    pub(super) fn checkout(&self, source: &Source) -> Checkout {
-        Checkout { repo: self.repo.clone(), source: self.repo.root().join(&source.path) }
+    pub(super) fn read_from(&self, source: &Source, files: impl Files) -> Result<Plan, Problem> {
+        let read = plugin::Source::new(self.plugins, &source.format, files)?.read(&convert::request(source))?;
+        let marks = self
+            .plugins
+            .source(&source.format)
+            .and_then(|(_, manifest)| Scope::new(&manifest.marks).and_then(|scope| scope.matcher()).ok())
+            .unwrap_or_default();
+        let is_foreign = |mark: &&String| {
+            !(Path::new(mark).starts_with(&source.path) || marks.is_match(mark))
+                || mark.split('/').any(|part| part == ".." || part.eq_ignore_ascii_case(".git"))
+        };
+        if let Some(mark) = read.tasks.iter().filter_map(|task| task.mark.as_ref()).find(is_foreign) {
+            return Err(Problem::new(
+                ProblemKind::Plan,
+                format!("plugin `{}` would edit {mark}, which is not part of its plan", source.format),
+            ));
+        }
+        Ok(Plan {
+            goal: read.goal,
+            tasks: read.tasks.into_iter().map(|read| convert::task(read, source)).collect(),
+            checks: read.checks.into_iter().collect(),
+            diagnostics: read.diagnostics.into_iter().map(convert::diagnostic).collect(),
+        })
     }
 
     pub(super) fn tree(&self, tree: &str) -> Tree {
         Tree { repo: self.repo.clone(), tree: tree.into() }
     }
 
+    fn is_native(&self, source: &Source) -> bool {
+        self.plugins.source(&source.format).is_some_and(|(_, manifest)| manifest.native)
+    }
+
     fn marking(&self, origin: &Origin, base: &str) -> Marking {
-        match (self.tree(base).read(&origin.path), self.checkout(&origin.source).read(&origin.path)) {
+        let (committed, present) = (self.tree(base), self.checkout(&origin.source));
+        let is_committed = |path: &String| match (committed.read(path), present.read(path)) {
             // Git may have converted the line ends.
-            (Ok(committed), Ok(present)) if committed.lines().eq(present.lines()) => Marking::Commit,
-            _ => Marking::Checkout,
-        }
-    }
-}
-
-/// An id that two sources use becomes `source:id`, in its task and in its own source's `needs`.
-fn qualify_clashes(tasks: &mut [Task]) {
-    let mut owners: HashMap<String, HashSet<String>> = HashMap::new();
-    for origin in tasks.iter().filter_map(|task| task.origin.as_ref()) {
-        owners.entry(origin.id.clone()).or_default().insert(origin.source.path.clone());
-    }
-    for Task { id, needs, origin, .. } in tasks {
-        let Some(Origin { source, .. }) = origin else { continue };
-        for id in needs.iter_mut().chain([id]) {
-            if owners.get(id).is_some_and(|owners| owners.len() > 1 && owners.contains(&source.path)) {
-                *id = format!("{}:{id}", source.path.replace(char::is_whitespace, "-"));
-            }
-        }
-    }
-}
-
-pub fn inline(tasks: Vec<InlineTask>) -> Plan {
-    let mut plan = Plan::default();
-    for task in tasks {
-        if !task.id.chars().all(|c| c.is_alphanumeric() || "._-".contains(c)) {
-            plan.diagnostics.push(Diagnostic::error(
-                "invalid-id",
-                format!("task `{}` needs an id made of letters, digits, `.`, `_` and `-`", task.id),
-            ));
-        }
-        let action = match (task.prompt, task.run) {
-            (None, Some(command)) => Action::Run(command),
-            (prompt, None) => Action::Prompt(prompt.or(task.title.clone()).unwrap_or_default()),
-            (Some(_), Some(_)) => {
-                plan.diagnostics.push(Diagnostic::error(
-                    "two-actions",
-                    format!("task `{}` has both `prompt` and `run`; keep one", task.id),
-                ));
-                continue;
-            }
+            (Ok(committed), Ok(present)) => committed.lines().eq(present.lines()),
+            (committed, present) => *path != origin.path && committed.is_err() && present.is_err(),
         };
-        let InlineTask { id, title, needs, scope, enforcement, checks, size, agent, read_only, done, .. } = task;
-        let title = title.unwrap_or(id.clone());
-        plan.tasks.push(Task {
-            id,
-            title,
-            action,
-            needs,
-            scope,
-            enforcement,
-            checks,
-            size,
-            agent,
-            read_only,
-            done,
-            origin: None,
-        });
+        let has_source =
+            origin.source.path.is_empty() || self.repo.has_path(base, origin.source.path.as_ref()).unwrap_or(false);
+        if has_source && origin.mark.as_ref().is_some_and(is_committed) && is_committed(&origin.path) {
+            Marking::Commit
+        } else {
+            Marking::Checkout
+        }
+    }
+}
+
+/// An id that two sources use becomes `source:id`, wherever its own source mentions it.
+fn combine(sources: &[Source], parts: Vec<Plan>) -> Plan {
+    let mut owners: HashMap<String, HashSet<usize>> = HashMap::new();
+    for (at, part) in parts.iter().enumerate() {
+        part.tasks.iter().for_each(|task| _ = owners.entry(task.id.clone()).or_default().insert(at));
+    }
+    let mut plan = Plan::default();
+    for (at, mut part) in parts.into_iter().enumerate() {
+        let qualifier = qualifier(sources, at);
+        let in_tasks = part
+            .tasks
+            .iter_mut()
+            .flat_map(|Task { id, needs, inferred_needs, .. }| needs.iter_mut().chain(inferred_needs).chain([id]));
+        for id in in_tasks.chain(part.diagnostics.iter_mut().flat_map(|diagnostic| &mut diagnostic.task)) {
+            if owners.get(id).is_some_and(|owners| owners.len() > 1 && owners.contains(&at)) {
+                *id = format!("{qualifier}:{id}");
+            }
+        }
+        plan.goal = plan.goal.or(part.goal);
+        plan.tasks.extend(part.tasks);
+        plan.checks.extend(part.checks);
+        plan.diagnostics.extend(part.diagnostics);
     }
     plan
 }
 
-fn task(read: api::Task, source: &Source) -> Task {
-    let origin = Origin {
-        source: source.clone(),
-        id: read.id.clone(),
-        path: read.path,
-        line: read.line,
-        marking: Marking::Checkout,
+/// The last part of a source's path that no other source has in the same place.
+fn qualifier(sources: &[Source], at: usize) -> String {
+    let part = |source: &Source, depth| source.path.rsplit('/').nth(depth).map(String::from);
+    let is_unique = |&(depth, name): &(usize, &str)| {
+        sources.iter().filter(|other| part(other, depth).as_deref() == Some(name)).count() == 1
     };
-    Task {
-        id: read.id,
-        title: read.title,
-        action: match read.action {
-            api::Action::Prompt(prompt) => Action::Prompt(prompt),
-            api::Action::Run(command) => Action::Run(command),
-        },
-        needs: read.needs,
-        scope: read.scope,
-        enforcement: read.enforcement.map(|enforcement| match enforcement {
-            api::Enforcement::Strict => Enforcement::Strict,
-            api::Enforcement::Warn => Enforcement::Warn,
-            api::Enforcement::Off => Enforcement::Off,
-        }),
-        checks: read.checks,
-        size: match read.size {
-            api::Size::Small => Size::S,
-            api::Size::Medium => Size::M,
-            api::Size::Large => Size::L,
-        },
-        agent: read.agent,
-        read_only: read.read_only,
-        done: read.done,
-        origin: Some(origin),
-    }
-}
-
-fn diagnostic(read: api::Diagnostic) -> Diagnostic {
-    let severity = match read.severity {
-        api::Severity::Error => Severity::Error,
-        api::Severity::Warning => Severity::Warning,
-    };
-    Diagnostic { severity, code: read.code, message: read.message, path: read.path, line: read.line }
+    let name = sources[at].path.rsplit('/').enumerate().find(is_unique).map(|(_, name)| name);
+    name.filter(|name| name.len() <= MAX_QUALIFIER_BYTES)
+        .map_or((at + 1).to_string(), |name| name.replace(char::is_whitespace, "-"))
 }

@@ -49,9 +49,14 @@ fn a_time_budget_ends_a_silent_agent_and_does_not_count_the_pause() {
 
 #[test]
 fn claude_code_is_told_what_is_left_and_its_own_stop_spends_no_attempt() {
-    let project = recorded("claude", "relive max_budget", "[budget]\nusd = 2.5");
+    let project = recorded(
+        "claude",
+        "replay max_budget | sed 's/\"costUSD\":[0-9.]*/\"costUSD\":1.5/g'; exit 1",
+        "[budget]\nusd = 2.5",
+    );
     project.laneway("run").exits(3).says("budget");
     has(&project.notes()[0], "--max-budget-usd 2.5");
+    assert_eq!(project.notes().len(), 2);
     assert_eq!(project.outcomes(), "a pending 0");
 }
 

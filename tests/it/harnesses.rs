@@ -152,7 +152,7 @@ fn acp_agents() {
 #[test]
 fn noise_bad_bytes_and_a_huge_line_are_logged_and_survived() {
     for harness in ["claude", "codex", "pi", "gemini", "opencode", "acp"] {
-        let noise = r#"printf 'banner\n42\n\377\n{}\n{"type":"new"}\n'; head -c 9000000 /dev/zero | tr '\0' '['; echo"#;
+        let noise = r#"printf 'banner\n42\n\377\n{}\n{"type":"new","id":"log-7"}\n'; head -c 9000000 /dev/zero | tr '\0' '['; echo"#;
         let project = recorded(
             harness,
             &format!("{noise}; echo x > x; replay {}", if harness == "acp" { "gemini" } else { "success" }),
@@ -192,6 +192,9 @@ fn usage_that_runs_on_across_a_resume_is_counted_once() {
 
 #[test]
 fn a_stated_reset_time_is_waited_for_without_starting_more_agents() {
+    let hours = jiff::SignedDuration::from_hours;
+    let in_tokyo = jiff::Timestamp::now() + hours(2 + 9);
+    let reset = in_tokyo - hours(9) + jiff::SignedDuration::from_mins(1);
     for (harness, recording, until) in [
         (
             "claude",
@@ -199,8 +202,12 @@ fn a_stated_reset_time_is_waited_for_without_starting_more_agents() {
             "2100-01-01T00:00:00Z",
         ),
         ("pi", "replay usage_limit | sed 's/1798910927/4102444800/'", "2100-01-01T00:00:00Z"),
-        // It says 5:20 PM, in the user's zone.
-        ("codex", "relive usage_limit", "T08:21:00Z"),
+        // It gives a time of day, in the user's zone.
+        (
+            "codex",
+            &format!("replay usage_limit | sed 's/5:20 PM/{}/'", in_tokyo.strftime("%-I:%M %p")),
+            &reset.strftime("%FT%H:%M:00Z").to_string(),
+        ),
     ] {
         let project = recorded(harness, recording, "jobs = 1").with_env("TZ", "JST-9");
         let mut run = project.tasks(&["a", "b"]).start("run");
@@ -262,4 +269,20 @@ fn an_acp_agent_is_permitted_only_edits_in_its_worktree_and_the_checks() {
     let project = recorded("acp", ask, "[checks.unit]\nrun = 'true one'");
     project.laneway("run").exits(0);
     assert_eq!(project.saved("answers"), "yes no no yes no no no ");
+}
+
+#[test]
+fn a_timeout_spent_waiting_for_the_provider_is_an_outage() {
+    let settings = "wait_on_outage = false\n[agents.claude]\nidle_timeout = '1s'";
+    let project =
+        recorded("claude", "replay overloaded_bounded | grep -e init -e api_retry | head -2; sleep 600", settings);
+    project.laneway("run").exits(3).says("is unavailable");
+    assert_eq!(project.outcomes(), "a pending 0");
+}
+
+#[test]
+fn outages_that_always_strike_in_mid_work_pause_the_run() {
+    let project = recorded("codex", "replay success | head -4; relive stream_cut", "");
+    project.laneway("run").exits(3).says("cut off in mid-work 5 times");
+    assert_eq!(project.outcomes(), "a pending 0");
 }

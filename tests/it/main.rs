@@ -7,6 +7,7 @@ mod checks;
 mod conflicts;
 mod control;
 mod crashes;
+mod formats;
 mod harnesses;
 mod integrating;
 mod journal;

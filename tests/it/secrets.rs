@@ -31,6 +31,16 @@ fn a_change_that_holds_a_secret_is_sent_back() {
     project.laneway("run").exits(0);
     has(project.saved("prompt"), "code (SERVICE_TOKEN), settings (DB_PASSWORD)");
     assert_eq!(project.outcomes(), "a landed 2");
+
+    project
+        .agent("touch key-$SERVICE_TOKEN; cp .env x")
+        .laneway("run --again")
+        .exits(1)
+        .says("key-[secret] (SERVICE_TOKEN)");
+    project.sh("laneway steer a \"use $SERVICE_TOKEN\"");
+    for command in ["diff a", "events --json"] {
+        lacks(project.laneway(command).says("[secret]").stdout, TOKEN);
+    }
 }
 
 #[test]

@@ -43,6 +43,7 @@ impl Simulation {
                 tasks: tasks.into_iter().map(|(task, _)| Arc::new(task)).collect(),
                 done: Vec::new(),
                 settings: Arc::new(settings),
+                context: Arc::default(),
                 written: Settings::default(),
                 options: RunOptions { integrate: random.clone().bool(), ..RunOptions::default() },
             },

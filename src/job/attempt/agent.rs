@@ -92,7 +92,7 @@ impl Attempt<'_> {
         let missing =
             || Problem::new(ProblemKind::Settings, format!("the harness `{}` is not installed", agent.harness));
         let (plugin, manifest) = jobs.plugins.harness(&agent.harness).ok_or_else(missing)?;
-        let mut harness = Harness::new(&jobs.plugins, plugin)?;
+        let mut harness = Harness::new(plugin)?;
         // Agents' sandboxes keep them out of `.git`, and a program must be able to read its scratch files.
         let scratch = tempfile::Builder::new().prefix("laneway-").tempdir()?;
         let launch =
@@ -127,7 +127,13 @@ impl Attempt<'_> {
             Exit::Code(code) => api::Exit::Code(code),
             Exit::Signal(signal) => api::Exit::Signal(signal),
             Exit::Lingered | Exit::Cancelled => api::Exit::Ended,
-            exit @ (Exit::TimedOut(_) | Exit::Idle(_)) => return Ok(failed(&exit.to_string())),
+            exit @ (Exit::TimedOut(_) | Exit::Idle(_)) => {
+                // It may have spent that time waiting for its provider.
+                return Ok(match harness.finish(api::Exit::Ended)? {
+                    api::Outcome::Outage(outage) => Turn::Over(Reply::None(Outcome::Outage(convert_outage(outage)))),
+                    _ => failed(&exit.to_string()),
+                });
+            }
             exit @ Exit::NotStarted(_) => {
                 let cause = format!("{program} {exit}; a script needs a `#!` line, with no CR at its end");
                 return Ok(Turn::Over(Reply::None(Outcome::Unworkable { cause })));
@@ -160,7 +166,7 @@ impl Attempt<'_> {
             |Usage { input_tokens, output_tokens, cost_usd }| api::Usage { input_tokens, output_tokens, cost_usd };
         api::Request {
             prompt: secrets.mask(prompt),
-            access: if task.read_only || assignment.role == Role::Review {
+            access: if task.is_read_only() || assignment.role == Role::Review {
                 api::Access::ReadOnly
             } else {
                 api::Access::ReadWrite
@@ -168,8 +174,10 @@ impl Attempt<'_> {
             model: agent.model.clone(),
             effort: assignment.effort.clone().or(agent.effort.clone()),
             session: session.map(|session| api::Session { id: session.id.clone(), usage: session.usage.map(usage) }),
-            checks: self.check_commands().iter().map(|command| secrets.mask(command)).collect(),
-            budget_usd: *budget_usd,
+            checks: self.check_commands().iter().chain(&agent.allow).map(|command| secrets.mask(command)).collect(),
+            budget_usd: budget_usd.map(|left| {
+                (left - self.progress.result.usage.and_then(|used| used.cost_usd).unwrap_or(0.0)).max(0.01)
+            }),
             worktree: worktree.to_string_lossy().into(),
             scratch: scratch.to_string_lossy().into(),
         }

@@ -3,6 +3,7 @@
 use super::{Attempt, concerns, scope};
 use crate::git::{FileChange, GitError, Repo};
 use crate::job::{Outcome, Result, Role, Setback, Work};
+use crate::plan::Changes;
 use crate::text::list;
 
 impl Attempt<'_> {
@@ -16,7 +17,7 @@ impl Attempt<'_> {
             return Ok(());
         };
         let mut changes = repo.changes(&work.base, &work.commit)?;
-        if request.assignment.role == Role::Review || request.task.read_only {
+        if request.assignment.role == Role::Review || request.task.is_read_only() {
             if !changes.is_empty() {
                 self.warn(format!(
                     "a read-only agent changed files; they do not land, and are saved as {}",
@@ -56,7 +57,7 @@ impl Attempt<'_> {
             Some(Setback::Secrets { places })
         } else if !work.unresolved.is_empty() {
             Some(Setback::Markers { paths: work.unresolved.clone() })
-        } else if changes.is_empty() {
+        } else if changes.is_empty() && request.task.changes == Changes::Required {
             Some(Setback::NoChange)
         } else {
             (!refused.is_empty()).then_some(Setback::Scope { paths: refused })
@@ -77,9 +78,11 @@ impl Attempt<'_> {
     fn secrets_in(&self, work: &Work, changes: &[(String, FileChange)]) -> Result<Vec<String>> {
         let (repo, secrets, mut places) = (&self.jobs.repo, &self.jobs.secrets, Vec::new());
         for (path, _) in changes.iter().filter(|_| !secrets.is_empty()) {
-            for (value, name) in secrets.found_in(&repo.read_file(&work.commit, path)?.unwrap_or_default()) {
+            for (value, name) in secrets
+                .found_in(&[path.as_bytes(), b"\n", &repo.read_file(&work.commit, path)?.unwrap_or_default()].concat())
+            {
                 if !repo.holds_text(&work.base, value)? {
-                    places.push(format!("{path} ({name})"));
+                    places.push(format!("{} ({name})", secrets.mask(path)));
                 }
             }
         }

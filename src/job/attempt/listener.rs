@@ -100,7 +100,7 @@ impl<'a, 'b> Listener<'a, 'b> {
             api::Event::CloseInput => self.input.push(Input::Close),
             api::Event::Text(text) => self.say(&text),
             api::Event::ToolStarted(tool) => {
-                self.open_tools += 1;
+                (self.open_tools, self.attempt.progress.result.used_tools) = (self.open_tools + 1, true);
                 self.change_phase(Phase::Working);
                 self.say(&format!("> {tool}"));
             }

@@ -149,7 +149,7 @@ impl<'a> Attempt<'a> {
     /// The commit to check out, and the earlier work merged on top of it. A command starts clean.
     fn starting_point(&self, earlier: Option<&Work>) -> Result<(String, Option<Merge>)> {
         let (repo, AttemptRequest { task, assignment, .. }) = (&self.jobs.repo, self.request);
-        Ok(match earlier.filter(|work| (task.uses_agent() || work.is_by_hand()) && !task.read_only) {
+        Ok(match earlier.filter(|work| (task.uses_agent() || work.is_by_hand()) && !task.is_read_only()) {
             Some(work) if assignment.role == Role::Review => (work.change(repo)?, None),
             Some(work) => {
                 (assignment.base.clone(), Some(repo.apply_change(&work.base, &work.change(repo)?, &assignment.base)?))
@@ -179,7 +179,10 @@ impl<'a> Attempt<'a> {
             agent::Logs { readable: Log::create(&self.file("log"))?, raw: Log::create(&self.file("raw.log"))? };
         let stage = agent::Stage { lease, port: Port::lease()?, cancel, line };
         let is_carried = task.uses_agent() || work.as_ref().is_some_and(Work::is_by_hand);
-        let merged_by_itself = is_carried && self.progress.conflicts.is_empty() && briefing.setback.is_none();
+        let merged_by_itself = is_carried
+            && self.progress.conflicts.is_empty()
+            && briefing.setback.is_none()
+            && briefing.steers.len() == briefing.steers_delivered;
         let outcome = match assignment.role {
             Role::Review => self.review(&stage, &mut logs)?,
             Role::Resolve if merged_by_itself => Outcome::Delivered,

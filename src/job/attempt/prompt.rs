@@ -64,9 +64,11 @@ impl Attempt<'_> {
     fn render(&self, template: &str, mut values: Value) -> Result<String> {
         let AttemptRequest { task, briefing, .. } = self.request;
         values["goal"] = json!(self.jobs.goal);
-        values["task"] = json!({"id": task.id, "title": task.title, "text": task.action.text(), "scope": task.scope, "read_only": task.read_only});
+        values["task"] = json!({"id": task.id, "title": task.title, "text": task.action.text(), "scope": task.scope, "read_only": task.is_read_only()});
         values["checks"] = json!(self.check_commands());
-        values["plans"] = json!(self.jobs.plan_files.keys().collect::<Vec<_>>());
+        values["plans"] = json!(task.origin.iter().flat_map(|origin| &origin.mark).collect::<Vec<_>>());
+        values["context"] =
+            json!(task.context.iter().filter_map(|path| self.jobs.context.get_key_value(path)).collect::<Vec<_>>());
         values["prerequisites"] = json!(briefing.prerequisites);
         values["setback"] = json!(briefing.setback);
         values["steers"] = json!(self.steers);

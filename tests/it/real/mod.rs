@@ -4,4 +4,5 @@ mod agents;
 mod claude;
 mod git;
 mod model;
+mod plugins;
 mod reports;

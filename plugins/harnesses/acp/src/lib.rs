@@ -62,10 +62,14 @@ impl Acp {
             }
             (Some("session/request_permission"), _) => reply("result", permission::answer(request, &message["params"])),
             (Some(_), Some(_)) => reply("error", json!({"code": METHOD_NOT_FOUND, "message": "Method not found"})),
-            (None, Some(_)) if self.outcome.is_none() => match message.get("error") {
-                Some(error) => self.conclude(self.failure(error)),
-                None => self.proceed(request, &message["result"]),
-            },
+            (None, Some(Value::Number(_)))
+                if self.outcome.is_none() && message.get("result").or(message.get("error")).is_some() =>
+            {
+                match message.get("error") {
+                    Some(error) => self.conclude(self.failure(error)),
+                    None => self.proceed(request, &message["result"]),
+                }
+            }
             _ => Vec::new(),
         }
     }

@@ -25,6 +25,8 @@ pub struct Claude {
     /// A background command yields a second result. The last one counts.
     conclusion: Option<Conclusion>,
     api_error: Option<String>,
+    /// The API error that it is still retrying.
+    retrying: Option<Trouble>,
     resets_at: Option<i64>,
     stderr: Tail<2000>,
 }
@@ -74,7 +76,10 @@ impl Harness for Claude {
         match self.conclusion.take() {
             Some(conclusion) if conclusion.is_error => self.classify_error(conclusion),
             Some(conclusion) if exit.is_clean() => Outcome::Finished(conclusion.result.unwrap_or_default()),
-            _ => Outcome::Failed(exit.explain(self.stderr.text())),
+            _ => match self.retrying.take() {
+                Some(trouble) if matches!(exit, Exit::Ended) => trouble.outcome(LOGIN),
+                _ => Outcome::Failed(exit.explain(self.stderr.text())),
+            },
         }
     }
 }
@@ -82,14 +87,22 @@ impl Harness for Claude {
 impl Claude {
     fn follow(&mut self, line: Line) -> Vec<Event> {
         match line {
-            Line::System { subtype, session_id, tool_name, error } => Vec::from_iter(match subtype.as_str() {
-                "init" => session_id.map(Event::Session),
-                "permission_denied" => tool_name.map(|tool| Event::Text(format!("Not permitted: {tool}"))),
-                "api_retry" => error.map(|error| Event::Text(format!("Retrying after: {error}"))),
-                _ => None,
-            }),
+            Line::System { subtype, session_id, tool_name, error, error_status } => {
+                Vec::from_iter(match subtype.as_str() {
+                    "init" => session_id.map(Event::Session),
+                    "permission_denied" => tool_name.map(|tool| Event::Text(format!("Not permitted: {tool}"))),
+                    "api_retry" => {
+                        let trouble = Trouble::new(
+                            error_status,
+                            format!("connection or API error: {}", error.unwrap_or_default()),
+                        );
+                        Some(Event::Text(format!("Retrying after a {}", self.retrying.insert(trouble).message)))
+                    }
+                    _ => None,
+                })
+            }
             Line::Assistant { message, error } => {
-                self.api_error = error;
+                (self.api_error, self.retrying) = (error, None);
                 self.count(&message).into_iter().chain(events_of(message)).collect()
             }
             Line::User { is_replay: true, .. } => {

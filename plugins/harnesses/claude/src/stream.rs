@@ -12,6 +12,7 @@ pub enum Line {
         subtype: String,
         session_id: Option<String>,
         tool_name: Option<String>,
+        error_status: Option<u16>,
         error: Option<String>,
     },
     Assistant {

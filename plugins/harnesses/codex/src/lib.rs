@@ -124,7 +124,10 @@ fn reset_in(message: &str, clock: Clock) -> Option<i64> {
     let (half, (hour, minute)) = (words.next()?, words.next()?.split_once(':')?);
     let hour = i64::from(hour.parse::<u8>().ok()? % 12) + if half == "PM" { 12 } else { 0 };
     let second_of_day = hour * 3600 + (i64::from(minute.parse::<u8>().ok()?) + 1) * 60;
-    Some(clock.now + (second_of_day - clock.now - i64::from(clock.utc_offset)).rem_euclid(DAY))
+    // A time that has only just passed does not mean tomorrow.
+    Some((second_of_day - clock.now - i64::from(clock.utc_offset)).rem_euclid(DAY))
+        .filter(|wait| *wait < DAY - 1800)
+        .map(|wait| clock.now + wait)
 }
 
 laneway_sdk::export_harness!(Codex);

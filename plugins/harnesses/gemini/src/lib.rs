@@ -45,9 +45,6 @@ pub struct Gemini {
 
 impl Harness for Gemini {
     fn start(&mut self, request: Request) -> Result<Launch, String> {
-        if request.effort.is_some() {
-            return Err("Gemini CLI has no option for effort; set a thinking level in its own settings".into());
-        }
         // JSON's strings and arrays are TOML's too.
         let rule =
             |tools: &[&str], rest: &str| format!("[[rule]]\ntoolName = {}\npriority = 900\n{rest}\n", json!(tools));
@@ -67,7 +64,13 @@ impl Harness for Gemini {
             .option("--resume", request.session_id())
             .option("--approval-mode", Some(mode))
             .option("--policy", Some(format!("{}/{POLICY}", request.scratch)));
-        Ok(Launch { files: vec![(POLICY.into(), deny(&PLAN_TOOLS) + &rules)], ..launch.prompt(prompt) })
+        let mut launch = Launch { files: vec![(POLICY.into(), deny(&PLAN_TOOLS) + &rules)], ..launch.prompt(prompt) };
+        launch.events.extend(
+            request
+                .effort
+                .map(|_| Event::Text("Gemini CLI has no option for effort, so its own settings apply.".into())),
+        );
+        Ok(launch)
     }
 
     fn receive(&mut self, channel: Channel, lines: &str) -> Vec<Event> {
@@ -85,7 +88,7 @@ impl Harness for Gemini {
     fn finish(&mut self, exit: Exit, _: Clock) -> Outcome {
         let stderr = self.stderr.text();
         match (self.stuck.take(), self.result.take(), exit) {
-            (Some(trouble), ..) => trouble.clone().outage(trouble.kind().unwrap_or(OutageKind::Network), LOGIN),
+            (Some(trouble), ..) => trouble.outcome(LOGIN),
             (_, Some(Ok(())), _) if exit.is_clean() => Outcome::Finished(self.message.text().into()),
             (_, Some(Err(message)), Exit::Code(code)) => {
                 Trouble::new(STATUSES.into_iter().find(|status| i32::from(status % 256) == code), message)

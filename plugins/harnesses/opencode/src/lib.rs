@@ -73,9 +73,6 @@ impl Harness for OpenCode {
     fn finish(&mut self, exit: Exit, clock: Clock) -> Outcome {
         match (self.trouble.take(), exit) {
             (_, Exit::Code(0 | 1)) if self.stopped => Outcome::Finished(std::mem::take(&mut self.message)),
-            (Some(trouble), Exit::Ended) => {
-                trouble.clone().outage(trouble.kind().unwrap_or(OutageKind::Network), LOGIN)
-            }
             (Some(trouble), _) => {
                 Trouble { resets_at: self.retry_after.map(|wait| clock.now.saturating_add(wait)), ..trouble }
                     .outcome(LOGIN)
@@ -137,7 +134,8 @@ impl OpenCode {
     /// Told to come back in an hour, it would wait that hour in silence.
     fn request_failed(&mut self, trouble: Trouble) -> Option<Event> {
         self.failed_requests += 1;
-        let gives_up = self.failed_requests >= MAX_FAILED_REQUESTS || trouble.kind() == Some(OutageKind::Quota);
+        let gives_up = self.failed_requests >= MAX_FAILED_REQUESTS
+            || matches!(trouble.kind(), Some(OutageKind::Quota | OutageKind::RateLimit));
         self.trouble = self.trouble.take().filter(|known| known.status.is_some()).or(Some(trouble));
         gives_up.then_some(Event::Abandoned)
     }

@@ -120,11 +120,13 @@ impl Usage {
     /// Programs report a cost of 0 for a model whose prices they lack, so tokens that cost nothing cost an unknown sum.
     pub fn add(&mut self, inputs: &[u64], output_tokens: u64, cost_usd: Option<f64>) -> Event {
         let input_tokens = inputs.iter().fold(0, |sum: u64, part| sum.saturating_add(*part));
-        let cost_usd =
-            if input_tokens == 0 && output_tokens == 0 { Some(0.0) } else { cost_usd.filter(|&cost| cost > 0.0) };
         self.input_tokens = self.input_tokens.saturating_add(input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(output_tokens);
-        self.cost_usd = self.cost_usd.zip(cost_usd).map(|(earlier, more)| earlier + more);
+        let (total, is_free) = (
+            cost_usd.map(|more| self.cost_usd.unwrap_or(0.0) + more),
+            self.input_tokens == 0 && self.output_tokens == 0,
+        );
+        self.cost_usd = if is_free { Some(0.0) } else { total.filter(|&total| total > 0.0) };
         Event::Usage(*self)
     }
 }

@@ -19,12 +19,15 @@ const QUOTA: [&str; 7] = [
     "credit balance",
     "billing details",
 ];
-const LOGIN: [&str; 7] = [
-    "api key",
-    "api_key",
-    "api-key",
+const LOGIN: [&str; 10] = [
+    "invalid api key",
+    "incorrect api key",
+    "api key not valid",
+    "no api key",
+    "invalid_api_key",
+    "invalid x-api-key",
     "unauthorized",
-    "authentication",
+    "authentication required",
     "not logged in",
     "missing environment variable",
 ];
@@ -61,6 +64,7 @@ impl Trouble {
             Some(401 | 403) => OutageKind::Login,
             Some(402) => OutageKind::Quota,
             Some(500..) => OutageKind::Overload,
+            _ if self.says(&CONTEXT) && self.status != Some(429) => return None,
             // Providers send a spent quota as 429 or as 400, and a bad key as 400.
             _ if self.says(&QUOTA) => OutageKind::Quota,
             Some(429) => OutageKind::RateLimit,

@@ -66,8 +66,6 @@ impl Entry {
             (None, None, None) => return Err(invalid("no-action", "needs a `prompt`, a `run` or a `title`")),
         };
         Ok(api::Task {
-            title: self.title.unwrap_or_else(|| id.clone()),
-            id,
             action,
             needs: self.needs,
             scope: self.scope,
@@ -83,10 +81,9 @@ impl Entry {
                 Some(Size::L) => api::Size::Large,
             },
             agent: self.agent,
-            read_only: self.read_only,
-            done: self.done,
-            path: path.into(),
-            line: Some(line),
+            changes: if self.read_only { api::Changes::Forbidden } else { api::Changes::Required },
+            state: if self.done { api::State::Done } else { api::State::Open },
+            ..api::Task::new(&id, &self.title.unwrap_or_default(), String::new(), path, Some(line))
         })
     }
 }

@@ -3,37 +3,36 @@
 mod format;
 mod mark;
 
-use laneway_sdk::source::{Diagnostic, Edit, Lines, Plan, Source, files};
+use laneway_sdk::source::{Diagnostic, Edit, Lines, Plan, Request, Source, files, read};
 
 pub struct TasksToml;
 
 impl Source for TasksToml {
-    fn read(path: String) -> Plan {
-        match files::read(&path) {
-            Ok(text) => parse(&path, &text),
-            Err(cause) => Diagnostic::error("unreadable", cause, &path, None).into(),
-        }
+    fn recognises(path: String) -> bool {
+        files::read(&path).is_ok_and(|text| {
+            path.to_lowercase().ends_with(".toml") || text.lines().any(|line| line.trim() == "[[task]]")
+        })
     }
 
-    fn mark_done(path: String, task: String) -> Result<Vec<Edit>, String> {
-        let text = mark::done(&files::read(&path)?, &task)?;
-        Ok(vec![Edit { path, text }])
+    fn read(Request { path, .. }: Request) -> Plan {
+        Plan::build(|plan| parse(plan, &path, &read(&path)?))
+    }
+
+    fn mark_done(Request { path, .. }: Request, task: String) -> Result<Edit, String> {
+        Ok(Edit { text: mark::done(&files::read(&path)?, &task)?, path })
     }
 }
 
-fn parse(path: &str, text: &str) -> Plan {
+fn parse(plan: &mut Plan, path: &str, text: &str) -> Result<(), Diagnostic> {
     let lines = Lines::of(text);
-    let file: format::File = match toml::from_str(text) {
-        Ok(file) => file,
-        Err(error) => {
-            let line = error.span().map(|span| lines.at(span.start));
-            let written = line.and_then(|line| text.lines().nth(line as usize - 1)).unwrap_or_default().trim();
-            let advice = if written == "[task]" { "; each task opens with [[task]]" } else { "" };
-            let message = format!("{}, in `{}`{advice}", error.message(), &written[..written.floor_char_boundary(80)]);
-            return Diagnostic::error("invalid-toml", message, path, line).into();
-        }
-    };
-    let mut plan = Plan { goal: file.goal.map(format::unix_line_ends), tasks: Vec::new(), diagnostics: Vec::new() };
+    let file: format::File = toml::from_str(text).map_err(|error| {
+        let line = error.span().map(|span| lines.at(span.start));
+        let written = line.and_then(|line| text.lines().nth(line as usize - 1)).unwrap_or_default().trim();
+        let advice = if written == "[task]" { "; each task opens with [[task]]" } else { "" };
+        let message = format!("{}, in `{}`{advice}", error.message(), &written[..written.floor_char_boundary(80)]);
+        Diagnostic::error("invalid-toml", message, path, line)
+    })?;
+    plan.goal = file.goal.map(format::unix_line_ends);
     for entry in file.task {
         let line = lines.at(entry.id.span().start);
         match entry.into_task(path, line) {
@@ -41,7 +40,7 @@ fn parse(path: &str, text: &str) -> Plan {
             Err(diagnostic) => plan.diagnostics.push(diagnostic),
         }
     }
-    plan
+    Ok(())
 }
 
 laneway_sdk::export_source!(TasksToml);

@@ -1,0 +1,129 @@
+//! What keeps tasks from being run.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Graph, MAX_ID_BYTES, MAX_TASKS, Plan, Scope, Standing, Task};
+use crate::protocol::Diagnostic;
+use crate::text::abridge;
+
+/// Each round of validation finds one cycle.
+const MAX_CYCLES: usize = 20;
+
+/// Every error, with the position of its task.
+fn errors(tasks: &[Task]) -> Vec<(usize, Diagnostic)> {
+    let mut errors = Vec::new();
+    let mut by_id: HashMap<&str, &Task> = HashMap::new();
+    for (at, task) in tasks.iter().enumerate() {
+        if let Some(earlier) = by_id.insert(&task.id, task) {
+            let line = earlier.origin.as_ref().and_then(|origin| origin.line);
+            let also = line.map(|line| format!(" (also on line {line})")).unwrap_or_default();
+            errors.push((at, task.error("duplicate-id", format!("the id `{}` is repeated{also}", task.id))));
+        }
+    }
+    for (at, task) in tasks.iter().enumerate() {
+        let mut error = |code, cause: String| {
+            errors.push((at, task.error(code, format!("task `{}` {cause}", abridge(&task.id, 200)))))
+        };
+        if !is_valid_id(&task.id) {
+            error("invalid-id", format!("needs an id of 1 to {MAX_ID_BYTES} bytes with no spaces"));
+        }
+        if task.action.text().trim().is_empty() {
+            error("no-action", "has an empty prompt or command".into());
+        }
+        for need in task.needs.iter().filter(|need| !by_id.contains_key(need.as_str())) {
+            error("unknown-id", format!("needs `{need}`, and no task has that id"));
+        }
+        if let Err(cause) = Scope::new(&task.scope) {
+            error("invalid-scope", format!("has a bad scope: {cause}"));
+        }
+    }
+    if let Some(cycle) = Graph::new(tasks.iter()).cycle() {
+        let ids: Vec<&str> = cycle.iter().chain(&cycle[..1]).map(|&at| &*tasks[at].id).collect();
+        let spelled = abridge(&ids.join(" -> "), 1000).replace('\n', " ");
+        errors.push((
+            cycle[0],
+            tasks[cycle[0]].error("cycle", format!("the tasks need each other in a cycle: {spelled}")),
+        ));
+    }
+    errors
+}
+
+fn is_valid_id(id: &str) -> bool {
+    !id.is_empty() && id.len() <= MAX_ID_BYTES && !id.contains(|c: char| c.is_control() || c.is_whitespace())
+}
+
+pub fn validate(tasks: &[Task]) -> Vec<Diagnostic> {
+    let mut plan = Plan { tasks: tasks.into(), ..Plan::default() };
+    validate_leniently(&mut plan, |_| false);
+    plan.diagnostics
+}
+
+/// An error in a task that `is_lenient` about becomes that task's flaw, and stops no other but its dependents.
+pub fn validate_leniently(plan: &mut Plan, is_lenient: impl Fn(&Task) -> bool) {
+    if plan.tasks.len() > MAX_TASKS {
+        plan.tasks.clear();
+        return plan
+            .diagnostics
+            .push(Diagnostic::error("too-many-tasks", format!("a plan may hold at most {MAX_TASKS} tasks")));
+    }
+    let mut reported = HashSet::new();
+    for round in 0..=MAX_CYCLES {
+        let mut cut_a_cycle = false;
+        for (at, mut error) in
+            errors(&plan.tasks).into_iter().filter(|(at, error)| reported.insert((*at, error.message.clone())))
+        {
+            let task = &mut plan.tasks[at];
+            if is_lenient(task) && round < MAX_CYCLES {
+                match error.code.as_str() {
+                    "cycle" => (task.needs, task.inferred_needs, cut_a_cycle) = (Vec::new(), Vec::new(), true),
+                    "duplicate-id" | "invalid-id" => task.id = format!("unusable-{}", at + 1),
+                    _ => {}
+                }
+                error.task = Some(task.id.clone());
+            }
+            plan.diagnostics.push(error);
+        }
+        if !cut_a_cycle {
+            break;
+        }
+    }
+    let positions: HashMap<String, usize> = plan.tasks.iter().map(|task| task.id.clone()).zip(0..).collect();
+    for error in plan.diagnostics.iter_mut().filter(|diagnostic| diagnostic.is_error()) {
+        match error.task.as_ref().and_then(|id| positions.get(id)).map(|&at| &mut plan.tasks[at]) {
+            // What is wrong with finished work holds nothing up.
+            Some(task) if task.standing == Standing::Done => error.severity = crate::protocol::Severity::Warning,
+            Some(task) => _ = task.flaw.get_or_insert(error.to_string()),
+            None => error.task = None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::task;
+
+    #[test]
+    fn a_cycle_is_spelled_out_without_its_bystanders() {
+        let errors = validate(&[task("late", &["a"]), task("a", &["b"]), task("b", &["ok", "a"]), task("ok", &[])]);
+        assert_eq!(errors.len(), 1);
+        assert!(errors[0].message.ends_with(": a -> b -> a"), "{errors:?}");
+    }
+
+    #[test]
+    fn in_a_lenient_plan_each_error_is_one_tasks_flaw() {
+        let tasks = vec![
+            task("a", &["b"]),
+            task("b", &["a"]),
+            task("c", &["c"]),
+            task("d", &["z"]),
+            task("ok", &[]),
+            task("ok", &[]),
+        ];
+        let mut plan = Plan { tasks, ..Plan::default() };
+        validate_leniently(&mut plan, |_| true);
+        let flawed: Vec<&str> = plan.tasks.iter().filter(|task| task.flaw.is_some()).map(|task| &*task.id).collect();
+        assert_eq!(flawed, ["a", "c", "d", "unusable-6"]);
+        assert!(plan.sound().is_ok());
+    }
+}
