@@ -41,9 +41,9 @@ impl Jobs {
             }
         }
         let is_here = checkout.is_some_and(|checkout| checkout.root() == self.repo.root());
-        let origins = request.tasks.iter().filter_map(|task| task.origin.as_ref());
-        let marked =
-            self.sources().mark_in_checkout(origins.filter(|origin| is_here || origin.marking == Marking::Checkout));
+        let needs_mark =
+            |task: &&Task| is_here || task.origin.as_ref().is_some_and(|origin| origin.marking == Marking::Checkout);
+        let marked = self.sources().mark_in_checkout(request.tasks.iter().map(Arc::as_ref).filter(needs_mark));
         notes.extend(marked.map_err(|problem| {
             problem.hint("the work is integrated; mend the plan, then run `laneway integrate` again to mark its tasks")
         })?);

@@ -1,12 +1,12 @@
 //! Marks tasks done, in a tree or in the user's files.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
 use super::{Sources, convert};
 use crate::dirs;
 use crate::git::{Edit, TreeId};
-use crate::plan::{Origin, Source, Standing};
+use crate::plan::{Origin, Source, Standing, Task};
 use crate::plugin::{self, Files, source_api as api};
 use crate::process::{Cancel, Leftovers, Process};
 use crate::protocol::{Problem, ProblemKind};
@@ -19,15 +19,39 @@ impl Sources<'_> {
         Ok(self.repo.edit_tree(tree, [Edit::Write(&edit.path, edit.text.as_bytes())])?)
     }
 
-    /// Passes over tasks that the user has since removed or marked. Gives what is left for the user to do.
-    pub fn mark_in_checkout<'a>(&self, origins: impl Iterator<Item = &'a Origin>) -> Result<Vec<String>, Problem> {
-        let (mut by_source, mut chores) = (BTreeMap::<&Source, Vec<&Origin>>::new(), Vec::new());
-        origins.for_each(|origin| by_source.entry(&origin.source).or_default().push(origin));
-        for (source, mut origins) in by_source.into_iter().filter(|(source, _)| self.checkout(source).source.exists()) {
-            let plan = self.read_from(source, self.checkout(source))?.sound()?;
-            let open: HashSet<_> =
-                plan.tasks.into_iter().filter(|task| task.standing != Standing::Done).map(|task| task.id).collect();
-            origins.retain(|origin| open.contains(&origin.id));
+    /// Gives what is left for the user to do.
+    pub fn mark_in_checkout<'a>(&self, landed: impl Iterator<Item = &'a Task>) -> Result<Vec<String>, Problem> {
+        let (mut by_source, mut chores) = (BTreeMap::<&Source, Vec<(&Task, &Origin)>>::new(), Vec::new());
+        for (task, origin) in landed.filter_map(|task| Some((task, task.origin.as_ref()?))) {
+            by_source.entry(&origin.source).or_default().push((task, origin));
+        }
+        for (source, landed) in by_source.into_iter().filter(|(source, _)| self.checkout(source).source.exists()) {
+            let present = self.read_from(source, self.checkout(source))?.sound()?.tasks;
+            let by_id: HashMap<&String, &Task> = present.iter().map(|task| (&task.id, task)).collect();
+            let mut origins = Vec::new();
+            for (task, origin) in landed {
+                // Ids can be places in a list, so after an edit only the text tells which task is which.
+                let is_same = |other: &&Task| {
+                    other.standing != Standing::Done && other.title == task.title && other.action == task.action
+                };
+                let found = match by_id.get(&origin.id).copied() {
+                    Some(same)
+                        if same.standing == Standing::Done && (same.title == task.title || self.is_native(source)) =>
+                    {
+                        continue;
+                    }
+                    None if self.is_native(source) => continue,
+                    Some(same) if is_same(&same) || self.is_native(source) || origin.mark.is_none() => Some(same),
+                    _ => present.iter().find(is_same),
+                };
+                match found {
+                    Some(found) => origins.extend(&found.origin),
+                    None => chores.push(format!(
+                        "`{}` has changed in {} since the run, so mark it done yourself",
+                        origin.id, origin.path
+                    )),
+                }
+            }
             for origin in origins.iter().filter(|origin| origin.mark.is_some()) {
                 let edit = self.edit(origin, self.checkout(source))?;
                 let path = self

@@ -86,7 +86,7 @@ fn no_input_panics_a_source_and_marking_one_task_changes_no_other() {
                 continue;
             };
             sources
-                .mark_in_checkout(chosen.origin.iter())
+                .mark_in_checkout([chosen].into_iter())
                 .unwrap_or_else(|problem| panic!("{fixture:?}, seed {seed}: {problem}"));
             for (old, new) in before.tasks.iter().zip(&read().unwrap().tasks) {
                 if old.id == chosen.id {

@@ -25,17 +25,12 @@ pub struct Reading<'a> {
 impl Sources<'_> {
     /// The tasks as the user's files now have them.
     pub fn read(&self, Reading { sources, extra, base }: Reading) -> Result<Plan, Problem> {
-        let parts = sources
-            .iter()
-            .map(|source| self.read_from(source, self.checkout(source)))
-            .collect::<Result<Vec<_>, _>>()?;
-        let mut plan = combine(sources, parts);
-        let mut markings = HashMap::new();
-        for (origin, base) in plan.tasks.iter_mut().filter_map(|task| task.origin.as_mut().zip(base)) {
-            origin.marking = *markings
-                .entry((origin.path.clone(), origin.mark.clone()))
-                .or_insert_with(|| self.marking(origin, base));
-        }
+        let read_one = |source| {
+            let mut part = self.read_from(source, self.checkout(source))?;
+            base.map_or(Ok(()), |base| self.choose_markings(source, &mut part.tasks, base))?;
+            Ok::<_, Problem>(part)
+        };
+        let mut plan = combine(sources, sources.iter().map(read_one).collect::<Result<_, _>>()?);
         plan.tasks.extend(extra.tasks);
         plan.diagnostics.extend(extra.diagnostics);
         // Tasks that could not be read would be reported again as unknown prerequisites.
@@ -100,8 +95,29 @@ impl Sources<'_> {
         Tree { repo: self.repo.clone(), tree: tree.into() }
     }
 
-    fn is_native(&self, source: &Source) -> bool {
+    pub(super) fn is_native(&self, source: &Source) -> bool {
         self.plugins.source(&source.format).is_some_and(|(_, manifest)| manifest.native)
+    }
+
+    /// Another file, such as the one that names Task Master's tag, can make the same plan file read differently.
+    fn choose_markings(&self, source: &Source, tasks: &mut [Task], base: &str) -> Result<(), Problem> {
+        if !source.path.is_empty() && !self.repo.has_path(base, source.path.as_ref()).unwrap_or(false) {
+            return Ok(());
+        }
+        let committed = self.read_from(source, self.tree(base))?.tasks;
+        let committed: HashMap<&String, &Task> = committed.iter().map(|task| (&task.id, task)).collect();
+        let mut markings = HashMap::new();
+        for Task { id, title, action, origin, .. } in tasks {
+            if let Some(origin) = origin
+                .as_mut()
+                .filter(|_| committed.get(id).is_some_and(|same| same.title == *title && same.action == *action))
+            {
+                origin.marking = *markings
+                    .entry((origin.path.clone(), origin.mark.clone()))
+                    .or_insert_with(|| self.marking(origin, base));
+            }
+        }
+        Ok(())
     }
 
     fn marking(&self, origin: &Origin, base: &str) -> Marking {
@@ -111,9 +127,7 @@ impl Sources<'_> {
             (Ok(committed), Ok(present)) => committed.lines().eq(present.lines()),
             (committed, present) => *path != origin.path && committed.is_err() && present.is_err(),
         };
-        let has_source =
-            origin.source.path.is_empty() || self.repo.has_path(base, origin.source.path.as_ref()).unwrap_or(false);
-        if has_source && origin.mark.as_ref().is_some_and(is_committed) && is_committed(&origin.path) {
+        if origin.mark.as_ref().is_some_and(is_committed) && is_committed(&origin.path) {
             Marking::Commit
         } else {
             Marking::Checkout

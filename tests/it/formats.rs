@@ -271,3 +271,52 @@ fn a_workflow_needs_a_goal_and_runs_again_for_another() {
     has(project.saved("prompts"), "Note: find what first touches.\n\n## Things to mind");
     assert_eq!(project.json("run --goal second --dry-run")["order"], json!(["explore", "build", "verify"]));
 }
+
+#[test]
+fn a_checklist_that_was_edited_after_the_run_gets_no_wrong_tick() {
+    let project = Project::new();
+    project.write("t.md", "- [ ] Login\n- [ ] Logout\n").laneway("run t.md --check true").exits(0);
+    project.write("t.md", "- [ ] Signup\n- [ ] Login\n- [ ] Log out twice\n");
+    project.laneway("integrate").exits(0).says("has changed in t.md");
+    assert_eq!(project.read("t.md"), "- [ ] Signup\n- [x] Login\n- [ ] Log out twice\n");
+}
+
+#[test]
+fn a_task_that_was_renumbered_after_the_run_is_left_for_the_user_to_tick() {
+    let project = Project::new();
+    project.write("t.md", "- [ ] 1. Login\n").laneway("run t.md --check true").exits(0);
+    project.write("t.md", "- [ ] 1. Signup\n- [ ] 2. Login\n");
+    project.laneway("integrate").exits(0).says("`1` has changed in t.md");
+    assert_eq!(project.read("t.md"), "- [ ] 1. Signup\n- [ ] 2. Login\n");
+}
+
+#[test]
+fn only_the_tag_that_ran_is_marked() {
+    let project = with_plan("taskmaster");
+    project.write(".taskmaster/state.json", r#"{"currentTag": "master"}"#).commit();
+    project
+        .write(".taskmaster/state.json", r#"{"currentTag": "limits"}"#)
+        .laneway("run --integrate --check true")
+        .exits(0);
+    assert_eq!(outline(&project.json("tasks")), "1! 2!<1 3!<2 4?");
+}
+
+#[test]
+fn what_may_have_been_meant_as_a_task_is_reported_and_a_sections_prose_reaches_the_agent() {
+    let project = with_plan("markdown");
+    project.write("t.md", "## A\n\nUse Postgres only.\n\n- [ ] Schema\n-[ ] Typo\n- [ ] Parent\n  - [x] Child\n");
+    project.laneway("run t.md").exits(0).says("t.md:6: this is not read as a task").says("t.md:7: this box is open");
+    has(project.saved("prompts"), "Use Postgres only.");
+}
+
+#[test]
+fn taskplanes_lists_are_read_in_the_ways_that_people_write_them() {
+    let project = with_plan("taskplane");
+    let dependencies = "## Dependencies (blocking)\n- None of this can start before:\n- **Task:** WEB-1 — a; **Task:** WEB-2 — b\n### Blocks\n- WEB-3\n";
+    let scope =
+        "## File Scope\n- `a.rs` (new), b.rs and Makefile\n- **c.rs**: add `foo()`\n- `app/[...slug]/page.tsx`\n";
+    let listed =
+        project.write("work/web/WEB-4-x/PROMPT.md", format!("# Task: WEB-4 - X\n{dependencies}{scope}")).json("tasks");
+    assert_eq!((&listed["tasks"][2]["needs"], &listed["diagnostics"]), (&json!(["WEB-1", "WEB-2"]), &json!([])));
+    assert_eq!(listed["tasks"][2]["scope"], json!(["a.rs", "b.rs", "Makefile", "c.rs", "app/[...slug]/page.tsx"]));
+}

@@ -9,6 +9,7 @@ use crate::{Kind, Line, item, lines};
 
 const MAX_ID_CHARS: usize = 40;
 const MAX_ID_BYTES: usize = 60;
+const MAX_PROSE_BYTES: usize = 3000;
 
 pub trait Dialect {
     /// Files beside the list that the agent should read.
@@ -97,6 +98,7 @@ fn boxes<'a, D: Dialect>(lines: &[Line<'a>]) -> Vec<Checkbox<'a>> {
             headings.retain(|above| matches!(above.kind, Kind::Heading(other) if other < level));
             headings.push(*line);
             open.clear();
+            numbered.clear();
         } else if let Some((mark, rest)) = item(line.text).filter(|_| line.kind == Kind::Text).and_then(split_box) {
             open.retain(|&above| boxes[above].indent < indent);
             let text = rest.strip_prefix("* ").or(rest.strip_prefix("\\* ")).unwrap_or(rest).trim();
@@ -139,6 +141,56 @@ fn split_box(item: &str) -> Option<(&str, &str)> {
     let is_mark = matches!(mark.trim(), "" | "x" | "X")
         || (mark.chars().count() == 1 && !mark.starts_with(char::is_alphanumeric));
     (is_mark && !rest.starts_with(['(', '[', ':']) && !rest.trim().is_empty()).then_some((mark, rest))
+}
+
+/// By the line of each heading, the text under it that belongs to no box.
+fn prose(lines: &[Line], boxes: &[Checkbox]) -> HashMap<u32, String> {
+    let owned: HashSet<*const u8> =
+        boxes.iter().flat_map(|found| found.body.iter().chain([&found.line.text])).map(|text| text.as_ptr()).collect();
+    let (mut prose, mut heading) = (HashMap::<u32, String>::new(), 0);
+    for line in lines.iter().filter(|line| line.kind != Kind::Hidden && !owned.contains(&line.text.as_ptr())) {
+        if matches!(line.kind, Kind::Heading(_)) {
+            heading = line.number;
+        } else if let Some(text) =
+            Some(prose.entry(heading).or_default()).filter(|text| text.len() + line.text.len() < MAX_PROSE_BYTES)
+        {
+            *text += &format!("{}\n", line.text);
+        }
+    }
+    prose
+}
+
+/// Says where the author may have meant a task that is not read as one.
+fn report_doubts(plan: &mut Plan, path: &str, lines: &[Line], boxes: &[Checkbox]) {
+    let mut warn = |code, message: &str, line: &Line| {
+        plan.diagnostics.push(Diagnostic::warning(code, message, path, Some(line.number)))
+    };
+    let read: HashSet<u32> = boxes.iter().map(|found| found.line.number).collect();
+    let is_fence = |line: &&Line| line.kind == Kind::Code && line.text.trim_start().starts_with(['`', '~']);
+    let unclosed = lines.iter().rfind(is_fence).filter(|_| lines.iter().filter(is_fence).count() % 2 == 1);
+    unclosed
+        .into_iter()
+        .for_each(|line| warn("unclosed-fence", "a code fence is not closed, so boxes after it may not be read", line));
+    for line in lines.iter().filter(|line| line.kind == Kind::Text && !read.contains(&line.number)) {
+        if line.text.trim_start_matches(['>', '-', '*', '+', ' ', '\t']).starts_with("[ ]") {
+            warn("unread-box", "this is not read as a task, which is written `- [ ] text`", line);
+        }
+    }
+    let with_open_child: HashSet<usize> =
+        boxes.iter().filter(|child| child.state() == State::Open).filter_map(|child| child.parent).collect();
+    for (at, parent) in boxes.iter().enumerate().filter(|(_, found)| !found.is_leaf) {
+        match (parent.state(), with_open_child.contains(&at)) {
+            (State::Open, false) => warn(
+                "parent-mark",
+                "this box is open, but only the boxes under it are tasks, and none is open",
+                &parent.line,
+            ),
+            (State::Done, true) => {
+                warn("parent-mark", "this box is ticked, but open boxes under it will run", &parent.line)
+            }
+            _ => {}
+        }
+    }
 }
 
 fn slug(text: &str) -> String {
@@ -196,7 +248,7 @@ fn pieces<'a, 'b, D: Dialect>(boxes: &'b [Checkbox<'a>], unit: Unit) -> Vec<Piec
 }
 
 impl Piece<'_, '_> {
-    fn task(&self, boxes: &[Checkbox], path: &str) -> Task {
+    fn task(&self, boxes: &[Checkbox], prose: &str, path: &str) -> Task {
         let first = self.leaves[0];
         let has = |state| self.leaves.iter().any(|leaf| leaf.state() == state);
         let state = [State::Open, State::Done].into_iter().find(|&state| has(state)).unwrap_or(State::Optional);
@@ -214,7 +266,11 @@ impl Piece<'_, '_> {
             .map(|heading| heading.title().to_owned())
             .chain(parents.iter().map(|&above| boxes[above].with_body()));
         let work = if self.leaves.len() == 1 { work.collect() } else { bullets(work) };
-        let text = prompt(&[("", work), (&format!("Where this stands in {path}"), bullets(place))]);
+        let text = prompt(&[
+            ("", work),
+            (&format!("Where this stands in {path}"), bullets(place)),
+            ("What that section says", prose.into()),
+        ]);
         // A checkpoint only asks that the tests pass.
         let changes =
             if self.title.to_lowercase().contains("checkpoint") { Changes::Allowed } else { Changes::Required };
@@ -236,6 +292,8 @@ impl<D: Dialect> Source for Checklist<D> {
             let lines = lines(&text);
             let (boxes, context) = (boxes::<D>(&lines), context(parent(&path), D::CONTEXT));
             let pieces = pieces::<D>(&boxes, unit);
+            let prose = prose(&lines, &boxes);
+            report_doubts(plan, &path, &lines, &boxes);
             if pieces.is_empty() {
                 return Err(Diagnostic::error(
                     "no-tasks",
@@ -245,7 +303,10 @@ impl<D: Dialect> Source for Checklist<D> {
                 ));
             }
             for piece in &pieces {
-                let task = Task { context: context.clone(), ..piece.task(&boxes, &path) };
+                let task = Task {
+                    context: context.clone(),
+                    ..piece.task(&boxes, prose.get(&piece.leaves[0].heading).map_or("", String::as_str), &path)
+                };
                 if let Some((id, _)) =
                     D::id(piece.leaves[0].text).filter(|(id, _)| unit == Unit::Leaf && *id != piece.id)
                 {
@@ -274,7 +335,7 @@ impl<D: Dialect> Source for Checklist<D> {
             .into_iter()
             .find(|piece| piece.id == task)
             .ok_or(format!("there is no task `{task}`"))?;
-        let (state, mut marked) = (piece.task(&boxes, &path).state, text.clone());
+        let (state, mut marked) = (piece.task(&boxes, "", &path).state, text.clone());
         for leaf in piece.leaves.iter().rev().filter(|leaf| leaf.state() == state && state != State::Done) {
             let at = leaf.mark.as_ptr() as usize - text.as_ptr() as usize;
             marked.replace_range(at..at + leaf.mark.len(), "x");

@@ -59,16 +59,24 @@ pub fn lines(text: &str) -> Vec<Line<'_>> {
     lines
 }
 
-/// The text lines under the first heading of this name, in any case and with or without a colon.
+/// The text lines under the first heading of this name, in any case and with or without a colon or a note in brackets.
 pub fn section<'a>(lines: &[Line<'a>], name: &str) -> Vec<Line<'a>> {
     let is_named = |line: &Line| {
-        matches!(line.kind, Kind::Heading(_)) && line.title().trim_matches([':', '*', ' ']).eq_ignore_ascii_case(name)
+        matches!(line.kind, Kind::Heading(_))
+            && line
+                .title()
+                .split('(')
+                .next()
+                .is_some_and(|title| title.trim_matches([':', '*', ' ']).eq_ignore_ascii_case(name))
     };
     let Some(at) = lines.iter().position(is_named) else { return Vec::new() };
     let Kind::Heading(level) = lines[at].kind else { return Vec::new() };
-    let body = lines[at + 1..]
-        .iter()
-        .take_while(|line| !matches!(line.kind, Kind::Heading(other) if other <= level) && line.text.trim() != "---");
+    // What a task blocks is no part of what it needs.
+    let is_reverse =
+        |line: &Line| matches!(line.kind, Kind::Heading(_)) && line.title().to_lowercase().starts_with("blocks");
+    let body = lines[at + 1..].iter().take_while(|line| {
+        !matches!(line.kind, Kind::Heading(other) if other <= level) && line.text.trim() != "---" && !is_reverse(line)
+    });
     body.filter(|line| line.kind == Kind::Text && !line.text.trim().is_empty()).copied().collect()
 }
 

@@ -70,10 +70,10 @@ impl Source for BacklogMd {
         let mut marked = text.clone();
         match front
             .lines()
-            .find_map(|line| line.strip_prefix("status:"))
+            .find_map(status_in)
             .map(|value| value.split(" #").next().unwrap_or(value).trim().trim_matches(['"', '\'']))
         {
-            Some("") | None if front.lines().any(|line| line.starts_with("status:")) => {
+            Some("") | None if front.lines().any(|line| status_in(line).is_some()) => {
                 return Err("its `status` is empty".into());
             }
             Some(old) => marked.replace_range(offset(old)..offset(old) + old.len(), done),
@@ -137,7 +137,8 @@ impl Backlog {
             _ if place == "completed" || is(self.statuses.last()) => State::Done,
             "" | "to do" | "in progress" => State::Open,
             _ if is(self.statuses.first()) => State::Open,
-            _ => State::Optional,
+            _ if self.statuses.iter().any(|listed| is(Some(listed))) => State::Optional,
+            other => return Err(format!("its status `{other}` is not among those in the config")),
         };
         let task = Task::new(
             &field("id").ok_or("it has no id")?,
@@ -177,6 +178,10 @@ impl Backlog {
     }
 }
 
+fn status_in(line: &str) -> Option<&str> {
+    line.split_once(':').filter(|(key, _)| key.eq_ignore_ascii_case("status")).map(|(_, value)| value)
+}
+
 /// Backlog.md itself writes `@name` unquoted, which YAML forbids.
 fn yaml(text: &str) -> Result<Value, String> {
     let is_about_people =
@@ -186,7 +191,9 @@ fn yaml(text: &str) -> Result<Value, String> {
         .lines()
         .map(|line| if is_about_people(&line) { line.replace('@', "") } else { line.into() })
         .collect();
-    serde_yaml_ng::from_str(&repaired.join("\n")).map_err(|error| error.to_string())
+    let fields: Option<serde_json::Map<String, Value>> =
+        serde_yaml_ng::from_str(&repaired.join("\n")).map_err(|error| error.to_string())?;
+    Ok(fields.into_iter().flatten().map(|(key, value)| (key.to_lowercase(), value)).collect())
 }
 
 fn texts(value: &Value) -> Vec<String> {

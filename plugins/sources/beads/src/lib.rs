@@ -125,7 +125,11 @@ impl<'a> Family<'a> {
         while let Some(target) = targets.pop() {
             match self.by_id.get(target) {
                 _ if !seen.insert(target) => {}
-                Some(group) if group.is_group() => {
+                // An open epic with no issues is left as a need that nothing meets.
+                Some(group)
+                    if group.is_group()
+                        && (children(target).next().is_some() || group.record.word("status") == "closed") =>
+                {
                     targets.extend(children(target).filter(|_| group.record.word("status") != "closed"))
                 }
                 _ => _ = needs.insert(target.to_owned()),

@@ -34,6 +34,13 @@ impl Dialect for Feature {
                 });
                 match needs {
                     Some(needs) => plan.tasks[at].needs.extend(needs),
+                    // It may be a box with boxes under it, which the order covers.
+                    None if !positions.contains_key(&first) && first < plan.tasks[at].id => {
+                        plan.diagnostics.push(plan.tasks[at].remark(
+                            "unknown-id",
+                            &format!("depends on `{first}`, which is no task; it follows all above it"),
+                        ));
+                    }
                     None => plan.diagnostics.push(
                         plan.tasks[at].flaw("unknown-id", &format!("depends on `{first}`, which is no earlier task")),
                     ),
@@ -72,9 +79,12 @@ fn stated_needs(text: &str) -> Vec<(String, String)> {
 fn paths(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split([' ', '`', '(', ')', ',']).map(|word| word.trim_end_matches(['.', ':', ';']));
     words.filter(|word| {
-        word.rsplit_once('.').is_some_and(|(stem, extension)| {
-            stem.len() > 1 && (1..6).contains(&extension.len()) && extension.starts_with(char::is_alphabetic)
-        })
+        ["Makefile", "Dockerfile"].contains(word)
+            || word.rsplit_once('.').is_some_and(|(stem, extension)| {
+                !["", "e", "i"].contains(&stem)
+                    && (1..6).contains(&extension.len())
+                    && extension.starts_with(char::is_alphabetic)
+            })
     })
 }
 

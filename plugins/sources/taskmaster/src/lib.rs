@@ -37,6 +37,13 @@ impl Source for TaskMaster {
                     .filter_map(|need| need.split('.').next())
                     .map(String::from)
                     .collect();
+                let of_subtasks =
+                    record.get("subtasks").items().into_iter().flat_map(|subtask| subtask.texts("dependencies"));
+                let earlier = of_subtasks
+                    .filter_map(|need| need.split_once('.')?.0.parse::<u64>().ok())
+                    .filter(|&need| id.parse().is_ok_and(|own| need < own));
+                task.inferred_needs =
+                    earlier.collect::<std::collections::BTreeSet<_>>().iter().map(u64::to_string).collect();
                 match record.word("status").as_str() {
                     "done" | "completed" => task.state = State::Done,
                     "cancelled" | "deferred" => task.state = State::Optional,
@@ -69,8 +76,14 @@ fn records<'a>(file: &Json<'a>, path: &str) -> Result<Vec<Json<'a>>, Diagnostic>
         return Ok(file.get("tasks").items());
     }
     let tags: Vec<String> = file.keys().filter(|tag| file.get(tag).get("tasks").is_array()).cloned().collect();
-    let state = read_optional(&join(parent(parent(path)), "state.json")).unwrap_or_default();
-    let current = Json::parse(&state, path).unwrap_or_default().get("currentTag").text();
+    let state = join(parent(parent(path)), "state.json");
+    let current = read_optional(&state)
+        .map(|text| Json::parse(&text, &state).map(|state| state.get("currentTag").text()))
+        .transpose()?
+        .unwrap_or_default();
+    if tags.len() > 1 && !current.is_empty() && !tags.contains(&current) {
+        return Err(Diagnostic::error("no-tag", format!("the current tag `{current}` has no tasks"), &state, None));
+    }
     let tag = [current, if tags.len() == 1 { tags[0].clone() } else { "master".into() }]
         .into_iter()
         .find(|tag| tags.contains(tag));

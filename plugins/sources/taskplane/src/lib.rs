@@ -53,6 +53,14 @@ impl Source for Taskplane {
                 }
                 if folder.selected { plan.tasks.push(task) } else { elsewhere.push(task) }
             }
+            for area in areas(&config).iter().filter(|area| files::entries(area).is_err()) {
+                plan.diagnostics.push(Diagnostic::warning(
+                    "missing-area",
+                    format!("the task area {area} cannot be read"),
+                    &path,
+                    None,
+                ));
+            }
             link(plan, elsewhere);
             Ok(())
         })
@@ -113,12 +121,15 @@ fn folders_of(area: &str) -> Vec<(String, bool)> {
         .collect()
 }
 
-fn folders(source: &str, config: &Value) -> Vec<Folder> {
+fn areas(config: &Value) -> Vec<String> {
     let stated = config["taskAreas"].as_object().or(config["task_areas"].as_object()).into_iter().flatten();
-    let mut areas: Vec<String> = stated
+    stated
         .filter_map(|(_, area)| Some(area["path"].as_str()?.trim_start_matches("./").trim_end_matches('/').into()))
-        .collect();
-    let named = task_folder(source);
+        .collect()
+}
+
+fn folders(source: &str, config: &Value) -> Vec<Folder> {
+    let (mut areas, named) = (areas(config), task_folder(source));
     let own_area = match () {
         _ if is_config(source) => areas.is_empty().then_some("taskplane-tasks"),
         _ if context(named, &[PROMPT]).is_empty() => Some(named),
@@ -147,10 +158,11 @@ fn read_task(folder: &Folder, diagnostics: &mut Vec<Diagnostic>) -> Task {
     // Once a task is done, taskplane knows it by its folder alone.
     let id = prompt_md::leading_id(name).or(stated_id).map_or(name.replace(' ', "-"), String::from);
     let (needs, unclear) = prompt_md::dependencies(&lines);
+    let (scope, unclear_scope) = prompt_md::file_scope(&lines);
     let is_archived = parent(&folder.path) != folder.area;
     let mut task = Task {
         needs,
-        scope: prompt_md::file_scope(&lines),
+        scope,
         enforcement: Some(Enforcement::Warn),
         size: prompt_md::size(&lines),
         repo: prompt_md::repo(&lines),
@@ -176,8 +188,14 @@ fn read_task(folder: &Folder, diagnostics: &mut Vec<Diagnostic>) -> Task {
         line: Some(line),
         ..task.remark("unclear-dependency", "mentions an id here, which is not read as a dependency")
     }));
-    for outside in
-        task.scope.extract_if(.., |path| path.starts_with(['/', '~']) || path.contains("..")).collect::<Vec<_>>()
+    diagnostics.extend(unclear_scope.into_iter().map(|line| Diagnostic {
+        line: Some(line),
+        ..task.remark("unclear-scope", "names no path in this entry of its file scope")
+    }));
+    for outside in task
+        .scope
+        .extract_if(.., |path| path.starts_with(['/', '~']) || path.split('/').any(|part| part == ".."))
+        .collect::<Vec<_>>()
     {
         diagnostics.push(
             task.remark(

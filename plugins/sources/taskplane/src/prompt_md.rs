@@ -71,18 +71,27 @@ pub fn dependencies(lines: &[Line]) -> (Vec<String>, Vec<u32>) {
         let entry = entry.trim_start_matches(['*', '_']);
         // What follows an opening "None" is for information.
         if position == 0
+            && !entry.to_lowercase().starts_with("none of")
             && entry.split(|c: char| !c.is_alphabetic()).next().is_some_and(|word| word.eq_ignore_ascii_case("none"))
         {
             break;
         }
-        let listed = ["requires", "tasks", "task", "depends on", "after"]
-            .iter()
-            .find_map(|label| after_label(entry, label))
-            .unwrap_or(entry);
-        let found = references(listed);
-        let mentions_id =
-            || entry.split([' ', '(', '`', '*']).filter_map(leading_id).any(|id| id.starts_with(char::is_uppercase));
-        if found.is_empty() && after_label(entry, "external").is_none() && mentions_id() {
+        let labelled = |clause| {
+            ["requires", "tasks", "task", "depends on", "after"].iter().find_map(|label| after_label(clause, label))
+        };
+        let further = entry.split(';').skip(1).filter_map(labelled);
+        let found: Vec<String> =
+            [labelled(entry).unwrap_or(entry)].into_iter().chain(further).flat_map(references).collect();
+        // A note in brackets or after a dash may mention anything.
+        let claim = if found.is_empty() {
+            entry
+        } else {
+            entry.split(['(', '—', '–']).next().unwrap_or(entry).split(" - ").next().unwrap_or(entry)
+        };
+        let is_unread = |id: &str| id.starts_with(char::is_uppercase) && !found.contains(&id.to_uppercase());
+        if after_label(entry, "external").is_none()
+            && claim.split([' ', '(', '`', '*']).filter_map(leading_id).any(is_unread)
+        {
             unclear.push(number);
         }
         for id in found {
@@ -110,18 +119,52 @@ fn references(mut text: &str) -> Vec<String> {
     }
 }
 
-/// Every path in backticks that opens an entry, or else the entry's first word. Notes and quotes are passed over.
-pub fn file_scope(lines: &[Line]) -> Vec<String> {
-    let mut scope = Vec::new();
+/// The paths that open each entry, and the lines of list items that give none. Notes and quotes are passed over.
+pub fn file_scope(lines: &[Line]) -> (Vec<String>, Vec<u32>) {
+    let (mut scope, mut unclear) = (Vec::new(), Vec::new());
     for line in section(lines, "File Scope").iter().filter(|line| !line.text.trim_start().starts_with('>')) {
-        let entry = item(line.text).unwrap_or(line.text.trim());
-        let paths = entry.split(" (").next().unwrap_or(entry).split(" — ").next().unwrap_or(entry);
-        let first = paths.split_whitespace().next().unwrap_or_default().trim_end_matches([',', ':']);
-        if paths.contains('`') && (item(line.text).is_some() || paths.starts_with('`')) {
-            scope.extend(paths.split('`').skip(1).step_by(2).map(String::from));
-        } else if first.contains(['/', '.']) && !first.ends_with('.') && (item(line.text).is_some() || first == entry) {
-            scope.push(first.into());
+        let (entry, known) = (item(line.text).unwrap_or(line.text.trim()), scope.len());
+        if item(line.text).is_some() || entry.starts_with('`') || !entry.contains(' ') {
+            scope.extend(paths(entry));
         }
+        unclear.extend((item(line.text).is_some() && scope.len() == known).then_some(line.number));
     }
-    scope.iter().map(|path| path.trim().replace('\\', "/")).filter(|path| !path.is_empty()).collect()
+    (scope, unclear)
+}
+
+/// As in "`a.rs` (new), b.rs and Makefile: why".
+fn paths(mut text: &str) -> Vec<String> {
+    let mut paths = Vec::new();
+    loop {
+        let quoted = text.strip_prefix('`').and_then(|rest| rest.split_once('`'));
+        let (word, rest) = quoted.unwrap_or(text.split_at(text.find([' ', ',', ':']).unwrap_or(text.len())));
+        let word = word
+            .strip_prefix("**")
+            .and_then(|inner| inner.strip_suffix("**"))
+            .filter(|inner| !inner.starts_with('/'))
+            .unwrap_or(word)
+            .trim_matches('`');
+        let is_path = quoted.is_some() || (word.contains(['/', '.']) && !word.ends_with('.')) || word.ends_with("file");
+        if word.is_empty() || !is_path {
+            // "Tests in `tests/`" opens with no path, and still names one.
+            let named = text
+                .split(" (")
+                .next()
+                .unwrap_or(text)
+                .split('`')
+                .skip(1)
+                .step_by(2)
+                .filter(|span| paths.is_empty() && span.contains(['/', '.']));
+            let named: Vec<String> = named.map(String::from).collect();
+            return [paths, named].concat();
+        }
+        paths.push(word.replace('\\', "/"));
+        let rest = rest.trim_start();
+        let rest = rest
+            .strip_prefix('(')
+            .and_then(|note| note.split_once(')'))
+            .map_or(rest, |(_, rest)| rest)
+            .trim_start_matches([',', ' ']);
+        text = rest.strip_prefix("and ").or(rest.strip_prefix("or ")).unwrap_or(rest);
+    }
 }
