@@ -320,3 +320,25 @@ fn taskplanes_lists_are_read_in_the_ways_that_people_write_them() {
     assert_eq!((&listed["tasks"][2]["needs"], &listed["diagnostics"]), (&json!(["WEB-1", "WEB-2"]), &json!([])));
     assert_eq!(listed["tasks"][2]["scope"], json!(["a.rs", "b.rs", "Makefile", "c.rs", "app/[...slug]/page.tsx"]));
 }
+
+#[test]
+fn bare_carriage_returns_are_named_rather_than_read_as_one_line() {
+    for (format, source, file) in [
+        ("forge", "", "forge-limits/tasks.tsv"),
+        ("markdown", "TODO.md", "TODO.md"),
+        ("taskplane", "", "work/web/WEB-3-headers/PROMPT.md"),
+    ] {
+        let project = with_plan(format);
+        project.write(file, project.read(file).replace('\n', "\r"));
+        let ran = project.laneway(&format!("run {source} --dry-run --check true"));
+        has(format!("{}{}", ran.stdout, ran.stderr), "bare carriage return");
+    }
+}
+
+#[test]
+fn a_task_with_an_empty_prompt_is_not_given_to_an_agent() {
+    let project = with_plan("taskplane");
+    project.write("work/web/WEB-2-bucket/PROMPT.md", "\n");
+    project.laneway("run --check true").exits(1).says("has an empty PROMPT.md");
+    assert!(!project.out.join("prompts").exists());
+}

@@ -138,7 +138,13 @@ impl Plan {
 }
 
 pub fn read(path: &str) -> Result<String, Diagnostic> {
-    files::read(path).map_err(|cause| Diagnostic::error("unreadable", cause, path, None))
+    let unreadable = |cause: String| Diagnostic::error("unreadable", cause, path, None);
+    let text = files::read(path).map_err(unreadable)?;
+    // Read as one line, such a file would lose its tasks without a word.
+    if text.trim_end().contains('\r') && !text.trim_end().contains('\n') {
+        return Err(unreadable("its lines end in a bare carriage return; save it with LF or CRLF line ends".into()));
+    }
+    Ok(text)
 }
 
 /// A file that need not be there, without its byte order mark.

@@ -151,7 +151,7 @@ fn folders(source: &str, config: &Value) -> Vec<Folder> {
 
 fn read_task(folder: &Folder, diagnostics: &mut Vec<Diagnostic>) -> Task {
     let path = context(&folder.path, &[PROMPT]).pop().unwrap_or(join(&folder.path, PROMPT));
-    let (read, name) = (files::read(&path), file_name(&folder.path));
+    let (read, name) = (read(&path).map_err(|problem| problem.message), file_name(&folder.path));
     let text = read.as_deref().unwrap_or_default().trim_start_matches('\u{feff}');
     let lines = laneway_markdown::lines(text);
     let (stated_id, title) = prompt_md::heading(&lines).unwrap_or((None, name));
@@ -179,6 +179,9 @@ fn read_task(folder: &Folder, diagnostics: &mut Vec<Diagnostic>) -> Task {
     };
     diagnostics
         .extend(read.as_ref().err().map(|cause| task.flaw("unreadable-task", &format!("cannot be read: {cause}"))));
+    if read.is_ok() && text.trim().is_empty() {
+        diagnostics.push(task.flaw("no-prompt", &format!("has an empty {PROMPT}")));
+    }
     diagnostics.extend(
         stated_id
             .filter(|stated| !stated.eq_ignore_ascii_case(&id))
