@@ -342,3 +342,24 @@ fn a_task_with_an_empty_prompt_is_not_given_to_an_agent() {
     project.laneway("run --check true").exits(1).says("has an empty PROMPT.md");
     assert!(!project.out.join("prompts").exists());
 }
+
+#[test]
+fn what_is_not_understood_is_named() {
+    for (format, source, file, text, words) in [
+        ("markdown", "TODO.md", "TODO.md", "- [ ] One\n\n```\n- [ ] Two\n", "a code fence is not closed"),
+        ("taskmaster", "", ".taskmaster/state.json", r#"{"currentTag": "gone"}"#, "the current tag `gone`"),
+        ("backlog-md", "", "backlog/tasks/task-3 - X.md", "---\nid: task-3\nStatus: Odd\n---\n", "is not among those"),
+        ("taskplane", "", "work/web/WEB-4-x/PROMPT.md", "# X\n## File Scope\n- some of the code\n", "names no path"),
+        (
+            "taskplane",
+            "",
+            ".pi/taskplane-config.json",
+            r#"{"taskRunner": {"taskAreas": {"web": {"path": "work/web"}, "api": {"path": "gone"}}}}"#,
+            "the task area gone cannot be read",
+        ),
+    ] {
+        let project = with_plan(format);
+        let ran = project.write(file, text).laneway(&format!("run {source} --dry-run --check true"));
+        has(format!("{}{}", ran.stdout, ran.stderr), words);
+    }
+}
