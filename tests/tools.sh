@@ -1,0 +1,21 @@
+# shellcheck shell=bash
+# Sourced: installs outside programs at pinned versions, and exports their PATH as LANEWAY_TEST_TOOLS. Needs micromamba.
+
+conda=(nodejs=22 python=3.12 pytest=8 git git-lfs cargo-nextest rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0)
+npm=(
+    @anthropic-ai/claude-code@2.1.358
+    @openai/codex@0.177.4
+    @earendil-works/pi-coding-agent@1.11.0
+    @google/gemini-cli@0.72.0
+    opencode-ai@1.19.5
+)
+
+tools=${XDG_CACHE_HOME:-$HOME/.cache}/laneway-dev/tools-$(echo "${conda[@]}" "${npm[@]}" | cksum | cut -d' ' -f1)
+if [ ! -e "$tools/complete" ]; then
+    rm -rf "$tools"
+    micromamba create -q -y -p "$tools" -c conda-forge "${conda[@]}"
+    PATH=$tools/bin:$PATH npm install --silent --prefix "$tools/agents" "${npm[@]}"
+    touch "$tools/complete"
+fi
+
+export LANEWAY_TEST_TOOLS=$tools/bin:$tools/agents/node_modules/.bin
