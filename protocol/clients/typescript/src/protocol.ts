@@ -1,0 +1,964 @@
+// Generated from protocol/openrpc.json by `npm run generate`. Do not edit.
+
+export type CheckOutcome =
+  | "passed"
+  | "skipped"
+  | "failed"
+  /**
+   * It passed on the same tree earlier in the run.
+   */
+  | "cached"
+  /**
+   * It passed only on a rerun.
+   */
+  | "flaky"
+  /**
+   * Only tests that were already failing failed.
+   */
+  | "known";
+/**
+ * What happens to a change that strays from its task's scope.
+ */
+export type Enforcement = "strict" | "warn" | "off";
+export type PluginKind =
+  /**
+   * Reads a format of task files
+   */
+  | "source"
+  /**
+   * Drives an agent program
+   */
+  | "harness";
+/**
+ * P0 is the worst.
+ */
+export type Priority = "P0" | "P1" | "P2" | "P3";
+/**
+ * The numbers are the JSON-RPC error codes.
+ */
+export type ProblemKind =
+  | "repository"
+  | "settings"
+  | "plan"
+  | "notFound"
+  /**
+   * The run or the task is in no state for this.
+   */
+  | "refused"
+  /**
+   * A check or the final review turned the work down.
+   */
+  | "notAccepted"
+  /**
+   * A disk, a process or a plugin failed.
+   */
+  | "system";
+export type RunState =
+  | "running"
+  | "paused"
+  | "stopped"
+  | "completed"
+  | "failed"
+  /**
+   * Its runner died.
+   */
+  | "interrupted";
+export type Severity = "error" | "warning";
+export type Size = "s" | "m" | "l";
+export type TaskState =
+  | "pending"
+  | "running"
+  | "reviewing"
+  | "conflicted"
+  | "landed"
+  | "failed"
+  | "blocked"
+  | "skipped"
+  /**
+   * Its runner died while its agent was at work.
+   */
+  | "interrupted"
+  /**
+   * Its agent has a question for the user.
+   */
+  | "asking"
+  /**
+   * In the merge queue.
+   */
+  | "queued"
+  /**
+   * Waits for the run's branch to turn green.
+   */
+  | "waiting";
+/**
+ * What one task of a checklist is.
+ */
+export type Unit =
+  /**
+   * A box with none under it
+   */
+  | "leaf"
+  /**
+   * All the boxes under one heading
+   */
+  | "section";
+
+/**
+ * The parameters and the result of each request.
+ */
+export interface Methods {
+  /**
+   * Lists a plan's tasks, done ones included.
+   */
+  "task/list": {
+    params: {
+      /**
+       * Takes the place of `{goal}` in a workflow.
+       */
+      goal?: string | null;
+      /**
+       * Files or folders of tasks. The default is `tasks.toml`, or else the one format that is found.
+       *
+       * @default []
+       */
+      sources?: string[];
+      /**
+       * @default "leaf"
+       */
+      unit?: Unit;
+    };
+    result: TaskList;
+  };
+  /**
+   * Starts a run that outlives this server.
+   */
+  "run/start": {
+    params: {
+      /**
+       * Run tasks that an earlier run holds or has landed.
+       *
+       * @default false
+       */
+      again?: boolean;
+      agent?: string | null;
+      /**
+       * The branch or commit to start from. The default is `HEAD`.
+       */
+      base?: string | null;
+      /**
+       * Limits for the whole run, in place of the configured ones.
+       *
+       * @default {}
+       */
+      budget?: Limits;
+      /**
+       * Shell commands that take the place of the configured checks.
+       *
+       * @default []
+       */
+      checks?: string[];
+      /**
+       * Say what would run, and run nothing.
+       *
+       * @default false
+       */
+      dryRun?: boolean;
+      /**
+       * Told to every agent, in place of the plan's own goal.
+       */
+      goal?: string | null;
+      /**
+       * Integrate once every task has landed.
+       *
+       * @default false
+       */
+      integrate?: boolean;
+      /**
+       * Agents at once.
+       */
+      jobs?: number | null;
+      maxTasks?: number | null;
+      model?: string | null;
+      /**
+       * Run only these tasks and their open prerequisites.
+       *
+       * @default []
+       */
+      only?: string[];
+      /**
+       * Files or folders of tasks. The default, with no inline tasks, is as for `task/list`.
+       *
+       * @default []
+       */
+      sources?: string[];
+      /**
+       * Tasks given here instead of in a file. An empty list starts nothing.
+       */
+      tasks?: InlineTask[] | null;
+      /**
+       * @default "leaf"
+       */
+      unit?: Unit;
+      /**
+       * Let `integrate` go ahead with no checks.
+       *
+       * @default false
+       */
+      unverified?: boolean;
+    };
+    result: Outline;
+  };
+  /**
+   * Says how a run stands.
+   */
+  "run/status": {
+    params: {
+      /**
+       * The default is the repository's latest run.
+       */
+      run?: string | null;
+    };
+    result: Status;
+  };
+  /**
+   * Waits until a run has no runner, or the time is up.
+   */
+  "run/wait": {
+    params: {
+      run?: string | null;
+      /**
+       * With none, there is no limit.
+       */
+      timeoutMs?: number | null;
+    };
+    result: Status;
+  };
+  /**
+   * Reads a run's events so far.
+   */
+  "run/events": {
+    params: {
+      /**
+       * The `seq` of the last event that the client has.
+       *
+       * @default 0
+       */
+      after?: number;
+      run?: string | null;
+    };
+    result: Events;
+  };
+  /**
+   * Sends a run's events as `run/event`.
+   */
+  "run/subscribe": {
+    params: {
+      /**
+       * The `seq` of the last event that the client has.
+       *
+       * @default 0
+       */
+      after?: number;
+      /**
+       * Also send what the agents are doing, as `run/output`.
+       *
+       * @default false
+       */
+      output?: boolean;
+      run?: string | null;
+    };
+    result: Subscription;
+  };
+  /**
+   * Lists the repository's runs.
+   */
+  "run/list": {
+    params: Record<string, never>;
+    result: RunList;
+  };
+  /**
+   * Lets running work finish, and starts no more.
+   */
+  "run/pause": {
+    params: {
+      /**
+       * The default is the repository's latest run.
+       */
+      run?: string | null;
+    };
+    result: Status;
+  };
+  /**
+   * Ends running work now, and keeps it.
+   */
+  "run/stop": {
+    params: {
+      /**
+       * The default is the repository's latest run.
+       */
+      run?: string | null;
+    };
+    result: Status;
+  };
+  /**
+   * Goes on with a run.
+   */
+  "run/resume": {
+    params: {
+      /**
+       * New limits for the whole run.
+       *
+       * @default {}
+       */
+      budget?: Limits;
+      jobs?: number | null;
+      /**
+       * Take the settings as they now stand.
+       *
+       * @default false
+       */
+      reload?: boolean;
+      /**
+       * Give every failed task a fresh set of attempts.
+       *
+       * @default false
+       */
+      retryFailed?: boolean;
+      run?: string | null;
+    };
+    result: Resumed;
+  };
+  /**
+   * Changes how many agents work at once.
+   */
+  "run/configure": {
+    params: {
+      /**
+       * Agents at once.
+       */
+      jobs: number;
+      run?: string | null;
+    };
+    result: Status;
+  };
+  /**
+   * Brings a run into its base branch.
+   */
+  "run/integrate": {
+    params: {
+      run?: string | null;
+      /**
+       * Go ahead although the run had no checks.
+       *
+       * @default false
+       */
+      unverified?: boolean;
+    };
+    result: Integration;
+  };
+  /**
+   * Adds tasks to a run.
+   */
+  "task/add": {
+    params: {
+      run?: string | null;
+      /**
+       * One task.
+       */
+      task?: InlineTask | null;
+      /**
+       * Several tasks, which may need each other.
+       */
+      tasks?: InlineTask[];
+    };
+    result: Status;
+  };
+  /**
+   * Gives a task a fresh set of attempts.
+   */
+  "task/retry": {
+    params: {
+      task: string;
+      /**
+       * The agent to use from now on.
+       */
+      agent?: string | null;
+      /**
+       * Passed on to the agent.
+       */
+      note?: string | null;
+      run?: string | null;
+    };
+    result: Status;
+  };
+  /**
+   * Drops a task from a run, and lets its dependents go on.
+   */
+  "task/skip": {
+    params: {
+      task: string;
+      run?: string | null;
+    };
+    result: Status;
+  };
+  /**
+   * Overrides a review or scope verdict.
+   */
+  "task/accept": {
+    params: {
+      reason: string;
+      task: string;
+      run?: string | null;
+    };
+    result: Status;
+  };
+  /**
+   * Sends a message to a task's agent.
+   */
+  "task/steer": {
+    params: {
+      task: string;
+      text: string;
+      run?: string | null;
+    };
+    result: Status;
+  };
+  /**
+   * Answers the question that a task's agent asked.
+   */
+  "task/answer": {
+    params: {
+      task: string;
+      text: string;
+      run?: string | null;
+    };
+    result: Status;
+  };
+  /**
+   * Shows a task's change.
+   */
+  "task/diff": {
+    params: {
+      task: string;
+      run?: string | null;
+    };
+    result: TaskDiff;
+  };
+  /**
+   * Shows what a task's agents and failed checks printed.
+   */
+  "task/log": {
+    params: {
+      task: string;
+      run?: string | null;
+    };
+    result: TaskLog;
+  };
+  /**
+   * Opens a task's saved work in a worktree.
+   */
+  "task/checkout": {
+    params: {
+      task: string;
+      run?: string | null;
+    };
+    result: TaskCheckout;
+  };
+  /**
+   * Lists what agents have learnt.
+   */
+  "memory/list": {
+    params: Record<string, never>;
+    result: Learnings;
+  };
+  /**
+   * Removes learnings, and lists the rest.
+   */
+  "memory/remove": {
+    params: {
+      /**
+       * @default false
+       */
+      all?: boolean;
+      /**
+       * @default []
+       */
+      ids?: string[];
+    };
+    result: Learnings;
+  };
+  /**
+   * Lists the built-in and the pinned plugins.
+   */
+  "plugin/list": {
+    params: Record<string, never>;
+    result: PluginList;
+  };
+  /**
+   * Writes the crate of a new plugin.
+   */
+  "plugin/new": {
+    params: {
+      /**
+       * The folder to make, whose name is the plugin's.
+       */
+      path: string;
+      /**
+       * @default "source"
+       */
+      kind?: PluginKind;
+    };
+    result: PluginPath;
+  };
+  /**
+   * Builds a plugin's crate, with cargo.
+   */
+  "plugin/build": {
+    params: {
+      path: string;
+    };
+    result: PluginPath;
+  };
+  /**
+   * Copies a built plugin in, and pins it.
+   */
+  "plugin/add": {
+    params: {
+      path: string;
+    };
+    result: PluginList;
+  };
+  /**
+   * Removes a pinned plugin.
+   */
+  "plugin/remove": {
+    params: {
+      name: string;
+    };
+    result: PluginList;
+  };
+  /**
+   * Writes `laneway.toml`.
+   */
+  "project/init": {
+    params: Record<string, never>;
+    result: Initialised;
+  };
+  /**
+   * Says what would stop a run.
+   */
+  "project/doctor": {
+    params: Record<string, never>;
+    result: Health;
+  };
+  /**
+   * Frees worktrees and old logs, never unlanded work.
+   */
+  "project/gc": {
+    params: Record<string, never>;
+    result: Collected;
+  };
+}
+/**
+ * The parameters of each message from the server.
+ */
+export interface Notifications {
+  /**
+   * One event of a run that the client subscribed to.
+   */
+  "run/event": {
+    params: {
+      data: {
+        [k: string]: unknown;
+      };
+      run: string;
+      /**
+       * Counts from 1, without gaps, across the run's whole life.
+       */
+      seq: number;
+      /**
+       * RFC 3339.
+       */
+      ts: string;
+      type: string;
+      /**
+       * The version of this envelope.
+       */
+      v: number;
+      /**
+       * The event in words, where a person would want to hear of it.
+       */
+      summary?: string | null;
+      task?: string | null;
+    };
+  };
+  /**
+   * What an agent is doing now.
+   */
+  "run/output": {
+    params: {
+      run: string;
+      task: string;
+      text: string;
+    };
+  };
+}
+export interface AgentChoice {
+  harness: string;
+  model?: string | null;
+  name: string;
+  program: string;
+}
+export interface CheckStatus {
+  log?: string | null;
+  name: string;
+  outcome: CheckOutcome;
+  /**
+   * The tests that failed, where a report names them.
+   */
+  tests?: string[];
+}
+export interface Collected {
+  /**
+   * What was left alone, and why.
+   */
+  kept: string[];
+  removed: string[];
+}
+export interface Diagnostic {
+  code: string;
+  line?: number | null;
+  message: string;
+  path?: string | null;
+  severity: Severity;
+  /**
+   * An error that names a task stops only that task and its dependents.
+   */
+  task?: string | null;
+}
+export interface Event {
+  data: {
+    [k: string]: unknown;
+  };
+  run: string;
+  /**
+   * Counts from 1, without gaps, across the run's whole life.
+   */
+  seq: number;
+  /**
+   * The event in words, where a person would want to hear of it.
+   */
+  summary?: string | null;
+  task?: string | null;
+  /**
+   * RFC 3339.
+   */
+  ts: string;
+  type: string;
+  /**
+   * The version of this envelope.
+   */
+  v: number;
+}
+export interface Events {
+  events: Event[];
+}
+export interface Finding {
+  line?: number | null;
+  message: string;
+  path?: string | null;
+  severity: Priority;
+}
+export interface Health {
+  findings: HealthFinding[];
+  /**
+   * Whether a run could start.
+   */
+  ok: boolean;
+}
+export interface HealthFinding {
+  hint?: string | null;
+  message: string;
+  /**
+   * Absent where all is well.
+   */
+  severity?: Severity | null;
+  subject: string;
+}
+export interface Initialised {
+  agent?: string | null;
+  checks: {
+    [k: string]: string;
+  };
+  path: string;
+  sources: string[];
+}
+/**
+ * A task in the fields of `tasks.toml`.
+ */
+export interface InlineTask {
+  agent?: string | null;
+  /**
+   * @default []
+   */
+  checks?: string[];
+  /**
+   * @default false
+   */
+  done?: boolean;
+  enforcement?: Enforcement | null;
+  id: string;
+  /**
+   * @default []
+   */
+  needs?: string[];
+  prompt?: string | null;
+  /**
+   * @default false
+   */
+  readOnly?: boolean;
+  run?: string | null;
+  /**
+   * @default []
+   */
+  scope?: string[];
+  /**
+   * @default "m"
+   */
+  size?: Size;
+  title?: string | null;
+}
+export interface Integration {
+  commit: string;
+  into: string;
+  /**
+   * Flaky checks, and findings of the final review below its threshold.
+   */
+  notes?: string[];
+  run: string;
+  /**
+   * The tasks that the branch now has from this run.
+   */
+  tasks: string[];
+  verified: boolean;
+}
+export interface Learning {
+  id: string;
+  /**
+   * The task whose agent reported it.
+   */
+  task: string;
+  text: string;
+}
+export interface Learnings {
+  /**
+   * The oldest comes first.
+   */
+  learnings: Learning[];
+}
+export interface Limits {
+  /**
+   * Such as "90m".
+   */
+  time?: string | null;
+  /**
+   * Input and output, cached input included.
+   */
+  tokens?: number | null;
+  usd?: number | null;
+}
+export interface ListedPlugin {
+  builtIn: boolean;
+  kind: PluginKind;
+  name: string;
+  sha256: string;
+}
+export interface ListedTask {
+  done: boolean;
+  id: string;
+  /**
+   * Those of `needs` that the plan does not state, but its order implies.
+   */
+  inferredNeeds?: string[];
+  needs: string[];
+  /**
+   * It runs only when asked for by its id.
+   */
+  optional?: boolean;
+  repo?: string | null;
+  scope: string[];
+  source?: TaskSource | null;
+  title: string;
+}
+/**
+ * What a run takes on.
+ */
+export interface Outline {
+  agents: AgentChoice[];
+  base: string;
+  branch?: string | null;
+  /**
+   * Each check's command, by name.
+   */
+  checks: {
+    [k: string]: string;
+  };
+  criticalPath: string[];
+  jobs: number;
+  /**
+   * The order in which one agent would take the tasks.
+   */
+  order: string[];
+  /**
+   * Absent for a dry run, and when no task is open.
+   */
+  run?: string | null;
+  verified: boolean;
+  warnings: string[];
+}
+export interface PluginList {
+  plugins: ListedPlugin[];
+}
+export interface PluginPath {
+  path: string;
+}
+export interface Problem {
+  diagnostics?: Diagnostic[];
+  /**
+   * What to do about it.
+   */
+  hint?: string | null;
+  kind: ProblemKind;
+  message: string;
+}
+export interface Resumed {
+  run: string;
+  /**
+   * How many tasks were put back to work.
+   */
+  tasks: number;
+}
+export interface RunList {
+  /**
+   * The latest comes first.
+   */
+  runs: RunSummary[];
+}
+export interface RunSummary {
+  branch: string;
+  integrated: boolean;
+  landed: number;
+  run: string;
+  started: string;
+  state: RunState;
+  tasks: number;
+  verified: boolean;
+}
+export interface Status {
+  /**
+   * The commit that it started from.
+   */
+  base: string;
+  baseBranch?: string | null;
+  branch: string;
+  /**
+   * Whether the base branch has everything that has landed.
+   */
+  integrated: boolean;
+  /**
+   * Its runner's process, while it has one.
+   */
+  pid?: number | null;
+  /**
+   * Why it is not going on, or what it waits for.
+   */
+  reason?: string | null;
+  run: string;
+  /**
+   * The `seq` of the last event that this status reflects.
+   */
+  seq: number;
+  state: RunState;
+  tasks: TaskStatus[];
+  tip: string;
+  usage?: Usage | null;
+  /**
+   * False when it has no checks.
+   */
+  verified: boolean;
+  /**
+   * When the outage that it waits out should end, in RFC 3339.
+   */
+  waitingUntil?: string | null;
+  warnings?: string[];
+}
+export interface Subscription {
+  run: string;
+}
+export interface TaskCheckout {
+  /**
+   * Files that hold conflict markers.
+   */
+  conflicts: string[];
+  path: string;
+  task: string;
+}
+export interface TaskDiff {
+  /**
+   * Bytes that are not UTF-8 are replaced.
+   */
+  diff: string;
+  task: string;
+  truncated: boolean;
+}
+export interface TaskList {
+  diagnostics: Diagnostic[];
+  tasks: ListedTask[];
+}
+export interface TaskLog {
+  log: string;
+  task: string;
+}
+export interface TaskSource {
+  format: string;
+  line?: number | null;
+  path: string;
+}
+export interface TaskStatus {
+  /**
+   * Attempts spent.
+   */
+  attempts: number;
+  checks?: CheckStatus[];
+  commit?: string | null;
+  findings?: Finding[];
+  id: string;
+  /**
+   * Its agent's last message.
+   */
+  message?: string | null;
+  /**
+   * What its agent asks, while it waits for an answer.
+   */
+  question?: string | null;
+  reason?: string | null;
+  state: TaskState;
+  title: string;
+  usage?: Usage | null;
+  warnings?: string[];
+  /**
+   * The ref that holds its latest work.
+   */
+  work?: string | null;
+}
+export interface Usage {
+  /**
+   * Absent when any part of it is not known.
+   */
+  costUsd?: number | null;
+  /**
+   * Cached input included.
+   */
+  inputTokens: number;
+  outputTokens: number;
+}
