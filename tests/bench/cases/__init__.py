@@ -1,0 +1,16 @@
+"""The cases by name. The first line of each one's docstring goes into `--help`."""
+
+from collections.abc import Callable, Iterator
+
+from bench import Bench
+from cases import scheduling, side_by_side
+from report import Row
+
+CASES: dict[str, Callable[[Bench], Iterator[Row]]] = {
+    "independent": side_by_side.independent,
+    "chain": side_by_side.chained,
+    "big-repo": side_by_side.big_repository,
+    "critical-path": scheduling.critical_path,
+    "shapes": scheduling.other_shapes,
+    "batching": scheduling.batching,
+}
