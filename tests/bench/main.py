@@ -18,6 +18,7 @@ from bench import Bench
 from cases import CASES
 from graphs import flat
 from laneway import Laneway
+from process import Failure
 from report import HEADER, Row
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -73,8 +74,11 @@ def measure(bench: Bench, names: list[str]) -> Iterator[tuple[str, Row]]:
     Laneway(bench, flat(1)).time_run()  # Warms the plugin cache.
     for name in names:
         with tempfile.TemporaryDirectory(dir=bench.scratch) as scratch:
-            for row in CASES[name](replace(bench, scratch=Path(scratch))):
-                yield name, replace(row, target=None) if bench.smoke else row
+            try:
+                for row in CASES[name](replace(bench, scratch=Path(scratch))):
+                    yield name, replace(row, target=None) if bench.smoke else row
+            except Failure as failure:
+                yield name, Row("Setting the case up", failure)
 
 
 def main() -> int:

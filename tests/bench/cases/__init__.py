@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from bench import Bench
-from cases import scheduling, side_by_side
+from cases import footprint, interfaces, scaling, scheduling, side_by_side
 from report import Row
 
 CASES: dict[str, Callable[[Bench], Iterator[Row]]] = {
@@ -13,4 +13,11 @@ CASES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "critical-path": scheduling.critical_path,
     "shapes": scheduling.other_shapes,
     "batching": scheduling.batching,
+    "many-tasks": scaling.many_tasks,
+    "many-agents": scaling.many_agents,
+    "planning": scaling.planning,
+    "memory": footprint.memory,
+    "start-up": footprint.start_up,
+    "idle": footprint.idle,
+    "interfaces": interfaces.every_feature,
 }
