@@ -53,6 +53,7 @@ export type ProblemKind =
    * A disk, a process or a plugin failed.
    */
   | "system";
+export type QueueStage = "waiting" | "merging" | "checking" | "passed" | "failed" | "landing";
 export type RunState =
   | "running"
   | "paused"
@@ -65,6 +66,8 @@ export type RunState =
   | "interrupted";
 export type Severity = "error" | "warning";
 export type Size = "s" | "m" | "l";
+export type SpanKind = "agent" | "review" | "check";
+export type SpanOutcome = "ok" | "failed" | "interrupted";
 export type TaskState =
   | "pending"
   | "running"
@@ -102,6 +105,18 @@ export type Unit =
    * All the boxes under one heading
    */
   | "section";
+/**
+ * What ends a wait.
+ */
+export type Until =
+  /**
+   * The run has no runner.
+   */
+  | "over"
+  /**
+   * That, or a task has failed, or something waits for an answer or an approval.
+   */
+  | "decision";
 
 /**
  * The parameters and the result of each request.
@@ -112,6 +127,10 @@ export interface Methods {
    */
   "task/list": {
     params: {
+      /**
+       * Unsaved text, which is read in place of its file.
+       */
+      buffers?: Buffer[];
       /**
        * Takes the place of `{goal}` in a workflow.
        */
@@ -225,11 +244,18 @@ export interface Methods {
    */
   "run/wait": {
     params: {
+      /**
+       * Only what happened after the event with this `seq` calls for a decision.
+       *
+       * @default 0
+       */
+      after?: number;
       run?: string | null;
       /**
        * With none, there is no limit.
        */
       timeoutMs?: number | null;
+      until?: Until;
     };
     result: Status;
   };
@@ -260,7 +286,7 @@ export interface Methods {
        */
       after?: number;
       /**
-       * Also send what the agents are doing, as `run/output`.
+       * Also send what agents and checks print, as `run/output`.
        *
        * @default false
        */
@@ -268,6 +294,34 @@ export interface Methods {
       run?: string | null;
     };
     result: Subscription;
+  };
+  /**
+   * Sends `run/changed` for any run of the repository.
+   */
+  "run/watch": {
+    params: Record<string, never>;
+    result: Subscription;
+  };
+  /**
+   * Ends a subscription, if it has not ended.
+   */
+  "run/unsubscribe": {
+    params: {
+      subscription: number;
+    };
+    result: Nothing;
+  };
+  /**
+   * Says when each agent and check of a run worked.
+   */
+  "run/timeline": {
+    params: {
+      /**
+       * The default is the repository's latest run.
+       */
+      run?: string | null;
+    };
+    result: Timeline;
   };
   /**
    * Lists the repository's runs.
@@ -593,13 +647,29 @@ export interface Notifications {
     };
   };
   /**
-   * What an agent is doing now.
+   * What an agent or a check has just printed.
    */
   "run/output": {
     params: {
       run: string;
-      task: string;
+      /**
+       * The agent's task, or those that the check is judging: none, for the base.
+       */
+      tasks: string[];
       text: string;
+      check?: string | null;
+      /**
+       * How many pieces this client missed just before, by reading too slowly.
+       */
+      dropped?: number | null;
+    };
+  };
+  /**
+   * A run has changed in a way that its status shows.
+   */
+  "run/changed": {
+    params: {
+      run: string;
     };
   };
 }
@@ -608,6 +678,13 @@ export interface AgentChoice {
   model?: string | null;
   name: string;
   program: string;
+}
+export interface Buffer {
+  /**
+   * Absolute, or relative to the server's folder.
+   */
+  path: string;
+  text: string;
 }
 export interface CheckStatus {
   log?: string | null;
@@ -699,6 +776,8 @@ export interface Initialised {
 export interface InlineTask {
   agent?: string | null;
   /**
+   * Shell commands that must pass for this task, besides the project's checks.
+   *
    * @default []
    */
   checks?: string[];
@@ -707,18 +786,33 @@ export interface InlineTask {
    */
   done?: boolean;
   enforcement?: Enforcement | null;
+  /**
+   * Letters, digits, `.`, `_` and `-`.
+   */
   id: string;
   /**
+   * The ids of tasks that must land first.
+   *
    * @default []
    */
   needs?: string[];
+  /**
+   * What the agent is to do.
+   */
   prompt?: string | null;
   /**
+   * Its result is its message, which its dependents get.
+   *
    * @default false
    */
   readOnly?: boolean;
+  /**
+   * A shell command, in place of a prompt and an agent.
+   */
   run?: string | null;
   /**
+   * Glob patterns for the files that it may change.
+   *
    * @default []
    */
   scope?: string[];
@@ -790,6 +884,9 @@ export interface ListedTask {
   source?: TaskSource | null;
   title: string;
 }
+export interface Nothing {
+  [k: string]: unknown;
+}
 /**
  * What a run takes on.
  */
@@ -831,6 +928,10 @@ export interface Problem {
   kind: ProblemKind;
   message: string;
 }
+export interface QueuedBatch {
+  stage: QueueStage;
+  tasks: string[];
+}
 export interface Resumed {
   run: string;
   /**
@@ -854,6 +955,24 @@ export interface RunSummary {
   tasks: number;
   verified: boolean;
 }
+/**
+ * One job. Times count from the run's start.
+ */
+export interface Span {
+  /**
+   * It served a task of the critical path.
+   */
+  critical: boolean;
+  endMs: number;
+  kind: SpanKind;
+  label: string;
+  /**
+   * Absent while it is going.
+   */
+  outcome?: SpanOutcome | null;
+  startMs: number;
+  tasks: string[];
+}
 export interface Status {
   /**
    * The commit that it started from.
@@ -861,6 +980,7 @@ export interface Status {
   base: string;
   baseBranch?: string | null;
   branch: string;
+  goal?: string | null;
   /**
    * Whether the base branch has everything that has landed.
    */
@@ -870,9 +990,17 @@ export interface Status {
    */
   pid?: number | null;
   /**
+   * The merge queue, front first.
+   */
+  queue: QueuedBatch[];
+  /**
    * Why it is not going on, or what it waits for.
    */
   reason?: string | null;
+  /**
+   * The repository's folder, to which paths are relative.
+   */
+  root: string;
   run: string;
   /**
    * The `seq` of the last event that this status reflects.
@@ -893,7 +1021,14 @@ export interface Status {
   warnings?: string[];
 }
 export interface Subscription {
-  run: string;
+  /**
+   * Absent for `run/watch`.
+   */
+  run?: string | null;
+  /**
+   * For `run/unsubscribe`.
+   */
+  subscription: number;
 }
 export interface TaskCheckout {
   /**
@@ -913,6 +1048,10 @@ export interface TaskDiff {
 }
 export interface TaskList {
   diagnostics: Diagnostic[];
+  /**
+   * The repository's folder, to which paths are relative.
+   */
+  root: string;
   tasks: ListedTask[];
 }
 export interface TaskLog {
@@ -926,6 +1065,10 @@ export interface TaskSource {
 }
 export interface TaskStatus {
   /**
+   * The last to work on it.
+   */
+  agent?: string | null;
+  /**
    * Attempts spent.
    */
   attempts: number;
@@ -937,11 +1080,13 @@ export interface TaskStatus {
    * Its agent's last message.
    */
   message?: string | null;
+  needs: string[];
   /**
    * What its agent asks, while it waits for an answer.
    */
   question?: string | null;
   reason?: string | null;
+  source?: TaskSource | null;
   state: TaskState;
   title: string;
   usage?: Usage | null;
@@ -950,6 +1095,22 @@ export interface TaskStatus {
    * The ref that holds its latest work.
    */
   work?: string | null;
+}
+export interface Timeline {
+  /**
+   * The chain of tasks that ended last.
+   */
+  criticalPath: string[];
+  /**
+   * When its last job ended or, while it has a runner, now.
+   */
+  ended: string;
+  run: string;
+  spans: Span[];
+  /**
+   * RFC 3339.
+   */
+  started: string;
 }
 export interface Usage {
   /**
