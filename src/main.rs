@@ -8,6 +8,7 @@ mod dirs;
 mod engine;
 mod git;
 mod job;
+mod mcp;
 mod memory;
 mod plan;
 mod plugin;
@@ -20,6 +21,7 @@ mod service;
 mod source;
 mod store;
 mod text;
+mod ui;
 mod worktree;
 
 use std::process::ExitCode;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::protocol::{Limits, OfRun, OfTask, PluginKind, StartRun, TellTask, Unit};
+use crate::protocol::{Document, Limits, OfRun, OfTask, PluginKind, StartRun, TellTask, Unit};
 
 /// Runs a plan of coding tasks with many AI agents at once, and lands only what passed the project's checks.
 #[derive(Parser)]
@@ -165,6 +165,18 @@ pub enum Command {
         #[arg(long)]
         stdio: bool,
     },
+    /// Serve MCP on stdio, so that an agent can supervise runs
+    Mcp,
+    /// Serve a dashboard on loopback, and print its link
+    Ui {
+        /// The port to listen on [default: any that is free]
+        #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
+        port: u16,
+    },
+    /// Print a JSON Schema
+    Schema { document: Document },
+    /// Print a script that completes Laneway's commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]

@@ -9,13 +9,13 @@ mod terminal;
 use std::process::ExitCode;
 
 use args::{Cli, Command, MemoryAction, PluginAction, WhichPlan};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use progress::Progress;
-use terminal::Terminal;
+use terminal::{Form, Terminal};
 
 use crate::protocol::*;
 use crate::rpc::{self, Framing, Parting};
-use crate::service::{Caller, Hosting, Notification, Service, Session, Span};
+use crate::service::{Caller, Following, Hosting, Notification, Service, Session};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Exit {
@@ -63,13 +63,13 @@ impl Front {
             }
             Command::Wait { run, timeout } => {
                 let timeout_ms = timeout.map(|limit| u64::try_from(limit.as_millis()).unwrap_or(u64::MAX));
-                let status = service.wait(WaitForRun { run: run.run, timeout_ms }, caller)?;
+                let status = service.wait(WaitForRun { run: run.run, timeout_ms, ..Default::default() }, caller)?;
                 terminal.show(&status, summary::status);
                 return Ok(exit_for(&status));
             }
             Command::Events { run, after, follow } => {
-                let span = if follow { Span::WhileRunning } else { Span::Past };
-                service.follow(ReadEvents { run: run.run, after }, span, &mut |notification| {
+                let following = if follow { Following::WhileRunning } else { Following::Past };
+                service.follow(Subscribe { run: run.run, after, output: false }, following, &mut |notification| {
                     if let Notification::Event(event) = notification {
                         terminal.show(&event, render::event);
                         if terminal.reader_has_left() {
@@ -79,7 +79,7 @@ impl Front {
                 })?;
             }
             Command::Tasks(WhichPlan { sources, unit, goal }) => {
-                let list = service.list_tasks(ListTasks { sources, unit, goal }, caller)?;
+                let list = service.list_tasks(ListTasks { sources, unit, goal, buffers: Vec::new() }, caller)?;
                 terminal.show(&list, render::tasks);
                 list.diagnostics
                     .iter()
@@ -106,9 +106,7 @@ impl Front {
                     );
                 }
             }
-            Command::Logs(task) => {
-                terminal.show(&service.log(task.into(), caller)?, |log, _| crate::text::printable(&log.log))
-            }
+            Command::Logs(task) => terminal.show(&service.log(task.into(), caller)?, |log, _| log.log.clone()),
             Command::Init => terminal.show(&service.init(NoParams {}, caller)?, render::initialised),
             Command::Status(run) => terminal.show(&service.status(run.into(), caller)?, summary::status),
             Command::Runs => terminal.show(&service.list_runs(NoParams {}, caller)?, render::runs),
@@ -140,6 +138,22 @@ impl Front {
             Command::Add { task, prompt, needs } => {
                 let added = InlineTask { id: task.task, prompt: Some(prompt), needs, ..InlineTask::default() };
                 changed(service.add_tasks(AddTasks { run: task.run, task: Some(added), tasks: Vec::new() }, caller)?);
+            }
+            Command::Mcp => crate::mcp::serve(service.clone())?,
+            Command::Ui { port } => {
+                service.list_runs(NoParams {}, caller)?;
+                let dashboard = crate::ui::Dashboard::bind(port)?;
+                let link = dashboard.link();
+                terminal.show(&serde_json::json!({"url": link}), |_, _| format!("The dashboard is at {link}"));
+                dashboard.serve(service.clone())?;
+            }
+            Command::Schema { document } => {
+                terminal.show(&Service::schema(document), |schema, _| format!("{schema:#}"))
+            }
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "laneway", &mut script);
+                terminal.show(&String::from_utf8_lossy(&script), |script, _| script.to_string());
             }
             Command::Serve { ndjson, .. } => {
                 let parting =
@@ -186,8 +200,9 @@ impl Front {
         let (run, caller) = (Some(session.run.clone()), &Caller::default());
         let shown = self.service.status(OfRun { run: run.clone() }, caller).and_then(|status| {
             let mut progress = Progress::new(&self.terminal, &status);
-            let events = ReadEvents { run: run.clone(), after: session.opened.after };
-            self.service.follow(events, Span::WhileRunning, &mut |notification| progress.show(notification))
+            let events =
+                Subscribe { run: run.clone(), after: session.opened.after, output: self.terminal.form == Form::Live };
+            self.service.follow(events, Following::WhileRunning, &mut |notification| progress.show(notification))
         });
         // Trouble with showing the run is no reason to end it.
         let interrupted = session.join()?;

@@ -44,10 +44,15 @@ impl<'a> Progress<'a> {
         match (notification, &mut self.live) {
             // What another command adds afterwards is not part of this stream.
             _ if self.finished => {}
-            (Notification::Output(output), Some(rows)) => {
-                rows.tasks.get(&output.task).into_iter().for_each(|row| row.set_message(output.text.clone()))
+            (Notification::Output(output), Some(rows)) if output.check.is_none() => {
+                let last = one_line(output.text.trim_end().rsplit('\n').next().unwrap_or_default());
+                output
+                    .tasks
+                    .iter()
+                    .filter_map(|task| rows.tasks.get(task))
+                    .for_each(|row| row.set_message(last.clone()))
             }
-            (Notification::Output(_), None) => {}
+            (Notification::Output(_) | Notification::Changed(_), _) => {}
             (Notification::Event(event), live) => {
                 self.finished = event.kind == "run.finished";
                 let print = || self.terminal.show(&event, |event, _| line(event, self.id_width));

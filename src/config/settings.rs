@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::plan::Task;
@@ -11,12 +12,20 @@ use crate::protocol::{Enforcement, Limits, Priority, Size};
 
 const MINUTE: Duration = Duration::from_secs(60);
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
+    /// Agents at once.
+    #[schemars(range(min = 1, max = 256))]
     pub jobs: usize,
+    /// Candidates checked at once.
+    #[schemars(range(min = 1, max = 256))]
     pub check_jobs: usize,
+    /// One candidate's checks at once.
+    #[schemars(range(min = 1, max = 256))]
     pub check_parallel: usize,
+    /// Agent runs that a task may use: the first, and repairs.
+    #[schemars(range(min = 1, max = 256))]
     pub attempts: u32,
     pub on_failure: FailurePolicy,
     pub enforcement: Enforcement,
@@ -24,8 +33,10 @@ pub struct Settings {
     pub wait_on_outage: bool,
     pub notify: Option<String>,
     #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "Names")]
     pub agent: Vec<String>,
     #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "Names")]
     pub reviewer: Vec<String>,
     pub review: Review,
     pub routing: Routing,
@@ -76,28 +87,33 @@ impl Settings {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Routing {
     #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "Names")]
     pub s: Vec<String>,
     #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "Names")]
     pub m: Vec<String>,
     #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "Names")]
     pub l: Vec<String>,
     /// The number of failed attempts after which the next two apply.
     pub escalate_after: Option<u32>,
     #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "Names")]
     pub escalate_to: Vec<String>,
     pub escalate_effort: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Budget {
     pub usd: Option<f64>,
     pub tokens: Option<u64>,
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "Option<String>")]
     pub time: Option<Duration>,
     pub task: Limits,
 }
@@ -119,7 +135,7 @@ impl Budget {
 }
 
 /// What the rest of the run does when a task has failed for good.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum FailurePolicy {
     /// Only its dependents stop.
@@ -129,7 +145,7 @@ pub enum FailurePolicy {
     Stop,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Review {
     /// The least severe finding that sends work back.
@@ -138,7 +154,7 @@ pub struct Review {
     pub whole_run: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "an [agents.NAME] table")]
 pub struct Agent {
     pub harness: String,
@@ -152,8 +168,10 @@ pub struct Agent {
     pub allow: Vec<String>,
     pub max_jobs: Option<usize>,
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "Option<String>")]
     pub timeout: Duration,
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "Option<String>")]
     pub idle_timeout: Option<Duration>,
 }
 
@@ -174,7 +192,7 @@ impl Default for Agent {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a [checks.NAME] table with a `run` key")]
 pub struct Check {
     pub run: String,
@@ -182,6 +200,7 @@ pub struct Check {
     pub group: Option<String>,
     pub retries: u8,
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "Option<String>")]
     pub timeout: Duration,
     pub paths: Vec<String>,
     /// The file or folder where the command writes JUnit or TAP reports.
@@ -211,13 +230,14 @@ impl Check {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Worktree {
     pub setup: Option<String>,
     /// Patterns of the files whose change calls for `setup` again. Empty means the usual manifests and lock files.
     pub setup_inputs: Vec<String>,
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "Option<String>")]
     pub setup_timeout: Duration,
     pub copy: Vec<String>,
     pub min_free_mb: u64,
@@ -229,13 +249,14 @@ impl Default for Worktree {
     }
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a name, or a list of names")]
+enum Names {
+    One(String),
+    Many(Vec<String>),
+}
+
 fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged, expecting = "expected a name, or a list of names")]
-    enum Names {
-        One(String),
-        Many(Vec<String>),
-    }
     Ok(match Names::deserialize(deserializer)? {
         Names::One(name) => vec![name],
         Names::Many(names) => names,

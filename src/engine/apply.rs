@@ -142,6 +142,9 @@ impl State {
             TaskEvent::AttemptFinished(result) => return self.finish_assignment(at, result),
             TaskEvent::Started(assignment) | TaskEvent::ReviewStarted(assignment) => {
                 (history.assignments, history.assignment) = (assignment.number, Some(assignment.clone()));
+                if assignment.role != Role::Review {
+                    history.agent = assignment.agent.clone();
+                }
                 self.busy.insert(at);
                 if assignment.role == Role::Review { Phase::Reviewing } else { Phase::Working }
             }
@@ -284,7 +287,7 @@ impl State {
         let used = history.live_usage.take().or(result.usage);
         history.usage = history.usage.into_iter().chain(used).reduce(|earlier, more| earlier + more);
         (history.spend, self.spend, history.reprieved) = (history.spend.plus(used), self.spend.plus(used), false);
-        let judged = matches!(result.outcome, Outcome::Delivered | Outcome::Rejected { .. } | Outcome::Unchanged);
+        let judged = result.outcome.is_judged();
         history.costly_outages = match &result.outcome {
             Outcome::Outage(outage) => {
                 history.costly_outages + u32::from(result.used_tools && outage.resets_at.is_none())
@@ -312,8 +315,7 @@ impl State {
             (history.setback, history.failed_resolutions) = (None, 0);
             history.conflict.iter_mut().for_each(|conflict| conflict.resolved = true);
         }
-        let (phase, answered) =
-            (*phase, judged || matches!(result.outcome, Outcome::Reviewed { .. } | Outcome::Asked { .. }));
+        let (phase, answered) = (*phase, result.outcome.is_answer());
         // Only a probe ends a rest. Work that was under way when the outage began says nothing of its end.
         if let (true, Some(agent)) = (answered && assignment.probe, &assignment.agent) {
             self.rest_keys(agent).iter().for_each(|key| _ = self.rests.remove(key));

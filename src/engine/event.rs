@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Settings;
@@ -22,11 +23,18 @@ pub enum Event {
     Task(TaskId, TaskEvent),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", content = "data", rename_all_fields = "camelCase")]
 pub enum RunEvent {
     #[serde(rename = "run.started")]
-    Started { branch: String, base: CommitId, tasks: usize, verified: bool, pinned: Box<RunSpec> },
+    Started {
+        branch: String,
+        base: CommitId,
+        tasks: usize,
+        verified: bool,
+        #[schemars(skip)]
+        pinned: Box<RunSpec>,
+    },
     /// A new runner has taken over. Whatever the last one was checking is forgotten.
     #[serde(rename = "run.resumed")]
     Resumed { tasks: usize },
@@ -42,7 +50,11 @@ pub enum RunEvent {
         verified: bool,
     },
     #[serde(rename = "run.reconfigured")]
-    Reconfigured { changed: Vec<String>, pinned: Arc<Settings> },
+    Reconfigured {
+        changed: Vec<String>,
+        #[schemars(skip)]
+        pinned: Arc<Settings>,
+    },
     #[serde(rename = "run.warning")]
     Warning { message: String },
     #[serde(rename = "integration.started")]
@@ -58,16 +70,24 @@ pub enum RunEvent {
         cause: OutageCause,
         reach: Reach,
         #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[schemars(with = "Option<String>")]
         until: Option<Timestamp>,
         reason: String,
     },
     #[serde(rename = "queue.resting")]
-    QueueResting { until: Timestamp, reason: String },
+    QueueResting {
+        #[schemars(with = "String")]
+        until: Timestamp,
+        reason: String,
+    },
     /// The tip passes again. The failure that came with that news may be the outage's last, so it is not held against anyone.
     #[serde(rename = "queue.recovered")]
     QueueRecovered {},
     #[serde(rename = "run.clocked")]
-    Clocked { at: Timestamp },
+    Clocked {
+        #[schemars(with = "String")]
+        at: Timestamp,
+    },
     #[serde(rename = "budget.warning")]
     BudgetWarning { message: String },
     #[serde(rename = "check.started")]
@@ -100,11 +120,14 @@ pub enum RunEvent {
     QueuePooled {},
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", content = "data", rename_all_fields = "camelCase")]
 pub enum TaskEvent {
     #[serde(rename = "task.added")]
-    Added { pinned: Arc<Task> },
+    Added {
+        #[schemars(skip)]
+        pinned: Arc<Task>,
+    },
     #[serde(rename = "task.started")]
     Started(Assignment),
     #[serde(rename = "review.started")]
@@ -180,7 +203,7 @@ pub struct RunSpec {
     pub options: RunOptions,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Ending {
     pub manner: Manner,
     pub state: RunState,
@@ -188,7 +211,7 @@ pub struct Ending {
 }
 
 /// From gentlest to harshest. No agent starts under any of them.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Manner {
     /// Running work finishes and lands.
@@ -199,7 +222,7 @@ pub enum Manner {
     Cancel,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "camelCase")]
 pub enum Subject {
     Base,
@@ -207,13 +230,23 @@ pub enum Subject {
     Preview { task: TaskId },
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+impl Subject {
+    pub fn tasks(&self) -> &[TaskId] {
+        match self {
+            Self::Base => &[],
+            Self::Batch { tasks } => tasks,
+            Self::Preview { task } => std::slice::from_ref(task),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TaskCommit {
     pub task: TaskId,
     pub commit: CommitId,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Retry {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -223,5 +256,6 @@ pub struct Retry {
     pub work: Option<Work>,
     /// The task as it now reads.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
     pub pinned: Option<Arc<Task>>,
 }

@@ -24,7 +24,7 @@ use jiff::Timestamp;
 
 pub use control::{Command, Refusal};
 pub use event::{Event, Retry, RunEvent, RunSpec, TaskEvent, TrialId};
-pub use state::{Integration, Life, Phase, State, TaskState};
+pub use state::{Integration, Life, Phase, Stage, State, TaskState};
 
 use crate::job::{
     AttemptRequest, AttemptResult, CheckRequest, CheckResult, Halt, IntegrateRequest, Integrated, LandRequest,
@@ -65,7 +65,7 @@ pub enum Effect {
     Cancel(JobId),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum JobId {
     Attempt(TaskId),
     Merge(TrialId),

@@ -21,9 +21,7 @@ impl Step<'_> {
         {
             return false;
         }
-        // Batches hold the front of the line.
-        let batched = queue.batches.iter().map(|batch| batch.tasks.len()).sum();
-        let waiting = state.line(Phase::Queued).skip(batched);
+        let waiting = state.unbatched();
         let tasks: Vec<usize> = match queue.suspects.len() {
             0 => waiting.collect(),
             suspects => waiting.take((suspects / 2).max(1)).collect(),

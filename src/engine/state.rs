@@ -109,6 +109,8 @@ pub struct TaskState {
 pub struct History {
     pub assignment: Option<Assignment>,
     pub assignments: u32,
+    /// The last to work on it.
+    pub agent: Option<String>,
     pub spent: u32,
     /// Attempts spent before the last `retry`, which no longer count against the limit.
     pub forgiven: u32,
@@ -255,6 +257,11 @@ impl State {
         self.lines.get(&phase).into_iter().flatten().map(|&(_, at)| at)
     }
 
+    /// Queued tasks that no batch has taken. Batches hold the front of the line.
+    pub fn unbatched(&self) -> impl Iterator<Item = usize> + '_ {
+        self.line(Phase::Queued).skip(self.queue.batches.iter().map(|batch| batch.tasks.len()).sum())
+    }
+
     pub fn count(&self, phases: &[Phase]) -> usize {
         phases.iter().filter_map(|phase| self.lines.get(phase)).map(BTreeSet::len).sum()
     }
@@ -266,6 +273,10 @@ impl State {
 
     pub fn is_complete(&self) -> bool {
         self.count(&[Phase::Landed, Phase::Skipped]) == self.tasks.len()
+    }
+
+    pub fn needs_a_decision(&self) -> bool {
+        self.count(&[Phase::Asking, Phase::Failed]) > 0
     }
 
     pub fn is_integrated(&self) -> bool {
@@ -293,7 +304,7 @@ impl State {
         self.tasks[at].task.id.clone()
     }
 
-    pub(super) fn ids(&self, positions: &[usize]) -> Vec<TaskId> {
+    pub fn ids(&self, positions: &[usize]) -> Vec<TaskId> {
         positions.iter().map(|&at| self.id(at)).collect()
     }
 }

@@ -64,8 +64,9 @@ impl Step<'_> {
             Revision::Commit(commit) => commit.clone(),
             Revision::Work(work) => work.commit.clone(),
         };
+        let tasks = subject.tasks().into();
         self.emit(RunEvent::CheckStarted { trial, subject, commit });
-        self.effect(Effect::Check(trial, CheckRequest { label: trial.to_string(), revision, checks, purpose }));
+        self.effect(Effect::Check(trial, CheckRequest { label: trial.to_string(), tasks, revision, checks, purpose }));
     }
 
     pub(super) fn cancel_trials(&mut self, unwanted: impl Fn(&Subject) -> bool) {

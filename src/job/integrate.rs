@@ -75,16 +75,17 @@ impl Jobs {
     fn vet(&self, request: &IntegrateRequest, commit: &str, cancel: &Cancel) -> Result<Vec<String>, Problem> {
         let refuse =
             |cause: String| Err(Problem::new(ProblemKind::NotAccepted, format!("nothing was integrated: {cause}")));
-        let mut results = Vec::new();
+        let ((line, _handset), mut results) = (Line::open(|_| {})?, Vec::new());
         if !request.checks.is_empty() && (self.settings.fresh_check || commit != request.tip) {
             let revision = Revision::Commit(commit.into());
             let check = CheckRequest {
                 label: "integrate".into(),
+                tasks: Vec::new(),
                 revision,
                 checks: request.checks.clone(),
                 purpose: Purpose::Fresh,
             };
-            results = self.run_checks(&check, cancel)?;
+            results = self.run_checks(&check, cancel, &line)?;
         }
         if let Some((result, failure)) = results.iter().find_map(|result| Some((result, result.failure.as_ref()?))) {
             let place =
@@ -95,7 +96,6 @@ impl Jobs {
         if !self.settings.review.whole_run {
             return Ok(flaky);
         }
-        let (line, _handset) = Line::open(|_| {})?;
         match self.attempt(&self.final_review(request, results)?, cancel, &line).outcome {
             Outcome::Reviewed { findings }
                 if findings.iter().all(|finding| finding.severity > self.settings.review.threshold) =>

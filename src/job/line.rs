@@ -1,25 +1,34 @@
-//! How a working attempt and its runner talk.
+//! How a working job and its runner talk.
 
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, Sender};
 
 use crate::protocol::Usage;
 
+const MAX_OUTPUT_BYTES: usize = 16 << 10;
+
 pub enum News {
-    /// What the agent is doing now.
-    Output(String),
+    /// Whole lines from the agent, or from the check of this name.
+    Output { check: Option<String>, text: String },
     /// All that the attempt has used so far.
     Used(Usage),
     /// The agent has now had this many of the user's messages to its task.
     Steered(usize),
 }
 
-/// The attempt's end.
+impl News {
+    pub(super) fn output(check: Option<&str>, text: &str) -> Self {
+        Self::Output { check: check.map(String::from), text: crate::text::abridge(text, MAX_OUTPUT_BYTES).into() }
+    }
+}
+
+/// The job's end.
 pub struct Line {
-    listener: Box<dyn Fn(News) + Send>,
+    listener: Box<dyn Fn(News) + Send + Sync>,
     bell: PipeReader,
-    messages: Receiver<String>,
+    messages: Mutex<Receiver<String>>,
 }
 
 /// The runner's end.
@@ -29,9 +38,12 @@ pub struct Handset {
 }
 
 impl Line {
-    pub fn open(listener: impl Fn(News) + Send + 'static) -> io::Result<(Self, Handset)> {
+    pub fn open(listener: impl Fn(News) + Send + Sync + 'static) -> io::Result<(Self, Handset)> {
         let ((bell, ringer), (sender, messages)) = (io::pipe()?, mpsc::channel());
-        Ok((Self { listener: Box::new(listener), bell, messages }, Handset { bell: ringer, messages: sender }))
+        Ok((
+            Self { listener: Box::new(listener), bell, messages: Mutex::new(messages) },
+            Handset { bell: ringer, messages: sender },
+        ))
     }
 
     pub(super) fn tell(&self, news: News) {
@@ -45,7 +57,7 @@ impl Line {
 
     pub(super) fn take_message(&self) -> Option<String> {
         (&self.bell).read_exact(&mut [0]).ok()?;
-        self.messages.try_recv().ok()
+        self.messages.lock().ok()?.try_recv().ok()
     }
 }
 

@@ -101,6 +101,10 @@ impl Jobs {
         Ok(Self { settings: settings.clone(), furnishing, secrets, plugins, ..self.clone() })
     }
 
+    pub fn run(&self) -> &str {
+        &self.run
+    }
+
     pub fn secrets(&self) -> &Secrets {
         &self.secrets
     }
@@ -123,7 +127,7 @@ impl Jobs {
     }
 
     fn sources(&self) -> Sources<'_> {
-        Sources { repo: &self.repo, plugins: &self.plugins }
+        Sources::new(&self.repo, &self.plugins)
     }
 
     fn folder(&self) -> PathBuf {

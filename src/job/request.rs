@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{CheckResult, Setback};
@@ -12,7 +13,7 @@ use crate::plan::{Task, TaskId};
 use crate::protocol::{CommitId, Finding, Usage};
 
 /// What an attempt left in its worktree. The task's change is `commit` minus `base`, less `omitted`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Work {
     #[serde(rename = "ref")]
     pub reference: String,
@@ -42,8 +43,9 @@ impl Work {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Role {
     Implement,
     Repair,
@@ -51,19 +53,8 @@ pub enum Role {
     Review,
 }
 
-impl Role {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Implement => "implement",
-            Self::Repair => "repair",
-            Self::Resolve => "resolve",
-            Self::Review => "review",
-        }
-    }
-}
-
 /// An agent's conversation. It remembers absolute paths, so it goes on only in the same worktree.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Session {
     pub agent: String,
     pub id: String,
@@ -73,7 +64,7 @@ pub struct Session {
 }
 
 /// One run of an agent, or of a task's command.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Assignment {
     /// Counts every assignment of the task, and names its ref and its log.
     pub number: u32,
@@ -156,6 +147,8 @@ pub struct Change {
 pub struct CheckRequest {
     /// Names the logs.
     pub label: String,
+    /// Those whose work is on trial.
+    pub tasks: Vec<TaskId>,
     pub revision: Revision,
     pub checks: Vec<PlannedCheck>,
     pub purpose: Purpose,

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Session, Work};
@@ -11,7 +12,7 @@ use crate::plan::TaskId;
 use crate::protocol::{CheckOutcome, CommitId, Finding, Usage};
 use crate::text::list;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct AttemptResult {
     pub outcome: Outcome,
@@ -37,7 +38,7 @@ pub struct AttemptResult {
     pub learnings: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "camelCase")]
 pub enum Outcome {
     /// The work passed the gates that need no check.
@@ -68,17 +69,30 @@ pub enum Outcome {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+impl Outcome {
+    /// Whether the work was held against the gates.
+    pub fn is_judged(&self) -> bool {
+        matches!(self, Self::Delivered | Self::Rejected { .. } | Self::Unchanged)
+    }
+
+    /// Whether the agent came to an end of its own.
+    pub fn is_answer(&self) -> bool {
+        self.is_judged() || matches!(self, Self::Reviewed { .. } | Self::Asked { .. })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Outage {
     pub cause: OutageCause,
     pub reach: Reach,
     pub message: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
     pub resets_at: Option<Timestamp>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum OutageCause {
     Login,
@@ -89,7 +103,7 @@ pub enum OutageCause {
 }
 
 /// What is out of service.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Reach {
     Model,
@@ -97,7 +111,7 @@ pub enum Reach {
 }
 
 /// Why work goes back to its agent.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "gate", rename_all = "camelCase")]
 pub enum Setback {
     Agent {
@@ -147,7 +161,7 @@ pub enum Merged {
     Conflict(Vec<String>),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CheckResult {
     pub name: String,
     pub outcome: CheckOutcome,
@@ -164,7 +178,7 @@ pub struct CheckResult {
     pub failure: Option<Failure>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Failure {
     pub command: String,
     /// Completes "check `x` …".
@@ -174,7 +188,7 @@ pub struct Failure {
     pub blame: Blame,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Blame {
     Undecided,
@@ -214,7 +228,7 @@ impl fmt::Display for CheckResult {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Integrated {
     pub into: String,
     pub commit: CommitId,

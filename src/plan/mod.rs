@@ -14,7 +14,7 @@ pub use scope::Scope;
 pub use select::{Selection, select};
 pub use validate::{validate, validate_leniently};
 
-use crate::protocol::{Diagnostic, Enforcement, Problem, ProblemKind, Size, Unit};
+use crate::protocol::{Diagnostic, Enforcement, Problem, ProblemKind, Size, TaskSource, Unit};
 
 pub type TaskId = String;
 
@@ -123,6 +123,12 @@ impl Plan {
             return Err(Problem::diagnosed(ProblemKind::Plan, self.diagnostics));
         }
         Ok(self)
+    }
+}
+
+impl From<&Origin> for TaskSource {
+    fn from(origin: &Origin) -> Self {
+        Self { format: origin.source.format.clone(), path: origin.path.clone(), line: origin.line }
     }
 }
 

@@ -6,6 +6,7 @@
 mod cancel;
 mod family;
 pub mod keeper;
+mod lines;
 mod log;
 mod platform;
 mod port;
@@ -20,6 +21,7 @@ use std::{fmt, io};
 
 pub use cancel::{Cancel, Canceller, wait_readable};
 pub use family::evict;
+pub use lines::Lines;
 pub use log::Log;
 pub use platform::{become_daemon, own_command, raise_file_limit};
 pub use port::Port;

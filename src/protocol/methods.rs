@@ -26,6 +26,9 @@ macro_rules! with_methods {
             "run/wait" wait(WaitForRun) -> Status, Waits, "Waits until a run has no runner, or the time is up.";
             "run/events" events(ReadEvents) -> Events, Reads, "Reads a run's events so far.";
             "run/subscribe" subscribe(Subscribe) -> Subscription, Reads, "Sends a run's events as `run/event`.";
+            "run/watch" watch(NoParams) -> Subscription, Reads, "Sends `run/changed` for any run of the repository.";
+            "run/unsubscribe" unsubscribe(Unsubscribe) -> Nothing, Reads, "Ends a subscription, if it has not ended.";
+            "run/timeline" timeline(OfRun) -> Timeline, Reads, "Says when each agent and check of a run worked.";
             "run/list" list_runs(NoParams) -> RunList, Reads, "Lists the repository's runs.";
             "run/pause" pause(OfRun) -> Status, Changes, "Lets running work finish, and starts no more.";
             "run/stop" stop(OfRun) -> Status, Changes, "Ends running work now, and keeps it.";
@@ -56,6 +59,33 @@ macro_rules! with_methods {
 }
 pub(crate) use with_methods;
 
+pub fn access(method: &str) -> Access {
+    macro_rules! look_up {
+        ($($name:literal $function:ident($params:ty) -> $result:ty, $access:ident, $summary:literal;)*) => {
+            match method {
+                $($name => Access::$access,)*
+                _ => Access::Reads,
+            }
+        };
+    }
+    with_methods!(look_up)
+}
+
+/// With no references in it, which not every model's provider follows.
+pub fn params_schema(method: &str) -> serde_json::Map<String, Value> {
+    let mut schemas =
+        SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true).into_generator();
+    macro_rules! look_up {
+        ($($name:literal $function:ident($params:ty) -> $result:ty, $access:ident, $summary:literal;)*) => {
+            match method {
+                $($name => <$params>::json_schema(&mut schemas),)*
+                _ => NoParams::json_schema(&mut schemas),
+            }
+        };
+    }
+    std::mem::take(with_methods!(look_up).ensure_object())
+}
+
 pub fn openrpc() -> Value {
     let settings = SchemaSettings::draft07().with(|settings| settings.definitions_path = "/components/schemas".into());
     let mut schemas = settings.into_generator();
@@ -71,7 +101,8 @@ pub fn openrpc() -> Value {
     let mut methods = with_methods!(describe);
     for mut notification in [
         call::<Event>(&mut schemas, "run/event", "One event of a run that the client subscribed to."),
-        call::<Output>(&mut schemas, "run/output", "What an agent is doing now."),
+        call::<Output>(&mut schemas, "run/output", "What an agent or a check has just printed."),
+        call::<Changed>(&mut schemas, "run/changed", "A run has changed in a way that its status shows."),
     ] {
         notification["x-direction"] = json!("serverToClient");
         methods.push(notification);

@@ -7,7 +7,7 @@ mod results;
 mod values;
 
 pub(crate) use methods::with_methods;
-pub use methods::{Access, openrpc};
+pub use methods::{Access, access, openrpc, params_schema};
 pub use params::*;
 pub use problem::*;
 pub use results::*;

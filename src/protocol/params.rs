@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{Enforcement, Limits, PluginKind, Size, Unit};
+use super::{Enforcement, Limits, PluginKind, Size, Unit, Until};
 
 /// Unknown members are refused: a misspelt `dryRun` must not start a run.
 macro_rules! params {
@@ -26,6 +26,15 @@ params! {
         pub unit: Unit,
         /// Takes the place of `{goal}` in a workflow.
         pub goal: Option<String>,
+        /// Unsaved text, which is read in place of its file.
+        #[serde(default)]
+        pub buffers: Vec<Buffer>,
+    }
+
+    pub struct Buffer {
+        /// Absolute, or relative to the server's folder.
+        pub path: String,
+        pub text: String,
     }
 
     pub struct StartRun {
@@ -70,20 +79,27 @@ params! {
 
     /// A task in the fields of `tasks.toml`.
     pub struct InlineTask {
+        /// Letters, digits, `.`, `_` and `-`.
         pub id: String,
         pub title: Option<String>,
+        /// What the agent is to do.
         pub prompt: Option<String>,
+        /// A shell command, in place of a prompt and an agent.
         pub run: Option<String>,
+        /// The ids of tasks that must land first.
         #[serde(default)]
         pub needs: Vec<String>,
+        /// Glob patterns for the files that it may change.
         #[serde(default)]
         pub scope: Vec<String>,
         pub enforcement: Option<Enforcement>,
+        /// Shell commands that must pass for this task, besides the project's checks.
         #[serde(default)]
         pub checks: Vec<String>,
         #[serde(default)]
         pub size: Size,
         pub agent: Option<String>,
+        /// Its result is its message, which its dependents get.
         #[serde(default, alias = "read_only")]
         pub read_only: bool,
         #[serde(default)]
@@ -99,6 +115,11 @@ params! {
         pub run: Option<String>,
         /// With none, there is no limit.
         pub timeout_ms: Option<u64>,
+        #[serde(default)]
+        pub until: Until,
+        /// Only what happened after the event with this `seq` calls for a decision.
+        #[serde(default)]
+        pub after: u64,
     }
 
     pub struct ReadEvents {
@@ -113,9 +134,13 @@ params! {
         /// The `seq` of the last event that the client has.
         #[serde(default)]
         pub after: u64,
-        /// Also send what the agents are doing, as `run/output`.
+        /// Also send what agents and checks print, as `run/output`.
         #[serde(default)]
         pub output: bool,
+    }
+
+    pub struct Unsubscribe {
+        pub subscription: u64,
     }
 
     pub struct ResumeRun {

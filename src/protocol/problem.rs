@@ -50,6 +50,18 @@ impl Problem {
         Self { kind, message, hint: None, diagnostics }
     }
 
+    /// With a general hint, where it has none of its own.
+    pub fn advised(self) -> Self {
+        let general = match self.kind {
+            ProblemKind::Repository | ProblemKind::System => "`laneway doctor` says what would stop a run",
+            ProblemKind::Settings => "correct laneway.toml, or the option that was given",
+            ProblemKind::Plan => "correct the plan; `laneway tasks` lists its errors",
+            ProblemKind::NotFound | ProblemKind::Refused => "`laneway status` says how the run stands",
+            ProblemKind::NotAccepted => "add a task that mends it, with `laneway add`",
+        };
+        Self { hint: self.hint.or(Some(general.into())), ..self }
+    }
+
     pub fn with_hint(&self) -> String {
         self.hint.as_ref().map_or(self.message.clone(), |hint| format!("{}; {hint}", self.message))
     }

@@ -6,7 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{CheckOutcome, CommitId, Diagnostic, Finding, PluginKind, RunState, Severity, TaskState, Usage};
+use super::{
+    CheckOutcome, CommitId, Diagnostic, Finding, PluginKind, QueueStage, RunState, Severity, SpanKind, SpanOutcome,
+    TaskState, Usage,
+};
 
 /// Absent values are left out, since a `null` reaches Lua as something other than `nil`.
 macro_rules! results {
@@ -35,11 +38,46 @@ results! {
         pub summary: Option<String>,
     }
 
-    /// What an agent is doing now. It is not stored, and a slow client misses some.
+    /// Whole lines that an agent or a check has just printed, with no escape sequences.
     pub struct Output {
         pub run: String,
-        pub task: String,
+        /// The agent's task, or those that the check is judging: none, for the base.
+        pub tasks: Vec<String>,
+        pub check: Option<String>,
         pub text: String,
+        /// How many pieces this client missed just before, by reading too slowly.
+        pub dropped: Option<u64>,
+    }
+
+    /// A run has begun, has got or lost its runner, or was changed while it had none.
+    pub struct Changed {
+        pub run: String,
+    }
+
+    pub struct Nothing {}
+
+    pub struct Timeline {
+        pub run: String,
+        /// RFC 3339.
+        pub started: String,
+        /// When its last job ended or, while it has a runner, now.
+        pub ended: String,
+        pub spans: Vec<Span>,
+        /// The chain of tasks that ended last.
+        pub critical_path: Vec<String>,
+    }
+
+    /// One job. Times count from the run's start.
+    pub struct Span {
+        pub kind: SpanKind,
+        pub tasks: Vec<String>,
+        pub label: String,
+        pub start_ms: u64,
+        pub end_ms: u64,
+        /// Absent while it is going.
+        pub outcome: Option<SpanOutcome>,
+        /// It served a task of the critical path.
+        pub critical: bool,
     }
 
     pub struct Events {
@@ -47,10 +85,15 @@ results! {
     }
 
     pub struct Subscription {
-        pub run: String,
+        /// Absent for `run/watch`.
+        pub run: Option<String>,
+        /// For `run/unsubscribe`.
+        pub subscription: u64,
     }
 
     pub struct TaskList {
+        /// The repository's folder, to which paths are relative.
+        pub root: String,
         pub tasks: Vec<ListedTask>,
         pub diagnostics: Vec<Diagnostic>,
     }
@@ -103,6 +146,9 @@ results! {
 
     pub struct Status {
         pub run: String,
+        /// The repository's folder, to which paths are relative.
+        pub root: String,
+        pub goal: Option<String>,
         pub state: RunState,
         /// Why it is not going on, or what it waits for.
         pub reason: Option<String>,
@@ -123,13 +169,24 @@ results! {
         pub seq: u64,
         pub usage: Option<Usage>,
         pub tasks: Vec<TaskStatus>,
+        /// The merge queue, front first.
+        pub queue: Vec<QueuedBatch>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pub warnings: Vec<String>,
+    }
+
+    pub struct QueuedBatch {
+        pub tasks: Vec<String>,
+        pub stage: QueueStage,
     }
 
     pub struct TaskStatus {
         pub id: String,
         pub title: String,
+        pub needs: Vec<String>,
+        pub source: Option<TaskSource>,
+        /// The last to work on it.
+        pub agent: Option<String>,
         pub state: TaskState,
         /// Attempts spent.
         pub attempts: u32,
@@ -266,5 +323,11 @@ results! {
         pub removed: Vec<String>,
         /// What was left alone, and why.
         pub kept: Vec<String>,
+    }
+}
+
+impl Event {
+    pub fn calls_for_a_person(&self) -> bool {
+        matches!(self.kind.as_str(), "task.asked" | "approval.requested" | "suggestion.made")
     }
 }

@@ -52,6 +52,55 @@ pub enum Size {
     L,
 }
 
+/// What ends a wait.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Until {
+    /// The run has no runner.
+    #[default]
+    Over,
+    /// That, or a task has failed, or something waits for an answer or an approval.
+    Decision,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum QueueStage {
+    Waiting,
+    Merging,
+    Checking,
+    Passed,
+    Failed,
+    Landing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum SpanKind {
+    Agent,
+    Review,
+    Check,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum SpanOutcome {
+    Ok,
+    Failed,
+    Interrupted,
+}
+
+/// What has a JSON Schema.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Document {
+    /// One event of a run
+    Event,
+    /// laneway.toml
+    Laneway,
+    /// tasks.toml
+    Tasks,
+}
+
 /// What one task of a checklist is.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, clap::ValueEnum,

@@ -5,8 +5,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use super::message::error;
-use crate::protocol::{self, Access, Problem, with_methods};
+use super::message::{error, refusal};
+use crate::protocol::{self, Problem, with_methods};
 use crate::service::{Caller, Service};
 
 #[derive(Clone)]
@@ -44,18 +44,6 @@ impl Methods {
     }
 }
 
-pub fn access(method: &str) -> Access {
-    macro_rules! look_up {
-        ($($name:literal $function:ident($params:ty) -> $result:ty, $access:ident, $summary:literal;)*) => {
-            match method {
-                $($name => Access::$access,)*
-                _ => Access::Reads,
-            }
-        };
-    }
-    with_methods!(look_up)
-}
-
 async fn invoke<P: DeserializeOwned + Send + 'static, R: Serialize + Send + 'static>(
     function: fn(&Service, P, &Caller) -> Result<R, Problem>,
     params: Params,
@@ -65,10 +53,7 @@ async fn invoke<P: DeserializeOwned + Send + 'static, R: Serialize + Send + 'sta
         .map_err(|cause| Error::invalid_params(cause.to_string()))?;
     match tokio::task::spawn_blocking(move || function(&service, params, &caller)).await {
         Ok(Ok(result)) => Ok(json!(result)),
-        Ok(Err(problem)) => Err(Error {
-            data: Some(json!(problem)),
-            ..error(ErrorCode::ServerError(problem.kind as i64), problem.with_hint())
-        }),
+        Ok(Err(problem)) => Err(refusal(problem)),
         Err(panic) => Err(error(ErrorCode::InternalError, panic)),
     }
 }

@@ -4,6 +4,8 @@
 use jsonrpc_core::{Error, ErrorCode};
 use serde_json::{Map, Value, json};
 
+use crate::protocol::Problem;
+
 #[derive(Debug)]
 pub enum Incoming {
     Call(Call),
@@ -57,7 +59,7 @@ fn named(params: Value) -> Result<Map<String, Value>, Error> {
     }
 }
 
-fn drop_nulls(members: &mut Map<String, Value>) {
+pub fn drop_nulls(members: &mut Map<String, Value>) {
     members.retain(|_, value| !value.is_null());
     for value in members.values_mut() {
         match value {
@@ -69,6 +71,11 @@ fn drop_nulls(members: &mut Map<String, Value>) {
 
 pub fn error(code: ErrorCode, message: impl ToString) -> Error {
     Error { code, message: message.to_string(), data: None }
+}
+
+pub fn refusal(problem: Problem) -> Error {
+    let error = error(ErrorCode::ServerError(problem.kind as i64), problem.with_hint());
+    Error { data: Some(json!(problem.advised())), ..error }
 }
 
 pub fn reply(id: Value, outcome: Result<Value, Error>) -> Value {

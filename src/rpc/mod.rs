@@ -10,12 +10,14 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{io, thread};
 
-use dispatch::Methods;
-pub use framing::Framing;
-use framing::{Frame, Frames, MAX_MESSAGE_BYTES};
+pub use dispatch::{Context, Methods};
+use framing::Frames;
+pub use framing::{Frame, Framing, MAX_MESSAGE_BYTES};
 use futures_util::future::{BoxFuture, FutureExt, join_all};
 use jsonrpc_core::{Error, ErrorCode};
+pub use message::drop_nulls;
 use message::{Call, Incoming, error, reply};
+pub use request::until;
 use request::{Request, Shared};
 use serde_json::{Map, Value, json};
 use tokio::sync::{Semaphore, mpsc};
@@ -28,6 +30,8 @@ use crate::service::{Sequel, Service};
 
 const NOT_INITIALIZED: i64 = -32002;
 const MAX_BATCH: usize = 1000;
+/// Messages that wait for a slow client. Past this, whatever makes them waits too.
+pub const MAX_UNSENT: usize = 64;
 
 /// A reply, unless the call was a notification, and the work that follows it.
 type Answer = BoxFuture<'static, (Option<Value>, Option<Sequel>)>;
@@ -49,7 +53,6 @@ struct Server {
     requests: TaskTracker,
     replies: TaskTracker,
     sequels: TaskTracker,
-    closing: CancellationToken,
     exit: Option<Parting>,
 }
 
@@ -61,31 +64,44 @@ pub enum Parting {
 }
 
 pub fn serve(default: Service, framing: Framing) -> io::Result<Parting> {
-    crate::process::raise_file_limit();
     let (inbox, frames) = mpsc::channel(1);
     thread::spawn(move || {
         let mut input = Frames::new(io::stdin().lock(), framing);
         while input.read().ok().flatten().is_some_and(|frame| inbox.blocking_send(frame).is_ok()) {}
     });
     // The only writer of stdout. No child process or plugin is ever given it.
-    let (output, mut outbox) = mpsc::channel::<Value>(64);
+    let (output, mut outbox) = mpsc::channel::<Value>(MAX_UNSENT);
     let writer = thread::spawn(move || {
         while outbox
             .blocking_recv()
             .is_some_and(|message| framing.write(&mut io::stdout().lock(), &message.to_string()).is_ok())
         {}
     });
-    let runtime = tokio::runtime::Builder::new_current_thread().max_blocking_threads(4096).build()?;
-    let parting = runtime.block_on(Server::new(default, output).run(frames));
-    drop(runtime);
+    let parting = runtime()?.block_on(converse(default, frames, output));
     writer.join().map_err(|_| io::Error::other("the writer of stdout failed"))?;
     Ok(parting)
 }
 
+/// With room for every method in flight to block a thread.
+pub fn runtime() -> io::Result<tokio::runtime::Runtime> {
+    crate::process::raise_file_limit();
+    tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(4096).build()
+}
+
+/// Serves one client, whatever carries its messages.
+pub async fn converse(default: Service, frames: mpsc::Receiver<Frame>, output: mpsc::Sender<Value>) -> Parting {
+    Server::new(default, output).run(frames).await
+}
+
 impl Server {
     fn new(default: Service, output: mpsc::Sender<Value>) -> Self {
-        let shared =
-            Shared { methods: Methods::new(), readers: Semaphore::new(8), shutdown: CancellationToken::new(), output };
+        let shared = Shared {
+            methods: Methods::new(),
+            readers: Semaphore::new(8),
+            shutdown: CancellationToken::new(),
+            subscriptions: Default::default(),
+            output,
+        };
         Self {
             default,
             stage: Stage::New,
@@ -95,7 +111,6 @@ impl Server {
             requests: TaskTracker::new(),
             replies: TaskTracker::new(),
             sequels: TaskTracker::new(),
-            closing: CancellationToken::new(),
             exit: None,
         }
     }
@@ -109,7 +124,7 @@ impl Server {
         // Subscriptions outlast the replies, so that they send all that a wait has waited for.
         self.replies.close();
         self.replies.wait().await;
-        self.closing.cancel();
+        self.shared.subscriptions.end_all();
         self.sequels.close();
         self.sequels.wait().await;
         self.exit.unwrap_or(Parting::Orderly)
@@ -138,7 +153,7 @@ impl Server {
             Ok(message) => (vec![self.answer(message)], false),
             Err(error) => (vec![at_once(Some(Value::Null), Err(error))], false),
         };
-        let (output, sequels, closing) = (self.shared.output.clone(), self.sequels.clone(), self.closing.clone());
+        let (output, sequels) = (self.shared.output.clone(), self.sequels.clone());
         self.replies.spawn(async move {
             let (replies, followers): (Vec<_>, Vec<_>) = join_all(answers).await.into_iter().unzip();
             let mut replies: Vec<Value> = replies.into_iter().flatten().collect();
@@ -149,7 +164,7 @@ impl Server {
                 let _ = output.send(message).await;
             }
             for sequel in followers.into_iter().flatten() {
-                sequels.spawn(request::run_sequel(sequel, output.clone(), closing.clone()));
+                sequels.spawn(request::run_sequel(sequel, output.clone()));
             }
         });
     }
@@ -206,7 +221,8 @@ impl Server {
     }
 
     fn enqueue(&mut self, id: Option<Value>, method: String, params: Map<String, Value>, service: Service) -> Answer {
-        let (access, cancelled, turn) = (dispatch::access(&method), CancellationToken::new(), self.last_change.next());
+        let (access, cancelled, turn) =
+            (crate::protocol::access(&method), CancellationToken::new(), self.last_change.next());
         let baton = (access == Access::Changes).then(|| self.last_change.begin_change());
         let (pending, key) = (self.pending.clone(), json!(id).to_string());
         pending.lock().unwrap_or_else(PoisonError::into_inner).insert(key.clone(), cancelled.clone());

@@ -8,11 +8,11 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use super::dispatch::{Context, Methods};
-use super::message::{error, notification};
+use super::message::{error, notification, refusal};
 use super::turn::{Aftermath, Baton, Turn};
 use crate::process::{Cancel, Canceller};
-use crate::protocol::{Access, ProblemKind};
-use crate::service::{Caller, Notification, Sequel, Service};
+use crate::protocol::{Access, Problem, ProblemKind};
+use crate::service::{Caller, Notification, Sequel, Service, Subscriptions};
 
 const REQUEST_CANCELLED: i64 = -32800;
 
@@ -23,6 +23,7 @@ pub struct Shared {
     pub readers: Semaphore,
     /// Makes waits answer with the present status.
     pub shutdown: CancellationToken,
+    pub subscriptions: Subscriptions,
     pub output: mpsc::Sender<Value>,
 }
 
@@ -42,13 +43,9 @@ impl Request {
         let (baton, starts) = (self.baton.take(), self.method == "run/start");
         let before = std::mem::replace(&mut self.turn, Turn::NOW).come().await;
         let served = if before == Aftermath::StartRefused && self.means_latest_run() {
-            (
-                Err(error(
-                    ErrorCode::ServerError(ProblemKind::NotFound as i64),
-                    "there is no run: the `run/start` before this was refused",
-                )),
-                None,
-            )
+            let problem =
+                Problem::new(ProblemKind::NotFound, "there is no run: the `run/start` before this was refused");
+            (Err(refusal(problem)), None)
         } else {
             self.perform().await
         };
@@ -62,8 +59,7 @@ impl Request {
     }
 
     fn means_latest_run(&self) -> bool {
-        let is_about_a_run =
-            matches!(self.method.split_once('/'), Some(("run" | "task", verb)) if !matches!(verb, "start" | "list"));
+        let is_about_a_run = matches!(self.method.split_once('/'), Some(("run" | "task", verb)) if !matches!(verb, "start" | "list" | "watch" | "unsubscribe"));
         is_about_a_run && !self.params.contains_key("run")
     }
 
@@ -82,7 +78,7 @@ impl Request {
             }
         };
         let served = until(stop, async |cancel| {
-            let caller = Caller::until(cancel);
+            let caller = Caller::new(cancel, shared.subscriptions.clone());
             (
                 shared.methods.call(method, params, Context { service, caller: caller.clone() }).await,
                 caller.take_sequel(),
@@ -99,24 +95,24 @@ impl Request {
     }
 }
 
-pub async fn run_sequel(sequel: Sequel, output: mpsc::Sender<Value>, stop: CancellationToken) {
+pub async fn run_sequel(sequel: Sequel, output: mpsc::Sender<Value>) {
     let mut send = move |news| {
         let message = match news {
             Notification::Event(event) => notification("run/event", event),
             Notification::Output(output) => notification("run/output", output),
+            Notification::Changed(run) => notification("run/changed", run),
         };
         // With the client gone, the server is on its way out.
         let _ = output.blocking_send(message);
     };
-    let ended =
-        until(stop.cancelled(), async |cancel| tokio::task::spawn_blocking(move || sequel(&cancel, &mut send)).await);
-    if let Err(problem) = ended.await.and_then(|joined| Ok(joined?)).unwrap_or_else(|error| Err(error.into())) {
+    let ended = tokio::task::spawn_blocking(move || sequel(&mut send)).await;
+    if let Err(problem) = ended.unwrap_or_else(|panic| Err(Problem::new(ProblemKind::System, panic))) {
         tracing::warn!("a subscription ended: {problem}");
     }
 }
 
 /// Runs blocking work to its end, and cancels it when `stop` comes.
-async fn until<T>(stop: impl Future<Output = ()>, work: impl AsyncFnOnce(Cancel) -> T) -> std::io::Result<T> {
+pub async fn until<T>(stop: impl Future<Output = ()>, work: impl AsyncFnOnce(Cancel) -> T) -> std::io::Result<T> {
     let (mut canceller, cancel) = Canceller::new()?;
     let mut work = std::pin::pin!(work(cancel));
     tokio::select! {

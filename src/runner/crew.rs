@@ -4,110 +4,104 @@ use std::collections::BTreeMap;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use tokio::sync::{broadcast, mpsc};
+use tokio::sync::mpsc;
 
-use super::link::Notice;
+use super::Notices;
 use crate::engine::{Effect, Input, JobId};
-use crate::job::{AttemptRequest, AttemptResult, Halt, Handset, Jobs, Line, News, Outcome};
+use crate::job::{AttemptResult, Halt, Handset, Jobs, Line, News, Outcome};
+use crate::plan::TaskId;
 use crate::process::{Cancel, Canceller};
-use crate::protocol::{Problem, ProblemKind};
-use crate::text::one_line;
-
-const MAX_OUTPUT_BYTES: usize = 400;
+use crate::protocol::{Output, Problem, ProblemKind};
 
 /// An input for the engine, and the job that has ended with it, if one has.
 type Report = (Option<JobId>, Input);
 
 pub struct Crew {
     pub jobs: Jobs,
-    notices: broadcast::Sender<Notice>,
+    notices: Notices,
     /// One channel for news and results alike, so that a job's result comes after its news.
     reports: (mpsc::UnboundedSender<Report>, mpsc::UnboundedReceiver<Report>),
-    running: BTreeMap<JobId, Reins>,
+    running: BTreeMap<JobId, Option<Reins>>,
 }
 
 struct Reins {
-    canceller: Option<Canceller>,
-    handset: Option<Handset>,
+    canceller: Canceller,
+    handset: Handset,
 }
 
 impl Crew {
-    pub fn new(jobs: Jobs, notices: broadcast::Sender<Notice>) -> Self {
+    pub fn new(jobs: Jobs, notices: Notices) -> Self {
         Self { jobs, notices, reports: mpsc::unbounded_channel(), running: BTreeMap::new() }
     }
 
     pub fn start(&mut self, effect: Effect) {
         tracing::debug!("{effect:?}");
         match effect {
-            Effect::Attempt(request) => self.attempt(request),
-            Effect::Recover(request) => self.spawn(JobId::Attempt(request.task.id.clone()), None, move |jobs, _| {
-                Ok(Input::Attempted(request.task.id.clone(), Box::new(jobs.recover(&request))))
+            Effect::Attempt(request) => {
+                let task = request.task.id.clone();
+                self.spawn(JobId::Attempt(task.clone()), vec![task.clone()], move |jobs, cancel, line| {
+                    Input::Attempted(task, Box::new(jobs.attempt(&request, cancel, line)))
+                });
+            }
+            Effect::Recover(request) => {
+                self.spawn(JobId::Attempt(request.task.id.clone()), Vec::new(), move |jobs, _, _| {
+                    Input::Attempted(request.task.id.clone(), Box::new(jobs.recover(&request)))
+                })
+            }
+            Effect::Merge(id, request) => self.spawn(JobId::Merge(id), Vec::new(), move |jobs, cancel, _| {
+                Input::Merged(id, jobs.merge(&request, cancel))
             }),
-            Effect::Merge(id, request) => self
-                .spawn(JobId::Merge(id), None, move |jobs, cancel| Ok(Input::Merged(id, jobs.merge(&request, cancel)))),
-            Effect::Check(id, request) => self.spawn(JobId::Check(id), None, move |jobs, cancel| {
-                Ok(Input::Checked(id, jobs.check(&request, cancel)))
-            }),
+            Effect::Check(id, request) => {
+                self.spawn(JobId::Check(id), request.tasks.clone(), move |jobs, cancel, line| {
+                    Input::Checked(id, jobs.check(&request, cancel, line))
+                })
+            }
             Effect::Land(id, request) => {
-                self.spawn(JobId::Land(id), None, move |jobs, _| Ok(Input::Landed(id, jobs.land(&request))))
+                self.spawn(JobId::Land(id), Vec::new(), move |jobs, _, _| Input::Landed(id, jobs.land(&request)))
             }
-            Effect::Integrate(request) => self.spawn(JobId::Integrate, None, move |jobs, cancel| {
-                Ok(Input::Integrated(jobs.integrate(&request, cancel)))
+            Effect::Integrate(request) => self.spawn(JobId::Integrate, Vec::new(), move |jobs, cancel, _| {
+                Input::Integrated(jobs.integrate(&request, cancel))
             }),
-            Effect::Cancel(id) => self
-                .running
-                .get_mut(&id)
-                .and_then(|reins| reins.canceller.as_mut())
-                .into_iter()
-                .for_each(Canceller::cancel),
-            Effect::Steer(task, message) => {
-                if let Some(handset) = self.running.get(&JobId::Attempt(task)).and_then(|reins| reins.handset.as_ref())
-                {
-                    handset.say(message);
-                }
-            }
+            Effect::Cancel(id) => self.reins(&id, |reins| reins.canceller.cancel()),
+            Effect::Steer(task, message) => self.reins(&JobId::Attempt(task), |reins| reins.handset.say(message)),
         }
     }
 
-    fn attempt(&mut self, request: Box<AttemptRequest>) {
-        let (task, notices, reports) = (request.task.id.clone(), self.notices.clone(), self.reports.0.clone());
-        // Nobody need be watching, and a runner that has left wants no news.
-        let opened = Line::open(move |news| match news {
-            News::Output(line) => {
-                _ = notices.send(Notice::Output {
-                    task: task.clone(),
-                    text: one_line(&line[..line.floor_char_boundary(MAX_OUTPUT_BYTES)]),
-                })
-            }
-            News::Used(usage) => _ = reports.send((None, Input::Used(task.clone(), usage))),
-            News::Steered(count) => _ = reports.send((None, Input::Steered(task.clone(), count))),
-        });
-        let (line, handset) = match opened {
-            Ok((line, handset)) => (Ok(line), Some(handset)),
-            Err(error) => (Err(error), None),
-        };
-        self.spawn(JobId::Attempt(request.task.id.clone()), handset, move |jobs, cancel| {
-            Ok(Input::Attempted(request.task.id.clone(), Box::new(jobs.attempt(&request, cancel, &line?))))
-        });
+    /// The job may have ended already.
+    fn reins(&mut self, id: &JobId, pull: impl FnOnce(&mut Reins)) {
+        self.running.get_mut(id).and_then(Option::as_mut).map(pull);
     }
 
+    /// `tasks` are those that the job's news is about.
     fn spawn(
         &mut self,
         id: JobId,
-        handset: Option<Handset>,
-        job: impl FnOnce(&Jobs, &Cancel) -> io::Result<Input> + Send + 'static,
+        tasks: Vec<TaskId>,
+        job: impl FnOnce(&Jobs, &Cancel, &Line) -> Input + Send + 'static,
     ) {
-        let (jobs, reports) = (self.jobs.clone(), self.reports.0.clone());
-        let (canceller, cancel) = match Canceller::new() {
-            Ok((canceller, cancel)) => (Some(canceller), Ok(cancel)),
-            Err(error) => (None, Err(error)),
+        let (reins, ends) = match Canceller::new().and_then(|cancel| Ok((cancel, self.open_line(tasks)?))) {
+            Ok(((canceller, cancel), (line, handset))) => (Some(Reins { canceller, handset }), Ok((cancel, line))),
+            Err(error) => (None, Err(error.to_string())),
         };
-        self.running.insert(id.clone(), Reins { canceller, handset });
+        self.running.insert(id.clone(), reins);
+        let (jobs, reports) = (self.jobs.clone(), self.reports.0.clone());
         tokio::task::spawn_blocking(move || {
-            let done = catch_unwind(AssertUnwindSafe(|| job(&jobs, &cancel?)))
-                .unwrap_or_else(|_| Err(io::Error::other("Laneway met a bug of its own")));
-            let _ = reports.send((Some(id.clone()), done.unwrap_or_else(|cause| fault(id, cause.to_string()))));
+            let done = catch_unwind(AssertUnwindSafe(|| ends.map(|(cancel, line)| job(&jobs, &cancel, &line))))
+                .unwrap_or_else(|_| Err("Laneway met a bug of its own".into()));
+            let _ = reports.send((Some(id.clone()), done.unwrap_or_else(|cause| fault(id, cause))));
         });
+    }
+
+    fn open_line(&self, tasks: Vec<TaskId>) -> io::Result<(Line, Handset)> {
+        let (run, notices, reports) = (self.jobs.run().to_owned(), self.notices.clone(), self.reports.0.clone());
+        // A runner that has left wants no news.
+        Line::open(move |news| match news {
+            News::Output { check, text } => {
+                notices.show(Output { run: run.clone(), tasks: tasks.clone(), check, text, dropped: None })
+            }
+            News::Used(usage) => _ = reports.send((None, Input::Used(tasks.concat(), usage))),
+            News::Steered(count) => _ = reports.send((None, Input::Steered(tasks.concat(), count))),
+        })
     }
 
     /// Nothing, once no job is left.
@@ -131,7 +125,7 @@ impl Crew {
     }
 
     fn cancellers(&mut self) -> impl Iterator<Item = &mut Canceller> {
-        self.running.values_mut().filter_map(|reins| reins.canceller.as_mut())
+        self.running.values_mut().flatten().map(|reins| &mut reins.canceller)
     }
 }
 

@@ -5,18 +5,44 @@ use std::io;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::broadcast::error::RecvError;
-use tokio::sync::{broadcast, mpsc};
+use tokio::sync::{broadcast, mpsc, watch};
 
-use super::link::{Notice, Request, encode};
+use super::link::{Interest, Notice, Request, encode};
 use crate::engine::Command;
+use crate::protocol::Output;
+use crate::text::printable;
+
+/// Pieces of output that a watcher may fall behind by.
+const MAX_UNSENT: usize = 256;
+
+#[derive(Clone)]
+pub struct Notices {
+    journal: watch::Sender<()>,
+    output: broadcast::Sender<Output>,
+}
+
+impl Notices {
+    pub fn new() -> Self {
+        Self { journal: watch::Sender::new(()), output: broadcast::Sender::new(MAX_UNSENT) }
+    }
+
+    pub fn journal_grew(&self) {
+        self.journal.send_replace(());
+    }
+
+    pub fn show(&self, output: Output) {
+        // Nobody need be watching.
+        let _ = self.output.send(output);
+    }
+}
 
 /// Commands, and the connection that awaits the answer.
 pub type Errand = (Vec<Command>, UnixStream);
 
-pub async fn attend(listener: UnixListener, errands: mpsc::Sender<Errand>, notices: broadcast::Sender<Notice>) {
+pub async fn attend(listener: UnixListener, errands: mpsc::Sender<Errand>, notices: Notices) {
     loop {
         match listener.accept().await {
-            Ok((stream, _)) => _ = tokio::spawn(serve(stream, errands.clone(), notices.subscribe())),
+            Ok((stream, _)) => _ = tokio::spawn(serve(stream, errands.clone(), notices.clone())),
             Err(error) => {
                 tracing::warn!("cannot accept a client: {error}");
                 tokio::time::sleep(std::time::Duration::from_secs(1)).await;
@@ -25,27 +51,31 @@ pub async fn attend(listener: UnixListener, errands: mpsc::Sender<Errand>, notic
     }
 }
 
-async fn serve(
-    stream: UnixStream,
-    errands: mpsc::Sender<Errand>,
-    mut notices: broadcast::Receiver<Notice>,
-) -> io::Result<()> {
+async fn serve(stream: UnixStream, errands: mpsc::Sender<Errand>, notices: Notices) -> io::Result<()> {
     let (mut stream, mut line) = (BufReader::new(stream), String::new());
     stream.read_line(&mut line).await?;
-    if let Request::Obey(commands) = serde_json::from_str(&line)? {
-        return errands.send((commands, stream.into_inner())).await.map_err(io::Error::other);
-    }
-    let mut notice = Notice::Journal;
+    let interest = match serde_json::from_str(&line)? {
+        Request::Obey(commands) => {
+            return errands.send((commands, stream.into_inner())).await.map_err(io::Error::other);
+        }
+        Request::Watch(interest) => interest,
+    };
+    let (mut journal, mut output, mut dropped) = (notices.journal.subscribe(), notices.output.subscribe(), None);
+    journal.mark_changed();
     loop {
-        stream.write_all(&encode(&notice)?).await?;
-        notice = tokio::select! {
-            next = notices.recv() => match next {
-                Ok(notice) => notice,
-                Err(RecvError::Lagged(_)) => Notice::Journal,
+        let notice = tokio::select! {
+            _ = journal.changed() => Notice::Journal,
+            next = output.recv(), if interest == Interest::OutputToo => match next {
+                Ok(piece) => Notice::Output(Output { text: printable(&piece.text), dropped: dropped.take(), ..piece }),
+                Err(RecvError::Lagged(missed)) => {
+                    *dropped.get_or_insert(0) += missed;
+                    continue;
+                }
                 Err(RecvError::Closed) => return Ok(()),
             },
             // A watcher sends nothing more, so this is its leaving.
             _ = stream.read_u8() => return Ok(()),
         };
+        stream.write_all(&encode(&notice)?).await?;
     }
 }

@@ -12,24 +12,30 @@ use serde::{Deserialize, Serialize};
 use crate::dirs;
 use crate::engine::Command;
 use crate::process::{Cancel, wait_readable};
-use crate::protocol::Problem;
+use crate::protocol::{Output, Problem};
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {
     /// Applied in order, up to the first that is refused.
     Obey(Vec<Command>),
-    Watch,
+    Watch(Interest),
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Interest {
+    Journal,
+    OutputToo,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Notice {
     /// The journal has new events.
     Journal,
-    Output {
-        task: String,
-        text: String,
-    },
+    Output(Output),
 }
+
+/// In place of a run's id, for a doorbell that every run rings.
+pub const ANY_RUN: &str = "";
 
 pub fn address(common_dir: &Path, run: &str) -> io::Result<PathBuf> {
     Ok(dirs::sockets()?.join(dirs::digest([common_dir.as_os_str().as_bytes(), run.as_bytes()])))
@@ -67,8 +73,8 @@ pub enum Heard {
 
 impl Watch {
     /// The first notice is always [`Notice::Journal`], so nothing is missed between reading and watching.
-    pub fn open(common_dir: &Path, run: &str) -> io::Result<Option<Self>> {
-        Ok(call(common_dir, run, &Request::Watch)?.map(Self))
+    pub fn open(common_dir: &Path, run: &str, interest: Interest) -> io::Result<Option<Self>> {
+        Ok(call(common_dir, run, &Request::Watch(interest))?.map(Self))
     }
 
     pub fn next(&mut self, cancel: &Cancel, timeout: Option<Duration>) -> io::Result<Heard> {
@@ -91,11 +97,11 @@ impl Doorbell {
         Ok(Self { socket: UnixDatagram::bind(&path)?, path })
     }
 
-    pub fn wait(&self, cancel: &Cancel) -> io::Result<()> {
-        if wait_readable([Some(self.socket.as_fd()), cancel.fd()], None)?[0] {
-            self.socket.recv(&mut [0])?;
-        }
-        Ok(())
+    /// The run that rang, unless the wait was cut short.
+    pub fn wait(&self, cancel: &Cancel) -> io::Result<Option<String>> {
+        let ([rung, _], mut run) = (wait_readable([Some(self.socket.as_fd()), cancel.fd()], None)?, [0; 256]);
+        rung.then(|| self.socket.recv(&mut run).map(|length| String::from_utf8_lossy(&run[..length]).into()))
+            .transpose()
     }
 }
 
@@ -106,11 +112,15 @@ impl Drop for Doorbell {
 }
 
 pub fn ring_doorbells(common_dir: &Path, run: &str) -> io::Result<()> {
-    let (address, ringer) = (address(common_dir, run)?, UnixDatagram::unbound()?);
+    let (addresses, ringer) = ([address(common_dir, run)?, address(common_dir, ANY_RUN)?], UnixDatagram::unbound()?);
     ringer.set_nonblocking(true)?;
     for path in fs_err::read_dir(dirs::sockets()?)?.flatten().map(|entry| entry.path()) {
-        let is_bell = path.extension().is_some() && path.file_stem() == address.file_stem();
-        if is_bell && ringer.send_to(&[0], &path).is_err_and(|error| error.kind() == io::ErrorKind::ConnectionRefused) {
+        let is_bell = path.extension().is_some() && addresses.contains(&path.with_extension(""));
+        if is_bell
+            && ringer
+                .send_to(run.as_bytes(), &path)
+                .is_err_and(|error| error.kind() == io::ErrorKind::ConnectionRefused)
+        {
             let _ = std::fs::remove_file(path);
         }
     }

@@ -14,15 +14,15 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crew::Crew;
+use desk::Notices;
 use jiff::Timestamp;
 pub use journal::Journal;
-use link::Notice;
 pub use open::{Opened, Opening, jobs_for};
 pub use presence::Presence;
 use presence::Pulse;
 use tokio::io::AsyncWriteExt;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::{broadcast, mpsc};
+use tokio::sync::mpsc;
 
 use crate::engine::{self, Command, Decision, Effect, Event, Input, Life, RunEvent, State, TaskEvent};
 use crate::git::Repo;
@@ -37,7 +37,7 @@ pub struct Runner {
     listener: UnixListener,
     address: PathBuf,
     crew: Crew,
-    notices: broadcast::Sender<Notice>,
+    notices: Notices,
     notifiers: Vec<std::thread::JoinHandle<()>>,
     /// Decided and journalled while opening.
     first_effects: Vec<Effect>,
@@ -61,6 +61,7 @@ impl Runner {
         crate::dirs::remove(&address)?;
         drop((journal, pulse));
         drop((runtime, listener));
+        link::ring_doorbells(repo.common_dir(), &state.spec.id)?;
         notifiers.into_iter().for_each(|notifier| _ = notifier.join());
         if let (Some(command), Some(event)) = (&state.settings.notify, last) {
             notify::notify(command, repo.root(), &event);
@@ -147,8 +148,7 @@ impl Runner {
     fn enact(&mut self, Decision { events, effects }: Decision) -> Result<(), StoreError> {
         self.journal.append(&events)?;
         if !events.is_empty() {
-            // Nobody need be watching.
-            let _ = self.notices.send(Notice::Journal);
+            self.notices.journal_grew();
         }
         effects.into_iter().for_each(|effect| self.crew.start(effect));
         if let Some(command) = &self.state.settings.notify

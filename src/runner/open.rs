@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tokio::sync::broadcast;
 
-use super::{Crew, Journal, Pulse, Runner, link};
+use super::{Crew, Journal, Notices, Pulse, Runner, link};
 use crate::engine::{self, Command, Decision, Input, RunSpec, State};
 use crate::git::Repo;
 use crate::job::{Jobs, RunInfo, branch_ref};
@@ -90,7 +89,7 @@ impl Runner {
         let opened = Opened { after: journal.seq(), open_tasks: state.open() };
         journal.append(&decision.events)?;
         journal.announce()?;
-        let notices = broadcast::Sender::new(256);
+        let notices = Notices::new();
         let (repo, crew, first_effects) = (repo.clone(), Crew::new(jobs, notices.clone()), decision.effects);
         Ok(Some((
             Self {

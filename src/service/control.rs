@@ -26,7 +26,7 @@ impl Service {
     pub fn stop(&self, params: OfRun, caller: &Caller) -> Result<Status> {
         let run = self.run_to_change(params.run.as_deref())?;
         run.wind_down(Command::Stop)?;
-        run.listen(&caller.cancel, None, |_| Ok(()))?;
+        run.outlast(&caller.cancel, None)?;
         run.status()
     }
 
@@ -195,7 +195,7 @@ impl Run {
         }
         let opening = Opening::Resume { run: self.id.clone(), first: Vec::new(), then: Some(Box::new(ending)) };
         let hosted = self.project.host(&opening, Hosting::Detached)?.is_some();
-        self.listen(&Cancel::NEVER, None, |_| Ok(())).map(|()| hosted)
+        self.outlast(&Cancel::NEVER, None).map(|()| hosted)
     }
 
     fn before_resuming(&self, params: &ResumeRun) -> Result<Vec<Command>> {

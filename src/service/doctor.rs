@@ -88,7 +88,11 @@ impl Service {
 
     fn open_plan(&self, project: &Project) -> Result<Plan> {
         let sources = project.sources().locate(&self.folder()?, &[], Default::default(), None)?;
-        let mut plan = project.plan(crate::source::Reading { sources: &sources, ..Default::default() })?.sound()?;
+        let mut plan = project
+            .less_integrated(
+                project.sources().read(crate::source::Reading { sources: &sources, ..Default::default() })?,
+            )?
+            .sound()?;
         plan.tasks.retain(|task| task.standing == crate::plan::Standing::Open);
         Ok(plan)
     }

@@ -56,6 +56,6 @@ impl Service {
         if let Some(reason) = held.history.reason {
             add(&reason, None)?;
         }
-        Ok(TaskLog { task: params.task, log })
+        Ok(TaskLog { task: params.task, log: crate::text::printable(&log) })
     }
 }

@@ -1,5 +1,6 @@
 //! Each operation, once. The front ends only translate to and from this.
 
+mod caller;
 mod checkout;
 mod control;
 mod demo;
@@ -9,21 +10,23 @@ mod memory;
 mod plugins;
 mod preflight;
 mod project;
+mod schemas;
 mod start;
 mod status;
+mod timeline;
 mod watch;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+pub use caller::{Caller, Sequel, Subscriptions};
 pub use start::{Hosting, Session};
-pub use watch::{Notification, Span};
+pub use watch::{Following, Notification};
 
 use crate::engine::{State, TaskState};
 use crate::git::Repo;
 use crate::plugin::Plugins;
-use crate::process::Cancel;
 use crate::protocol::{Problem, ProblemKind};
 use crate::source::Sources;
 use crate::store::Store;
@@ -37,30 +40,6 @@ const PATIENCE: Duration = Duration::from_secs(10);
 pub struct Service {
     folder: PathBuf,
     plugins: Arc<OnceLock<Result<Arc<Plugins>>>>,
-}
-
-/// What a method knows of the request that it serves.
-#[derive(Clone, Default)]
-pub struct Caller {
-    pub cancel: Cancel,
-    sequel: Arc<Mutex<Option<Sequel>>>,
-}
-
-/// Work that follows a reply, and sends notifications until it is cancelled.
-pub type Sequel = Box<dyn FnOnce(&Cancel, &mut dyn FnMut(Notification)) -> Result<()> + Send>;
-
-impl Caller {
-    pub fn until(cancel: Cancel) -> Self {
-        Self { cancel, sequel: Arc::default() }
-    }
-
-    pub fn take_sequel(&self) -> Option<Sequel> {
-        self.sequel.lock().unwrap_or_else(PoisonError::into_inner).take()
-    }
-
-    fn follow_with(&self, sequel: Sequel) {
-        *self.sequel.lock().unwrap_or_else(PoisonError::into_inner) = Some(sequel);
-    }
 }
 
 /// The repository that the service's folder lies in.
@@ -125,7 +104,7 @@ impl Service {
 
 impl Project {
     fn sources(&self) -> Sources<'_> {
-        Sources { repo: &self.repo, plugins: &self.plugins }
+        Sources::new(&self.repo, &self.plugins)
     }
 }
 

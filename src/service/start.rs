@@ -8,9 +8,7 @@ use super::{Caller, Project, Result, Service, patiently};
 use crate::engine::RunSpec;
 use crate::job::branch_of;
 use crate::plan::{self, Graph, Plan, Selection, Source, Standing, Task};
-use crate::protocol::{
-    Diagnostic, ListTasks, ListedTask, Outline, Problem, ProblemKind, StartRun, TaskList, TaskSource,
-};
+use crate::protocol::{Diagnostic, ListTasks, ListedTask, Outline, Problem, ProblemKind, StartRun, TaskList};
 use crate::runner::{Departure, Opened, Opening, Runner, detach};
 use crate::source::{self, Reading};
 use crate::store::Store;
@@ -46,15 +44,21 @@ impl Session {
 impl Service {
     pub fn list_tasks(&self, params: ListTasks, _: &Caller) -> Result<TaskList> {
         let project = self.project()?;
-        let sources = project.sources().locate(&self.folder()?, &params.sources, params.unit, params.goal.as_ref())?;
-        let Plan { tasks, diagnostics, .. } = project.plan(Reading { sources: &sources, ..Reading::default() })?;
+        let folder = self.folder()?;
+        let reader = project.sources().with_buffers(&folder, params.buffers);
+        let sources = reader.locate(&folder, &params.sources, params.unit, params.goal.as_ref())?;
+        let Plan { tasks, diagnostics, .. } =
+            project.less_integrated(reader.read(Reading { sources: &sources, ..Reading::default() })?)?;
         let listed = |Task { id, title, needs, inferred_needs, scope, standing, repo, origin, .. }| {
-            let source =
-                origin.map(|origin| TaskSource { format: origin.source.format, path: origin.path, line: origin.line });
+            let source = origin.as_ref().map(Into::into);
             let (done, optional) = (standing == Standing::Done, standing == Standing::Optional);
             ListedTask { id, title, needs, inferred_needs, scope, done, optional, repo, source }
         };
-        Ok(TaskList { tasks: tasks.into_iter().map(listed).collect(), diagnostics })
+        Ok(TaskList {
+            root: project.repo.root().display().to_string(),
+            tasks: tasks.into_iter().map(listed).collect(),
+            diagnostics,
+        })
     }
 
     pub fn start_run(&self, params: StartRun, _: &Caller) -> Result<Outline> {
@@ -154,15 +158,14 @@ impl Service {
                 .hint("give one with --goal"));
         }
         let extra = source::inline(params.tasks.take().unwrap_or_default());
-        let reading = Reading { sources: &sources, extra, base: Some(base) };
-        if params.again { project.sources().read(reading) } else { project.plan(reading) }?.sound()
+        let plan = project.sources().read(Reading { sources: &sources, extra, base: Some(base) })?;
+        if params.again { plan } else { project.less_integrated(plan)? }.sound()
     }
 }
 
 impl Project {
     /// A task whose format has no mark to write is done once a run has integrated it.
-    pub(super) fn plan(&self, reading: Reading) -> Result<Plan> {
-        let mut plan = self.sources().read(reading)?;
+    pub(super) fn less_integrated(&self, mut plan: Plan) -> Result<Plan> {
         let key = |task: &Task| {
             task.origin
                 .as_ref()

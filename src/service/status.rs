@@ -3,9 +3,11 @@
 use jiff::Timestamp;
 
 use super::{Caller, Result, Run, Service};
-use crate::engine::{self, Integration, Life, Phase, State};
+use crate::engine::{self, Integration, Life, Phase, Stage, State};
 use crate::git::short_name;
-use crate::protocol::{CheckStatus, NoParams, OfRun, RunList, RunState, RunSummary, Status, TaskState, TaskStatus};
+use crate::protocol::{
+    CheckStatus, NoParams, OfRun, QueueStage, QueuedBatch, RunList, RunState, RunSummary, Status, TaskState, TaskStatus,
+};
 use crate::runner::Presence;
 use crate::store::{Replay, Store};
 
@@ -41,6 +43,9 @@ impl Run {
         let tasks: Vec<TaskStatus> = state.tasks.iter().map(|task| task_status(task, &presence)).collect();
         Ok(Status {
             run: self.id.clone(),
+            root: self.project.repo.root().display().to_string(),
+            goal: state.spec.goal.clone(),
+            queue: queue(&state),
             state: run_state,
             reason,
             waiting_until: state
@@ -103,6 +108,21 @@ fn standing(state: &State, presence: &Presence) -> (RunState, Option<String>) {
     }
 }
 
+fn queue(state: &State) -> Vec<QueuedBatch> {
+    let batches = state.queue.batches.iter().map(|batch| {
+        let stage = match batch.stage {
+            Stage::Merging => QueueStage::Merging,
+            Stage::Checking => QueueStage::Checking,
+            Stage::Passed => QueueStage::Passed,
+            Stage::Failed => QueueStage::Failed,
+            Stage::Landing => QueueStage::Landing,
+        };
+        QueuedBatch { tasks: state.ids(&batch.tasks), stage }
+    });
+    let waiting = QueuedBatch { tasks: state.ids(&state.unbatched().collect::<Vec<_>>()), stage: QueueStage::Waiting };
+    batches.chain([waiting]).filter(|batch| !batch.tasks.is_empty()).collect()
+}
+
 fn task_status(engine::TaskState { task, phase, history, .. }: &engine::TaskState, presence: &Presence) -> TaskStatus {
     let state = match phase {
         Phase::Unready | Phase::Ready => TaskState::Pending,
@@ -128,6 +148,9 @@ fn task_status(engine::TaskState { task, phase, history, .. }: &engine::TaskStat
     TaskStatus {
         id: task.id.clone(),
         title: task.title.clone(),
+        needs: task.needs.clone(),
+        source: task.origin.as_ref().map(Into::into),
+        agent: history.agent.clone(),
         state,
         attempts: history.spent,
         commit: history.commit.clone(),

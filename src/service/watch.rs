@@ -1,23 +1,27 @@
 //! Waits for a run, and follows its events. Watching owns nothing: a watcher may leave at any moment.
 
+use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use super::{Caller, Result, Run, Service};
+use crate::engine::State;
 use crate::process::{Cancel, wait_readable};
-use crate::protocol::{Event, Events, Output, ReadEvents, Status, Subscribe, Subscription, WaitForRun};
+use crate::protocol::*;
 use crate::runner::Presence;
-use crate::runner::link::{Doorbell, Heard, Notice, Watch};
+use crate::runner::link::{ANY_RUN, Doorbell, Heard, Interest, Notice, Watch};
 
 const PAGE: u32 = 1000;
+const RETRY: Duration = Duration::from_millis(50);
 
 pub enum Notification {
     Event(Event),
     Output(Output),
+    Changed(Changed),
 }
 
 /// How long to follow a run.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Span {
+pub enum Following {
     /// Only what has happened already.
     Past,
     WhileRunning,
@@ -29,7 +33,13 @@ impl Service {
     pub fn wait(&self, params: WaitForRun, caller: &Caller) -> Result<Status> {
         let run = self.run(params.run.as_deref())?;
         let deadline = params.timeout_ms.and_then(|limit| Instant::now().checked_add(Duration::from_millis(limit)));
-        run.listen(&caller.cancel, deadline, |_| Ok(()))?;
+        match params.until {
+            Until::Over => run.outlast(&caller.cancel, deadline)?,
+            Until::Decision => {
+                let has_news = |event: &Event| event.calls_for_a_person() || event.kind == "task.failed";
+                run.wait_for(params.after, has_news, State::needs_a_decision, &caller.cancel, deadline)?
+            }
+        }
         run.status()
     }
 
@@ -40,75 +50,128 @@ impl Service {
 
     pub fn subscribe(&self, Subscribe { run, after, output }: Subscribe, caller: &Caller) -> Result<Subscription> {
         let run = self.run(run.as_deref())?;
-        let subscription = Subscription { run: run.id.clone() };
-        caller.follow_with(Box::new(move |cancel, send| {
-            run.follow(after, Span::Always, cancel, &mut |notification| {
-                if output || matches!(notification, Notification::Event(_)) {
-                    send(notification);
-                }
-            })
-        }));
-        Ok(subscription)
+        let (id, interest) = (run.id.clone(), if output { Interest::OutputToo } else { Interest::Journal });
+        let subscription =
+            caller.subscribe(move |cancel, send| run.follow(after, Following::Always, interest, cancel, send))?;
+        Ok(Subscription { run: Some(id), subscription })
     }
 
-    pub fn follow(&self, params: ReadEvents, span: Span, send: &mut dyn FnMut(Notification)) -> Result<()> {
-        self.run(params.run.as_deref())?.follow(params.after, span, &Cancel::NEVER, send)
+    pub fn watch(&self, _: NoParams, caller: &Caller) -> Result<Subscription> {
+        let doorbell = Doorbell::hang(self.project()?.repo.common_dir(), ANY_RUN)?;
+        let subscription = caller.subscribe(move |cancel, send| {
+            while !cancel.is_cancelled() {
+                doorbell.wait(cancel)?.into_iter().for_each(|run| send(Notification::Changed(Changed { run })));
+            }
+            Ok(())
+        })?;
+        Ok(Subscription { run: None, subscription })
+    }
+
+    pub fn unsubscribe(&self, params: Unsubscribe, caller: &Caller) -> Result<Nothing> {
+        caller.subscriptions.end(params.subscription);
+        Ok(Nothing {})
+    }
+
+    pub fn follow(&self, params: Subscribe, following: Following, send: &mut dyn FnMut(Notification)) -> Result<()> {
+        let interest = if params.output { Interest::OutputToo } else { Interest::Journal };
+        self.run(params.run.as_deref())?.follow(params.after, following, interest, &Cancel::NEVER, send)
     }
 }
 
 impl Run {
-    fn follow(&self, mut after: u64, span: Span, cancel: &Cancel, send: &mut dyn FnMut(Notification)) -> Result<()> {
-        let mut relay = |notice| {
-            if let Notice::Output { task, text } = notice {
-                send(Notification::Output(Output { run: self.id.clone(), task, text }));
-                return Ok(());
-            }
-            loop {
-                let events = self.store.events(&self.id, after, PAGE)?;
-                let Some(last) = events.last() else { return Ok(()) };
-                after = last.seq;
-                events.into_iter().for_each(|event| send(Notification::Event(event)));
-            }
-        };
-        let doorbell = (span == Span::Always).then(|| Doorbell::hang(self.common_dir(), &self.id)).transpose()?;
+    fn follow(
+        &self,
+        mut after: u64,
+        following: Following,
+        interest: Interest,
+        cancel: &Cancel,
+        send: &mut dyn FnMut(Notification),
+    ) -> Result<()> {
+        let doorbell =
+            (following == Following::Always).then(|| Doorbell::hang(self.common_dir(), &self.id)).transpose()?;
         loop {
-            if span != Span::Past {
-                self.listen(cancel, None, &mut relay)?;
-            }
+            let had_runner = following != Following::Past
+                && self.listen(interest, cancel, None, |notice| {
+                    match notice {
+                        Notice::Output(output) => send(Notification::Output(output)),
+                        Notice::Journal => self.read_on(&mut after, |event| send(Notification::Event(event)))?,
+                    }
+                    Ok(ControlFlow::Continue(()))
+                })?;
             // Asked first, so that a cancelled subscriber still gets all that happened before.
             let cancelled = cancel.is_cancelled();
-            relay(Notice::Journal)?;
-            match &doorbell {
-                Some(doorbell) if !cancelled => doorbell.wait(cancel)?,
-                _ => return Ok(()),
+            self.read_on(&mut after, |event| send(Notification::Event(event)))?;
+            let Some(doorbell) = doorbell.as_ref().filter(|_| !cancelled) else { return Ok(()) };
+            if had_runner {
+                send(Notification::Changed(Changed { run: self.id.clone() }));
             }
+            doorbell.wait(cancel)?;
         }
     }
 
-    /// Hears the runner out. Returns at once if there is none.
-    pub(super) fn listen(
+    fn read_on(&self, after: &mut u64, mut each: impl FnMut(Event)) -> Result<()> {
+        loop {
+            let events = self.store.events(&self.id, *after, PAGE)?;
+            let Some(last) = events.last() else { return Ok(()) };
+            *after = last.seq;
+            events.into_iter().for_each(&mut each);
+        }
+    }
+
+    /// Waits until the run has no runner.
+    pub(super) fn outlast(&self, cancel: &Cancel, deadline: Option<Instant>) -> Result<()> {
+        self.listen(Interest::Journal, cancel, deadline, |_| Ok(ControlFlow::Continue(()))).map(drop)
+    }
+
+    /// As [`Self::outlast`], or until `holds`. That takes a replay, so it is asked only after an event that `may_matter`.
+    pub(super) fn wait_for(
         &self,
+        mut after: u64,
+        may_matter: impl Fn(&Event) -> bool,
+        holds: impl Fn(&State) -> bool,
         cancel: &Cancel,
         deadline: Option<Instant>,
-        mut hear: impl FnMut(Notice) -> Result<()>,
     ) -> Result<()> {
+        let hear = |_| {
+            let mut matters = false;
+            self.read_on(&mut after, |event| matters |= may_matter(&event))?;
+            Ok(if matters && holds(&self.state()?) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        };
+        self.listen(Interest::Journal, cancel, deadline, hear).map(drop)
+    }
+
+    /// Hears the runner out, and says whether there was one.
+    fn listen(
+        &self,
+        interest: Interest,
+        cancel: &Cancel,
+        deadline: Option<Instant>,
+        mut hear: impl FnMut(Notice) -> Result<ControlFlow<()>>,
+    ) -> Result<bool> {
         let left = || deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        let goes_on = || !cancel.is_cancelled() && left() != Some(Duration::ZERO);
-        while goes_on() && Presence::of(self.common_dir(), &self.id)?.is_alive() {
-            let Some(mut watch) = Watch::open(self.common_dir(), &self.id)? else {
-                // It is on its way out, or its socket is beyond this process's sandbox.
-                wait_readable([cancel.fd()], Some(Duration::from_millis(50)))?;
-                hear(Notice::Journal)?;
-                continue;
-            };
-            while goes_on() {
-                match watch.next(cancel, left())? {
-                    Heard::Notice(notice) => hear(notice)?,
-                    Heard::Nothing => {}
-                    Heard::RunnerGone => break,
+        let (mut watch, mut had_runner) = (None, false);
+        while !cancel.is_cancelled() && left() != Some(Duration::ZERO) {
+            if watch.is_none() {
+                if !Presence::of(self.common_dir(), &self.id)?.is_alive() {
+                    break;
                 }
+                (watch, had_runner) = (Watch::open(self.common_dir(), &self.id, interest)?, true);
+            }
+            let heard = match &mut watch {
+                Some(watch) => watch.next(cancel, left())?,
+                // It is on its way out, or its socket is beyond this process's sandbox.
+                None => wait_readable([cancel.fd()], Some(RETRY)).map(|_| Heard::Notice(Notice::Journal))?,
+            };
+            match heard {
+                Heard::Notice(notice) => {
+                    if hear(notice)?.is_break() {
+                        break;
+                    }
+                }
+                Heard::Nothing => {}
+                Heard::RunnerGone => watch = None,
             }
         }
-        Ok(())
+        Ok(had_runner)
     }
 }

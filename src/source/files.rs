@@ -11,6 +11,7 @@ pub struct Checkout {
     pub repo: Repo,
     /// The source itself, which may be ignored or lie outside the repository.
     pub source: PathBuf,
+    pub buffers: super::Buffers,
 }
 
 /// The files of a commit.
@@ -45,7 +46,10 @@ impl Checkout {
         if !is_plain(path.as_ref()) && !in_source(&asked) {
             return Err(denied());
         }
-        let real = asked.canonicalize().map_err(|error| error.to_string())?;
+        let real = super::real_path(&asked);
+        if !self.buffers.contains_key(&real) {
+            real.metadata().map_err(|error| error.to_string())?;
+        }
         if in_source(&real) || self.repo.shows(&real) { Ok(real) } else { Err(denied()) }
     }
 }
@@ -71,7 +75,8 @@ impl Files for Checkout {
     }
 
     fn read(&self, path: &str) -> Result<String, String> {
-        text::read(&self.resolve(path)?).map_err(|error| error.to_string())
+        let real = self.resolve(path)?;
+        self.buffers.get(&real).cloned().map_or_else(|| text::read(&real).map_err(|error| error.to_string()), Ok)
     }
 }
 
@@ -102,7 +107,11 @@ mod tests {
         }
         std::os::unix::fs::symlink("../secret", root.join("out")).unwrap();
         std::os::unix::fs::symlink(".env", root.join("sly")).unwrap();
-        let files = Checkout { repo: Repo::discover(&root).unwrap(), source: root.join("plan.toml") };
+        let files = Checkout {
+            repo: Repo::discover(&root).unwrap(),
+            source: root.join("plan.toml"),
+            buffers: Default::default(),
+        };
 
         let absolute = root.join("a.md");
         for path in ["../secret", "out", "sly", ".env", ".git/config", "a.md/../.env", absolute.to_str().unwrap()] {

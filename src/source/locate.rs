@@ -45,8 +45,10 @@ impl Sources<'_> {
     }
 
     fn recognise(&self, folder: &Path, name: &str) -> Result<Vec<Source>, Problem> {
-        let path = std::fs::canonicalize(folder.join(name))
-            .map_err(|error| Problem::new(ProblemKind::Plan, format!("cannot read {name}: {error}")))?;
+        let path = super::real_path(&folder.join(name));
+        if !self.buffers.contains_key(&path) {
+            path.metadata().map_err(|error| Problem::new(ProblemKind::Plan, format!("cannot read {name}: {error}")))?;
+        }
         if !path.is_dir() {
             return self.by_content(&path)?.map(|source| vec![source]).ok_or_else(|| {
                 let formats = list(self.plugins.sources().map(|(plugin, _)| &plugin.manifest.name));
@@ -154,7 +156,11 @@ impl Sources<'_> {
                     .map(|entry| entry.path())
                     .collect(),
             };
-            paths.iter().flat_map(matches).filter(|path| part != ".." && path.exists()).collect()
+            paths
+                .iter()
+                .flat_map(matches)
+                .filter(|path| part != ".." && (path.exists() || self.buffers.contains_key(path)))
+                .collect()
         };
         let mut paths = pattern.split('/').fold(vec![folder.to_owned()], step);
         paths.sort();
@@ -168,7 +174,7 @@ impl Sources<'_> {
     }
 
     pub(super) fn checkout(&self, source: &Source) -> Checkout {
-        Checkout { repo: self.repo.clone(), source: self.repo.root().join(&source.path) }
+        Checkout { repo: self.repo.clone(), source: self.repo.root().join(&source.path), buffers: self.buffers.clone() }
     }
 }
 

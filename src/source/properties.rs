@@ -50,7 +50,7 @@ fn no_input_panics_a_source_and_marking_one_task_changes_no_other() {
         let (scratch, files) = (tempfile::tempdir().unwrap(), files_in(&fixture));
         git2::Repository::init(scratch.path()).unwrap();
         let repo = Repo::discover(scratch.path()).unwrap();
-        let sources = Sources { repo: &repo, plugins: &plugins };
+        let sources = Sources::new(&repo, &plugins);
         let named = Vec::from_iter(fixture.ends_with("markdown").then(|| "TODO.md".to_owned()));
         for seed in 0..80 {
             let mut random = Rng::with_seed(seed);

@@ -120,9 +120,15 @@ impl Store {
     }
 
     pub fn replay(&self, run: &str) -> Result<Replay> {
+        self.replay_with(run, |_, _| {})
+    }
+
+    /// `witness` is shown each event, with its time.
+    pub fn replay_with(&self, run: &str, mut witness: impl FnMut(&str, &Event)) -> Result<Replay> {
         let mut replay: Option<Replay> = None;
         self.scan(run, 0, u32::MAX, |row| {
             let event = row.decode(run)?;
+            witness(&row.ts, &event);
             match &mut replay {
                 Some(replay) => {
                     replay.state.apply(&event);

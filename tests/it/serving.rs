@@ -229,12 +229,23 @@ fn a_client_that_has_stopped_reading_does_not_slow_the_run() {
 #[test]
 fn the_committed_openrpc_document_is_the_one_that_is_served() {
     let served = Server::start(&Project::new()).call("rpc.discover", json!({}));
-    let path = in_source_tree("protocol/openrpc.json");
+    assert_committed("openrpc.json", &served);
+}
+
+#[test]
+fn the_committed_schemas_beside_the_openrpc_document_are_the_ones_that_are_printed() {
+    for name in ["event", "laneway", "tasks"] {
+        assert_committed(&format!("schemas/{name}.schema.json"), &Project::new().json(&format!("schema {name}")));
+    }
+}
+
+fn assert_committed(name: &str, generated: &Value) {
+    let path = in_source_tree("protocol").join(name);
     if std::env::var_os("UPDATE_OPENRPC").is_some() {
-        std::fs::write(&path, format!("{served:#}\n")).unwrap();
+        std::fs::write(&path, format!("{generated:#}\n")).unwrap();
     }
     let committed: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
-    assert!(served == committed, "it has drifted: run `UPDATE_OPENRPC=1 cargo test openrpc`");
+    assert!(*generated == committed, "{name} has drifted: run `UPDATE_OPENRPC=1 cargo test openrpc`");
 }
 
 #[test]

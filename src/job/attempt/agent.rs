@@ -199,7 +199,7 @@ impl Attempt<'_> {
         let process = launch.environment.iter().fold(process, |process, (name, value)| process.env(name, value));
         Ok((jobs.in_run(stage.lease.host(process), &stage.port).env("LANEWAY_TASK", &task.id))
             .env("LANEWAY_ATTEMPT", assignment.attempt.to_string())
-            .env("LANEWAY_ROLE", assignment.role.name()))
+            .env("LANEWAY_ROLE", assignment.role.to_string()))
     }
 
     pub(super) fn check_commands(&self) -> Vec<String> {

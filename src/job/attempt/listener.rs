@@ -7,11 +7,8 @@ use super::Attempt;
 use super::agent::Stage;
 use crate::job::{News, Session};
 use crate::plugin::{Harness, PluginError, harness_api as api};
-use crate::process::{Activity, Channel, Input, Log, Partner};
+use crate::process::{Activity, Channel, Input, Lines, Log, Partner};
 use crate::protocol::Usage;
-
-/// A longer line reaches the harness in pieces.
-const MAX_LINE_BYTES: usize = 4 << 20;
 
 pub struct Listener<'a, 'b> {
     attempt: &'a mut Attempt<'b>,
@@ -21,8 +18,8 @@ pub struct Listener<'a, 'b> {
     raw: &'a mut Log,
     /// What the attempt and the session had used before this process.
     used_before: (Option<Usage>, Option<Usage>),
-    /// The unfinished last line of stdout and of stderr.
-    partial: [Vec<u8>; 2],
+    /// Of stdout and of stderr.
+    lines: [Lines; 2],
     input: Vec<Input>,
     open_tools: usize,
     phase: Phase,
@@ -53,7 +50,7 @@ impl<'a, 'b> Listener<'a, 'b> {
         session: Option<&Session>,
     ) -> Self {
         let used_before = (attempt.progress.result.usage, session.and_then(|session| session.usage));
-        let (partial, input, unheard) = Default::default();
+        let (lines, input, unheard) = Default::default();
         Self {
             attempt,
             harness,
@@ -61,7 +58,7 @@ impl<'a, 'b> Listener<'a, 'b> {
             log,
             raw,
             used_before,
-            partial,
+            lines,
             input,
             open_tools: 0,
             phase: Phase::Working,
@@ -76,19 +73,16 @@ impl<'a, 'b> Listener<'a, 'b> {
 
     pub fn finish(mut self) -> Result<Heard<'b>, PluginError> {
         for channel in [Channel::Stdout, Channel::Stderr] {
-            self.deliver(channel, self.partial[channel as usize].len());
+            let last = self.lines[channel as usize].finish();
+            self.deliver(channel, last);
         }
         self.error.map_or(Ok(Heard { harness: self.harness, unheard: self.unheard.into() }), Err)
     }
 
-    fn deliver(&mut self, channel: Channel, length: usize) {
-        let rest = self.partial[channel as usize].split_off(length);
-        let lines = std::mem::replace(&mut self.partial[channel as usize], rest);
-        if lines.is_empty() || self.error.is_some() {
-            return;
-        }
+    fn deliver(&mut self, channel: Channel, lines: Option<String>) {
+        let Some(lines) = lines.filter(|_| self.error.is_none()) else { return };
         let channel = if channel == Channel::Stdout { api::Channel::Stdout } else { api::Channel::Stderr };
-        match self.harness.receive(channel, &String::from_utf8_lossy(&lines)) {
+        match self.harness.receive(channel, &lines) {
             Ok(events) => events.into_iter().for_each(|event| self.follow(event)),
             Err(error) => self.error = Some(error),
         }
@@ -150,19 +144,15 @@ impl<'a, 'b> Listener<'a, 'b> {
     fn say(&mut self, text: &str) {
         let text = self.attempt.jobs.secrets.mask(text);
         self.log.line(&text);
-        self.stage.line.tell(News::Output(text.trim_end().rsplit('\n').next().unwrap_or_default().into()));
+        self.stage.line.tell(News::output(None, &text));
     }
 }
 
 impl Partner for Listener<'_, '_> {
     fn hear(&mut self, channel: Channel, bytes: &[u8]) {
         self.raw.write(bytes);
-        let partial = &mut self.partial[channel as usize];
-        let whole = bytes.iter().rposition(|&byte| byte == b'\n').map(|at| partial.len() + at + 1);
-        partial.extend(bytes);
-        if let Some(length) = whole.or((partial.len() > MAX_LINE_BYTES).then_some(partial.len())) {
-            self.deliver(channel, length);
-        }
+        let lines = self.lines[channel as usize].push(bytes);
+        self.deliver(channel, lines);
     }
 
     fn activity(&self) -> Activity {

@@ -12,7 +12,9 @@ use std::path::PathBuf;
 pub use round::Turns;
 use round::{Company, Round};
 
-use super::{Blame, CheckRequest, CheckResult, Failure, Halt, JobError, Jobs, PlannedCheck, Purpose, Result, Revision};
+use super::{
+    Blame, CheckRequest, CheckResult, Failure, Halt, JobError, Jobs, Line, PlannedCheck, Purpose, Result, Revision,
+};
 use crate::dirs;
 use crate::plan::Scope;
 use crate::process::Cancel;
@@ -27,19 +29,20 @@ struct Checker<'a> {
     jobs: &'a Jobs,
     request: &'a CheckRequest,
     cancel: &'a Cancel,
+    line: &'a Line,
 }
 
 impl Jobs {
-    pub fn check(&self, request: &CheckRequest, cancel: &Cancel) -> Result<Vec<CheckResult>, Halt> {
-        Ok(self.run_checks(request, cancel)?)
+    pub fn check(&self, request: &CheckRequest, cancel: &Cancel, line: &Line) -> Result<Vec<CheckResult>, Halt> {
+        Ok(self.run_checks(request, cancel, line)?)
     }
 
-    pub(super) fn run_checks(&self, request: &CheckRequest, cancel: &Cancel) -> Result<Vec<CheckResult>> {
+    pub(super) fn run_checks(&self, request: &CheckRequest, cancel: &Cancel, line: &Line) -> Result<Vec<CheckResult>> {
         let commit = match &request.revision {
             Revision::Commit(commit) => commit.clone(),
             Revision::Work(work) => work.change(&self.repo)?,
         };
-        Checker { jobs: self, request, cancel }.run(&commit)
+        Checker { jobs: self, request, cancel, line }.run(&commit)
     }
 }
 
@@ -134,8 +137,8 @@ impl Checker<'_> {
             }
             prepared => prepared?,
         };
-        Round { jobs: self.jobs, lease, commit, logs, purpose: &self.request.purpose, company, cancel: self.cancel }
-            .run(&mut lanes)?;
+        let Self { jobs, request, cancel, line } = *self;
+        Round { jobs, lease, commit, logs, purpose: &request.purpose, company, cancel, line }.run(&mut lanes)?;
         Ok((lanes, None))
     }
 

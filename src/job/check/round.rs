@@ -9,8 +9,8 @@ use super::lane::{Lane, Run};
 use super::reports::Reports;
 use crate::dirs;
 use crate::git::paths;
-use crate::job::{JobError, Jobs, Purpose, Result};
-use crate::process::{Cancel, Exit, Log, Port, Process};
+use crate::job::{JobError, Jobs, Line, News, Purpose, Result};
+use crate::process::{Cancel, Exit, Lines, Log, Port, Process};
 use crate::worktree::Lease;
 
 /// Who waits for whom, across all of a run's check slots.
@@ -35,6 +35,7 @@ pub struct Round<'a> {
     pub purpose: &'a Purpose,
     pub company: Company,
     pub cancel: &'a Cancel,
+    pub line: &'a Line,
 }
 
 impl Round<'_> {
@@ -99,7 +100,15 @@ impl Round<'_> {
             .jobs
             .in_run(self.lease.host(Process::shell(&definition.run, self.lease.path(), definition.timeout)), &port);
         // Python trusts bytecode whose source has the same size and second, as two candidates' files can.
-        let exit = process.env_default("PYTHONDONTWRITEBYTECODE", "1").run_logged(self.cancel, &mut log)?.exit;
+        let process = process.env_default("PYTHONDONTWRITEBYTECODE", "1");
+        let mut lines = <[Lines; 2]>::default();
+        let show = |text: String| self.line.tell(News::output(Some(&lane.check.name), &text));
+        let ended = process.run(self.cancel, |channel, bytes| {
+            log.write(bytes);
+            lines[channel as usize].push(bytes).map(show);
+        });
+        lines.iter_mut().filter_map(Lines::finish).for_each(show);
+        let exit = ended?.exit;
         if exit == Exit::Cancelled {
             return Err(JobError::Cancelled);
         }

@@ -1,0 +1,58 @@
+//! Keeps a result within what a model should be made to read. One that is small enough stays just as it is.
+
+use serde_json::{Value, json};
+
+use crate::text::abridge;
+
+const MAX_BYTES: usize = 24 << 10;
+const MAX_ITEMS: usize = 30;
+const MAX_INNER_TEXT_BYTES: usize = 400;
+const UNREMARKABLE: [&str; 4] = ["landed", "pending", "skipped", "blocked"];
+
+pub fn compact(mut result: Value) -> Value {
+    if result.to_string().len() <= MAX_BYTES {
+        return result;
+    }
+    let mut omitted = serde_json::Map::new();
+    for (name, member) in result.as_object_mut().into_iter().flatten() {
+        match member {
+            Value::String(text) => *text = abridge(text, MAX_BYTES).into_owned(),
+            Value::Array(items) => {
+                items.sort_by_key(|item| {
+                    item["done"] == true || UNREMARKABLE.iter().any(|state| item["state"] == *state)
+                });
+                omitted.extend((items.len() > MAX_ITEMS).then(|| (name.clone(), json!(items.len() - MAX_ITEMS))));
+                shorten(member);
+            }
+            _ => {}
+        }
+    }
+    result["truncated"] = true.into();
+    result["omitted"] = omitted.into();
+    result
+}
+
+fn shorten(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = abridge(text, MAX_INNER_TEXT_BYTES).into_owned(),
+        Value::Array(items) => {
+            items.truncate(MAX_ITEMS);
+            items.iter_mut().for_each(shorten);
+        }
+        Value::Object(members) => members.values_mut().for_each(shorten),
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_one_failure_among_a_thousand_tasks_is_shown_and_the_rest_counted() {
+        let task = |number| json!({"id": number, "state": if number == 900 { "failed" } else { "landed" }, "message": "x".repeat(9000)});
+        let result = compact(json!({"state": "failed", "tasks": (0..1000).map(task).collect::<Vec<_>>()}));
+        assert_eq!((&result["tasks"][0]["id"], &result["omitted"]["tasks"]), (&json!(900), &json!(970)));
+        assert!(result.to_string().len() < MAX_BYTES);
+    }
+}

@@ -1,0 +1,47 @@
+//! JSON Schemas of the files that users write, and of events.
+
+use schemars::generate::SchemaSettings;
+use serde_json::{Value, json};
+
+use super::Service;
+use crate::config::Settings;
+use crate::engine::{RunEvent, TaskEvent};
+use crate::protocol::{Document, Event, InlineTask};
+
+impl Service {
+    pub fn schema(document: Document) -> Value {
+        let mut generator = SchemaSettings::draft07().into_generator();
+        let (title, mut schema) = match document {
+            Document::Event => {
+                let kinds = [generator.subschema_for::<RunEvent>(), generator.subschema_for::<TaskEvent>()];
+                ("An event of a Laneway run", json!({"allOf": [generator.subschema_for::<Event>()], "anyOf": kinds}))
+            }
+            Document::Laneway => ("laneway.toml", generator.root_schema_for::<Settings>().to_value()),
+            Document::Tasks => {
+                let properties = json!({
+                    "goal": {"type": "string", "description": "Told to every agent."},
+                    "task": {"type": "array", "items": task_table(generator.root_schema_for::<InlineTask>().to_value())},
+                });
+                ("tasks.toml", json!({"type": "object", "properties": properties, "additionalProperties": false}))
+            }
+        };
+        schema["$schema"] = json!(generator.settings().meta_schema);
+        schema["title"] = json!(title);
+        schema["definitions"] = generator.take_definitions(true).into();
+        schema
+    }
+}
+
+/// The fields of an inline task, as TOML spells them.
+fn task_table(mut inline: Value) -> Value {
+    let mut properties = inline["properties"].take();
+    properties["read_only"] = properties.as_object_mut().and_then(|fields| fields.remove("readOnly")).into();
+    json!({
+        "type": "object",
+        "properties": properties,
+        "additionalProperties": false,
+        "required": ["id"],
+        "anyOf": [{"required": ["prompt"]}, {"required": ["run"]}, {"required": ["title"]}],
+        "not": {"required": ["prompt", "run"]},
+    })
+}
