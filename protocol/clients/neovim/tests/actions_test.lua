@@ -1,0 +1,126 @@
+---@type laneway.Tests
+local tests = {}
+
+tests['a question is announced and answered'] = function(project, editor)
+  project:script('agent', [[grep -q 'The answer: 80 | "x"' && echo x > x || echo 'LANEWAY_QUESTION: Which port?']])
+  project:tasks('a')
+  editor:type(':Laneway run<CR>')
+  editor:says('a asks: Which port%?')
+  editor:shows('paused.*\nasking +a [^\n]*\n +Which port%?')
+  editor:type('Ga80 | "x"<CR>')
+  editor:says('answered a; go on with :Laneway resume')
+  editor:type('C')
+  editor:shows('completed')
+end
+
+tests['a task is steered, and the run is paused, stopped and resumed'] = function(project, editor)
+  project:script('agent', 'hold $T; cat > $T')
+  project:tasks('a', 'b needs = ["a"]')
+  editor:type(':Laneway run<CR>')
+  editor:point_at('pending', 'b')
+  editor:type('sUse tabs<CR>')
+  editor:says('told b')
+  editor:point_at('running', 'a')
+  editor:type('P')
+  editor:says('no more work starts')
+  project:release('a')
+  editor:shows('paused  1/2')
+  editor:type('C')
+  editor:point_at('running', 'b')
+  editor:type('S<CR>')
+  editor:shows('stopped  1/2')
+  project:release('b')
+  editor:type(':Laneway resume<CR>')
+  editor:shows('completed')
+  assert(project:sh(('git show laneway/%s:b'):format(project:status().run)):find('Use tabs'))
+end
+
+tests['failed tasks are retried, skipped and accepted'] = function(project, editor)
+  project:script('agent', 'case $T in a) grep -q "Try harder";; b) false;; esac && echo x > $T')
+  project:tasks('a', 'b', 'c scope = ["elsewhere/**"]')
+  editor:type(':Laneway run<CR>')
+  editor:shows('failed  0/3')
+  editor:type(':Laneway retry a Try harder<CR>')
+  editor:point_at('failed', 'b')
+  editor:type('x<CR>:Laneway accept c It belongs there<CR>')
+  editor:says('retried a')
+  editor:says('accepted c')
+  editor:point_at('skipped', 'b')
+  editor:type('C')
+  editor:shows('completed  2/3')
+  editor:point_at('skipped', 'b')
+  editor:type('r')
+  editor:shows('\npending +b ')
+end
+
+tests['a run with no checks is integrated only with a bang'] = function(project, editor)
+  project:write('laneway.toml', '[agents.a]\ncommand = ["agent"]')
+  project:tasks('a', 'b')
+  editor:type(':Laneway run a<CR>')
+  editor:shows('completed  1/1 landed  unverified')
+  editor:type(':Laneway integrate<CR>')
+  editor:says('no checks')
+  editor:type(':Laneway! integrate<CR>')
+  editor:says('integrated into main')
+end
+
+tests['mistakes are explained'] = function(project, editor)
+  editor:type(':Laneway<CR>')
+  editor:shows('tasks%.toml')
+  project:tasks('a')
+  project:sh('laneway run')
+  editor:shows('completed')
+  for command, complaint in pairs({
+    ['dance'] = 'there is no action `dance`',
+    ['retry'] = 'name a task',
+    ['log nope'] = 'has no task `nope`',
+    ['answer a yes'] = 'has asked nothing',
+    ['decline'] = 'cursor on a suggestion',
+    ['check'] = 'not a file',
+  }) do
+    editor:type(('gg:Laneway %s<CR>'):format(command))
+    editor:says(complaint)
+  end
+  editor:lua('vim.g.laneway = { program = "absent" }')
+  editor:type(':Laneway<CR>')
+  editor:says('`absent` was not found')
+end
+
+tests['actions and tasks are completed'] = function(project, editor)
+  project:tasks('alpha', 'beta')
+  project:sh('laneway run --only beta')
+  for line, words in pairs({
+    ['Laneway re'] = 'resume retry',
+    ['Laneway! run beta '] = 'alpha beta',
+    ['Laneway log '] = 'beta',
+    ['Laneway steer beta '] = '',
+  }) do
+    local found = table.concat(editor:eval(('vim.fn.getcompletion(%q, "cmdline")'):format(line)), ' ')
+    assert(found == words, line .. ': ' .. found)
+  end
+end
+
+tests['checkhealth says what would stop a run'] = function(project, editor)
+  project:tasks('a')
+  editor:type(':checkhealth laneway<CR>')
+  editor:shows('OK laneway %d.*OK plan: 1 open task')
+  project:write('laneway.toml', 'jobz = 1')
+  editor:type(':checkhealth laneway<CR>')
+  editor:shows('ERROR settings: [^\n]*jobz')
+  editor:lua('vim.g.laneway = { program = "absent" }')
+  editor:type(':checkhealth laneway<CR>')
+  editor:shows('ERROR `absent` was not found')
+end
+
+tests['the help has tags, and names every action'] = function(project, editor)
+  local help = table.concat(vim.fn.readfile('doc/laneway.txt'), '\n')
+  for _, action in ipairs(editor:eval('vim.fn.getcompletion("Laneway ", "cmdline")')) do
+    assert(help:find('\n:Laneway%S* ' .. action .. ' '), action)
+  end
+  project:sh('mkdir doc')
+  project:write('doc/laneway.txt', help)
+  editor:type(':helptags doc<CR>:set runtimepath^=.<CR>:Laneway<CR>g?')
+  editor:expect('vim.fn.getline(".")', '%*laneway%-view%*')
+end
+
+return tests
