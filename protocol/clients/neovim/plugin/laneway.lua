@@ -15,7 +15,8 @@ if #plans > 0 then
     group = vim.api.nvim_create_augroup('laneway', {}),
     pattern = plans,
     callback = function(event)
-      if vim.fs.root(event.buf, '.git') and vim.fn.executable(require('laneway.config').get().program) == 1 then
+      local is_in_checkout = not event.match:find('://') and vim.fs.root(event.buf, '.git')
+      if is_in_checkout and vim.fn.executable(require('laneway.config').get().program) == 1 then
         require('laneway.plan').attach(event.buf)
       end
     end,

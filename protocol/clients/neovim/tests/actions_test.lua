@@ -2,11 +2,11 @@
 local tests = {}
 
 tests['a question is announced and answered'] = function(project, editor)
-  project:script('agent', [[grep -q 'The answer: 80 | "x"' && echo x > x || echo 'LANEWAY_QUESTION: Which port?']])
+  project:script('agent', [[grep -q 'answer: 80 | "x"' && echo x > x || echo LANEWAY_QUESTION: Which of $(seq 99)?]])
   project:tasks('a')
   editor:type(':Laneway run<CR>')
-  editor:says('a asks: Which port%?')
-  editor:shows('paused.*\nasking +a [^\n]*\n +Which port%?')
+  editor:says('a asks: Which of 1 2 [%d ]*…')
+  editor:shows('paused.*\nasking +a [^\n]*\n +Which of [%d ]* 99%?$')
   editor:type('Ga80 | "x"<CR>')
   editor:says('answered a; go on with :Laneway resume')
   editor:type('C')

@@ -79,7 +79,7 @@ function Page.open(title, subject, kind)
   local win = vim.fn.bufwinid(buf)
   if win == -1 then
     win = api.nvim_open_win(buf, true, { split = 'below' })
-    vim.wo[win][0].breakindent = true
+    vim.wo[win][0].breakindent, vim.wo[win][0].linebreak = true, true
   end
   api.nvim_set_current_win(win)
 end

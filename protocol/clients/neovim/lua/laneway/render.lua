@@ -71,8 +71,7 @@ local function add_tasks(rows, root, tasks)
     local cells = { state_cell(task.state), { padded(task.id, width) }, { task.title } }
     cells[#cells + 1] = task.attempts > 1 and { task.attempts .. ' attempts', 'LanewayQuiet' } or nil
     rows[#rows + 1] = row(cells, subject)
-    add_note(rows, task.question, 'LanewayAttention', subject)
-    add_note(rows, task.reason, 'LanewayQuiet', subject)
+    add_note(rows, task.question or task.reason, task.question and 'LanewayAttention' or 'LanewayQuiet', subject)
     for _, finding in ipairs(task.findings or {}) do
       add_note(rows, ('[%s] %s'):format(finding.severity, finding.message), 'LanewayQuiet', subject)
     end

@@ -5,6 +5,15 @@ function M.tell(message)
   vim.notify('Laneway: ' .. message, vim.log.levels.INFO)
 end
 
+--- For news that nobody asked for, which must not bring up a hit-enter prompt while the user types.
+---@param message string
+function M.announce(message)
+  local line, room = message:gsub('%c', ' '), vim.v.echospace - #'Laneway: '
+  local fitting = vim.fn.matchstr(line, ('^.*\\%%<%dv'):format(room))
+  vim.cmd.redraw()
+  M.tell(fitting == line and line or fitting .. '…')
+end
+
 ---@param message string
 function M.complain(message)
   vim.notify('Laneway: ' .. message, vim.log.levels.ERROR)

@@ -15,7 +15,7 @@ local MAX_CHECK_ROWS = 1000
 ---@param show fun(result: any)
 ---@return fun()
 local function query(page, method, show)
-  vim.keymap.set('n', 'q', '<C-w>q', { buffer = page.buf, nowait = true })
+  vim.keymap.set('n', 'q', '<C-w>c', { buffer = page.buf, nowait = true })
   return page.server:refresher(method, function()
     return { run = page.subject.run, task = page.subject.task }
   end, say.or_complain(show))

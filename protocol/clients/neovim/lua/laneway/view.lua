@@ -23,7 +23,7 @@ local KEYS = {
   a = '<Cmd>Laneway answer<CR>',
   d = '<Cmd>Laneway diff<CR>',
   o = '<Cmd>Laneway source<CR>',
-  q = '<C-w>q',
+  q = '<C-w>c',
   r = '<Cmd>Laneway retry<CR>',
   s = '<Cmd>Laneway steer<CR>',
   x = ':Laneway skip',
@@ -76,7 +76,7 @@ local function load(page)
   server:on('run/event', function(event) ---@param event laneway.Event
     refresh()
     if NEWSWORTHY[event.type] then
-      say.tell(('%s %s'):format(event.task or 'the run has ended:', event.summary))
+      say.announce(('%s %s'):format(event.task or 'the run has ended:', event.summary))
     end
   end)
   server:request('run/watch', {}, refresh)
