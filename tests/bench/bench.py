@@ -3,11 +3,12 @@
 import os
 import statistics
 import tempfile
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from process import Failure
 from project import Project
@@ -43,6 +44,12 @@ class Bench:
     def random(self, purpose: str) -> Random:
         """The same numbers for a seed, whichever cases ran before."""
         return Random(f"{self.seed} {purpose}")
+
+    @contextmanager
+    def tidy(self) -> Iterator[Self]:
+        """A bench whose projects are removed when the block ends."""
+        with tempfile.TemporaryDirectory(dir=self.scratch) as scratch:
+            yield replace(self, scratch=Path(scratch))
 
     def project(self) -> Project:
         return Project(Path(tempfile.mkdtemp(dir=self.scratch)), self.cache)

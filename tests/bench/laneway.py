@@ -8,7 +8,7 @@ from typing import Any
 import formats
 from bench import Bench
 from graphs import Graph
-from process import Command, require
+from process import require
 from project import AGENT, Files
 
 BROKEN = "broken"
@@ -36,12 +36,11 @@ class Laneway:
     """In a new repository, and so with an empty pool of worktrees."""
 
     def __init__(self, bench: Bench, graph: Graph, setup: Setup = DEFAULTS) -> None:
-        self.graph = graph
+        self.bench, self.graph = bench, graph
         self.project = bench.project()
         self.project.create({**setup.files, **setup.plan(graph), "laneway.toml": setup.toml()})
         self.project.script_agents(graph)
-        self.program: Command = self.project.command(bench.binary)
-        bench.settle()
+        self.program = self.project.command(bench.binary)
 
     def status(self) -> Any:
         return json.loads(self.program.plus("status", "--json").text())
@@ -59,11 +58,13 @@ class Laneway:
         self.project.require_work_on(branch, self.graph)
 
     def time_run(self) -> float:
+        self.bench.settle()
         seconds = self.program.plus("run").run().seconds
         self.require_green()
         return seconds
 
     def time_run_and_integrate(self) -> float:
+        self.bench.settle()
         seconds = self.program.plus("run", "--integrate").run().seconds
         self.require_green("main")
         return seconds

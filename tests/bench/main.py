@@ -1,4 +1,4 @@
-"""Measures Laneway against its speed targets. The exit status is 1 if a trial failed, and 0 if a target is missed."""
+"""Measures Laneway against its speed targets. The exit status is 1 if a trial fails, but not for a missed target."""
 
 import argparse
 import json
@@ -73,9 +73,9 @@ def circumstances(bench: Bench) -> dict[str, str]:
 def measure(bench: Bench, names: list[str]) -> Iterator[tuple[str, Row]]:
     Laneway(bench, flat(1)).time_run()  # Warms the plugin cache.
     for name in names:
-        with tempfile.TemporaryDirectory(dir=bench.scratch) as scratch:
+        with bench.tidy() as own:
             try:
-                for row in CASES[name](replace(bench, scratch=Path(scratch))):
+                for row in CASES[name](own):
                     yield name, replace(row, target=None) if bench.smoke else row
             except Failure as failure:
                 yield name, Row("Setting the case up", failure)

@@ -34,19 +34,19 @@ def installed() -> Path:
 
 class Peer:
     def __init__(self, bench: Bench, graph: Graph, files: Files | None = None) -> None:
-        self.graph = graph
+        self.bench, self.graph = bench, graph
         self.project = bench.project()
         self.project.create({**(files or {}), **formats.ralph(graph), **SETTINGS})
         self.project.script_agents(graph)
         bun, script = installed() / "@oven/bun-linux-x64/bin/bun", installed() / "ralph-tui/dist/cli.js"
         self.command = self.project.command(*OFFLINE, bun, script, "run", *OPTIONS.split())
-        bench.settle()
 
     def require_merged(self) -> None:
         self.project.require_work_on("main", self.graph)
 
     def time_run(self) -> float:
         """Less the time that it takes to cut the network off, which is no fault of the peer's."""
+        self.bench.settle()
         seconds = self.command.run().seconds
         self.require_merged()
         return seconds - self.project.command(*OFFLINE, "true").run().seconds

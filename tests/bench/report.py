@@ -50,7 +50,7 @@ class Row:
         return "met" if (figure >= self.target if self.speed_up else figure <= self.target) else "missed"
 
     def markdown(self, case: str) -> str:
-        bound, times = "at least" if self.speed_up else "at most", "x faster" if self.speed_up else "x"
+        bound, times = "at least" if self.speed_up else "at most", "x as fast" if self.speed_up else "x"
         cells = [
             case,
             self.work,

@@ -16,6 +16,7 @@ from process import require
 from report import Against, Row
 
 FLAT = 1.25
+"""The most that memory may grow and still count as flat."""
 SLEEP_AT_GATE = ': > "$BENCH_WORK/$task.asleep"; flock --shared "$BENCH_WORK/gate" true'
 
 
@@ -67,7 +68,8 @@ def start_up(bench: Bench) -> Iterator[Row]:
 
 def idle(bench: Bench) -> Iterator[Row]:
     """Context switches of the runner and its keepers while every agent sleeps"""
-    settling, window = bench.size((1, 10), smoke=(0.1, 0.1))
+    # Tokio's timer retires a spare thread after 10 s, once. The next timer is minutes away.
+    settling, window = bench.size((11, 5), smoke=(0.1, 0.1))
 
     def wake_ups() -> float:
         laneway = Laneway(bench, [replace(task, script=SLEEP_AT_GATE) for task in flat(AGENTS)])

@@ -69,6 +69,7 @@ def completed(bench: Bench, script: str = "") -> Laneway:
 
 
 def work_on(feature: Feature, laneway: Laneway, interface: Interface) -> float:
+    laneway.bench.settle()
     try:
         seconds = feature.use(laneway, interface).seconds
     except BaseException:

@@ -50,6 +50,7 @@ def planning(bench: Bench) -> Iterator[Row]:
     for source in FORMATS:
         dry_run(bench, source, flat(1))()  # Compiles its plugin.
         for shape in (flat, chain) if source.can_be_flat else (chain,):
-            large, small = bench.medians(*(dry_run(bench, source, shape(size)) for size in sizes), repeats=3)
+            with bench.tidy() as own:
+                large, small = own.medians(*(dry_run(own, source, shape(size)) for size in sizes), repeats=3)
             work = f"{sizes[0]:,} tasks, {source.name}, {shape.__name__}: `run --dry-run`"
             yield Row(work, large, Against(f"{sizes[1]:,} tasks", small), 12)
