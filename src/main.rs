@@ -32,18 +32,23 @@ use runner::detach;
 /// The program runs itself, under hidden subcommands, to supervise processes and to host detached runs.
 fn main() -> ExitCode {
     let role = std::env::args_os().nth(1).unwrap_or_default();
-    let result = match role.to_str() {
-        Some(keeper::SUBCOMMAND) => keeper::keep().map_err(Into::into),
-        Some(detach::GO_BETWEEN) => detach::go_between().map_err(Into::into),
+    let exit = match role.to_str() {
+        Some(keeper::SUBCOMMAND) => exit_for(keeper::keep().map_err(Into::into)),
+        Some(detach::GO_BETWEEN) => exit_for(detach::go_between().map_err(Into::into)),
         Some(detach::HOST) => {
             start_tracing();
-            detach::host()
+            exit_for(detach::host())
         }
         _ => {
             start_tracing();
-            return cli::main();
+            cli::main()
         }
     };
+    process::dismiss_keepers();
+    exit
+}
+
+fn exit_for(result: Result<(), protocol::Problem>) -> ExitCode {
     result.map_or_else(
         |problem| {
             tracing::error!("{problem}");

@@ -30,6 +30,8 @@ pub struct Settings {
     pub on_failure: FailurePolicy,
     pub enforcement: Enforcement,
     pub fresh_check: bool,
+    /// Start dependents while their prerequisites are being checked.
+    pub head_start: bool,
     pub wait_on_outage: bool,
     pub notify: Option<String>,
     #[serde(deserialize_with = "one_or_many")]
@@ -59,6 +61,7 @@ impl Default for Settings {
             on_failure: FailurePolicy::Block,
             enforcement: Enforcement::Strict,
             fresh_check: true,
+            head_start: true,
             wait_on_outage: true,
             notify: None,
             agent: Vec::new(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::event::{Event, Retry, RunEvent, RunSpec, Subject, TaskEvent, TrialId};
 use super::state::{
-    Batch, Conflict, Health, History, Integration, Life, Phase, Queue, Rest, Stage, State, TaskState, Trial,
+    Batch, Conflict, HeadStart, Health, History, Integration, Life, Phase, Queue, Rest, Stage, State, TaskState, Trial,
 };
 use crate::config::Settings;
 use crate::job::{AttemptResult, CheckResult, Outcome, Role, Setback};
@@ -34,6 +34,7 @@ impl State {
             busy: BTreeSet::new(),
             holders: BTreeSet::new(),
             resolvers: BTreeSet::new(),
+            ahead: BTreeMap::new(),
             failed_since_resume: false,
             spec,
         };
@@ -146,12 +147,31 @@ impl State {
                     history.agent = assignment.agent.clone();
                 }
                 self.busy.insert(at);
+                if !assignment.ahead.is_empty() {
+                    self.ahead.insert(at, assignment.ahead.iter().filter_map(|id| self.position(id)).collect());
+                }
                 if assignment.role == Role::Review { Phase::Reviewing } else { Phase::Working }
             }
             TaskEvent::Used(usage) => return history.live_usage = Some(*usage),
             TaskEvent::Steered { text } => return history.steers.push(text.clone()),
             TaskEvent::SteerDelivered { .. } => return history.steers_delivered += 1,
             TaskEvent::Reprieved {} => return history.reprieved = true,
+            TaskEvent::CaughtUp {} => {
+                history.held_failure = None;
+                self.ahead.remove(&at);
+                return;
+            }
+            TaskEvent::Stalled { reason } => {
+                history.held_failure = Some(reason.clone());
+                Phase::Ready
+            }
+            TaskEvent::Recalled { .. } => {
+                history.forget_verdicts();
+                self.ahead.remove(&at);
+                self.holders.remove(&at);
+                self.resolvers.remove(&at);
+                Phase::Ready
+            }
             TaskEvent::Asked { question } => {
                 (history.question, history.reason) = (Some(question.clone()), Some(question.clone()));
                 Phase::Asking
@@ -304,7 +324,12 @@ impl State {
         }
         if assignment.role != Role::Review {
             history.learnings.extend(result.learnings.iter().cloned());
-            history.work = result.work.clone().or(history.work.take());
+            if let Some(work) = &result.work {
+                (history.work, history.work_tip) = (Some(work.clone()), Some(assignment.base.clone()));
+                if (history.head_start, *phase) == (HeadStart::Recalled, Phase::Working) {
+                    history.head_start = HeadStart::Over;
+                }
+            }
             history.session = result.session.clone().or(history.session.take());
             // What dependents need is the report on the work, not on a later merge.
             if judged && assignment.role != Role::Resolve {
@@ -334,7 +359,7 @@ impl State {
             state.history.session = None;
         }
         let history = &mut state.history;
-        (history.forgiven, history.failed_resolutions) = (history.spent, 0);
+        (history.forgiven, history.failed_resolutions, history.held_failure) = (history.spent, 0, None);
         (history.note, history.rejected, history.reprieved) = (retry.note.clone(), None, false);
         if retry.work.is_some() {
             (history.work, history.setback) = (retry.work.clone(), None);
@@ -413,6 +438,16 @@ impl State {
             let concerns_it = |result: &&CheckResult| result.owner.as_ref().is_none_or(|owner| *owner == task.id);
             history.checks = batch.results.iter().filter(concerns_it).cloned().collect();
         }
+    }
+}
+
+impl History {
+    /// They were reached on code that has been withdrawn.
+    fn forget_verdicts(&mut self) {
+        (self.spent, self.forgiven, self.failed_resolutions, self.reprieved) = (0, 0, 0, false);
+        (self.setback, self.rejected, self.conflict, self.held_failure) = (None, None, None, None);
+        (self.checks, self.findings, self.question) = Default::default();
+        self.head_start = HeadStart::Recalled;
     }
 }
 

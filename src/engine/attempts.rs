@@ -2,7 +2,7 @@
 
 use super::Step;
 use super::event::TaskEvent;
-use super::state::Phase;
+use super::state::{HeadStart, Phase};
 use crate::job::{AttemptResult, Outcome, Role, Setback};
 use crate::protocol::Usage;
 use crate::text::{count, list};
@@ -36,7 +36,8 @@ impl Step<'_> {
         let still_wanted = matches!(self.state.tasks[at].phase, Phase::Working | Phase::Reviewing);
         let (history, budget) = (&self.state.tasks[at].history, &self.state.settings.budget);
         // Work that was finished before the user's message reached it goes back to hear it, at no cost.
-        if result.outcome == Outcome::Delivered && history.steers_delivered < history.steers.len() {
+        let is_unheard = result.outcome == Outcome::Delivered && history.steers_delivered < history.steers.len();
+        if is_unheard || (history.head_start == HeadStart::Recalled && !assignment.ahead.is_empty()) {
             result.outcome = Outcome::Interrupted;
         }
         if budget.usd.or(budget.task.usd).is_some()
@@ -99,6 +100,10 @@ impl Step<'_> {
                     self.rest_agent(agent, outage);
                 }
             }
+            Outcome::Premature => match assignment.ahead.last().and_then(|id| self.state.position(id)) {
+                Some(cause) => self.recall(at, cause),
+                None => self.hold(format!("task `{task}` found no base to start from")),
+            },
             Outcome::Interrupted => {}
             Outcome::Unworkable { cause } => self.fail(at, cause),
             Outcome::Fault { cause } => self.hold(cause),

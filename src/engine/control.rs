@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::event::{Ending, Event, Manner, Retry, RunEvent, Subject, TaskEvent};
+use super::event::{Ending, Event, Manner, Retry, RunEvent, TaskEvent};
 use super::state::{Life, Phase, Stage};
-use super::{Effect, JobId, Step};
+use super::{Effect, Step};
 use crate::config::Settings;
 use crate::job::{Integrated, Setback};
 use crate::plan::{Task, TaskId};
@@ -140,9 +140,10 @@ impl Step<'_> {
             phase if phase == Phase::Landed || landing => return Err(Refusal::Landed(task)),
             _ => {}
         }
-        self.drop_batches_from(|batch| batch.tasks.contains(&at));
-        self.cancel_trials(|subject| matches!(subject, Subject::Preview { task: previewed } if *previewed == task));
-        self.effect(Effect::Cancel(JobId::Attempt(task)));
+        match self.state.ahead.get(&at).and_then(|ancestors| ancestors.last()) {
+            Some(&cause) => self.recall(at, cause),
+            None => self.withdraw(at),
+        }
         self.emit_for(at, TaskEvent::Skipped {});
         self.unblock_dependents(at);
         Ok(())

@@ -53,7 +53,8 @@ fn describe_task(event: &TaskEvent) -> Option<String> {
         TaskEvent::Added { .. } => "added".into(),
         TaskEvent::Started(assignment) | TaskEvent::ReviewStarted(assignment) => {
             let doing = match assignment.role {
-                Role::Implement => "started".into(),
+                Role::Implement if assignment.ahead.is_empty() => "started".into(),
+                Role::Implement => format!("started early, on the work of {}", list(&assignment.ahead)),
                 Role::Repair => format!("repairing, attempt {}", assignment.attempt),
                 Role::Resolve => "bringing its work onto the tip".into(),
                 Role::Review => "under review".into(),
@@ -81,7 +82,10 @@ fn describe_task(event: &TaskEvent) -> Option<String> {
         TaskEvent::SteerDelivered { .. } => "its agent got the message".into(),
         TaskEvent::Asked { question } => format!("asks: {question}"),
         TaskEvent::Answered { .. } => "answered".into(),
+        TaskEvent::Recalled { by } => format!("its work is kept until {by} has landed"),
         TaskEvent::Used(_)
+        | TaskEvent::CaughtUp {}
+        | TaskEvent::Stalled { .. }
         | TaskEvent::Reprieved {}
         | TaskEvent::ReviewRequested {}
         | TaskEvent::Released {}

@@ -148,6 +148,15 @@ pub enum TaskEvent {
     /// A repair changed nothing, but the tip has moved since the failure.
     #[serde(rename = "task.reprieved")]
     Reprieved {},
+    /// A task that it builds on did not land as it was. Its work is kept, and its attempts are not counted.
+    #[serde(rename = "task.recalled")]
+    Recalled { by: TaskId },
+    /// All that it had a head start on has landed.
+    #[serde(rename = "task.caughtUp")]
+    CaughtUp {},
+    /// It has failed on top of work that may yet prove to be the cause.
+    #[serde(rename = "task.stalled")]
+    Stalled { reason: String },
     #[serde(rename = "scope.amended")]
     ScopeAmended { paths: Vec<String> },
     #[serde(rename = "task.warning")]

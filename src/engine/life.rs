@@ -33,8 +33,10 @@ impl Step<'_> {
         // Each part can unblock another, so they take turns until none has anything to add.
         loop {
             let decided = self.decision.events.len();
+            self.settle_head_starts();
             if self.runs_at_most(Manner::Drain) {
                 self.judge_first_batch();
+                self.settle_head_starts();
             }
             if self.runs_at_most(Manner::Drain) {
                 self.release_conflicts();
@@ -84,6 +86,9 @@ impl Step<'_> {
     }
 
     pub(super) fn fail(&mut self, at: usize, reason: String) {
+        if self.state.ahead.contains_key(&at) {
+            return self.emit_for(at, TaskEvent::Stalled { reason });
+        }
         self.emit_for(at, TaskEvent::Failed { reason });
         self.block_dependents(at);
         if self.state.settings.on_failure == FailurePolicy::Stop {

@@ -9,6 +9,7 @@ mod budget;
 mod control;
 mod describe;
 mod event;
+mod head_start;
 mod life;
 mod queue;
 mod routing;
@@ -128,6 +129,7 @@ pub fn decide(state: &mut State, input: Input, now: Timestamp) -> Decision {
 pub fn obey(state: &mut State, command: Command) -> Result<Decision, Refusal> {
     let mut step = Step::new(state, Timestamp::MIN);
     step.obey(command)?;
+    step.settle_head_starts();
     Ok(step.decision)
 }
 

@@ -1,7 +1,7 @@
 //! Which task gets the next free agent slot, and what it is told.
 
 use super::event::TaskEvent;
-use super::state::{Phase, State, TaskState};
+use super::state::{HeadStart, Phase, State, TaskState};
 use super::{Effect, Step};
 use crate::config::FailurePolicy;
 use crate::job::{Assignment, AttemptRequest, Briefing, Landed, Report, Role};
@@ -10,8 +10,10 @@ impl Step<'_> {
     pub(super) fn fill_agent_slots(&mut self) {
         while self.state.busy.len() < self.state.settings.jobs {
             // Reviews go first: their work is nearer to landing.
-            let next = (self.state.line(Phase::AwaitingReview).chain(self.state.line(Phase::Ready)))
-                .find_map(|at| Some((at, self.assignment_for(at)?)));
+            let due = self.state.line(Phase::AwaitingReview).chain(self.state.line(Phase::Ready));
+            let assign = |(at, ahead): (usize, Vec<usize>)| Some((at, self.assignment_for(at, &ahead)?));
+            let next =
+                due.map(|at| (at, Vec::new())).find_map(assign).or_else(|| self.state.head_starts().find_map(assign));
             let Some((at, assignment)) = next else { return };
             let event = if assignment.role == Role::Review { TaskEvent::ReviewStarted } else { TaskEvent::Started };
             self.emit_for(at, event(assignment));
@@ -22,7 +24,7 @@ impl Step<'_> {
     }
 
     /// What the task would do now, if it may start.
-    fn assignment_for(&self, at: usize) -> Option<Assignment> {
+    fn assignment_for(&self, at: usize, ahead: &[usize]) -> Option<Assignment> {
         let state = &*self.state;
         let (task, history) = (&state.tasks[at].task, &state.tasks[at].history);
         let winding_down = state.failed_since_resume && state.settings.on_failure == FailurePolicy::Finish;
@@ -41,7 +43,7 @@ impl Step<'_> {
         let (preferences, effort) =
             if role == Role::Review { (&*state.settings.reviewer, None) } else { state.route(at) };
         let agent = if task.uses_agent() { Some(self.first_available(preferences)?) } else { None };
-        if !self.scope_is_free(at) || state.spent_budget(at).is_some() {
+        if !self.scope_is_free(at, ahead) || state.spent_budget(at).is_some() {
             return None;
         }
         let attempt = history.spent + u32::from(matches!(role, Role::Implement | Role::Repair));
@@ -55,10 +57,11 @@ impl Step<'_> {
             effort,
             probe,
             base: state.tip.clone(),
+            ahead: state.ids(ahead),
         })
     }
 
-    fn scope_is_free(&self, at: usize) -> bool {
+    fn scope_is_free(&self, at: usize, ahead: &[usize]) -> bool {
         let state = &*self.state;
         let wanted = &state.tasks[at];
         // A task that waits for a green tip must not keep out the one that would give it that.
@@ -66,7 +69,8 @@ impl Step<'_> {
             Phase::Working => true,
             phase => phase != Phase::Waiting && !state.holders.contains(&at),
         };
-        let mut holders = state.holders.iter().map(|&holder| &state.tasks[holder]);
+        let mut holders =
+            state.holders.iter().filter(|holder| !ahead.contains(holder)).map(|&holder| &state.tasks[holder]);
         wanted.scope.is_empty() || !holders.any(|other| bars(other) && other.scope.overlaps(&wanted.scope))
     }
 }
@@ -87,10 +91,12 @@ impl State {
         let landed = self.landed.iter().rev().map(|&at| &self.tasks[at]);
         let landed_since = landed
             .filter_map(|other| Some(Landed { task: other.task.clone(), commit: other.history.commit.clone()? }))
-            .take_while(|other| history.work.as_ref().is_some_and(|work| work.base != other.commit));
+            .take_while(|other| history.work_tip.as_ref().is_some_and(|tip| *tip != other.commit));
+        let ahead = assignment.ahead.iter().filter_map(|id| self.task(id)).filter(|held| !held.task.is_read_only());
         Some(Box::new(AttemptRequest {
             task: task.clone(),
             work: history.work.clone(),
+            ahead: ahead.filter_map(|held| held.history.work.clone()).collect(),
             session: history
                 .session
                 .clone()
@@ -105,6 +111,7 @@ impl State {
                 steers: history.steers.clone(),
                 steers_delivered: history.steers_delivered,
                 answers: history.answers.clone(),
+                recalled: history.head_start == HeadStart::Recalled,
                 note: history.note.clone(),
                 last_message: history.message.clone(),
                 checks: history.checks.clone(),

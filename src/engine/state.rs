@@ -42,6 +42,8 @@ pub struct State {
     pub(super) holders: BTreeSet<usize>,
     /// Tasks that have the turn to resolve their conflict.
     pub(super) resolvers: BTreeSet<usize>,
+    /// Each task with a head start, and the tasks that it builds on, until all of those have landed.
+    pub(super) ahead: BTreeMap<usize, Vec<usize>>,
     pub(super) failed_since_resume: bool,
 }
 
@@ -146,6 +148,21 @@ pub struct History {
     pub rejected_on: Option<CommitId>,
     /// Its work is being checked again unchanged, for the last time.
     pub reprieved: bool,
+    /// The tip when `work` was begun.
+    pub work_tip: Option<CommitId>,
+    pub head_start: HeadStart,
+    /// Why it fails, should the work that it had a head start on land.
+    pub held_failure: Option<String>,
+}
+
+/// A task that was recalled waits for its prerequisites from then on.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum HeadStart {
+    #[default]
+    Allowed,
+    /// Its work has yet to be carried off the code that was withdrawn.
+    Recalled,
+    Over,
 }
 
 impl History {

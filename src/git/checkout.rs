@@ -1,7 +1,5 @@
 //! The user's own working trees. Only `integrate` changes one.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::{Git, Repo, Result, paths};
@@ -14,19 +12,26 @@ impl Repo {
         Ok(paths(&status).iter().filter_map(|entry| entry.to_string_lossy().get(3..).map(String::from)).collect())
     }
 
-    /// The working tree that has this branch checked out.
-    pub fn checkout_of(&self, branch: &str) -> Result<Option<PathBuf>> {
-        let _turn = self.worktree_turn()?;
-        let listing = self.git(&["worktree", "list", "--porcelain", "-z"]).run()?;
-        let mut folder = None;
-        for field in listing.split(|&byte| byte == 0) {
-            if let Some(path) = field.strip_prefix(b"worktree ") {
-                folder = Some(PathBuf::from(OsStr::from_bytes(path)));
-            } else if field.strip_prefix(b"branch ") == Some(branch.as_bytes()) {
-                return Ok(folder);
-            }
-        }
-        Ok(None)
+    /// The user's working tree that has this branch checked out. Those directly in `pool` are not the user's.
+    pub fn checkout_of(&self, branch: &str, pool: &Path) -> Result<Option<PathBuf>> {
+        let linked =
+            dirs::if_found(fs_err::read_dir(self.common_dir.join("worktrees")))?.into_iter().flatten().flatten();
+        let is_users = |git_dir: &PathBuf| {
+            let link = std::fs::read_to_string(git_dir.join("gitdir"));
+            link.is_ok_and(|link| Path::new(link.trim_end()).ancestors().nth(2) != Some(pool))
+        };
+        let has_branch = |git_dir: PathBuf| {
+            let found = git2::Repository::open(git_dir).ok()?;
+            let head = found.find_reference("HEAD").ok()?;
+            found
+                .workdir()
+                .filter(|_| head.symbolic_target_bytes() == Some(branch.as_bytes()))
+                .map(|folder| folder.components().collect())
+        };
+        Ok([self.common_dir.clone()]
+            .into_iter()
+            .chain(linked.map(|entry| entry.path()).filter(is_users))
+            .find_map(has_branch))
     }
 
     /// Registers an empty worktree. They are added one at a time, since git trips over a half-made one.

@@ -11,7 +11,7 @@ pub struct Merge {
 impl Repo {
     /// Applies the change from `base` to `tree` on top of `onto`, whatever the history between them.
     pub fn apply_change(&self, base: &str, tree: &str, onto: &str) -> Result<Merge> {
-        if base == onto {
+        if self.tree_of(base)? == self.tree_of(onto)? {
             return Ok(Merge { tree: self.tree_of(tree)?, conflicts: Vec::new() });
         }
         // Two children of `base` have it as their merge base. `--merge-base` would need git 2.40.

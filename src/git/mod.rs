@@ -86,6 +86,7 @@ pub struct Repo {
 
 impl Repo {
     pub fn discover(folder: &Path) -> Result<Self> {
+        cache_large_trees();
         let handle = Repository::discover(folder).map_err(|error| match error.code() {
             git2::ErrorCode::NotFound => GitError::NoRepository(folder.into()),
             _ => error.into(),
@@ -141,6 +142,16 @@ impl Repo {
     fn with<T>(&self, call: impl FnOnce(&Repository) -> Result<T>) -> Result<T> {
         call(&self.handle.lock().unwrap_or_else(PoisonError::into_inner))
     }
+}
+
+/// Left alone, libgit2 reads a folder of more than about a hundred files again for every path in it.
+fn cache_large_trees() {
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    // SAFETY: it sets globals of libgit2's, and every use of libgit2 waits here until that is done.
+    ONCE.call_once(|| unsafe {
+        let _ = git2::opts::set_cache_object_limit(git2::ObjectType::Tree, 16 << 20);
+        let _ = git2::opts::set_cache_max_size(32 << 20);
+    });
 }
 
 fn oid(repo: &Repository, id: &str) -> Result<Oid> {

@@ -28,7 +28,9 @@ impl Jobs {
             .resolve(&into)?
             .ok_or_else(|| self.by_hand(format!("the branch {} is gone", short_name(&into))))?;
         let checkout = match &request.into {
-            Some(branch) => self.repo.checkout_of(branch)?.map(|folder| Repo::discover(&folder)).transpose()?,
+            Some(branch) => {
+                self.repo.checkout_of(branch, self.pool.folder())?.map(|folder| Repo::discover(&folder)).transpose()?
+            }
             None => Some(self.repo.clone()),
         };
         let (mut commit, mut notes) = (head.clone(), Vec::new());
@@ -137,7 +139,9 @@ impl Jobs {
                 effort: None,
                 probe: false,
                 base: base.clone(),
+                ahead: Vec::new(),
             },
+            ahead: Vec::new(),
             work: Some(Work::new(branch_ref(&self.run), request.tip.clone(), base)),
             session: None,
             accepted_paths: Vec::new(),

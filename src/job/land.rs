@@ -48,9 +48,8 @@ impl Jobs {
     fn move_branch(&self, request: &LandRequest) -> Result<()> {
         let branch = branch_ref(&self.run);
         // Moved under a checkout, the branch would show there as a staged undoing of the task.
-        let is_users = |folder: &std::path::PathBuf| folder.parent() != Some(self.pool.folder());
         if self.repo.resolve(&branch)?.as_ref() == Some(&request.from)
-            && let Some(folder) = self.repo.checkout_of(&branch)?.filter(is_users)
+            && let Some(folder) = self.repo.checkout_of(&branch, self.pool.folder())?
         {
             let cause = format!("{} is checked out in {}, so it was not moved", branch_of(&self.run), folder.display());
             return Err(Problem::new(ProblemKind::Repository, cause).hint("run `git switch --detach` there").into());

@@ -80,6 +80,9 @@ pub struct Assignment {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub probe: bool,
     pub base: CommitId,
+    /// With a head start, the queued tasks whose work it finds on top of `base`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ahead: Vec<TaskId>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -88,6 +91,8 @@ pub struct AttemptRequest {
     pub assignment: Assignment,
     /// Earlier work: to build on or, for a reviewer, to judge.
     pub work: Option<Work>,
+    /// That of the tasks in the assignment's `ahead`.
+    pub ahead: Vec<Work>,
     pub session: Option<Session>,
     /// Paths outside the scope that the user has accepted.
     pub accepted_paths: Vec<String>,
@@ -104,6 +109,8 @@ pub struct Briefing {
     pub setback: Option<Setback>,
     /// The work that met that setback.
     pub rejected: Option<Work>,
+    /// The earlier work was built on code that did not land.
+    pub recalled: bool,
     pub note: Option<String>,
     /// What the user has said to the task's agents.
     pub steers: Vec<String>,

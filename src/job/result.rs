@@ -57,6 +57,8 @@ pub enum Outcome {
     Outage(Outage),
     /// The program stopped itself at what was left of the budget.
     OverBudget,
+    /// The prerequisites that it was to get a head start on conflict with the tip, or each other.
+    Premature,
     #[default]
     Interrupted,
     /// The task cannot go on, and no agent could mend that: its set-up failed, say.

@@ -83,6 +83,13 @@ impl Family {
         Ok(found)
     }
 
+    pub fn end_patiently(self) -> io::Result<Vec<String>> {
+        self.end(|pause| {
+            std::thread::sleep(pause);
+            true
+        })
+    }
+
     fn signal(&mut self, signal: Option<Signal>) -> io::Result<Vec<String>> {
         let mut table = System::new().map_err(io::Error::other)?;
         let detail = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
@@ -118,10 +125,7 @@ impl Family {
 pub fn evict(roll: &Path) -> io::Result<Vec<String>> {
     let lines = dirs::if_found(fs_err::read_to_string(roll))?.unwrap_or_default();
     let roots = lines.lines().filter_map(|line| serde_json::from_str(line).ok());
-    Family::new(roots, &mark_prefix(roll)).end(|pause| {
-        std::thread::sleep(pause);
-        true
-    })
+    Family::new(roots, &mark_prefix(roll)).end_patiently()
 }
 
 #[cfg(test)]

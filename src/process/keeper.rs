@@ -1,146 +1,168 @@
-//! The keeper's side. Its stdin is the socket to the runner, and the command inherits its stdout and stderr.
+//! The keeper's side. Its stdin is the socket to the runner, for which it keeps one command after another.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::fd::AsFd;
+use std::io::{self, Write};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{ChildStdin, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::time::Duration;
-use std::{env, thread};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use rustix::process::{WaitOptions, wait};
-use serde::{Deserialize, Serialize};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::family::{Family, Identity, MARK};
+use super::orders::{Brief, Order, Orders, Report};
 use super::{Exit, Leftovers, platform};
 
 pub const SUBCOMMAND: &str = "__keep";
 /// Time for a pipeline's last stages to flush before they count as leftovers.
 const SETTLING: Duration = Duration::from_millis(100);
 
-/// What the runner sends after the brief, each as a line of JSON. The socket's closing means the same as `Stop`.
-#[derive(Serialize, Deserialize)]
-pub(super) enum Order {
-    /// This many bytes for the command's stdin follow the line.
-    Input(usize),
-    CloseInput,
-    Stop,
-    Hurry,
-}
-
-/// The first line.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Brief {
-    pub leftovers: Leftovers,
-    pub roll: Option<PathBuf>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(super) struct Report {
-    pub exit: Exit,
-    pub leftovers: Vec<String>,
-}
-
 enum News {
-    Exited(Exit),
-    Childless,
-    Stop,
-    Hurry,
+    Order(Order, Vec<u8>, Vec<OwnedFd>),
+    ChildEnded,
+    /// The runner is gone, or this keeper was asked to die. It first ends what it keeps.
+    Dismissed,
 }
 
-/// Runs the command in this process's arguments, and reports how it ended.
+struct Keeper {
+    news: Receiver<News>,
+    sees_all_descendants: bool,
+    is_dismissed: bool,
+}
+
 pub fn keep() -> io::Result<()> {
     // Out of the terminal's reach: Ctrl-C is for the runner to act on.
     rustix::process::setsid()?;
     let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let report = supervise(BufReader::new(socket.try_clone()?))?;
-    socket.write_all(&serde_json::to_vec(&report)?)
+    let mut keeper = Keeper {
+        news: listen(socket.try_clone()?)?,
+        sees_all_descendants: platform::adopt_orphans(),
+        is_dismissed: false,
+    };
+    while !keeper.is_dismissed {
+        // Any other order came too late for the last command.
+        if let Some(News::Order(Order::Begin(brief), _, streams)) = keeper.next(Duration::MAX) {
+            let (exit, leftovers) = keeper.supervise(&brief, streams)?;
+            // What was spared must not be ended along with a later command.
+            keeper.is_dismissed |= reap(None).has_children;
+            socket.write_all(&serde_json::to_vec(&Report { exit, leftovers, is_free: !keeper.is_dismissed })?)?;
+        }
+    }
+    Ok(())
 }
 
-fn supervise(mut orders: BufReader<UnixStream>) -> io::Result<Report> {
-    let brief: Brief = read_line(&mut orders)?;
-    // Asked to die, a keeper first ends what it keeps.
-    let mut signals = Signals::new([SIGTERM, SIGHUP, SIGINT])?;
-
-    let sees_all_descendants = platform::adopt_orphans();
-    let mut arguments = env::args_os().skip(2);
-    let mut command = Command::new(arguments.next().unwrap_or_default());
-    let mut child = match command.args(arguments).stdin(Stdio::piped()).process_group(0).spawn() {
-        Ok(child) => child,
-        Err(error) => return Ok(Report { exit: Exit::NotStarted(error.to_string()), leftovers: Vec::new() }),
-    };
-    if let Some((roll, identity)) = brief.roll.and_then(|roll| Some((roll, Identity::of(child.id())?))) {
-        // On a full disk the mark alone has to do.
-        let _ = identity.enrol(&roll);
-    }
-    let (sender, news) = mpsc::channel();
-    let (stdin, pid, reaped, signalled) = (child.stdin.take(), child.id(), sender.clone(), sender.clone());
-    let (feeder, input) = mpsc::channel::<Vec<u8>>();
-    // The command need not read its input, so writing it must hold nothing else up.
-    thread::spawn(move || stdin.map(|mut stdin| input.iter().try_for_each(|bytes| stdin.write_all(&bytes))));
-    thread::spawn(move || reap(pid, &reaped));
-    thread::spawn(move || signals.forever().try_for_each(|_| signalled.send(News::Stop)));
+fn listen(socket: UnixStream) -> io::Result<Receiver<News>> {
+    let ((sender, news), mut signals) = (mpsc::channel(), Signals::new([SIGCHLD, SIGTERM, SIGHUP, SIGINT])?);
+    let (signalled, mut orders) = (sender.clone(), Orders::new(socket));
+    let meaning = |signal| if signal == SIGCHLD { News::ChildEnded } else { News::Dismissed };
+    thread::spawn(move || signals.forever().all(|signal| signalled.send(meaning(signal)).is_ok()));
     thread::spawn(move || {
-        let _ = relay(orders, Some(feeder), &sender);
-        sender.send(News::Stop)
+        while orders.next().is_ok_and(|(order, bytes, fds)| sender.send(News::Order(order, bytes, fds)).is_ok()) {}
+        sender.send(News::Dismissed).is_ok()
     });
-
-    let exit = match news.recv() {
-        Ok(News::Exited(exit)) => exit,
-        _ => Exit::Cancelled,
-    };
-    let nothing_to_end = exit != Exit::Cancelled
-        && (brief.leftovers == Leftovers::Spare
-            || matches!(news.recv_timeout(SETTLING), Ok(News::Childless)) && sees_all_descendants);
-    let found = if nothing_to_end { Vec::new() } else { end_family(&news)? };
-    Ok(Report { leftovers: if exit == Exit::Cancelled { Vec::new() } else { found }, exit })
+    Ok(news)
 }
 
-fn end_family(news: &Receiver<News>) -> io::Result<Vec<String>> {
-    let mark = env::var(MARK).map_err(io::Error::other)?;
-    Family::new(Identity::of(std::process::id()), &mark)
-        .end(|pause| !matches!(news.recv_timeout(pause), Ok(News::Hurry)))
+impl Keeper {
+    fn next(&mut self, timeout: Duration) -> Option<News> {
+        self.news.recv_timeout(timeout).ok().inspect(|news| self.is_dismissed |= matches!(news, News::Dismissed))
+    }
+
+    /// How the command ended, and what it left behind.
+    fn supervise(&mut self, brief: &Brief, streams: Vec<OwnedFd>) -> io::Result<(Exit, Vec<String>)> {
+        let [stdout, stderr] = streams.try_into().map_err(|_| io::Error::other("the command's pipes were lost"))?;
+        let spawned = (Command::new(&brief.program).args(&brief.arguments).current_dir(&brief.folder))
+            .env("PWD", &brief.folder)
+            .envs(brief.environment.iter().cloned())
+            .env(MARK, &brief.mark)
+            .stdin(Stdio::piped())
+            .stdout(stdout)
+            .stderr(stderr)
+            .process_group(0)
+            .spawn();
+        let mut child = match spawned {
+            Ok(child) => child,
+            Err(error) => return Ok((Exit::NotStarted(error.to_string()), Vec::new())),
+        };
+        if let Some((roll, identity)) = brief.roll.as_ref().and_then(|roll| Some((roll, Identity::of(child.id())?))) {
+            // On a full disk the mark alone has to do.
+            let _ = identity.enrol(roll);
+        }
+        let exit = self.attend(child.id(), Feeder { stdin: child.stdin.take(), queue: None });
+        if exit != Exit::Cancelled
+            && (brief.leftovers == Leftovers::Spare || self.settles() && self.sees_all_descendants)
+        {
+            return Ok((exit, Vec::new()));
+        }
+        let found = Family::new(Identity::of(std::process::id()), &brief.mark)
+            .end(|pause| !matches!(self.next(pause), Some(News::Order(Order::Hurry, ..))))?;
+        Ok(if exit == Exit::Cancelled { (exit, Vec::new()) } else { (exit, found) })
+    }
+
+    fn attend(&mut self, command: u32, mut feeder: Feeder) -> Exit {
+        loop {
+            match self.next(Duration::MAX) {
+                Some(News::Order(Order::Input(_), bytes, _)) => feeder.feed(bytes),
+                Some(News::Order(Order::CloseInput, ..)) => feeder = Feeder::default(),
+                Some(News::ChildEnded) => match reap(Some(command)).exit {
+                    Some(exit) => return exit,
+                    None => continue,
+                },
+                _ => return Exit::Cancelled,
+            }
+        }
+    }
+
+    /// Whether every child is gone after a moment.
+    fn settles(&mut self) -> bool {
+        let deadline = Instant::now() + SETTLING;
+        while reap(None).has_children {
+            if self.next(deadline.saturating_duration_since(Instant::now())).is_none() {
+                return false;
+            }
+        }
+        true
+    }
 }
 
-fn reap(command: u32, news: &Sender<News>) -> Result<(), mpsc::SendError<News>> {
+/// The command need not read its input, so writing it must hold nothing else up.
+#[derive(Default)]
+struct Feeder {
+    stdin: Option<ChildStdin>,
+    queue: Option<Sender<Vec<u8>>>,
+}
+
+impl Feeder {
+    fn feed(&mut self, bytes: Vec<u8>) {
+        if let Some(mut stdin) = self.stdin.take_if(|_| !bytes.is_empty()) {
+            let (queue, input) = mpsc::channel::<Vec<u8>>();
+            thread::spawn(move || input.iter().try_for_each(|bytes| stdin.write_all(&bytes)));
+            self.queue = Some(queue);
+        }
+        self.queue.take_if(|queue| queue.send(bytes).is_err());
+    }
+}
+
+struct Reaped {
+    /// That of the command, if it was among them.
+    exit: Option<Exit>,
+    has_children: bool,
+}
+
+fn reap(command: Option<u32>) -> Reaped {
+    let mut exit = None;
     loop {
-        match wait(WaitOptions::empty()) {
-            Ok(Some((pid, status))) if pid.as_raw_pid() as u32 == command => {
+        match wait(WaitOptions::NOHANG) {
+            Ok(Some((pid, status))) if Some(pid.as_raw_pid() as u32) == command => {
                 let signal = status.terminating_signal().map(Exit::Signal);
-                news.send(News::Exited(signal.unwrap_or(Exit::Code(status.exit_status().unwrap_or(-1)))))?;
+                exit = signal.or(Some(Exit::Code(status.exit_status().unwrap_or(-1))));
             }
-            Ok(_) | Err(rustix::io::Errno::INTR) => {}
-            Err(_) => return news.send(News::Childless),
+            Ok(Some(_)) | Err(rustix::io::Errno::INTR) => {}
+            other => return Reaped { exit, has_children: other.is_ok() },
         }
     }
-}
-
-/// Returns when the runner is gone.
-fn relay(
-    mut orders: BufReader<UnixStream>,
-    mut feeder: Option<Sender<Vec<u8>>>,
-    news: &Sender<News>,
-) -> io::Result<()> {
-    loop {
-        match read_line(&mut orders)? {
-            Order::Input(length) => {
-                let mut bytes = vec![0; length];
-                orders.read_exact(&mut bytes)?;
-                feeder.take_if(|feeder| feeder.send(bytes).is_err());
-            }
-            Order::CloseInput => feeder = None,
-            Order::Stop => news.send(News::Stop).map_err(io::Error::other)?,
-            Order::Hurry => news.send(News::Hurry).map_err(io::Error::other)?,
-        }
-    }
-}
-
-fn read_line<T: serde::de::DeserializeOwned>(orders: &mut BufReader<UnixStream>) -> io::Result<T> {
-    let mut line = String::new();
-    orders.read_line(&mut line)?;
-    Ok(serde_json::from_str(&line)?)
 }

@@ -30,7 +30,7 @@ impl Log {
             tracing::debug!("{error}");
         }
         self.written += bytes.len();
-        self.tail.extend(bytes);
+        self.tail.extend(&bytes[bytes.len().saturating_sub(TAIL_BYTES)..]);
         self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
     }
 

@@ -8,8 +8,10 @@ mod family;
 pub mod keeper;
 mod lines;
 mod log;
+mod orders;
 mod platform;
 mod port;
+mod staff;
 mod supervise;
 
 use std::ffi::OsString;
@@ -26,6 +28,7 @@ pub use log::Log;
 pub use platform::{become_daemon, own_command, raise_file_limit};
 pub use port::Port;
 use serde::{Deserialize, Serialize};
+pub use staff::dismiss_keepers;
 
 use crate::secrets::Secrets;
 

@@ -1,78 +1,58 @@
 //! The runner's side: starts a keeper, reads the command's output, and owns its deadlines.
 
-use std::io::{self, PipeReader, Read, Write};
-use std::os::fd::{AsFd, OwnedFd};
+use std::io::{self, PipeReader, Read};
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use super::family::{self, Family};
-use super::keeper::{self, Brief, Order, Report};
-use super::{Activity, Cancel, Channel, Ended, Exit, Input, Partner, Process, own_command, wait_readable};
+use super::orders::{Brief, Order, Report};
+use super::staff::Hire;
+use super::{Activity, Cancel, Channel, Ended, Exit, Input, Leftovers, Partner, Process, wait_readable};
 
 /// How long a program may stay alive after it has given its result.
 const LINGER: Duration = Duration::from_secs(5);
 /// More than the pipes hold, yet an end to the output of a helper that was spared.
 const LAST_READS: usize = 64;
 
-/// Set by git for its hooks. In a child, they would aim git at the wrong repository.
-const GIT_REPOSITORY_VARIABLES: [&str; 13] = [
-    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-    "GIT_COMMON_DIR",
-    "GIT_CONFIG",
-    "GIT_DIR",
-    "GIT_GRAFT_FILE",
-    "GIT_IMPLICIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_NO_REPLACE_OBJECTS",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_PREFIX",
-    "GIT_REPLACE_REF_BASE",
-    "GIT_SHALLOW_FILE",
-    "GIT_WORK_TREE",
-];
-
 pub fn run(process: Process, cancel: &Cancel, partner: &mut dyn Partner) -> io::Result<Ended> {
     tracing::debug!("running {:?} in {}", process.program, process.folder.display());
     if cancel.is_cancelled() {
         return Ok(Ended { exit: Exit::Cancelled, leftovers: Vec::new() });
     }
-    let (socket, theirs) = UnixStream::pair()?;
-    let (stdout, stderr) = (io::pipe()?, io::pipe()?);
+    let (keeper, stdout, stderr) = (Hire::new()?, io::pipe()?, io::pipe()?);
     let mark = family::new_mark(process.roll.as_deref());
-    let mut command = own_command(keeper::SUBCOMMAND)?;
-    for name in GIT_REPOSITORY_VARIABLES {
-        command.env_remove(name);
-    }
-    command.arg(&process.program).args(&process.arguments).current_dir(&process.folder);
-    command.env("PWD", &process.folder).envs(process.environment.clone()).env(family::MARK, &mark);
-    let spawned = command.stdin(OwnedFd::from(theirs)).stdout(stdout.1).stderr(stderr.1).spawn();
-    // It holds the child's ends of the pipes.
-    drop(command);
-    let mut keeper = match spawned {
-        Err(error) if error.kind() == io::ErrorKind::ArgumentListTooLong => {
-            return Ok(Ended { exit: Exit::NotStarted(error.to_string()), leftovers: Vec::new() });
-        }
-        spawned => spawned?,
+    let brief = Brief {
+        program: process.program.clone(),
+        arguments: process.arguments.clone(),
+        folder: process.folder.clone().into(),
+        environment: process.environment.clone(),
+        mark: mark.clone(),
+        leftovers: process.leftovers,
+        // Git keeps its environment, so its mark is enough to find it by.
+        roll: process.roll.clone().filter(|_| process.leftovers == Leftovers::End),
     };
+    Order::Begin(brief).send(&keeper.socket, &[], &[stdout.1.as_fd(), stderr.1.as_fd()])?;
+    drop((stdout.1, stderr.1));
 
     let stream = |channel, pipe| Stream { channel, pipe: Some(pipe), held: Vec::new() };
     let streams = [stream(Channel::Stdout, stdout.0), stream(Channel::Stderr, stderr.0)];
-    let ended =
-        Watch { process: &process, socket, streams, partner, buffer: vec![0; 64 << 10], clock: Clock::new(&process) }
-            .run(cancel);
-    keeper.wait()?;
-    if ended.is_err() {
-        Family::new([], &mark).end(|pause| {
-            std::thread::sleep(pause);
-            true
-        })?;
+    let (buffer, clock) = (vec![0; 64 << 10], Clock::new(&process));
+    match (Watch { process: &process, socket: &keeper.socket, streams, partner, buffer, clock }).run(cancel) {
+        Ok(Report { exit, leftovers, is_free }) => {
+            is_free.then(|| keeper.release());
+            Ok(Ended { exit, leftovers })
+        }
+        Err(error) => {
+            drop(keeper);
+            Family::new([], &mark).end_patiently().and(Err(error))
+        }
     }
-    ended
 }
 
 struct Watch<'a> {
     process: &'a Process,
-    socket: UnixStream,
+    socket: &'a UnixStream,
     streams: [Stream; 2],
     partner: &'a mut dyn Partner,
     buffer: Vec<u8>,
@@ -87,10 +67,9 @@ struct Stream {
 }
 
 impl Watch<'_> {
-    fn run(mut self, cancel: &Cancel) -> io::Result<Ended> {
-        self.send(&Brief { leftovers: self.process.leftovers, roll: self.process.roll.clone() }, &[]);
+    fn run(mut self, cancel: &Cancel) -> io::Result<Report> {
         let verdict = self.attend(cancel)?;
-        let mut reports = serde_json::Deserializer::from_reader(io::BufReader::new(&self.socket)).into_iter::<Report>();
+        let mut reports = serde_json::Deserializer::from_reader(io::BufReader::new(self.socket)).into_iter::<Report>();
         let report = reports.next().and_then(Result::ok).ok_or_else(|| {
             io::Error::other(format!(
                 "the process that supervised `{}` was killed",
@@ -105,8 +84,7 @@ impl Watch<'_> {
             }
         }
         self.streams.iter().for_each(|stream| self.partner.hear(stream.channel, &stream.held));
-        let exit = verdict.filter(|_| report.exit == Exit::Cancelled).unwrap_or(report.exit);
-        Ok(Ended { exit, leftovers: report.leftovers })
+        Ok(Report { exit: verdict.filter(|_| report.exit == Exit::Cancelled).unwrap_or(report.exit), ..report })
     }
 
     /// Runs until the keeper reports. Gives the reason, if the keeper was told to stop the command.
@@ -144,8 +122,8 @@ impl Watch<'_> {
     }
 
     /// A keeper that is gone needs no order, and its report or the lack of one tells why.
-    fn send(&self, line: &impl serde::Serialize, payload: &[u8]) {
-        let _ = (&self.socket).write_all(&[format!("{}\n", serde_json::json!(line)).as_bytes(), payload].concat());
+    fn send(&self, order: &Order, payload: &[u8]) {
+        let _ = order.send(self.socket, payload, &[]);
     }
 
     fn fd(&self, index: usize) -> Option<std::os::fd::BorrowedFd<'_>> {

@@ -63,7 +63,7 @@ impl Project {
         };
         let wanted: HashMap<_, _> = tasks.iter().map(|task| (key(task), &task.id)).collect();
         for run in store.runs()? {
-            if self.repo.resolve(&branch_ref(&run))?.is_none() {
+            if store.is_closed(&run)? || self.repo.resolve(&branch_ref(&run))?.is_none() {
                 continue;
             }
             let (state, alive) = (store.replay(&run)?.state, Presence::of(self.repo.common_dir(), &run)?.is_alive());

@@ -104,6 +104,13 @@ impl Store {
         Ok(query.query_row([run], |row| row.get::<_, i64>(0)).optional()?.unwrap_or(0) as u64)
     }
 
+    /// Whether the last that happened was to complete the run and integrate it, in either order. It takes no replay.
+    pub fn is_closed(&self, run: &str) -> Result<bool> {
+        let last = self.events(run, self.last_seq(run)?.saturating_sub(2), 2)?;
+        Ok(last.iter().any(|event| event.kind == "run.integrated")
+            && last.iter().any(|event| event.kind == "run.finished" && event.data["state"] == "completed"))
+    }
+
     /// Stores all of the events or none. `after` is the last `seq` that the writer knows of.
     pub fn append(&mut self, run: &str, after: u64, events: &[Event]) -> Result<()> {
         let transaction = self.database.transaction_with_behavior(TransactionBehavior::Immediate)?;

@@ -138,7 +138,7 @@ impl Lease {
         self.record.git_dir = added.git_dir().strip_prefix(self.repo.common_dir()).ok().map(PathBuf::from);
         self.record.shape = self.shape();
         self.remember()?;
-        self.reset(commit, cancel).or_else(|error| {
+        self.switch_to(commit, cancel).or_else(|error| {
             self.discard()?;
             match error {
                 WorktreeError::Git(error @ GitError::Command { .. }) => Err(WorktreeError::Setup(error.to_string())),
@@ -163,8 +163,13 @@ impl Lease {
         for name in UNFINISHED {
             dirs::remove(&self.git_dir().join(name))?;
         }
-        self.git(&["checkout", "--quiet", "--detach", "--force", commit, "--"]).until(cancel).run()?;
+        self.switch_to(commit, cancel)?;
         self.git(&["clean", "--quiet", "-d", "--force", "--force"]).until(cancel).run()?;
+        Ok(())
+    }
+
+    fn switch_to(&self, commit: &str, cancel: &Cancel) -> Result<()> {
+        self.git(&["checkout", "--quiet", "--detach", "--force", commit, "--"]).until(cancel).run()?;
         Ok(())
     }
 

@@ -9,6 +9,7 @@ mod control;
 mod crashes;
 mod formats;
 mod harnesses;
+mod head_start;
 mod integrating;
 mod journal;
 mod plans;

@@ -187,7 +187,7 @@ fn a_subscriber_misses_nothing_across_a_stop_and_another_clients_resume() {
     assert_eq!(steerer.call("run/resume", json!({}))["tasks"], 1);
     watcher.live.find(|message| message["params"]["data"]["number"] == 2);
     project.stage.release("a");
-    watcher.live.find(|message| message["method"] == "run/output" && message["params"]["text"] == "working");
+    watcher.live.find(|message| message["method"] == "run/output" && message["params"]["text"] == "working\n");
     project.stage.release("b");
     watcher.live.find(|message| message["params"]["data"]["state"] == "completed");
 

@@ -60,6 +60,7 @@ impl Simulation {
             passed: BTreeSet::new(),
             saved: BTreeMap::new(),
             judged: BTreeMap::new(),
+            void: BTreeSet::new(),
         };
         Self {
             world,
@@ -85,6 +86,7 @@ impl Simulation {
                 .get(random.usize(..8))
                 .copied()
                 .unwrap_or(FailurePolicy::Block),
+            head_start: random.u8(..5) > 0,
             ..Settings::default()
         };
         let base = [Base::Red, Base::RedWithReports].get(random.usize(..6)).copied().unwrap_or(Base::Green);
@@ -141,6 +143,12 @@ impl Simulation {
     }
 
     fn enact(&mut self, decision: Decision) {
+        for event in &decision.events {
+            if let Event::Task(id, TaskEvent::Recalled { .. }) = event {
+                self.world.judged.remove(id);
+                self.world.void.extend(self.state.task(id).unwrap().history.assignment.is_some().then(|| id.clone()));
+            }
+        }
         self.journal.extend(decision.events);
         for effect in decision.effects {
             let id = match &effect {
@@ -224,11 +232,15 @@ impl Simulation {
         let present = self.world.tasks_in(&request.assignment.base);
         for need in request.task.needs.iter().filter(|_| request.assignment.role != Role::Review) {
             assert!(
-                present.contains(need) || self.state.task(need).unwrap().phase == Phase::Skipped,
+                present.contains(need)
+                    || request.assignment.ahead.contains(need)
+                    || self.state.task(need).unwrap().phase == Phase::Skipped,
                 "started without {need}"
             );
         }
         assert!(!self.world.tasks_in(&self.world.branch).contains(&request.task.id), "landed work is done again");
+        assert!(request.assignment.ahead.is_empty() || self.state.settings.head_start);
+        assert!(request.assignment.ahead.iter().all(|id| self.state.task(id).unwrap().phase == Phase::Queued));
         assert!(self.state.busy.len() <= self.state.settings.jobs);
     }
 
@@ -236,6 +248,10 @@ impl Simulation {
         let (state, branch) = (&self.state, &self.world.commits[&self.world.branch]);
         assert!(!self.world.has_bug(&self.world.branch), "the tip is red");
         assert_eq!(branch.len(), self.world.tasks_in(&self.world.branch).len(), "a task landed twice");
+        for (at, piece) in branch.iter().enumerate() {
+            let is_before = |serial: &usize| branch[..at].iter().any(|earlier| earlier.serial == *serial);
+            assert!(piece.built_on.values().all(is_before), "{} landed on work that did not", piece.task);
+        }
         let landed: Vec<String> = self.world.commits[&state.tip].iter().map(|piece| piece.task.clone()).collect();
         assert_eq!(landed, state.ids(&state.landed));
         assert!(state.tip == self.world.branch || state.is_landing());
@@ -310,13 +326,14 @@ fn the_promises_hold_in_random_runs() {
                     "AgentResting",
                     "Accepted",
                     "Blocked",
+                    "Recalled",
                 ]
                 .into_iter()
                 .filter(move |kind| text.contains(kind))
             }));
         }
     }
-    assert_eq!(kinds.len(), 8, "the runs reached only {kinds:?}");
+    assert_eq!(kinds.len(), 9, "the runs reached only {kinds:?}");
 }
 
 #[test]

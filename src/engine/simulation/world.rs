@@ -33,8 +33,10 @@ pub enum Base {
 #[derive(Clone, Debug)]
 pub struct Piece {
     pub task: String,
+    /// Tells it from other versions of the same change.
+    pub serial: usize,
     pub buggy: bool,
-    pub built_on: BTreeSet<String>,
+    pub built_on: BTreeMap<String, usize>,
 }
 
 pub struct World {
@@ -49,6 +51,8 @@ pub struct World {
     pub saved: BTreeMap<String, Work>,
     /// Agent runs that came to a verdict, and so may cost an attempt.
     pub judged: BTreeMap<String, u32>,
+    /// Tasks whose agent was recalled while at work.
+    pub void: BTreeSet<String>,
 }
 
 impl World {
@@ -102,6 +106,10 @@ impl World {
         let (id, assignment) = (&request.task.id, &request.assignment);
         assert_eq!(request.work.as_ref(), self.saved.get(id), "an attempt must be given the latest saved work");
         let nature = self.natures[id].clone();
+        let is_void = self.void.remove(id);
+        let Some(base) = self.base_of(request) else {
+            return AttemptResult { outcome: Outcome::Premature, ..AttemptResult::default() };
+        };
         let stumbles = nature.erratic && self.random.bool();
         let cause = self.random.choice([OutageCause::Login, OutageCause::Quota, OutageCause::Network]).unwrap();
         let reach = self.random.choice([Reach::Model, Reach::Program]).unwrap();
@@ -126,16 +134,25 @@ impl World {
             return AttemptResult { outcome, ..AttemptResult::default() };
         }
         let judged = self.judged.entry(id.clone()).or_default();
-        *judged += u32::from(
-            assignment.role != Role::Resolve && matches!(outcome, Outcome::Delivered | Outcome::Rejected { .. }),
-        );
-        let piece =
-            Piece { task: id.clone(), buggy: *judged <= nature.bugs, built_on: self.tasks_in(&assignment.base) };
-        let commit = self.commit([self.commits[&assignment.base].clone(), vec![piece]].concat());
+        *judged += u32::from(assignment.role != Role::Resolve && !is_void && outcome.is_judged());
+        let (buggy, serial) = (*judged <= nature.bugs, self.commits.len());
+        let built_on = self.commits[&base].iter().map(|piece| (piece.task.clone(), piece.serial)).collect();
+        let piece = Piece { task: id.clone(), serial, buggy, built_on };
+        let commit = self.commit([self.commits[&base].clone(), vec![piece]].concat());
         let reference = work_ref("run", id, assignment.number);
-        let work = Work::new(reference, commit, assignment.base.clone());
+        let work = Work::new(reference, commit, base);
         self.saved.insert(id.clone(), work.clone());
         AttemptResult { outcome, work: Some(work), ..AttemptResult::default() }
+    }
+
+    fn base_of(&mut self, request: &AttemptRequest) -> Option<CommitId> {
+        let change = |work: &Work| Change { task: request.task.clone(), work: Some(work.clone()) };
+        let onto = request.assignment.base.clone();
+        let merged =
+            self.merge(&MergeRequest { onto: onto.clone(), changes: request.ahead.iter().map(change).collect() });
+        merged
+            .into_iter()
+            .try_fold(onto, |_, merged| if let Merged::Commit(commit) = merged { Some(commit) } else { None })
     }
 
     fn merge(&mut self, request: &MergeRequest) -> Vec<Merged> {
@@ -144,7 +161,7 @@ impl World {
             let piece = self.commits[&change.work.as_ref().unwrap().commit].last().unwrap().clone();
             let file = self.natures[&piece.task].file;
             let clashes =
-                |other: &Piece| self.natures[&other.task].file == file && !piece.built_on.contains(&other.task);
+                |other: &Piece| self.natures[&other.task].file == file && !piece.built_on.contains_key(&other.task);
             if let Some(file) = file.filter(|_| pieces.iter().any(clashes)) {
                 return Merged::Conflict(vec![file.to_string()]);
             }
@@ -156,7 +173,7 @@ impl World {
 
     pub fn has_bug(&self, commit: &str) -> bool {
         let pieces = &self.commits[commit];
-        let ignores = |one: &Piece, other: &Piece| !one.built_on.contains(&other.task);
+        let ignores = |one: &Piece, other: &Piece| !one.built_on.contains_key(&other.task);
         let clash = |one: &Piece, other: &Piece| {
             self.natures[&one.task].rival.as_ref() == Some(&other.task) && ignores(one, other) && ignores(other, one)
         };

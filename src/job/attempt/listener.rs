@@ -73,16 +73,17 @@ impl<'a, 'b> Listener<'a, 'b> {
 
     pub fn finish(mut self) -> Result<Heard<'b>, PluginError> {
         for channel in [Channel::Stdout, Channel::Stderr] {
-            let last = self.lines[channel as usize].finish();
-            self.deliver(channel, last);
+            std::mem::take(&mut self.lines[channel as usize]).finish(|last| self.deliver(channel, last));
         }
         self.error.map_or(Ok(Heard { harness: self.harness, unheard: self.unheard.into() }), Err)
     }
 
-    fn deliver(&mut self, channel: Channel, lines: Option<String>) {
-        let Some(lines) = lines.filter(|_| self.error.is_none()) else { return };
+    fn deliver(&mut self, channel: Channel, lines: &str) {
+        if self.error.is_some() {
+            return;
+        }
         let channel = if channel == Channel::Stdout { api::Channel::Stdout } else { api::Channel::Stderr };
-        match self.harness.receive(channel, &lines) {
+        match self.harness.receive(channel, lines) {
             Ok(events) => events.into_iter().for_each(|event| self.follow(event)),
             Err(error) => self.error = Some(error),
         }
@@ -151,8 +152,9 @@ impl<'a, 'b> Listener<'a, 'b> {
 impl Partner for Listener<'_, '_> {
     fn hear(&mut self, channel: Channel, bytes: &[u8]) {
         self.raw.write(bytes);
-        let lines = self.lines[channel as usize].push(bytes);
-        self.deliver(channel, lines);
+        let mut lines = std::mem::take(&mut self.lines[channel as usize]);
+        lines.push(bytes, |whole| self.deliver(channel, whole));
+        self.lines[channel as usize] = lines;
     }
 
     fn activity(&self) -> Activity {

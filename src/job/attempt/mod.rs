@@ -11,22 +11,24 @@ mod message;
 mod prompt;
 mod review;
 mod scope;
+mod start;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use start::Start;
 
 use super::{
     AttemptRequest, AttemptResult, JobError, Jobs, Line, Outcome, Result, Role, Setback, Work, task_folder, work_ref,
 };
 use crate::dirs;
-use crate::git::{Edit, Merge, TreeId};
-use crate::plan::Scope;
+use crate::git::TreeId;
 use crate::process::{Cancel, Exit, Log, Port, Process};
 use crate::worktree::{Lease, Snapshot, Use, WorktreeError};
 
 #[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 struct Progress {
     /// `Delivered` here means only that the agent finished.
     result: AttemptResult,
@@ -35,7 +37,11 @@ struct Progress {
     shared_state: BTreeMap<String, Option<String>>,
     /// What the worktree held when the agent came.
     start: Option<TreeId>,
+    /// That differed from the base.
+    continues: bool,
     conflicts: Vec<String>,
+    /// Files whose earlier edits could not be carried past a recall.
+    left_out: Vec<String>,
     regenerate: Vec<String>,
     /// The engine was told of this assignment's end before its work could be saved.
     unsaved: bool,
@@ -73,13 +79,14 @@ impl<'a> Attempt<'a> {
     fn perform(&mut self, cancel: &Cancel, line: &Line) -> Result<()> {
         let (jobs, request) = (self.jobs, self.request);
         let earlier = self.earlier_work()?;
-        let (commit, carried) = self.starting_point(earlier.as_ref())?;
+        let Some(Start { commit, carried }) = self.starting_point(earlier.as_ref())? else {
+            self.progress.result.outcome = Outcome::Premature;
+            return Ok(());
+        };
         let mut lease = jobs.lease(Use::Agent, request.session.as_ref().map(|session| &*session.worktree))?;
         let mut furniture = jobs.prepare(&mut lease, Use::Agent, &commit, &self.file("setup.log"), cancel)?;
         (self.progress.start, self.progress.worktree) = (Some(jobs.repo.tree_of(&commit)?), lease.path().into());
-        if let Some(mut merge) = carried {
-            self.progress.regenerate = earlier.iter().flat_map(|work| work.regenerate.clone()).collect();
-            self.set_aside_generated(&mut merge)?;
+        if let Some(merge) = carried {
             lease.carry(&merge.tree)?;
             let port = Port::lease()?;
             match lease.set_up(
@@ -97,7 +104,7 @@ impl<'a> Attempt<'a> {
                 earlier.iter().flat_map(|work| &work.unresolved).filter(|path| !merge.conflicts.contains(path));
             self.progress.conflicts = gates::with_markers(&jobs.repo, &commit, &merge.tree, marked)?;
             self.progress.conflicts.extend(merge.conflicts);
-            self.progress.start = Some(merge.tree);
+            self.progress.continues = self.progress.start.replace(merge.tree.clone()) != Some(merge.tree);
         }
         self.remember()?;
         lease.admit(&self.reference(request.assignment.number), &commit, furniture)?;
@@ -127,50 +134,6 @@ impl<'a> Attempt<'a> {
     fn take_in(&mut self, snapshot: Snapshot) -> bool {
         self.progress.result.warnings.extend(snapshot.findings);
         snapshot.kept.map(|cause| self.progress.result.outcome = Outcome::Unworkable { cause }).is_none()
-    }
-
-    /// The work that the engine knows of, unless later work could not be saved in time for it to know.
-    fn earlier_work(&self) -> Result<Option<Work>> {
-        if self.request.assignment.role != Role::Review {
-            for number in (1..self.request.assignment.number).rev() {
-                let Some(progress) = dirs::load_json::<Progress>(&self.numbered_file(number, "json"))? else {
-                    continue;
-                };
-                if progress.unsaved {
-                    self.jobs.pool.reclaim(&progress.worktree, &self.reference(number))?;
-                    return Ok(self.saved_work(number, &progress)?.or(self.request.work.clone()));
-                }
-                break;
-            }
-        }
-        Ok(self.request.work.clone())
-    }
-
-    /// The commit to check out, and the earlier work merged on top of it. A command starts clean.
-    fn starting_point(&self, earlier: Option<&Work>) -> Result<(String, Option<Merge>)> {
-        let (repo, AttemptRequest { task, assignment, .. }) = (&self.jobs.repo, self.request);
-        Ok(match earlier.filter(|work| (task.uses_agent() || work.is_by_hand()) && !task.is_read_only()) {
-            Some(work) if assignment.role == Role::Review => (work.change(repo)?, None),
-            Some(work) => {
-                (assignment.base.clone(), Some(repo.apply_change(&work.base, &work.change(repo)?, &assignment.base)?))
-            }
-            None => (assignment.base.clone(), None),
-        })
-    }
-
-    /// Takes the tip's side of conflicts in files that a command can write anew, and notes those commands.
-    fn set_aside_generated(&mut self, merge: &mut Merge) -> Result<()> {
-        for (pattern, command) in &self.jobs.settings.regenerate {
-            let Ok(matcher) = Scope::new(&[pattern]).and_then(|scope| scope.matcher()) else { continue };
-            let generated: Vec<String> = merge.conflicts.extract_if(.., |path| matcher.is_match(path)).collect();
-            if !generated.is_empty() {
-                let edits = generated.iter().map(|path| Edit::Restore { path, from: &self.request.assignment.base });
-                merge.tree = self.jobs.repo.edit_tree(&merge.tree, edits)?;
-                self.progress.regenerate.retain(|owed| owed != command);
-                self.progress.regenerate.push(command.clone());
-            }
-        }
-        Ok(())
     }
 
     fn work(&mut self, lease: &Lease, cancel: &Cancel, line: &Line) -> Result<Outcome> {

@@ -18,7 +18,7 @@ const MAX_RIVALS: usize = 10;
 impl Attempt<'_> {
     /// Empty for a task that is a command.
     pub(super) fn task_prompt(&self) -> Result<String> {
-        let (repo, AttemptRequest { task, assignment, briefing, .. }) = (&self.jobs.repo, self.request);
+        let (repo, AttemptRequest { task, briefing, .. }) = (&self.jobs.repo, self.request);
         if !task.uses_agent() {
             return Ok(String::new());
         }
@@ -38,8 +38,12 @@ impl Attempt<'_> {
                     .push(json!({"id": landed.task.id, "title": landed.task.title, "text": landed.task.action.text()}));
             }
         }
-        let continues = self.progress.start != Some(repo.tree_of(&assignment.base)?);
-        self.render(TASK, json!({"continues": continues, "conflicts": self.progress.conflicts, "rivals": rivals}))
+        let super::Progress { continues, conflicts, left_out, .. } = &self.progress;
+        let recalled = self.request.work.as_ref().filter(|_| briefing.recalled);
+        self.render(
+            TASK,
+            json!({"continues": continues, "conflicts": conflicts, "rivals": rivals, "recalled": recalled, "left_out": left_out}),
+        )
     }
 
     pub(super) fn review_prompt(&self, complaint: Option<&str>) -> Result<String> {

@@ -102,12 +102,12 @@ impl Round<'_> {
         // Python trusts bytecode whose source has the same size and second, as two candidates' files can.
         let process = process.env_default("PYTHONDONTWRITEBYTECODE", "1");
         let mut lines = <[Lines; 2]>::default();
-        let show = |text: String| self.line.tell(News::output(Some(&lane.check.name), &text));
+        let show = |text: &str| self.line.tell(News::output(Some(&lane.check.name), text));
         let ended = process.run(self.cancel, |channel, bytes| {
             log.write(bytes);
-            lines[channel as usize].push(bytes).map(show);
+            lines[channel as usize].push(bytes, show);
         });
-        lines.iter_mut().filter_map(Lines::finish).for_each(show);
+        lines.into_iter().for_each(|lines| lines.finish(show));
         let exit = ended?.exit;
         if exit == Exit::Cancelled {
             return Err(JobError::Cancelled);
