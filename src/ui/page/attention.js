@@ -1,0 +1,64 @@
+// What the run cannot settle without a person.
+
+/** @import { Status, TaskStatus } from "protocol" */
+
+import { suggestionActions, taskActions } from "./actions.js";
+import { h } from "./dom.js";
+import { capitalised } from "./format.js";
+import { panel, prose, taskLink } from "./parts.js";
+import { actionButtons } from "./prompt.js";
+import { stateLabel, TASK_LOOKS } from "./states.js";
+
+const MOST_CARDS = 50;
+
+/** @param {Status} status */
+const stuckTasks = ({ tasks }) =>
+  ["asking", "approval", "failed"].flatMap((state) => tasks.filter((task) => task.state === state));
+
+/** @param {Status} status */
+export const decisions = (status) => stuckTasks(status).length + (status.suggestions?.length ?? 0);
+
+/** @param {Status} status */
+export function attentionPanel(status) {
+  const { run, suggestions = [] } = status;
+  const [tasks, amount] = [stuckTasks(status), decisions(status)];
+  const cards = h(
+    "ul",
+    {},
+    suggestions.map((suggestion) => suggestionCard(run, suggestion)),
+    tasks.slice(0, MOST_CARDS).map((task) => taskCard(run, task)),
+    tasks.length > MOST_CARDS &&
+      h("li.muted", {}, `And ${tasks.length - MOST_CARDS} more. Filter the tasks by state to see them.`),
+  );
+  return amount > 0 && panel("attention", "Needs you", [h("span.badge", {}, String(amount))], cards);
+}
+
+/**
+ * @param {string} run
+ * @param {TaskStatus} task
+ */
+function taskCard(run, task) {
+  return h(
+    "li",
+    { key: `task ${task.id}` },
+    h("div.subject", {}, stateLabel(TASK_LOOKS[task.state]), taskLink(task.id)),
+    actionButtons(taskActions(run, task).slice(0, 1)),
+    h("p.brief", {}, prose(task.question ?? capitalised(task.reason ?? task.title))),
+  );
+}
+
+/**
+ * @param {string} run
+ * @param {NonNullable<Status["suggestions"]>[number]} suggestion
+ */
+function suggestionCard(run, { id, reason, add, supersede }) {
+  return h(
+    "li",
+    { key: `suggestion ${id}` },
+    h("div.subject", {}, stateLabel({ label: "Suggestion", icon: "spark", tone: "violet" })),
+    actionButtons(suggestionActions(run, id)),
+    h("p", {}, prose(reason)),
+    add.map(({ id, title }) => h("p.muted", {}, "Add ", h("code", {}, id), ` ${title}`)),
+    supersede.map((task) => h("p.muted", {}, "Drop ", taskLink(task))),
+  );
+}

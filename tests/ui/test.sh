@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Lints and type-checks the dashboard's page, and tests it in headless Chromium. Arguments go to Playwright.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+LANEWAY=$(realpath -e "${LANEWAY:-target/debug/laneway}")
+export LANEWAY
+
+cd tests/ui
+npm ci --no-audit --no-fund --loglevel error
+npm run --silent lint
+npm test --silent -- "$@"
