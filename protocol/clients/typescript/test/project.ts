@@ -16,8 +16,12 @@ echo $$ > "$HOME/server.pid"
 exec "$LANEWAY" "$@" < <(tee -a "$HOME/requests")
 `;
 
-/** Runs the lines of its prompt that open with "$ ". There, \`gate NAME\` waits for the test to open that gate. */
+/**
+ * Runs the lines of its prompt that open with "$ ". There, `gate NAME` waits for the test to open that gate, and
+ * `told TEXT` says whether the rest of the prompt has that text.
+ */
 const AGENT = `gate() { until [ -e "$HOME/gate-$1" ]; do sleep 0.05; done; }
+told() { printf '%s\\n' "$prompt" | grep -v '^[$] ' | grep -q "$1"; }
 prompt=$(cat)
 eval "$(printf '%s\\n' "$prompt" | sed -n 's/^[$] //p')"
 `;
