@@ -23,10 +23,17 @@ notify = "true"
 agent = ["mine", "claude"]
 reviewer = "mine"
 review = { threshold = "P1", final = true }
-routing = { s = "mine", m = ["mine"], l = "claude", escalate_after = 1, escalate_to = "claude", escalate_effort = "high" }
 budget = { usd = 20, tokens = 1000, time = "8h", task = { usd = 0.5, tokens = 10, time = "1h 30m" } }
 regenerate = { "Cargo.lock" = "cargo generate-lockfile" }
 worktree = { setup = "true", setup_inputs = ["*.lock"], setup_timeout = "5m", copy = [".env"], min_free_mb = 0 }
+
+[routing]
+s = "mine"
+m = ["mine"]
+l = "claude"
+escalate_after = 1
+escalate_to = "claude"
+escalate_effort = "high"
 
 [agents]
 mine = { harness = "command", command = ["agent"], args = ["-q"], max_jobs = 1, timeout = "90s", idle_timeout = "1m" }

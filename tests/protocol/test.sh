@@ -5,7 +5,7 @@ LANEWAY=$(realpath -e "${LANEWAY:-$(dirname "$0")/../../target/debug/laneway}")
 export LANEWAY
 cd "$(dirname "$0")"
 
-# shellcheck source=tests/tools.sh
+# shellcheck source=/dev/null
 source ../tools.sh
 PATH=$LANEWAY_TEST_TOOLS:$PATH
 

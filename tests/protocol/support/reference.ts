@@ -4,7 +4,7 @@ import type { Member, Method, OpenRpc, Schema } from "./documents.ts";
 
 const INTRODUCTION = `# Protocol reference
 
-<!-- Made from protocol/openrpc.json by \`npm run generate\` in tests/protocol. Edit src/protocol, not this page. -->
+<!-- Made from protocol/openrpc.json by \`npm run generate\` in tests/protocol. Do not edit. -->
 
 Every method, notification, type and error of [\`laneway serve\`](protocol.md). A name that ends in \`?\` may be absent.`;
 
