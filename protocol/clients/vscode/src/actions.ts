@@ -25,7 +25,7 @@ export async function resume({ connection, id }: Run): Promise<void> {
 
 export async function integrate({ connection, id, standing, status }: Run): Promise<void> {
   const { landed, tasks, verified } = standing;
-  const question = `Integrate ${landed} of ${tasks} tasks into ${status?.baseBranch ?? "the branch that the run began on"}?`;
+  const question = `Integrate ${landed} of ${tasks} tasks into ${status?.baseBranch ?? "its base branch"}?`;
   const [detail, yes] = verified
     ? [`Run ${id}`, "Integrate"]
     : [`No check judged the work of run ${id}.`, "Integrate Unverified"];

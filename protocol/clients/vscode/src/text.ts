@@ -3,7 +3,7 @@ import { LanewayError, ServerError, type Usage } from "laneway-client";
 const ZERO_WIDTH_SPACE = "\u200b";
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact" });
 
-/** Notifications, prompts and pickers make a link of `[text](target)` and an icon of `$(name)`, and have no plain mode. */
+/** Notifications, prompts and pickers have no plain mode: `[text](target)` makes a link, and `$(name)` an icon. */
 export function inert(text: string): string {
   return text.replaceAll(/(?<=[\]$])\(/g, `${ZERO_WIDTH_SPACE}(`);
 }

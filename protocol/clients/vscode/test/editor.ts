@@ -9,7 +9,7 @@ import { chromium, type Locator, type Page } from "playwright-core";
 import { eventually, exec, type Project } from "../../typescript/test/project.ts";
 
 const PACKAGE = join(import.meta.dirname, "..");
-export const USER_FOLDER = "../.local/share/code-server/User";
+export const EDITOR_DATA = "../.local/share/code-server";
 const CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
 const SETTINGS = {
   "chat.disableAIFeatures": true,
@@ -31,15 +31,11 @@ export interface Opening {
   untrusted?: boolean;
 }
 
-export function writeSettings(project: Project, settings: object = {}): Promise<void> {
-  return project.write(`${USER_FOLDER}/settings.json`, JSON.stringify({ ...SETTINGS, ...settings }));
-}
-
 export class Editor {
   /** When the test ends, this closes the editor and removes the project. */
   static async open(t: TestContext, project: Project, opening: Opening = {}): Promise<Editor> {
     const { query = `folder=${project.root}`, untrusted = false } = opening;
-    await writeSettings(project);
+    await project.write(`${EDITOR_DATA}/User/settings.json`, JSON.stringify(SETTINGS));
     // Extensions get the environment of a login shell.
     await project.write("../.profile", `export PATH='${project.env.PATH ?? ""}'\n`);
     const options = { cwd: project.root, env: { ...project.env, EXTENSIONS_GALLERY: "{}" } };

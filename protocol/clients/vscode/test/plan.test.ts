@@ -2,8 +2,9 @@ import assert from "node:assert/strict";
 import { symlink } from "node:fs/promises";
 import { test } from "node:test";
 import { eventually, Project } from "../../typescript/test/project.ts";
-import { Editor, writeSettings } from "./editor.ts";
+import { Editor, EDITOR_DATA } from "./editor.ts";
 
+const MACHINE_SETTINGS = `${EDITOR_DATA}/Machine/settings.json`;
 const PLAN = `[[task]]
 id = "old"
 run = "true"
@@ -25,6 +26,7 @@ test("plans are written and run, in a workspace of several folders", async (t) =
   await project.write("../notes/.vscode/settings.json", '{"laneway.sources": ["TODO.md"]}');
   await project.run("git", "init", "-q", "../notes");
   await project.write("../loose/file", "");
+  await project.write(MACHINE_SETTINGS, "{}");
   const folders = ["linked", "notes", "loose"].map((path) => ({ path }));
   await project.write("../all.code-workspace", JSON.stringify({ folders }));
   const editor = await Editor.open(t, project, { query: `workspace=${project.home}/all.code-workspace` });
@@ -109,7 +111,7 @@ test("plans are written and run, in a workspace of several folders", async (t) =
   });
 
   await editor.step("the user's setting names the program, and a wrong one is explained", async () => {
-    await writeSettings(project, { "laneway.path": "absent" });
+    await project.write(MACHINE_SETTINGS, '{"laneway.path": "absent"}');
     await editor.row("Runs", "cannot start absent").first().getByText("check the laneway.path setting").waitFor();
   });
 });

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { eventually, Project, SETTINGS } from "../../typescript/test/project.ts";
-import { Editor, USER_FOLDER } from "./editor.ts";
+import { Editor, EDITOR_DATA } from "./editor.ts";
 
 const PLAN = `[[task]]
 id = "earlier"
@@ -32,7 +32,7 @@ test("an untrusted workspace is listed, and nothing of it runs", async (t) => {
   for (const key of hooks) await project.run("git", "config", key, trap);
   project.env.PATH = `.:${project.env.PATH ?? ""}`;
   const keys = [{ key: "f8", command: "laneway.runPlan" }];
-  await project.write(`${USER_FOLDER}/keybindings.json`, JSON.stringify(keys));
+  await project.write(`${EDITOR_DATA}/User/keybindings.json`, JSON.stringify(keys));
 
   const editor = await Editor.open(t, project, { untrusted: true });
   const { page } = editor;
