@@ -19,6 +19,14 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// To a tenth of a second, or past a minute to the second.
+pub fn duration(span: std::time::Duration) -> String {
+    match span.as_secs() {
+        ..60 => format!("{:.1}s", span.as_secs_f64()),
+        seconds => humantime::format_duration(std::time::Duration::from_secs(seconds)).to_string(),
+    }
+}
+
 pub fn short(commit: &str) -> &str {
     &commit[..commit.floor_char_boundary(10)]
 }
@@ -67,8 +75,14 @@ pub fn line_at(text: &[u8], offset: usize) -> u32 {
 
 /// Fills in a Jinja template. The values stay text: nothing in them is evaluated.
 pub fn render(template: &str, values: serde_json::Value) -> io::Result<String> {
+    render_with(template, &[], values)
+}
+
+/// `includes` are templates that it may include, by name.
+pub fn render_with(template: &str, includes: &[(&str, &str)], values: serde_json::Value) -> io::Result<String> {
     let mut environment = minijinja::Environment::new();
     environment
         .set_syntax(minijinja::syntax::SyntaxConfig::builder().trim_blocks(true).build().map_err(io::Error::other)?);
+    includes.iter().try_for_each(|(name, text)| environment.add_template(name, text)).map_err(io::Error::other)?;
     environment.render_str(template, minijinja::value::Serde(values)).map_err(io::Error::other)
 }

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Sourced: installs outside programs at pinned versions, and exports their PATH as LANEWAY_TEST_TOOLS. Needs micromamba.
 
-conda=(nodejs=22 python=3.12 pytest=8 git git-lfs cargo-nextest rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0)
+conda=(nodejs=22 python=3.12 pytest=8 git git-lfs gh=2.102.0 glab=1.91.0 cargo-nextest rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0)
 npm=(
     @anthropic-ai/claude-code@2.1.358
     @openai/codex@0.177.4

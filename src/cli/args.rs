@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::protocol::{Document, Limits, OfRun, OfTask, PluginKind, StartRun, TellTask, Unit};
+use crate::protocol::{Document, DraftPlan, Limits, OfRun, OfTask, PluginKind, StartRun, TellTask, Unit};
 
 /// Runs a plan of coding tasks with many AI agents at once, and lands only what passed the project's checks.
 #[derive(Parser)]
-#[command(name = "laneway", version, after_help = EXIT_STATUSES)]
+#[command(name = "laneway", version)]
 pub struct Cli {
     /// Run as if started in this folder
     #[arg(short = 'C', value_name = "DIR", global = true)]
@@ -20,9 +20,6 @@ pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
 }
-
-const EXIT_STATUSES: &str =
-    "Exit status: 0 done; 1 work was not accepted; 2 the command could not run; 3 the run is not over; 130 Ctrl-C";
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -39,6 +36,8 @@ pub enum Command {
     Init,
     /// Say what would stop a run
     Doctor,
+    /// Have an agent study the repository and draft a plan
+    Plan(PlanArgs),
     /// List tasks, done ones included
     Tasks(WhichPlan),
     /// Run the open tasks
@@ -64,7 +63,9 @@ pub enum Command {
         #[arg(long, short)]
         follow: bool,
     },
-    /// List the repository's runs
+    /// Say what became of each task, and where the time went
+    Report(WhichRun),
+    /// List the repository's runs, to compare them
     Runs,
     /// Print what a task's agents and failed checks printed
     Logs(WhichTask),
@@ -89,6 +90,9 @@ pub enum Command {
         /// Agents at once
         #[arg(long, short, value_name = "N")]
         jobs: Option<usize>,
+        /// A new limit for a run with --until
+        #[arg(long, value_name = "N")]
+        max_rounds: Option<usize>,
         #[command(flatten)]
         budget: BudgetArgs,
         /// Go on in the background
@@ -112,6 +116,9 @@ pub enum Command {
         /// Tasks that must land first, separated by commas
         #[arg(long, value_name = "IDS", value_delimiter = ',')]
         needs: Vec<String>,
+        /// The repository that it works in
+        #[arg(long, value_name = "NAME")]
+        repo: Option<String>,
     },
     /// Give a task a fresh set of attempts
     Retry {
@@ -138,6 +145,48 @@ pub enum Command {
     Steer(Words),
     /// Answer the question that a task's agent asked
     Answer(Words),
+    /// Let a task start, or take a planner's suggestion
+    Approve {
+        /// The task's id
+        #[arg(required_unless_present = "suggestion", conflicts_with = "suggestion")]
+        task: Option<String>,
+        /// The number of a suggestion
+        #[arg(long, value_name = "N")]
+        suggestion: Option<u32>,
+        /// The run [default: the latest]
+        #[arg(long, value_name = "RUN")]
+        run: Option<String>,
+    },
+    /// Turn a planner's suggestion down
+    Decline {
+        #[arg(value_name = "N")]
+        suggestion: u32,
+        #[command(flatten)]
+        run: WhichRun,
+    },
+    /// Bring a base that has moved into a run, through the resolver and the checks
+    Sync(WhichRun),
+    /// Take a landed task and its dependents out of a run, and open them again
+    Revert {
+        #[command(flatten)]
+        task: WhichTask,
+        /// Told to the agents that do the tasks again
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+    },
+    /// Move unfinished tasks, with their saved work, to a new run
+    Split {
+        #[command(flatten)]
+        run: WhichRun,
+        /// Only these tasks and the unfinished ones tied to them, separated by commas
+        #[arg(long, value_name = "IDS", value_delimiter = ',')]
+        only: Vec<String>,
+    },
+    /// Merge runs into one new branch, which is checked
+    Combine {
+        #[arg(value_name = "RUN", num_args = 2.., required = true)]
+        runs: Vec<String>,
+    },
     /// List what agents have learnt about this repository
     Memory {
         #[command(subcommand)]
@@ -147,6 +196,9 @@ pub enum Command {
     Integrate {
         #[command(flatten)]
         run: WhichRun,
+        /// Push the branch and open or update a pull request instead, through gh or glab
+        #[arg(long)]
+        pr: bool,
         /// Go ahead although the run had no checks
         #[arg(long)]
         unverified: bool,
@@ -183,6 +235,15 @@ pub enum Command {
 pub struct RunArgs {
     #[command(flatten)]
     plan: WhichPlan,
+    /// Plan, run and judge in turn until this goal is met; needs a budget or --max-rounds
+    #[arg(long, value_name = "GOAL")]
+    until: Option<String>,
+    /// Plan at most this often
+    #[arg(long, value_name = "N", requires = "until")]
+    max_rounds: Option<usize>,
+    /// A file or an image for every task; may be repeated
+    #[arg(long, value_name = "FILE")]
+    attach: Vec<String>,
     /// Run only these tasks and their open prerequisites, separated by commas
     #[arg(long, value_name = "IDS", value_delimiter = ',')]
     only: Vec<String>,
@@ -224,8 +285,39 @@ pub struct RunArgs {
 }
 
 #[derive(Args)]
+pub struct PlanArgs {
+    /// What is to be done
+    #[arg(required_unless_present = "refine")]
+    goal: Option<String>,
+    /// Revise the existing plan in this way, and show the difference
+    #[arg(long, value_name = "TEXT")]
+    refine: Option<String>,
+    /// The file to write [default: tasks.toml]
+    #[arg(long, value_name = "FILE")]
+    out: Option<String>,
+    /// Replace the file if it exists
+    #[arg(long)]
+    force: bool,
+    /// A file or an image for the planner and for the plan's tasks; may be repeated
+    #[arg(long, value_name = "FILE")]
+    attach: Vec<String>,
+    /// The agent to plan with
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// The model for that agent
+    #[arg(long, value_name = "M")]
+    model: Option<String>,
+}
+
+impl From<PlanArgs> for DraftPlan {
+    fn from(PlanArgs { goal, refine, out, force, attach, agent, model }: PlanArgs) -> Self {
+        Self { goal, refine, out, force, attach, agent, model }
+    }
+}
+
+#[derive(Args)]
 pub struct WhichPlan {
-    /// Files or folders of tasks [default: tasks.toml, or else the one format that is found]
+    /// Files or folders of tasks, or one of the workflows fix-bug, build-feature and review-change [default: tasks.toml, or else the one format that is found]
     #[arg(value_name = "SOURCE")]
     pub sources: Vec<String>,
     /// What one task of a checklist is
@@ -326,38 +418,26 @@ pub struct WhichTask {
 
 impl From<RunArgs> for StartRun {
     fn from(args: RunArgs) -> Self {
-        let RunArgs {
-            plan: WhichPlan { sources, unit, goal },
-            only,
-            max_tasks,
-            jobs,
-            agent,
-            model,
-            checks,
-            base,
-            dry_run,
-            integrate,
-            unverified,
-            again,
-            ..
-        } = args;
         Self {
-            sources,
-            unit,
-            goal,
-            only,
-            max_tasks,
-            jobs,
-            agent,
-            model,
-            checks,
-            base,
-            dry_run,
-            integrate,
-            unverified,
-            again,
+            sources: args.plan.sources,
+            unit: args.plan.unit,
+            goal: args.plan.goal,
+            tasks: None,
+            until: args.until,
+            max_rounds: args.max_rounds,
+            attach: args.attach,
+            only: args.only,
+            max_tasks: args.max_tasks,
+            jobs: args.jobs,
+            agent: args.agent,
+            model: args.model,
+            checks: args.checks,
+            base: args.base,
+            dry_run: args.dry_run,
+            integrate: args.integrate,
+            unverified: args.unverified,
+            again: args.again,
             budget: args.budget.into(),
-            ..Self::default()
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod args;
+mod examples;
 mod progress;
 mod render;
 mod summary;
@@ -9,7 +10,7 @@ mod terminal;
 use std::process::ExitCode;
 
 use args::{Cli, Command, MemoryAction, PluginAction, WhichPlan};
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches};
 use progress::Progress;
 use terminal::{Form, Terminal};
 
@@ -29,7 +30,8 @@ enum Exit {
 type Result<T = Exit> = std::result::Result<T, Problem>;
 
 pub fn main() -> ExitCode {
-    let Cli { folder, json, command } = Cli::parse();
+    let Cli { folder, json, command } =
+        Cli::from_arg_matches(&grammar().get_matches()).unwrap_or_else(|error| error.exit());
     let terminal = Terminal::new(json, folder.as_deref());
     let result =
         Front { service: Service::new(folder.unwrap_or(".".into())), terminal: terminal.clone() }.perform(command);
@@ -38,6 +40,10 @@ pub fn main() -> ExitCode {
         if problem.kind == ProblemKind::NotAccepted { Exit::NotAccepted } else { Exit::CouldNotRun }
     });
     ExitCode::from(exit as u8)
+}
+
+fn grammar() -> clap::Command {
+    examples::add_to(Cli::command())
 }
 
 struct Front {
@@ -54,8 +60,8 @@ impl Front {
             Command::Run(args) => {
                 return self.run(if args.detach { Hosting::Detached } else { Hosting::Here }, args.into());
             }
-            Command::Resume { run, retry_failed, reload, jobs, budget, detach } => {
-                let params = ResumeRun { run: run.run, retry_failed, reload, jobs, budget: budget.into() };
+            Command::Resume { run, retry_failed, reload, jobs, max_rounds, budget, detach } => {
+                let params = ResumeRun { run: run.run, retry_failed, reload, jobs, max_rounds, budget: budget.into() };
                 if !detach {
                     return self.attend(service.go_on(params, Hosting::Here)?);
                 }
@@ -113,9 +119,11 @@ impl Front {
             Command::Checkout(task) => terminal.show(&service.checkout(task.into(), caller)?, render::checkout),
             Command::Plugin(action) => self.plugin(action)?,
             Command::Gc => terminal.show(&service.gc(NoParams {}, caller)?, render::collected),
-            Command::Integrate { run, unverified } => {
-                terminal
-                    .show(&service.integrate(IntegrateRun { run: run.run, unverified }, caller)?, render::integration);
+            Command::Integrate { run, pr, unverified } => {
+                terminal.show(
+                    &service.integrate(IntegrateRun { run: run.run, pr, unverified }, caller)?,
+                    render::integration,
+                );
             }
             Command::Pause(run) => changed(service.pause(run.into(), caller)?),
             Command::Stop(run) => changed(service.stop(run.into(), caller)?),
@@ -135,9 +143,33 @@ impl Front {
             Command::Accept { task, reason } => {
                 changed(service.accept(AcceptTask { run: task.run, task: task.task, reason }, caller)?)
             }
-            Command::Add { task, prompt, needs } => {
-                let added = InlineTask { id: task.task, prompt: Some(prompt), needs, ..InlineTask::default() };
+            Command::Add { task, prompt, needs, repo } => {
+                let added = InlineTask { id: task.task, prompt: Some(prompt), needs, repo, ..InlineTask::default() };
                 changed(service.add_tasks(AddTasks { run: task.run, task: Some(added), tasks: Vec::new() }, caller)?);
+            }
+            Command::Plan(args) => return self.plan(args.into()),
+            Command::Report(run) => {
+                terminal.show(&service.report(run.into(), caller)?, |report, _| report.markdown.clone())
+            }
+            Command::Approve { suggestion: Some(suggestion), run, .. } => {
+                changed(service.approve_suggestion(OfSuggestion { run, suggestion }, caller)?)
+            }
+            Command::Approve { task, run, .. } => {
+                changed(service.approve(OfTask { run, task: task.unwrap_or_default() }, caller)?)
+            }
+            Command::Decline { suggestion, run } => {
+                changed(service.decline_suggestion(OfSuggestion { run: run.run, suggestion }, caller)?)
+            }
+            Command::Sync(run) => terminal.show(&service.sync(run.into(), caller)?, summary::after_sync),
+            Command::Revert { task, reason } => terminal
+                .show(&service.revert(RevertTask { run: task.run, task: task.task, reason }, caller)?, summary::status),
+            Command::Split { run, only } => {
+                terminal.show(&service.split(SplitRun { run: run.run, tasks: only }, caller)?, summary::status)
+            }
+            Command::Combine { runs } => {
+                let status = service.combine(CombineRuns { runs }, caller)?;
+                terminal.show(&status, summary::status);
+                return Ok(exit_for(&status));
             }
             Command::Mcp => crate::mcp::serve(service.clone())?,
             Command::Ui { port } => {
@@ -152,7 +184,7 @@ impl Front {
             }
             Command::Completions { shell } => {
                 let mut script = Vec::new();
-                clap_complete::generate(shell, &mut Cli::command(), "laneway", &mut script);
+                clap_complete::generate(shell, &mut grammar(), "laneway", &mut script);
                 terminal.show(&String::from_utf8_lossy(&script), |script, _| script.to_string());
             }
             Command::Serve { ndjson, .. } => {
@@ -195,21 +227,39 @@ impl Front {
         Ok(Exit::Done)
     }
 
-    /// Shows a run until its runner leaves.
+    fn plan(&self, params: DraftPlan) -> Result {
+        let (session, commission) = self.service.commission(params, Hosting::Here)?;
+        let is_shown =
+            |event: &Event| self.terminal.form != Form::Json && (event.task.is_some() || event.kind == "agent.resting");
+        if self.show(session, is_shown)? {
+            return Ok(Exit::CtrlC);
+        }
+        self.terminal.show(&self.service.collect(commission)?, render::drafted);
+        Ok(Exit::Done)
+    }
+
     fn attend(&self, session: Session) -> Result {
-        let (run, caller) = (Some(session.run.clone()), &Caller::default());
-        let shown = self.service.status(OfRun { run: run.clone() }, caller).and_then(|status| {
+        let run = Some(session.run.clone());
+        let interrupted = self.show(session, |_| true)?;
+        let status = self.service.status(OfRun { run }, &Caller::default())?;
+        self.terminal.conclude(&status, summary::ending);
+        Ok(if interrupted { Exit::CtrlC } else { exit_for(&status) })
+    }
+
+    /// Shows a run until its runner leaves, and says whether Ctrl-C ended it.
+    fn show(&self, session: Session, is_shown: impl Fn(&Event) -> bool) -> Result<bool> {
+        let run = Some(session.run.clone());
+        let shown = self.service.status(OfRun { run: run.clone() }, &Caller::default()).and_then(|status| {
             let mut progress = Progress::new(&self.terminal, &status);
-            let events =
-                Subscribe { run: run.clone(), after: session.opened.after, output: self.terminal.form == Form::Live };
-            self.service.follow(events, Following::WhileRunning, &mut |notification| progress.show(notification))
+            let events = Subscribe { run, after: session.opened.after, output: self.terminal.form == Form::Live };
+            self.service.follow(events, Following::WhileRunning, &mut |notification| match notification {
+                Notification::Event(event) if !is_shown(&event) => {}
+                notification => progress.show(notification),
+            })
         });
         // Trouble with showing the run is no reason to end it.
         let interrupted = session.join()?;
-        shown?;
-        let status = self.service.status(OfRun { run }, caller)?;
-        self.terminal.conclude(&status, summary::ending);
-        Ok(if interrupted { Exit::CtrlC } else { exit_for(&status) })
+        shown.map(|()| interrupted)
     }
 
     fn demo(&self, agent: Option<String>, model: Option<String>) -> Result {

@@ -83,12 +83,16 @@ impl Rows {
             }
             "attempt.finished" => _ = self.tasks.remove(task).inspect(|row| self.all.remove(row)),
             "task.queued" => _ = self.queued.insert(task.clone()),
-            "task.rejected" | "task.conflicted" | "task.waiting" | "task.skipped" => _ = self.queued.remove(task),
+            "task.rejected" | "task.conflicted" | "task.waiting" | "task.skipped" | "task.recalled" => {
+                _ = self.queued.remove(task)
+            }
             "task.landed" => {
                 self.queued.remove(task);
                 self.landed.insert(task.clone());
             }
             "task.added" => self.total.inc_length(1),
+            "task.advised" => self.total.dec_length(1),
+            "task.reopened" => _ = self.landed.remove(task),
             _ => return,
         }
         self.total.set_position(self.landed.len() as u64);
@@ -123,7 +127,7 @@ fn line(event: &Event, id_width: usize) -> String {
         "task.landed" | "run.integrated" => summary.green(),
         "task.failed" | "base.red" | "integration.failed" => summary.red(),
         "task.rejected" | "task.conflicted" | "task.warning" | "run.warning" | "task.waiting" | "task.asked"
-        | "budget.warning" => summary.yellow(),
+        | "approval.requested" | "suggestion.made" | "budget.warning" => summary.yellow(),
         _ => summary,
     };
     format!("{}  {summary}", style(padded(event.task.as_deref().unwrap_or("run"), id_width)).bold())

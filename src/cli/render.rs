@@ -23,7 +23,11 @@ pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Str
 }
 
 pub fn tasks(list: &TaskList, _: &Terminal) -> String {
-    table(list.tasks.iter().map(|task| {
+    task_table(&list.tasks)
+}
+
+fn task_table(tasks: &[ListedTask]) -> String {
+    table(tasks.iter().map(|task| {
         let need = |id: &String| if task.inferred_needs.contains(id) { format!("{id} (inferred)") } else { id.clone() };
         let needs = if task.needs.is_empty() {
             String::new()
@@ -41,9 +45,20 @@ pub fn tasks(list: &TaskList, _: &Terminal) -> String {
     }))
 }
 
+pub fn drafted(plan: &Drafted, terminal: &Terminal) -> String {
+    let mut lines = vec![String::new(), plan.diff.clone().unwrap_or_else(|| task_table(&plan.tasks) + "\n")];
+    lines.push(format!("Wrote {} to {}", count(plan.tasks.len(), "open task"), plan.path));
+    lines.extend(plan.previous.as_ref().map(|copy| format!("The earlier file is kept as {copy}")));
+    lines.push(format!("Critical path: {}", plan.critical_path.join(" -> ")));
+    lines.push(format!("Parallelism: up to {} at once", count(plan.parallelism, "task")));
+    lines.extend(plan.overlaps.iter().map(|pair| format!("Scopes overlap, so these take turns: {}", pair.join(", "))));
+    let source = if plan.path.ends_with("/tasks.toml") { String::new() } else { format!(" {}", quoted(&plan.path)) };
+    format!("{}\nRead it, then: {}", printable(&lines.join("\n")), terminal.command(&format!("run{source}")))
+}
+
 pub fn outline(outline: &Outline, terminal: &Terminal) -> String {
     let mut lines: Vec<String> = outline.warnings.iter().map(|warning| format!("warning: {warning}")).collect();
-    if outline.order.is_empty() {
+    if outline.order.is_empty() && outline.run.is_none() {
         return "There are no open tasks.".into();
     }
     if let Some(run) = &outline.run {
@@ -78,16 +93,21 @@ pub fn runs(list: &RunList, _: &Terminal) -> String {
         return "There are no runs yet.".into();
     }
     let flag = |applies: bool, word: &str| if applies { word.into() } else { String::new() };
-    table(list.runs.iter().map(|run| {
-        let landed = format!("{}/{} landed", run.landed, run.tasks);
+    let row = |run: &RunSummary| {
         [
             run.run.clone(),
             run.state.to_string(),
-            landed,
+            format!("{}/{} landed", run.landed, run.tasks),
+            flag(run.failed > 0, &format!("{} failed", run.failed)),
+            count(run.attempts as usize, "attempt"),
+            crate::text::duration(std::time::Duration::from_millis(run.time.wall_ms)),
+            run.usage.map(|usage| format!("{} tokens, {}", usage.tokens(), usage.cost())).unwrap_or_default(),
             flag(!run.verified, "unverified"),
             flag(run.integrated, "integrated"),
+            run.goal.as_deref().map(|goal| console::truncate_str(&one_line(goal), 50, "…").into()).unwrap_or_default(),
         ]
-    }))
+    };
+    table(list.runs.iter().map(row))
 }
 
 pub fn plugins(list: &PluginList, _: &Terminal) -> String {
@@ -117,12 +137,15 @@ pub fn resumed(resumed: &Resumed, terminal: &Terminal) -> String {
 pub fn integration(done: &Integration, _: &Terminal) -> String {
     let verdict = if done.verified { "" } else { ", unverified" };
     let notes: String = done.notes.iter().map(|note| format!("\n  note: {}", one_line(note))).collect();
-    format!(
-        "Integrated {} into {}, now at {}{verdict}.{notes}",
-        count(done.tasks.len(), "task"),
-        done.into,
-        short(&done.commit)
-    )
+    let tasks = count(done.tasks.len(), "task");
+    if !done.requests.is_empty() {
+        return printable(&format!("Proposed {tasks} for {}{verdict}: {}{notes}", done.into, done.requests.join(" ")));
+    }
+    let other = |other: &Arrival| {
+        format!("\n  {}: {} is now at {}", other.repo.as_deref().unwrap_or_default(), other.into, short(&other.commit))
+    };
+    let others: String = done.repos.iter().map(other).collect();
+    format!("Integrated {tasks} into {}, now at {}{verdict}.{others}{notes}", done.into, short(&done.commit))
 }
 
 /// Only the path goes to stdout, so that `cd "$(laneway checkout TASK)"` works.

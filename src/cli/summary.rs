@@ -4,7 +4,7 @@ use console::style;
 
 use super::render::table;
 use super::terminal::{Terminal, quoted};
-use crate::protocol::{CheckOutcome, RunState, Status, TaskState, TaskStatus};
+use crate::protocol::{CheckOutcome, RunState, Status, Suggestion, TaskState, TaskStatus};
 use crate::text::{abridge, count, list, one_line, printable, short};
 
 pub fn status(status: &Status, terminal: &Terminal) -> String {
@@ -21,7 +21,14 @@ pub fn ending(status: &Status, terminal: &Terminal) -> String {
     let in_state = |state| status.tasks.iter().filter(move |task| task.state == state);
     let is_shared =
         |task: &TaskStatus| task.reason.is_none() || task.reason == status.reason || task.state == TaskState::Blocked;
-    for state in [TaskState::Landed, TaskState::Waiting, TaskState::Blocked, TaskState::Skipped, TaskState::Pending] {
+    for state in [
+        TaskState::Landed,
+        TaskState::Approval,
+        TaskState::Waiting,
+        TaskState::Blocked,
+        TaskState::Skipped,
+        TaskState::Pending,
+    ] {
         let ids = one_line(&list(in_state(state).filter(|task| is_shared(task)).map(|task| &task.id)));
         let cause = in_state(state).find_map(|task| {
             task.reason
@@ -29,7 +36,10 @@ pub fn ending(status: &Status, terminal: &Terminal) -> String {
                 .filter(|_| state == TaskState::Blocked)
                 .map(|reason| format!(" ({}: {reason})", task.id))
         });
-        lines.extend((!ids.is_empty()).then(|| format!("  {state}: {ids}{}", one_line(&cause.unwrap_or_default()))));
+        lines.extend(
+            (!ids.is_empty())
+                .then(|| format!("  {state}: {ids} {}", one_line(&cause.unwrap_or_default())).trim_end().into()),
+        );
     }
     for task in &status.tasks {
         let id = one_line(&task.id);
@@ -43,12 +53,25 @@ pub fn ending(status: &Status, terminal: &Terminal) -> String {
         let notes = notes.chain(task.findings.iter().map(ToString::to_string)).chain(task.warnings.iter().cloned());
         lines.extend(notes.map(|note| format!("  note on {id}: {}", one_line(&note))));
     }
+    for Suggestion { id, reason, add, supersede } in &status.suggestions {
+        lines.push(format!("  suggestion {id}: {}", one_line(reason)));
+        lines.extend(supersede.iter().map(|old| format!("    supersede {}", one_line(old))));
+        for task in add {
+            let commands: String = task.commands.iter().map(|command| format!("; runs `{command}`")).collect();
+            lines.push(format!("    add {}", one_line(&format!("{}: {}{commands}", task.id, task.title))));
+        }
+    }
+    lines.extend(status.requests.iter().map(|url| format!("  delivered as {}", one_line(url))));
     if let Some(usage) = status.usage {
-        let cost = usage.cost_usd.map_or("cost unknown".into(), |cost| format!("${cost:.2}"));
-        lines.push(format!("  {} tokens in, {} out, {cost}", usage.input_tokens, usage.output_tokens));
+        lines.push(format!("  {} tokens in, {} out, {}", usage.input_tokens, usage.output_tokens, usage.cost()));
     }
     lines.extend(next_steps(status, terminal));
     lines.join("\n")
+}
+
+pub fn after_sync(status: &Status, terminal: &Terminal) -> String {
+    let base = status.base_branch.as_deref().unwrap_or("its base");
+    format!("{} has all that {base} has.{}", status.branch, ending(status, terminal))
 }
 
 pub fn after_command(status: &Status, terminal: &Terminal) -> String {
@@ -85,6 +108,11 @@ fn next_steps(status: &Status, terminal: &Terminal) -> Vec<String> {
         |purpose: &str, command: &str| format!("{purpose}: {}", terminal.command(&format!("{command} {}", status.run)));
     let asking = status.tasks.iter().find(|task| task.state == TaskState::Asking);
     let mut steps = Vec::from_iter(asking.map(|task| step("Answer", &format!("answer {} TEXT", quoted(&task.id)))));
+    let unapproved = status.tasks.iter().find(|task| task.state == TaskState::Approval).map(|task| quoted(&task.id));
+    let suggestions = status.suggestions.iter().map(|suggestion| format!("--suggestion {}", suggestion.id));
+    steps.extend(
+        unapproved.into_iter().chain(suggestions).map(|what| step("Approve", &format!("approve {what} --run"))),
+    );
     if status.pid.is_some() {
         steps.push(step("Wait for it", "wait"));
         return steps;

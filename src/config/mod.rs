@@ -2,6 +2,8 @@
 
 mod detect;
 mod forge;
+mod prompts;
+mod repos;
 mod settings;
 mod validate;
 
@@ -9,7 +11,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub use detect::suites;
-pub use settings::{Agent, Check, FailurePolicy, Settings, Worktree};
+pub use settings::{Agent, Check, FailurePolicy, Forge, McpServer, Replan, Settings, Worktree};
 
 use crate::dirs;
 use crate::plugin::{Pin, Plugins};
@@ -50,6 +52,8 @@ pub fn written(root: &Path, plugins: &Plugins, options: &RunOptions) -> Result<S
         let planned = Some(planned.collect::<Result<BTreeMap<_, _>, Problem>>()?).filter(|checks| !checks.is_empty());
         settings.checks = planned.or(forge::checks(root)?).unwrap_or(settings.checks);
     }
+    settings.prompts = prompts::read(root)?;
+    repos::complete(&mut settings, root, &options.plan_repos);
     Ok(settings)
 }
 
@@ -59,6 +63,7 @@ pub fn complete(mut settings: Settings, plugins: &Plugins, options: &RunOptions)
         settings.checks = (1..).map(name).zip(options.checks.iter().map(Check::running)).collect();
     }
     settings.jobs = options.jobs.unwrap_or(settings.jobs);
+    settings.max_rounds = options.max_rounds.or(settings.max_rounds);
     settings.budget = settings.budget.with(options.budget);
     if let Some(agent) = &options.agent {
         settings.agent = vec![agent.clone()];
@@ -110,10 +115,14 @@ fn default_agent(settings: &Settings, plugins: &Plugins) -> Result<Option<String
     let workers: Vec<&String> = settings
         .agents
         .keys()
-        .filter(|name| !settings.reviewer.contains(name) && !settings.routing.escalate_to.contains(name))
+        .filter(|name| {
+            ![&settings.reviewer, &settings.planner, &settings.routing.escalate_to]
+                .iter()
+                .any(|role| role.contains(name))
+        })
         .collect();
     match workers[..] {
-        [] => Ok(installed_harness(plugins)),
+        [] => Ok(installed_harness(plugins).or(settings.planner.first().cloned())),
         [only] => Ok(Some(only.clone())),
         _ if !settings.routing.m.is_empty() => Ok(settings.routing.m.first().cloned()),
         [first, ..] => Err(invalid("there are several agents, and `agent` does not say which to use", None)

@@ -6,7 +6,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::plan::Task;
+use crate::plan::{Duty, Task};
 use crate::plugin::Pin;
 use crate::protocol::{Enforcement, Limits, Priority, Size};
 
@@ -40,12 +40,26 @@ pub struct Settings {
     #[serde(deserialize_with = "one_or_many")]
     #[schemars(with = "Names")]
     pub reviewer: Vec<String>,
+    #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "Names")]
+    pub planner: Vec<String>,
+    pub replan: Replan,
+    /// How often one run may ask its planner to replan.
+    pub max_replans: usize,
+    /// How often `run --until` may plan.
+    pub max_rounds: Option<usize>,
+    /// Where `integrate --pr` opens its request, if the remote's address does not say.
+    pub forge: Option<Forge>,
     pub review: Review,
     pub routing: Routing,
     pub budget: Budget,
     pub agents: BTreeMap<String, Agent>,
     pub checks: BTreeMap<String, Check>,
     pub worktree: Worktree,
+    pub repos: BTreeMap<String, Repository>,
+    /// The project's own templates by name, as read from their files.
+    #[schemars(skip)]
+    pub prompts: BTreeMap<String, String>,
     pub plugins: BTreeMap<String, Pin>,
     /// For a pattern of lock files, the command that writes them anew after a conflict.
     pub regenerate: BTreeMap<String, String>,
@@ -66,7 +80,14 @@ impl Default for Settings {
             notify: None,
             agent: Vec::new(),
             reviewer: Vec::new(),
+            planner: Vec::new(),
+            replan: Replan::Off,
+            max_replans: 5,
+            max_rounds: None,
+            forge: None,
             review: Review::default(),
+            repos: BTreeMap::new(),
+            prompts: BTreeMap::new(),
             routing: Routing::default(),
             budget: Budget::default(),
             agents: BTreeMap::new(),
@@ -86,8 +107,61 @@ impl Settings {
             Size::M => &self.routing.m,
             Size::L => &self.routing.l,
         };
-        [task.agent.as_slice(), by_size].into_iter().find(|names| !names.is_empty()).unwrap_or(&self.agent)
+        let choices: [&[String]; 2] = match &task.duty {
+            Duty::Judge => [&self.reviewer, &self.planner],
+            duty if duty.advises() => [task.agent.as_slice(), &self.planner],
+            _ => [task.agent.as_slice(), by_size],
+        };
+        choices.into_iter().find(|names| !names.is_empty()).unwrap_or(&self.agent)
     }
+
+    /// The checks and the worktree settings of one repository: the plan's own, if it has no name.
+    pub fn of_repo(&self, name: Option<&String>) -> (&BTreeMap<String, Check>, &Worktree) {
+        match name.and_then(|name| self.repos.get(name)) {
+            Some(other) => (&other.checks, &other.worktree),
+            None => (&self.checks, &self.worktree),
+        }
+    }
+}
+
+/// What the planner may do when a task fails for good, or an agent reports more to do.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Replan {
+    Off,
+    Suggest,
+    Apply,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Forge {
+    GitHub,
+    GitLab,
+}
+
+/// Another repository that tasks may work in.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a [repos.NAME] table with a `path` key")]
+pub struct Repository {
+    /// Relative to the root of the plan's repository.
+    pub path: String,
+    /// The branch or commit to start from. The default is its `HEAD`.
+    pub base: Option<String>,
+    #[serde(default)]
+    pub checks: BTreeMap<String, Check>,
+    #[serde(default)]
+    pub worktree: Worktree,
+}
+
+/// An MCP server on stdio.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct McpServer {
+    /// The program and its arguments.
+    pub command: Vec<String>,
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -169,6 +243,9 @@ pub struct Agent {
     pub args: Vec<String>,
     /// Shell commands that a worker may run besides the checks, where its harness confines it by a list.
     pub allow: Vec<String>,
+    /// Put at the top of every prompt that this agent gets.
+    pub instructions: Option<String>,
+    pub mcp: BTreeMap<String, McpServer>,
     pub max_jobs: Option<usize>,
     #[serde(with = "humantime_serde")]
     #[schemars(with = "Option<String>")]
@@ -188,6 +265,8 @@ impl Default for Agent {
             command: Vec::new(),
             args: Vec::new(),
             allow: Vec::new(),
+            instructions: None,
+            mcp: BTreeMap::new(),
             max_jobs: None,
             timeout: 60 * MINUTE,
             idle_timeout: None,
@@ -197,6 +276,7 @@ impl Default for Agent {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a [checks.NAME] table with a `run` key")]
+#[schemars(extend("required" = ["run"]))]
 pub struct Check {
     pub run: String,
     pub first: bool,

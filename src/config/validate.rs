@@ -1,5 +1,6 @@
 //! Finds what is wrong with settings, and on which line.
 
+use std::collections::BTreeMap;
 use std::path::{Component, Path};
 
 use toml::de::DeTable;
@@ -28,6 +29,12 @@ pub fn parse(text: &str, plugins: &Plugins) -> Result<Settings, Problem> {
         agent.harness =
             if plugins.harness(name).is_none() && !agent.command.is_empty() { "command" } else { name }.into();
     }
+    if !settings.prompts.is_empty() {
+        return Err(invalid(
+            "prompts are files in .laneway/prompts/, not settings",
+            offset_of(text, &["prompts"]).map(line),
+        ));
+    }
     match flaw(&settings, plugins) {
         Some((keys, cause)) => Err(invalid(cause, offset_of(text, &keys).map(line))),
         None => Ok(settings),
@@ -53,24 +60,20 @@ fn offset_of(text: &str, keys: &[&str]) -> Option<usize> {
 }
 
 fn flaw<'a>(settings: &'a Settings, plugins: &Plugins) -> Option<Flaw<'a>> {
-    let Settings { jobs, check_jobs, check_parallel, attempts, worktree, .. } = settings;
+    let Settings { jobs, check_jobs, check_parallel, attempts, .. } = settings;
     for (key, number) in [
         ("jobs", *jobs),
         ("check_jobs", *check_jobs),
         ("check_parallel", *check_parallel),
         ("attempts", *attempts as usize),
+        ("max_rounds", settings.max_rounds.unwrap_or(1)),
     ] {
         if !(1..=MAX_JOBS).contains(&number) {
             return Some((vec![key], format!("`{key}` must be from 1 to {MAX_JOBS}")));
         }
     }
-    let patterns = [
-        (vec!["worktree", "copy"], Scope::new(&worktree.copy)),
-        (vec!["worktree", "setup_inputs"], Scope::new(&worktree.setup_inputs)),
-        (vec!["regenerate"], Scope::new(&settings.regenerate.keys().collect::<Vec<_>>())),
-    ];
-    if let Some(flaw) = patterns.into_iter().find_map(|(keys, scope)| Some((keys, scope.err()?.to_string()))) {
-        return Some(flaw);
+    if let Err(cause) = Scope::new(&settings.regenerate.keys().collect::<Vec<_>>()) {
+        return Some((vec!["regenerate"], cause.to_string()));
     }
     if settings.review.whole_run && settings.reviewer.is_empty() {
         return Some((vec!["review", "final"], "a final review needs a `reviewer`".into()));
@@ -92,12 +95,30 @@ fn flaw<'a>(settings: &'a Settings, plugins: &Plugins) -> Option<Flaw<'a>> {
             return Some((keys, "a budget must be above zero".into()));
         }
     }
-    agent_flaw(settings, plugins).or_else(|| {
-        settings.checks.iter().find_map(|(name, check)| {
-            let (key, cause) = check_flaw(name, check, settings)?;
-            Some((vec!["checks", name, key], format!("check `{name}` {cause}")))
+    let mut repos = [None].into_iter().chain(settings.repos.keys().map(Some));
+    agent_flaw(settings, plugins).or_else(|| repos.find_map(|name| repo_flaw(settings, name)))
+}
+
+fn repo_flaw<'a>(settings: &'a Settings, name: Option<&'a String>) -> Option<Flaw<'a>> {
+    let (checks, worktree) = settings.of_repo(name);
+    let within = |keys: &[&'a str]| name.iter().flat_map(|name| ["repos", name]).chain(keys.iter().copied()).collect();
+    if let Some(name) = name.filter(|name| !is_plain_name(name)) {
+        return Some((within(&[]), format!("the repository `{name}` needs a name of letters, digits, `_` and `-`")));
+    }
+    let patterns = [("copy", &worktree.copy), ("setup_inputs", &worktree.setup_inputs)];
+    let bad_pattern = |(key, patterns): (&'a str, &Vec<String>)| {
+        Some((within(&["worktree", key]), Scope::new(patterns).err()?.to_string()))
+    };
+    patterns.into_iter().find_map(bad_pattern).or_else(|| {
+        checks.iter().find_map(|(name, check)| {
+            let (key, cause) = check_flaw(name, check, checks)?;
+            Some((within(&["checks", name, key]), format!("check `{name}` {cause}")))
         })
     })
+}
+
+fn is_plain_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'))
 }
 
 fn agent_flaw<'a>(settings: &'a Settings, plugins: &Plugins) -> Option<Flaw<'a>> {
@@ -109,6 +130,10 @@ fn agent_flaw<'a>(settings: &'a Settings, plugins: &Plugins) -> Option<Flaw<'a>>
             ("command", "needs a `command`, such as [\"./my-agent\"]".into())
         } else if agent.program.is_some() && !agent.command.is_empty() {
             ("program", "has both `program` and `command`; keep one".into())
+        } else if !agent.mcp.is_empty() && plugins.harness(&agent.harness).is_some_and(|(_, manifest)| !manifest.mcp) {
+            ("mcp", format!("has MCP servers, which the harness `{}` cannot pass on; `acp` can", agent.harness))
+        } else if agent.mcp.iter().any(|(name, server)| !is_plain_name(name) || server.command.is_empty()) {
+            ("mcp", "needs for each MCP server a `command`, and a name of letters, digits, `_` and `-`".into())
         } else if agent.max_jobs == Some(0) {
             ("max_jobs", "needs a `max_jobs` of 1 or more".into())
         } else if agent.timeout.is_zero() || agent.idle_timeout.is_some_and(|limit| limit.is_zero()) {
@@ -124,14 +149,18 @@ fn agent_flaw<'a>(settings: &'a Settings, plugins: &Plugins) -> Option<Flaw<'a>>
     };
     let routing = &settings.routing;
     let routes = [("s", &routing.s), ("m", &routing.m), ("l", &routing.l), ("escalate_to", &routing.escalate_to)];
-    let roles = [(vec!["agent"], &settings.agent), (vec!["reviewer"], &settings.reviewer)];
+    let roles = [
+        (vec!["agent"], &settings.agent),
+        (vec!["reviewer"], &settings.reviewer),
+        (vec!["planner"], &settings.planner),
+    ];
     roles.into_iter().chain(routes.map(|(key, names)| (vec!["routing", key], names))).find_map(|(keys, names)| {
         let unknown = names.iter().find(|name| !exists(name))?;
         Some((keys, format!("there is no agent `{unknown}`; describe it in an [agents.{unknown}] table")))
     })
 }
 
-fn check_flaw(name: &str, check: &Check, settings: &Settings) -> Option<(&'static str, String)> {
+fn check_flaw(name: &str, check: &Check, all: &BTreeMap<String, Check>) -> Option<(&'static str, String)> {
     if check.run.trim().is_empty() {
         return Some(("run", "needs a `run` command".into()));
     }
@@ -157,7 +186,7 @@ fn check_flaw(name: &str, check: &Check, settings: &Settings) -> Option<(&'stati
     };
     let takes_turns_with =
         |other: &Check| check.first != other.first || (check.group.is_some() && check.group == other.group);
-    let (rival, _) = settings.checks.iter().find(|&(other_name, other)| {
+    let (rival, _) = all.iter().find(|&(other_name, other)| {
         other_name != name
             && !takes_turns_with(other)
             && other.reports.as_ref().is_some_and(|theirs| Path::new(theirs).starts_with(reports))

@@ -5,18 +5,26 @@ use std::sync::Arc;
 
 use super::event::{Event, Retry, RunEvent, RunSpec, Subject, TaskEvent, TrialId};
 use super::state::{
-    Batch, Conflict, HeadStart, Health, History, Integration, Life, Phase, Queue, Rest, Stage, State, TaskState, Trial,
+    Approval, Batch, Conflict, HeadStart, Health, History, Integration, Life, Phase, Queue, Rest, Stage, State,
+    TaskState, Trial,
 };
 use crate::config::Settings;
 use crate::job::{AttemptResult, CheckResult, Outcome, Role, Setback};
-use crate::plan::{Graph, Task};
+use crate::plan::{Duty, Graph, Task, TaskId};
 use crate::protocol::{CheckOutcome, CommitId};
 
 impl State {
     pub fn new(spec: RunSpec) -> Self {
+        let queue = |repo: Option<&String>, base: &CommitId, base_branch: &Option<String>| Queue {
+            repo: repo.cloned(),
+            base: base.clone(),
+            base_branch: base_branch.clone(),
+            tip: base.clone(),
+            ..Queue::default()
+        };
+        let others = spec.repos.iter().map(|(name, site)| queue(Some(name), &site.base, &site.base_branch));
         let mut state = Self {
             settings: spec.settings.clone(),
-            tip: spec.base.clone(),
             life: Life::Going,
             tasks: Vec::new(),
             landed: Vec::new(),
@@ -24,7 +32,15 @@ impl State {
             integration: Integration::Idle,
             warnings: Vec::new(),
             rests: BTreeMap::new(),
-            queue: Queue::default(),
+            queues: [queue(None, &spec.base, &spec.base_branch)].into_iter().chain(others).collect(),
+            trials: BTreeMap::new(),
+            last_trial: 0,
+            pooled: false,
+            suggestions: BTreeMap::new(),
+            last_suggestion: 0,
+            judged: None,
+            focus: BTreeSet::new(),
+            requests: BTreeSet::new(),
             spend: Default::default(),
             clock: None,
             positions: HashMap::new(),
@@ -65,9 +81,11 @@ impl State {
             RunEvent::Started { .. } | RunEvent::BaseRed { .. } => {}
             RunEvent::Resumed { .. } => {
                 (self.integration, self.clock) = (Integration::Idle, None);
-                self.queue.trials.clear();
+                self.trials.clear();
                 let sure = |batch: &&Batch| matches!(batch.stage, Stage::Passed | Stage::Landing);
-                self.queue.batches.truncate(self.queue.batches.iter().take_while(sure).count());
+                for queue in &mut self.queues {
+                    queue.batches.truncate(queue.batches.iter().take_while(sure).count());
+                }
                 self.go_on();
             }
             RunEvent::Continued {} => self.go_on(),
@@ -77,7 +95,7 @@ impl State {
             }
             RunEvent::Reconfigured { pinned, .. } => self.reconfigure(pinned),
             RunEvent::Clocked { at } => self.count_time(*at),
-            RunEvent::QueueRecovered {} => self.queue.rest = None,
+            RunEvent::QueueRecovered { repo } => self.queue_mut(repo).rest = None,
             RunEvent::Warning { message } | RunEvent::BudgetWarning { message } => self.warnings.push(message.clone()),
             RunEvent::IntegrationStarted {} => self.integration = Integration::Running,
             RunEvent::IntegrationFailed { reason } => self.integration = Integration::Failed(reason.clone()),
@@ -90,23 +108,28 @@ impl State {
                 let strikes = self.rests.get(&key).map_or(0, |rest| rest.strikes) + 1;
                 self.rests.insert(key, Rest { until: *until, reason: reason.clone(), strikes });
             }
-            RunEvent::QueueResting { until, reason } => {
-                let strikes = self.queue.rest.as_ref().map_or(0, |rest| rest.strikes) + 1;
-                self.queue.rest = Some(Rest { until: Some(*until), reason: reason.clone(), strikes });
+            RunEvent::QueueResting { repo, until, reason } => {
+                let rest = &mut self.queue_mut(repo).rest;
+                let strikes = rest.as_ref().map_or(0, |rest| rest.strikes) + 1;
+                *rest = Some(Rest { until: Some(*until), reason: reason.clone(), strikes });
             }
-            RunEvent::CheckStarted { trial, subject, commit } => {
-                self.queue.last_trial = self.queue.last_trial.max(*trial);
-                self.queue.trials.insert(*trial, Trial { subject: subject.clone(), commit: commit.clone() });
+            RunEvent::CheckStarted { trial, repo, subject, commit } => {
+                self.last_trial = self.last_trial.max(*trial);
+                self.trials.insert(
+                    *trial,
+                    Trial { repo: self.repo_named(repo), subject: subject.clone(), commit: commit.clone() },
+                );
                 if let Some(batch) = self.batch_mut(*trial) {
                     batch.stage = Stage::Checking;
                 }
             }
             RunEvent::CheckFinished { trial, results } => self.finish_trial(*trial, results.as_deref()),
-            RunEvent::BatchFormed { batch, tasks, onto } => {
-                self.queue.last_trial = *batch;
-                self.queue.batches.push_back(Batch {
+            RunEvent::BatchFormed { batch, repo, tasks, onto } => {
+                let tasks = self.positions_of(tasks);
+                self.last_trial = *batch;
+                self.queue_mut(repo).batches.push_back(Batch {
                     id: *batch,
-                    tasks: tasks.iter().filter_map(|id| self.position(id)).collect(),
+                    tasks,
                     onto: onto.clone(),
                     commits: Vec::new(),
                     stage: Stage::Merging,
@@ -120,24 +143,73 @@ impl State {
                     (batch.tasks, batch.commits, batch.stage) = (tasks, commits.clone(), Stage::Passed);
                 }
             }
-            RunEvent::BatchDropped { batch } => self.queue.batches.retain(|kept| kept.id < *batch),
+            RunEvent::BatchDropped { batch } => {
+                if let Some((repo, _)) = self.batch(*batch) {
+                    self.queues[repo].batches.retain(|kept| kept.id < *batch);
+                }
+            }
             RunEvent::BatchSplit { suspects } => {
-                self.queue.suspects = suspects.iter().filter_map(|id| self.position(id)).collect();
+                let suspects: BTreeSet<usize> = self.positions_of(suspects);
+                if let Some(repo) = suspects.first().map(|&at| self.tasks[at].queue()) {
+                    self.queues[repo].suspects = suspects;
+                }
             }
             RunEvent::BatchLanding { batch } => {
                 if let Some(batch) = self.batch_mut(*batch) {
                     batch.stage = Stage::Landing;
                 }
             }
-            RunEvent::BatchLanded { commit, .. } => self.move_tip(commit),
-            RunEvent::QueuePooled {} => self.queue.pooled = true,
+            RunEvent::BatchLanded { batch, commit } => self.move_tip(*batch, commit),
+            RunEvent::QueuePooled {} => self.pooled = true,
+            RunEvent::Suggested { suggestion, draft } => {
+                self.last_suggestion = *suggestion;
+                self.suggestions.insert(*suggestion, draft.clone());
+            }
+            RunEvent::SuggestionDecided { suggestion, .. } => _ = self.suggestions.remove(suggestion),
+            RunEvent::Focused { tasks } => self.focus = self.positions_of(tasks),
+            RunEvent::Delivered { url } => _ = self.requests.insert(url.clone()),
         }
     }
 
     fn apply_to_task(&mut self, at: usize, event: &TaskEvent) {
+        let queue = self.tasks[at].queue();
         let history = &mut self.tasks[at].history;
         let phase = match event {
-            TaskEvent::Added { .. } | TaskEvent::ScopeAmended { .. } => return,
+            TaskEvent::Added { .. } => return,
+            TaskEvent::ScopeAmended { paths } => return history.amended = paths.clone(),
+            TaskEvent::ApprovalRequested {} => return history.approval = Approval::Asked,
+            TaskEvent::Approved {} => {
+                history.approval = Approval::Given;
+                return self.reconsider(at);
+            }
+            TaskEvent::Advised {} => {
+                self.judged = (self.tasks[at].task.duty == Duty::Judge).then_some((at, self.landed.len()));
+                Phase::Advised
+            }
+            TaskEvent::Seeded { work, pinned } => {
+                return (history.work, history.accepted_paths) = (Some(work.clone()), pinned.clone());
+            }
+            TaskEvent::Superseded { by } => {
+                history.superseded_by = by.clone();
+                self.add_needs(at, by);
+                Phase::Ready
+            }
+            TaskEvent::Reopened { after, note } => {
+                let History { assignments, usage, spend, .. } = std::mem::take(history);
+                *history = History { assignments, usage, spend, note: Some(note.clone()), ..History::default() };
+                self.integrated -= usize::from(self.landed[..self.integrated].contains(&at));
+                self.landed.retain(|&landed| landed != at);
+                self.add_needs(at, after);
+                Phase::Ready
+            }
+            TaskEvent::Moved { to } => {
+                self.enter(at, Phase::Skipped);
+                return self.tasks[at].history.reason = Some(format!("moved to run {to}"));
+            }
+            TaskEvent::Arrived { commit } => {
+                history.commit = Some(commit.clone());
+                Phase::Queued
+            }
             TaskEvent::Warning { message } if history.warnings.contains(message) => return,
             TaskEvent::Warning { message } => return history.warnings.push(message.clone()),
             TaskEvent::AttemptFinished(result) => return self.finish_assignment(at, result),
@@ -148,7 +220,7 @@ impl State {
                 }
                 self.busy.insert(at);
                 if !assignment.ahead.is_empty() {
-                    self.ahead.insert(at, assignment.ahead.iter().filter_map(|id| self.position(id)).collect());
+                    self.ahead.insert(at, self.positions_of(&assignment.ahead));
                 }
                 if assignment.role == Role::Review { Phase::Reviewing } else { Phase::Working }
             }
@@ -189,10 +261,10 @@ impl State {
             TaskEvent::Rejected(setback) => {
                 if let Setback::Checks { failures } = setback {
                     history.checks = failures.clone();
-                    self.queue.suspects.clear();
+                    self.queues[queue].suspects.clear();
                 }
                 (history.setback, history.rejected) = (Some(setback.clone()), history.work.clone());
-                history.rejected_on = Some(self.tip.clone());
+                history.rejected_on = Some(self.queues[queue].tip.clone());
                 Phase::Ready
             }
             TaskEvent::Conflicted { paths, batch } => {
@@ -207,8 +279,8 @@ impl State {
                 history.reason = Some(reason.clone());
                 Phase::Waiting
             }
-            TaskEvent::Landed { commit } => {
-                history.commit = Some(commit.clone());
+            TaskEvent::Landed { commit, mark } => {
+                (history.commit, history.mark) = (Some(commit.clone()), mark.clone());
                 self.landed.push(at);
                 Phase::Landed
             }
@@ -243,31 +315,43 @@ impl State {
     fn add_tasks(&mut self, tasks: Vec<Arc<Task>>) {
         for task in tasks {
             self.positions.insert(task.id.clone(), self.tasks.len());
-            let scope = task.claim();
-            self.tasks.push(TaskState {
-                task,
-                phase: Phase::Unready,
-                history: History::default(),
-                scope,
-                unmet: 0,
-                ticket: 0,
-            });
+            let (scope, repo, history) = (task.claim(), self.repo_named(&task.repo), History::default());
+            self.queues[repo].is_used |= task.brings_work();
+            self.tasks.push(TaskState { task, phase: Phase::Unready, history, scope, unmet: 0, ticket: 0, repo });
         }
-        // New dependents lengthen the paths of the tasks that they need.
+        self.relink();
+    }
+
+    fn add_needs(&mut self, at: usize, needs: &[TaskId]) {
+        Arc::make_mut(&mut self.tasks[at].task).needs.extend_from_slice(needs);
+        self.relink();
+    }
+
+    /// New dependents lengthen the paths of the tasks that they need.
+    fn relink(&mut self) {
         self.graph = Graph::new(self.tasks.iter().map(|state| &*state.task));
         for at in 0..self.tasks.len() {
             self.tasks[at].unmet =
                 self.graph.needs[at].iter().filter(|&&need| !self.tasks[need].phase.is_met()).count();
-            if matches!(self.tasks[at].phase, Phase::Unready | Phase::Ready) {
-                self.enter(at, Phase::Ready);
-            }
+            self.reconsider(at);
+        }
+    }
+
+    fn reconsider(&mut self, at: usize) {
+        if self.tasks[at].phase.is_idle() {
+            self.enter(at, Phase::Ready);
         }
     }
 
     /// The one place where a phase changes, with every index that follows from it.
     fn enter(&mut self, at: usize, phase: Phase) {
         let state = &mut self.tasks[at];
-        let phase = if phase == Phase::Ready && state.unmet > 0 { Phase::Unready } else { phase };
+        let phase = match phase {
+            Phase::Ready if state.unmet > 0 => Phase::Unready,
+            Phase::Ready if state.needs_no_agent() => Phase::Queued,
+            Phase::Ready if state.lacks_approval() => Phase::Unapproved,
+            phase => phase,
+        };
         let before = std::mem::replace(&mut state.phase, phase);
         self.lines.entry(before).or_default().remove(&(state.ticket, at));
         self.next_ticket += 1;
@@ -285,16 +369,12 @@ impl State {
         if phase.is_final() || phase == Phase::Waiting {
             self.resolvers.remove(&at);
         }
-        if phase != Phase::Queued {
-            self.queue.suspects.remove(&at);
-        }
+        self.queues.iter_mut().for_each(|queue| _ = queue.suspects.remove(&at));
         if phase.is_met() != before.is_met() {
             for next in self.graph.dependents[at].clone() {
                 let dependent = &mut self.tasks[next];
                 dependent.unmet = if phase.is_met() { dependent.unmet - 1 } else { dependent.unmet + 1 };
-                if matches!(dependent.phase, Phase::Unready | Phase::Ready) {
-                    self.enter(next, Phase::Ready);
-                }
+                self.reconsider(next);
             }
         }
     }
@@ -315,9 +395,10 @@ impl State {
             _ => 0,
         };
         match (assignment.role, &result.outcome) {
-            (Role::Review, Outcome::Reviewed { findings }) => history.findings = findings.clone(),
-            (Role::Implement | Role::Repair, _) if judged => {
-                (history.spent, self.queue.pooled) = (history.spent + 1, false)
+            (_, Outcome::Reviewed { findings }) => history.findings = findings.clone(),
+            (_, Outcome::Drafted { draft }) => history.draft = Some(draft.clone()),
+            (role, _) if role.spends_an_attempt() && judged => {
+                (history.spent, self.pooled) = (history.spent + 1, false)
             }
             (Role::Resolve, Outcome::Rejected { .. } | Outcome::Unchanged) => history.failed_resolutions += 1,
             _ => {}
@@ -334,6 +415,7 @@ impl State {
             // What dependents need is the report on the work, not on a later merge.
             if judged && assignment.role != Role::Resolve {
                 (history.message, history.concerns) = (result.message.clone(), result.concerns.clone());
+                history.follow_ups.extend(result.follow_ups.iter().cloned());
             }
         }
         if result.outcome == Outcome::Delivered {
@@ -383,30 +465,44 @@ impl State {
         self.failed_since_resume = false;
         self.rests.clear();
         self.tasks.iter_mut().for_each(|task| task.history.costly_outages = 0);
-        (self.queue.rest, self.queue.pooled) = (None, false);
-        self.queue.health.retain(|_, health| *health != Health::Red);
+        (self.pooled, self.focus) = (false, BTreeSet::new());
+        for queue in &mut self.queues {
+            queue.rest = None;
+            queue.health.retain(|_, health| *health != Health::Red);
+        }
     }
 
     fn reconfigure(&mut self, settings: &Arc<Settings>) {
-        let same_worktrees = self.settings.worktree == settings.worktree;
-        self.queue
-            .health
-            .retain(|name, _| same_worktrees && self.settings.checks.get(name) == settings.checks.get(name));
+        for queue in &mut self.queues {
+            let [old, new] = [&self.settings, settings].map(|settings| settings.of_repo(queue.repo.as_ref()));
+            queue.health.retain(|name, _| old.1 == new.1 && old.0.get(name) == new.0.get(name));
+        }
         self.clock = self.clock.filter(|_| self.settings.budget.time.or(self.settings.budget.task.time).is_some());
         self.settings = settings.clone();
     }
 
+    fn positions_of<T: FromIterator<usize>>(&self, ids: &[TaskId]) -> T {
+        ids.iter().filter_map(|id| self.position(id)).collect()
+    }
+
+    fn queue_mut(&mut self, repo: &Option<String>) -> &mut Queue {
+        let repo = self.repo_named(repo);
+        &mut self.queues[repo]
+    }
+
     fn batch_mut(&mut self, id: TrialId) -> Option<&mut Batch> {
-        self.queue.batches.iter_mut().find(|batch| batch.id == id)
+        self.queues.iter_mut().flat_map(|queue| &mut queue.batches).find(|batch| batch.id == id)
     }
 
     fn finish_trial(&mut self, id: TrialId, results: Option<&[CheckResult]>) {
-        let (Some(trial), Some(results)) = (self.queue.trials.remove(&id), results) else { return };
+        let (Some(trial), Some(results)) = (self.trials.remove(&id), results) else { return };
         match trial.subject {
             Subject::Base => {
-                for result in results.iter().filter(|result| self.settings.checks.contains_key(&result.name)) {
+                let queue = &mut self.queues[trial.repo];
+                let (checks, _) = self.settings.of_repo(queue.repo.as_ref());
+                for result in results.iter().filter(|result| checks.contains_key(&result.name)) {
                     let health = health_after(result, &trial.commit).unwrap_or(Health::Red);
-                    self.queue.health.entry(result.name.clone()).or_insert(health);
+                    queue.health.entry(result.name.clone()).or_insert(health);
                 }
             }
             Subject::Batch { .. } => {
@@ -423,20 +519,24 @@ impl State {
         }
     }
 
-    fn move_tip(&mut self, commit: &CommitId) {
-        let Some(batch) = self.queue.batches.pop_front() else { return };
-        self.tip = commit.clone();
-        (self.queue.rest, self.queue.pooled) = (None, false);
-        self.queue.tip_unchecked = batch.results.iter().all(|result| result.owner.is_some());
+    fn move_tip(&mut self, id: TrialId, commit: &CommitId) {
+        let Some((repo, _)) = self.batch(id) else { return };
+        let queue = &mut self.queues[repo];
+        let Some(batch) = queue.batches.pop_front() else { return };
+        (queue.tip, queue.rest, self.pooled) = (commit.clone(), None, false);
+        queue.tip_unchecked = batch.results.iter().all(|result| result.owner.is_some());
         for result in batch.results.iter().filter(|result| result.owner.is_none()) {
             if let Some(health) = health_after(result, commit) {
-                self.queue.health.insert(result.name.clone(), health);
+                queue.health.insert(result.name.clone(), health);
             }
         }
         for at in batch.tasks {
             let TaskState { task, history, .. } = &mut self.tasks[at];
             let concerns_it = |result: &&CheckResult| result.owner.as_ref().is_none_or(|owner| *owner == task.id);
-            history.checks = batch.results.iter().filter(concerns_it).cloned().collect();
+            // The checks that count for it are those that its work passed, not its mark.
+            if history.commit.is_none() {
+                history.checks = batch.results.iter().filter(concerns_it).cloned().collect();
+            }
         }
     }
 }

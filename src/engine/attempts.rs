@@ -4,6 +4,7 @@ use super::Step;
 use super::event::TaskEvent;
 use super::state::{HeadStart, Phase};
 use crate::job::{AttemptResult, Outcome, Role, Setback};
+use crate::plan::Duty;
 use crate::protocol::Usage;
 use crate::text::{count, list};
 
@@ -63,6 +64,8 @@ impl Step<'_> {
                 }
                 self.pass_to_review(at);
             }
+            Outcome::Drafted { draft } => self.drafted(at, draft),
+            Outcome::Reviewed { .. } if assignment.role == Role::Judge => self.emit_for(at, TaskEvent::Advised {}),
             Outcome::Reviewed { mut findings } => {
                 findings.retain(|finding| finding.severity <= self.state.settings.review.threshold);
                 if findings.is_empty() {
@@ -76,7 +79,10 @@ impl Step<'_> {
             Outcome::Unchanged => {
                 let history = &self.state.tasks[at].history;
                 match history.setback.clone().unwrap_or(Setback::NoChange) {
-                    Setback::Checks { .. } if history.rejected_on.as_ref() != Some(&self.state.tip) => {
+                    Setback::Checks { .. }
+                        if history.rejected_on.as_ref()
+                            != Some(&self.state.queues[self.state.tasks[at].queue()].tip) =>
+                    {
                         self.emit_for(at, TaskEvent::Reprieved {});
                         self.pass_to_review(at);
                     }
@@ -113,9 +119,13 @@ impl Step<'_> {
     /// Sends delivered work to its next gate.
     pub(super) fn pass_to_review(&mut self, at: usize) {
         let task = &self.state.tasks[at].task;
-        let event = if self.state.settings.reviewer.is_empty() || !task.uses_agent() || task.is_read_only() {
+        let event = if self.state.settings.reviewer.is_empty()
+            || !task.uses_agent()
+            || task.is_read_only()
+            || task.duty != Duty::Work
+        {
             TaskEvent::Queued {}
-        } else if self.state.planned_checks(&[at]).is_empty() {
+        } else if self.state.planned_checks(self.state.tasks[at].repo, &[at]).is_empty() {
             TaskEvent::ReviewRequested {}
         } else {
             TaskEvent::Checking {}
@@ -126,6 +136,7 @@ impl Step<'_> {
     /// Sends work back to its agent, or fails the task when no attempt could help or none is left.
     pub(super) fn reject(&mut self, at: usize, setback: Setback) {
         let beyond_repair = match &setback {
+            _ if self.state.tasks[at].needs_no_agent() => true,
             Setback::Unreviewed { .. } => true,
             Setback::Checks { failures } => failures.iter().any(|failure| failure.blames(crate::job::Blame::Settings)),
             _ => false,

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::event::{Ending, Event, Manner, Retry, RunEvent, TaskEvent};
 use super::state::{Life, Phase, Stage};
-use super::{Effect, Step};
+use super::{Effect, Graft, Step};
 use crate::config::Settings;
-use crate::job::{Integrated, Setback};
+use crate::job::{Integrated, Setback, Work};
 use crate::plan::{Task, TaskId};
 use crate::protocol::{Problem, ProblemKind, RunState};
 
@@ -28,6 +28,26 @@ pub enum Command {
     Reconfigure(Arc<Settings>),
     Warn(String),
     Integrated(Integrated),
+    Delivered(String),
+    Approve(TaskId),
+    Decide {
+        suggestion: u32,
+        approved: bool,
+    },
+    Graft(Vec<Graft>),
+    /// The tasks are the one to revert and its landed dependents, in the order that they landed.
+    Revert {
+        tasks: Vec<TaskId>,
+        grafts: Vec<Graft>,
+        note: String,
+    },
+    /// Gives a task the work that it had in another run.
+    Seed(TaskId, Work),
+    HandOver {
+        tasks: Vec<TaskId>,
+        to: String,
+    },
+    Focus(Vec<TaskId>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
@@ -50,6 +70,12 @@ pub enum Refusal {
     NoQuestion(TaskId),
     #[error("task `{0}` cannot run as its plan has it; mend the plan, and start a new run")]
     Flawed(TaskId),
+    #[error("task `{0}` needs no approval")]
+    NothingToApprove(TaskId),
+    #[error("there is no open suggestion {0}")]
+    NoSuggestion(u32),
+    #[error("the planner's changes no longer fit the run: {0}")]
+    Outdated(String),
     #[error("the run is stopping")]
     Stopping,
 }
@@ -58,6 +84,7 @@ impl From<Refusal> for Problem {
     fn from(refusal: Refusal) -> Self {
         let (kind, hint) = match refusal {
             Refusal::UnknownTask(_) => (ProblemKind::NotFound, Some("`laneway status` lists its tasks")),
+            Refusal::NoSuggestion(_) => (ProblemKind::NotFound, Some("`laneway status` lists them")),
             Refusal::UnderWay(_) => (ProblemKind::Refused, Some("wait for it, or end it with `laneway stop`")),
             Refusal::Blocked { .. } => (ProblemKind::Refused, Some("retry or skip that task")),
             _ => (ProblemKind::Refused, None),
@@ -82,11 +109,21 @@ impl Step<'_> {
             Command::Reconfigure(settings) => self.reconfigure(settings),
             Command::Warn(message) => self.emit(RunEvent::Warning { message }),
             Command::Integrated(done) => self.emit(RunEvent::Integrated(done)),
+            Command::Delivered(url) => self.emit(RunEvent::Delivered { url }),
+            Command::Approve(task) => self.approve(self.find(&task)?)?,
+            Command::Decide { suggestion, approved } => self.decide_on(suggestion, approved)?,
+            Command::Graft(grafts) => self.graft(grafts)?,
+            Command::Revert { tasks, grafts, note } => self.revert(tasks, grafts, note)?,
+            Command::Seed(task, work) => {
+                self.emit_for(self.find(&task)?, TaskEvent::Seeded { work, pinned: Vec::new() })
+            }
+            Command::HandOver { tasks, to } => self.hand_over(tasks, to)?,
+            Command::Focus(tasks) => self.emit(RunEvent::Focused { tasks }),
         }
         Ok(())
     }
 
-    fn find(&self, task: &str) -> Result<usize, Refusal> {
+    pub(super) fn find(&self, task: &str) -> Result<usize, Refusal> {
         self.state.position(task).ok_or_else(|| Refusal::UnknownTask(task.into()))
     }
 
@@ -117,8 +154,14 @@ impl Step<'_> {
             return Err(Refusal::Blocked { task, by: self.state.id(blocker) });
         }
         match self.state.tasks[at].phase {
-            Phase::Landed => return Err(Refusal::Landed(task)),
-            Phase::Failed | Phase::Skipped | Phase::Waiting | Phase::Asking | Phase::Ready | Phase::Unready
+            Phase::Landed | Phase::Advised => return Err(Refusal::Landed(task)),
+            Phase::Failed
+            | Phase::Skipped
+            | Phase::Unapproved
+            | Phase::Waiting
+            | Phase::Asking
+            | Phase::Ready
+            | Phase::Unready
                 if !self.state.busy.contains(&at) => {}
             _ => return Err(Refusal::UnderWay(task)),
         }
@@ -128,24 +171,32 @@ impl Step<'_> {
     }
 
     fn skip(&mut self, at: usize) -> Result<(), Refusal> {
-        let task = self.state.id(at);
-        let landing = self
-            .state
-            .queue
-            .batches
-            .front()
-            .is_some_and(|first| first.stage == Stage::Landing && first.tasks.contains(&at));
         match self.state.tasks[at].phase {
-            Phase::Skipped => return Ok(()),
-            phase if phase == Phase::Landed || landing => return Err(Refusal::Landed(task)),
-            _ => {}
+            Phase::Skipped | Phase::Advised => {}
+            _ if self.state.is_past_recall(at) => return Err(Refusal::Landed(self.state.id(at))),
+            _ => self.set_aside(at, TaskEvent::Skipped {}),
         }
+        Ok(())
+    }
+
+    /// Ends the task's own work, for the reason that `event` gives.
+    pub(super) fn set_aside(&mut self, at: usize, event: TaskEvent) {
         match self.state.ahead.get(&at).and_then(|ancestors| ancestors.last()) {
             Some(&cause) => self.recall(at, cause),
             None => self.withdraw(at),
         }
-        self.emit_for(at, TaskEvent::Skipped {});
+        self.emit_for(at, event);
         self.unblock_dependents(at);
+        if self.state.tasks[at].phase == Phase::Unready {
+            self.block_if_need_be(at);
+        }
+    }
+
+    fn approve(&mut self, at: usize) -> Result<(), Refusal> {
+        if !self.state.tasks[at].lacks_approval() {
+            return Err(Refusal::NothingToApprove(self.state.id(at)));
+        }
+        self.emit_for(at, TaskEvent::Approved {});
         Ok(())
     }
 
@@ -158,7 +209,7 @@ impl Step<'_> {
             (Phase::Failed | Phase::Ready, Some(Setback::Review { .. } | Setback::Unreviewed { .. })) => true,
             _ => return Err(Refusal::NothingToAccept(task)),
         };
-        if self.state.busy.contains(&at) || held.history.rejected.is_none() {
+        if self.state.busy.contains(&at) || held.history.rejected.is_none() || held.task.duty.advises() {
             return Err(Refusal::NothingToAccept(task));
         }
         self.emit_for(at, TaskEvent::Accepted { reason });
@@ -191,16 +242,13 @@ impl Step<'_> {
         Ok(())
     }
 
-    fn add(&mut self, tasks: Vec<Arc<Task>>) -> Result<(), Refusal> {
+    pub(super) fn add(&mut self, tasks: Vec<Arc<Task>>) -> Result<(), Refusal> {
         if let Some(clash) = tasks.iter().find(|task| self.state.position(&task.id).is_some()) {
             return Err(Refusal::DuplicateTask(clash.id.clone()));
         }
         for task in tasks {
             self.record(Event::Task(task.id.clone(), TaskEvent::Added { pinned: task }));
-            let at = self.state.tasks.len() - 1;
-            if let Some(blocker) = self.blocker_of(at) {
-                self.emit_for(at, TaskEvent::Blocked { by: self.state.id(blocker) });
-            }
+            self.block_if_need_be(self.state.tasks.len() - 1);
         }
         Ok(())
     }
@@ -210,11 +258,12 @@ impl Step<'_> {
         if changed.is_empty() {
             return;
         }
-        if self.state.settings.checks != settings.checks || self.state.settings.worktree != settings.worktree {
+        let mut repos = self.state.queues.iter().map(|queue| queue.repo.as_ref());
+        if repos.any(|repo| self.state.settings.of_repo(repo) != settings.of_repo(repo)) {
             self.drop_batches_from(|batch| batch.stage != Stage::Landing);
             self.cancel_trials(|_| true);
             // Their results would speak of the old checks.
-            for trial in self.state.queue.trials.keys().copied().collect::<Vec<_>>() {
+            for trial in self.state.trials.keys().copied().collect::<Vec<_>>() {
                 self.emit(RunEvent::CheckFinished { trial, results: None });
             }
         }

@@ -32,7 +32,7 @@ fn describe_run(event: &RunEvent) -> Option<String> {
         RunEvent::IntegrationFailed { reason } => format!("not integrated: {reason}"),
         RunEvent::Integrated(done) => format!("integrated into {} as {}", done.into, short(&done.commit)),
         RunEvent::AgentResting { until: None, reason, .. } => reason.clone(),
-        RunEvent::AgentResting { until: Some(until), reason, .. } | RunEvent::QueueResting { until, reason } => {
+        RunEvent::AgentResting { until: Some(until), reason, .. } | RunEvent::QueueResting { until, reason, .. } => {
             format!("{reason}; waiting until {until:.0}")
         }
         RunEvent::CheckStarted { subject: Subject::Batch { tasks }, .. } => {
@@ -42,6 +42,17 @@ fn describe_run(event: &RunEvent) -> Option<String> {
             let flaky: Vec<&CheckResult> = results.iter().filter(|result| result.is_flaky()).collect();
             return (!flaky.is_empty()).then(|| list(flaky));
         }
+        RunEvent::Suggested { suggestion, draft } => {
+            let gone = (!draft.supersede.is_empty()).then(|| format!(" in place of {}", list(draft.supersede.keys())));
+            let new =
+                if draft.tasks.is_empty() { "nothing".into() } else { list(draft.tasks.iter().map(|task| &task.id)) };
+            format!("suggestion {suggestion}: add {new}{}", gone.unwrap_or_default())
+        }
+        RunEvent::SuggestionDecided { suggestion, approved } => {
+            format!("suggestion {suggestion} was {}", if *approved { "approved" } else { "declined" })
+        }
+        RunEvent::Delivered { url } => format!("delivered as {url}"),
+        RunEvent::BaseRed { repo: Some(repo), reason, .. } => format!("the base of {repo} is red already: {reason}"),
         RunEvent::BaseRed { reason, .. } => format!("the base is red already: {reason}"),
         RunEvent::BatchSplit { suspects } => format!("the checks failed; finding the cause among {}", list(suspects)),
         _ => return None,
@@ -58,11 +69,14 @@ fn describe_task(event: &TaskEvent) -> Option<String> {
                 Role::Repair => format!("repairing, attempt {}", assignment.attempt),
                 Role::Resolve => "bringing its work onto the tip".into(),
                 Role::Review => "under review".into(),
+                Role::Plan => "planning".into(),
+                Role::Judge => "judging".into(),
             };
             assignment.agent.as_ref().map_or(doing.clone(), |agent| format!("{doing} ({agent})"))
         }
         TaskEvent::AttemptFinished(result) => match (&result.outcome, &result.work) {
             (Outcome::Interrupted, Some(work)) => format!("interrupted; its work is saved as {}", work.reference),
+            (Outcome::Drafted { draft }, _) => format!("drafted {}", count(draft.tasks.len(), "task")),
             _ => return None,
         },
         TaskEvent::ScopeAmended { paths } => format!("scope widened to {}", list(paths)),
@@ -72,7 +86,13 @@ fn describe_task(event: &TaskEvent) -> Option<String> {
         TaskEvent::Rejected(setback) => format!("rejected: {setback}"),
         TaskEvent::Conflicted { paths, .. } => format!("conflicts in {}", list(paths)),
         TaskEvent::Waiting { reason } => format!("waiting: {reason}"),
-        TaskEvent::Landed { commit } => format!("landed as {}", short(commit)),
+        TaskEvent::Arrived { commit } => format!("its repository has it as {}", short(commit)),
+        TaskEvent::ApprovalRequested {} => "waits for approval".into(),
+        TaskEvent::Approved {} => "approved".into(),
+        TaskEvent::Superseded { by } => format!("superseded by {}", list(by)),
+        TaskEvent::Reopened { after, .. } => format!("open again, once {} has landed", list(after)),
+        TaskEvent::Moved { to } => format!("moved to run {to}"),
+        TaskEvent::Landed { commit, .. } => format!("landed as {}", short(commit)),
         TaskEvent::Failed { reason } => format!("failed: {reason}"),
         TaskEvent::Blocked { by } => format!("blocked by {by}"),
         TaskEvent::Retried(_) => "put back to work".into(),
@@ -85,6 +105,8 @@ fn describe_task(event: &TaskEvent) -> Option<String> {
         TaskEvent::Recalled { by } => format!("its work is kept until {by} has landed"),
         TaskEvent::Used(_)
         | TaskEvent::CaughtUp {}
+        | TaskEvent::Advised {}
+        | TaskEvent::Seeded { .. }
         | TaskEvent::Stalled { .. }
         | TaskEvent::Reprieved {}
         | TaskEvent::ReviewRequested {}

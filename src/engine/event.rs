@@ -10,8 +10,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Settings;
-use crate::job::{Assignment, AttemptResult, CheckResult, Integrated, OutageCause, Reach, Setback, Work};
-use crate::plan::{Task, TaskId};
+use crate::job::{Assignment, AttemptResult, CheckResult, Integrated, OutageCause, Reach, Setback, Site, Work};
+use crate::plan::{Attachment, Draft, Task, TaskId};
 use crate::protocol::{CommitId, RunOptions, RunState, Usage};
 
 /// Numbers batches and check runs alike. A batch's check run has the batch's number.
@@ -76,13 +76,18 @@ pub enum RunEvent {
     },
     #[serde(rename = "queue.resting")]
     QueueResting {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        repo: Option<String>,
         #[schemars(with = "String")]
         until: Timestamp,
         reason: String,
     },
     /// The tip passes again. The failure that came with that news may be the outage's last, so it is not held against anyone.
     #[serde(rename = "queue.recovered")]
-    QueueRecovered {},
+    QueueRecovered {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        repo: Option<String>,
+    },
     #[serde(rename = "run.clocked")]
     Clocked {
         #[schemars(with = "String")]
@@ -91,7 +96,13 @@ pub enum RunEvent {
     #[serde(rename = "budget.warning")]
     BudgetWarning { message: String },
     #[serde(rename = "check.started")]
-    CheckStarted { trial: TrialId, subject: Subject, commit: CommitId },
+    CheckStarted {
+        trial: TrialId,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        repo: Option<String>,
+        subject: Subject,
+        commit: CommitId,
+    },
     /// With no results, it was cut short.
     #[serde(rename = "check.finished")]
     CheckFinished {
@@ -100,9 +111,20 @@ pub enum RunEvent {
         results: Option<Vec<CheckResult>>,
     },
     #[serde(rename = "base.red")]
-    BaseRed { checks: Vec<String>, reason: String },
+    BaseRed {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        repo: Option<String>,
+        checks: Vec<String>,
+        reason: String,
+    },
     #[serde(rename = "batch.formed")]
-    BatchFormed { batch: TrialId, tasks: Vec<TaskId>, onto: CommitId },
+    BatchFormed {
+        batch: TrialId,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        repo: Option<String>,
+        tasks: Vec<TaskId>,
+        onto: CommitId,
+    },
     #[serde(rename = "batch.merged")]
     BatchMerged { batch: TrialId, commits: Vec<TaskCommit> },
     /// This batch and those behind it are given up. Their tasks keep their places in the queue.
@@ -118,6 +140,17 @@ pub enum RunEvent {
     /// Tasks that wait for a green tip get one try together, since they may be what turns it green.
     #[serde(rename = "queue.pooled")]
     QueuePooled {},
+    /// A planner's changes wait for a decision.
+    #[serde(rename = "suggestion.made")]
+    Suggested { suggestion: u32, draft: Draft },
+    #[serde(rename = "suggestion.decided")]
+    SuggestionDecided { suggestion: u32, approved: bool },
+    /// Only these tasks start, until the run is next resumed.
+    #[serde(rename = "run.focused")]
+    Focused { tasks: Vec<TaskId> },
+    /// A pull request was opened or updated.
+    #[serde(rename = "run.delivered")]
+    Delivered { url: String },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -177,8 +210,38 @@ pub enum TaskEvent {
     Released {},
     #[serde(rename = "task.waiting")]
     Waiting { reason: String },
+    /// Its work has landed in another repository, and its mark has yet to in the plan's.
+    #[serde(rename = "task.arrived")]
+    Arrived { commit: CommitId },
     #[serde(rename = "task.landed")]
-    Landed { commit: CommitId },
+    Landed {
+        commit: CommitId,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        mark: Option<CommitId>,
+    },
+    #[serde(rename = "approval.requested")]
+    ApprovalRequested {},
+    #[serde(rename = "task.approved")]
+    Approved {},
+    /// A planner or a judge is done.
+    #[serde(rename = "task.advised")]
+    Advised {},
+    /// It now needs these tasks, and lands only its mark.
+    #[serde(rename = "task.superseded")]
+    Superseded { by: Vec<TaskId> },
+    /// It has work that no agent of this run did, and may change the pinned paths whatever they are.
+    #[serde(rename = "task.seeded")]
+    Seeded {
+        work: Work,
+        #[schemars(skip)]
+        pinned: Vec<String>,
+    },
+    /// It is to be done again, once these tasks have undone it.
+    #[serde(rename = "task.reopened")]
+    Reopened { after: Vec<TaskId>, note: String },
+    /// Another run has taken it over.
+    #[serde(rename = "task.moved")]
+    Moved { to: String },
     #[serde(rename = "task.failed")]
     Failed { reason: String },
     #[serde(rename = "task.blocked")]
@@ -194,12 +257,21 @@ pub enum TaskEvent {
 }
 
 /// What a run pins when it starts.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RunSpec {
     pub id: String,
     pub base: CommitId,
     /// The full ref of the branch that the run started from, unless that was a bare commit.
     pub base_branch: Option<String>,
+    /// The other repositories, by name.
+    #[serde(default)]
+    pub repos: BTreeMap<String, Site>,
+    /// Earlier runs whose work its branch holds.
+    #[serde(default)]
+    pub includes: Vec<String>,
+    /// For every task, those that are added later too.
+    #[serde(default)]
+    pub attachments: Vec<Attachment>,
     pub goal: Option<String>,
     pub tasks: Vec<Arc<Task>>,
     /// Tasks of the plan that were done already, which an added task may name.
@@ -210,6 +282,16 @@ pub struct RunSpec {
     /// The two halves of `settings`, kept so that a reload can tell which options still apply.
     pub written: Settings,
     pub options: RunOptions,
+}
+
+impl RunSpec {
+    /// Such a run only gives `laneway plan` its planner. It has no branch, and is in no list of runs.
+    pub fn is_for_drafting(&self) -> bool {
+        self.id.starts_with(Self::DRAFTING)
+    }
+
+    /// How the id of such a run begins.
+    pub const DRAFTING: &str = "plan-";
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

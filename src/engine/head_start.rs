@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use super::event::{Subject, TaskEvent};
-use super::state::{HeadStart, Health, Phase, State};
+use super::state::{HOME, HeadStart, Health, Phase, State};
 use super::{Effect, JobId, Step};
 
 /// Each is merged for every task that starts on it, and each may yet be turned down.
@@ -15,7 +15,7 @@ const MAX_AHEAD: usize = 32;
 impl State {
     /// Tasks that could start now, the most urgent first, each with the queued tasks that it would build on.
     pub(super) fn head_starts(&self) -> impl Iterator<Item = (usize, Vec<usize>)> {
-        let is_moving = self.queue.rest.is_none() && self.queue.health.values().all(|health| *health != Health::Red);
+        let is_moving = self.home().rest.is_none() && self.home().health.values().all(|health| *health != Health::Red);
         let queued = self.line(Phase::Queued).take(if self.settings.head_start && is_moving { usize::MAX } else { 0 });
         let dependents = queued.flat_map(|at| &self.graph.dependents[at]).filter(|&&at| self.may_start_early(at));
         let by_urgency: BTreeSet<_> = dependents.map(|&at| (u64::MAX - self.graph.rank[at], at)).collect();
@@ -27,7 +27,8 @@ impl State {
         let (held, history) = (&self.tasks[at], &self.tasks[at].history);
         held.phase == Phase::Unready
             && held.unmet <= MAX_AHEAD
-            && held.task.uses_agent()
+            && (held.repo, held.task.uses_agent()) == (HOME, true)
+            && !(held.lacks_approval() || held.needs_no_agent())
             && (history.head_start, history.spent) == (HeadStart::Allowed, 0)
             && history.held_failure.is_none()
     }
@@ -38,7 +39,8 @@ impl State {
         let needs = self.graph.needs[at].iter().filter(is_unmet);
         let all = needs.flat_map(|need| self.ahead.get(need).into_iter().flatten().chain([need])).filter(is_unmet);
         let in_order: BTreeSet<_> = all.map(|&at| (self.tasks[at].ticket, at)).collect();
-        let is_promising = |&(_, at): &_| self.is_queued(at) && !self.queue.suspects.contains(&at);
+        let is_promising =
+            |&(_, at): &_| self.is_queued(at) && self.tasks[at].repo == HOME && !self.home().suspects.contains(&at);
         (in_order.len() <= MAX_AHEAD && in_order.iter().all(is_promising))
             .then(|| in_order.into_iter().map(|(_, at)| at).collect())
     }
@@ -75,10 +77,7 @@ impl Step<'_> {
     pub(super) fn recall(&mut self, at: usize, cause: usize) {
         self.withdraw(at);
         self.emit_for(at, TaskEvent::Recalled { by: self.state.id(cause) });
-        if let Some(blocker) = self.blocker_of(at) {
-            self.emit_for(at, TaskEvent::Blocked { by: self.state.id(blocker) });
-            self.block_dependents(at);
-        }
+        self.block_if_need_be(at);
     }
 
     /// Ends whatever is being done for a task.

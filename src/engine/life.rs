@@ -1,10 +1,11 @@
 //! How a run goes on, winds down and ends.
 
 use super::event::{Ending, Manner, RunEvent, TaskEvent};
-use super::state::{Integration, Life, Phase, Stage, State};
+use super::state::{Integration, Life, Phase, Queue, Stage, State};
 use super::{Command, Effect, JobId, Step};
 use crate::config::FailurePolicy;
-use crate::job::{IntegrateRequest, Integrated};
+use crate::job::{IntegrateRequest, Integrated, Part};
+use crate::plan::Duty;
 use crate::protocol::{Problem, RunState};
 use crate::text::count;
 
@@ -17,9 +18,7 @@ impl Step<'_> {
                 self.effect(Effect::Recover(request));
             }
         }
-        if self.state.is_landing() {
-            self.land();
-        }
+        self.state.repos().for_each(|repo| self.land(repo));
         self.requeue_waiting();
         if let Some(Err(refusal)) = then.map(|command| self.obey(command)) {
             self.hold(refusal.to_string());
@@ -35,7 +34,7 @@ impl Step<'_> {
             let decided = self.decision.events.len();
             self.settle_head_starts();
             if self.runs_at_most(Manner::Drain) {
-                self.judge_first_batch();
+                self.state.repos().for_each(|repo| self.judge_first_batch(repo));
                 self.settle_head_starts();
             }
             if self.runs_at_most(Manner::Drain) {
@@ -43,6 +42,7 @@ impl Step<'_> {
                 self.fill_check_slots();
             }
             if self.state.life == Life::Going {
+                self.ask_for_approvals();
                 self.fill_agent_slots();
             }
             if self.decision.events.len() == decided {
@@ -89,11 +89,25 @@ impl Step<'_> {
         if self.state.ahead.contains_key(&at) {
             return self.emit_for(at, TaskEvent::Stalled { reason });
         }
-        self.emit_for(at, TaskEvent::Failed { reason });
+        // The run is no worse off than if it had not asked.
+        if self.state.tasks[at].task.duty == Duty::Replan {
+            self.emit(RunEvent::Warning { message: format!("the planner gave no advice: {reason}") });
+            return self.emit_for(at, TaskEvent::Advised {});
+        }
+        self.emit_for(at, TaskEvent::Failed { reason: reason.clone() });
         self.block_dependents(at);
         if self.state.settings.on_failure == FailurePolicy::Stop {
             let reason = format!("`{}` failed, and on_failure is \"stop\"", self.state.id(at));
             self.begin_ending(Ending { manner: Manner::Cancel, state: RunState::Failed, reason });
+        } else {
+            self.consider_failure(at, &reason);
+        }
+    }
+
+    pub(super) fn block_if_need_be(&mut self, at: usize) {
+        if let Some(blocker) = self.blocker_of(at) {
+            self.emit_for(at, TaskEvent::Blocked { by: self.state.id(blocker) });
+            self.block_dependents(at);
         }
     }
 
@@ -131,16 +145,20 @@ impl Step<'_> {
         let in_flight = |stage| matches!(stage, Stage::Merging | Stage::Landing);
         if !state.busy.is_empty()
             || state.integration == Integration::Running
-            || state.queue.batches.iter().any(|batch| in_flight(batch.stage))
+            || state.batches().any(|(_, batch)| in_flight(batch.stage))
         {
             return;
         }
-        if !state.queue.trials.is_empty() {
-            if state.open() == 0 {
+        if !state.trials.is_empty() {
+            if state.open() == 0 && state.spec.options.until.is_none() {
                 self.cancel_trials(|_| true);
             }
             return;
         }
+        if state.life == Life::Going && state.open() == 0 && state.focus.is_empty() && self.pursue() {
+            return;
+        }
+        let state = &*self.state;
         let (end, reason) = match &state.life {
             Life::Over { .. } => return,
             Life::Going if state.is_due_to_integrate() => {
@@ -148,10 +166,11 @@ impl Step<'_> {
                 return self.emit(RunEvent::IntegrationStarted {});
             }
             _ if state.is_complete() => (RunState::Completed, None),
-            _ if state.open() == 0 => (RunState::Failed, None),
+            Life::Ending(ending) if state.spec.options.until.is_some() => (ending.state, Some(ending.reason.clone())),
+            _ if state.open() == 0 && state.suggestions.is_empty() => (RunState::Failed, state.why_unmet()),
             Life::Ending(ending) => (ending.state, Some(ending.reason.clone())),
             Life::Going if self.waits_for_a_rest() => return,
-            Life::Going if state.count(&[Phase::Waiting]) > 1 && !state.queue.pooled => {
+            Life::Going if state.count(&[Phase::Waiting]) > 1 && !state.pooled => {
                 self.emit(RunEvent::QueuePooled {});
                 return self.requeue_waiting();
             }
@@ -172,7 +191,7 @@ impl Step<'_> {
         let could_start = state
             .line(Phase::Ready)
             .chain(state.line(Phase::AwaitingReview))
-            .any(|at| state.spent_budget(at).is_none());
+            .any(|at| state.spent_budget(at).is_none() && state.is_in_focus(at));
         state.next_rest_end(self.now).is_some() && (could_start || state.count(&[Phase::Queued]) > 0)
     }
 
@@ -182,8 +201,20 @@ impl Step<'_> {
         let logged_out = state.rests.values().find(|rest| rest.until.is_none()).map(|rest| rest.reason.clone());
         let mut unstarted = state.line(Phase::Ready).chain(state.line(Phase::AwaitingReview)).peekable();
         let logged_out = logged_out.filter(|_| unstarted.peek().is_some());
-        let asking = state.line(Phase::Asking).next().map(|at| format!("task `{}` needs an answer", state.id(at)));
-        match unstarted.find_map(|at| state.spent_budget(at)).or(logged_out).or(asking).or(waiting) {
+        let first = |phase, needs| state.line(phase).next().map(|at| format!("task `{}` needs {needs}", state.id(at)));
+        let suggestion = state.suggestions.keys().next().map(|number| format!("suggestion {number} needs a decision"));
+        let person = first(Phase::Asking, "an answer").or(first(Phase::Unapproved, "approval")).or(suggestion);
+        let no_agent = first(Phase::Ready, "an agent, and none is set")
+            .filter(|_| state.settings.agent.is_empty() && !state.failed_since_resume);
+        let unfocused = (!state.focus.is_empty()).then(|| "its other tasks wait for `laneway resume`".into());
+        match unstarted
+            .find_map(|at| state.spent_budget(at))
+            .or(logged_out)
+            .or(person)
+            .or(waiting)
+            .or(unfocused)
+            .or(no_agent)
+        {
             Some(reason) => (RunState::Paused, Some(reason)),
             None => (
                 RunState::Failed,
@@ -200,12 +231,14 @@ impl State {
     }
 
     pub fn integrate_request(&self) -> IntegrateRequest {
+        let part = |repo: usize| {
+            let Queue { repo: name, base, base_branch: into, tip, .. } = self.queues[repo].clone();
+            Part { repo: name, into, base, tip, checks: self.planned_checks(repo, &[]) }
+        };
         IntegrateRequest {
-            into: self.spec.base_branch.clone(),
-            base: self.spec.base.clone(),
-            tip: self.tip.clone(),
+            // The marks come last, so that no task reads as done while its work is missing.
+            parts: self.repos().rev().map(part).filter(|part| part.tip != part.base).collect(),
             tasks: self.landed.iter().map(|&at| self.tasks[at].task.clone()).collect(),
-            checks: self.planned_checks(&[]),
             findings: self.landed.iter().flat_map(|&at| self.tasks[at].history.findings.clone()).collect(),
             concerns: self.landed.iter().flat_map(|&at| self.tasks[at].history.concerns.clone()).collect(),
         }

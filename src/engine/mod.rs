@@ -3,6 +3,7 @@
 //! A decision is a list of events and a list of effects. Each event is applied as it is decided, so one decision can
 //! build on its own first steps. The caller journals the events before it starts any effect.
 
+mod advice;
 mod apply;
 mod attempts;
 mod budget;
@@ -12,6 +13,7 @@ mod event;
 mod head_start;
 mod life;
 mod queue;
+mod regraft;
 mod routing;
 mod schedule;
 #[cfg(test)]
@@ -25,7 +27,8 @@ use jiff::Timestamp;
 
 pub use control::{Command, Refusal};
 pub use event::{Event, Retry, RunEvent, RunSpec, TaskEvent, TrialId};
-pub use state::{Integration, Life, Phase, Stage, State, TaskState};
+pub use regraft::Graft;
+pub use state::{HOME, Integration, Life, Phase, Stage, State, TaskState};
 
 use crate::job::{
     AttemptRequest, AttemptResult, CheckRequest, CheckResult, Halt, IntegrateRequest, Integrated, LandRequest,
@@ -36,7 +39,7 @@ use crate::protocol::{Problem, Usage};
 
 #[derive(Debug)]
 pub enum Input {
-    /// A runner has taken over a run that had none. `then` is a pause or a stop, applied before anything starts.
+    /// A runner has taken over a run that had none. `then` is a pause, a stop or a focus, applied before anything starts.
     Resume {
         then: Option<Box<Command>>,
     },
@@ -82,7 +85,7 @@ pub struct Decision {
 }
 
 /// A new run, and the events that open its journal.
-pub fn start(spec: RunSpec, warnings: Vec<String>) -> (State, Decision) {
+pub fn start(spec: RunSpec) -> (State, Decision) {
     let mut state = State::new(spec.clone());
     let started = RunEvent::Started {
         branch: state.branch(),
@@ -93,7 +96,6 @@ pub fn start(spec: RunSpec, warnings: Vec<String>) -> (State, Decision) {
     };
     let mut step = Step::new(&mut state, Timestamp::MIN);
     step.emit(started);
-    warnings.into_iter().for_each(|message| step.emit(RunEvent::Warning { message }));
     for at in 0..step.state.tasks.len() {
         if let Some(reason) = step.state.tasks[at].task.flaw.clone() {
             step.emit_for(at, TaskEvent::Failed { reason });

@@ -1,7 +1,7 @@
-//! The merge queue: first in, first out, in batches that build on one another.
+//! Each repository's merge queue: first in, first out, in batches that build on one another.
 
 use super::event::{RunEvent, Subject, TaskCommit, TaskEvent, TrialId};
-use super::state::{Batch, Health, Phase, Stage, State};
+use super::state::{Batch, HOME, Health, Phase, Stage, State};
 use super::trials::own_failures;
 use super::{Effect, JobId, Step};
 use crate::job::{Blame, Change, CheckResult, Halt, LandRequest, MergeRequest, Merged, Purpose, Revision};
@@ -12,8 +12,8 @@ const MAX_CHECK_OUTAGES: u32 = 10;
 
 impl Step<'_> {
     /// Takes whatever waits or, while a culprit is sought, the first half of the suspects.
-    pub(super) fn form_batch(&mut self) -> bool {
-        let (state, queue) = (&*self.state, &self.state.queue);
+    pub(super) fn form_batch(&mut self, repo: usize) -> bool {
+        let (state, queue) = (&*self.state, &self.state.queues[repo]);
         let can_build_on =
             |batch: &Batch| queue.suspects.is_empty() && !matches!(batch.stage, Stage::Merging | Stage::Failed);
         if !queue.batches.back().is_none_or(can_build_on)
@@ -21,27 +21,26 @@ impl Step<'_> {
         {
             return false;
         }
-        let waiting = state.unbatched();
         let tasks: Vec<usize> = match queue.suspects.len() {
-            0 => waiting.collect(),
-            suspects => waiting.take((suspects / 2).max(1)).collect(),
+            0 => state.unbatched(repo).collect(),
+            suspects => state.unbatched(repo).take((suspects / 2).max(1)).collect(),
         };
         if tasks.is_empty() {
             return false;
         }
-        let (batch, onto) = (queue.last_trial + 1, queue.batches.back().map_or(&state.tip, Batch::head).clone());
+        let (batch, onto) = (state.last_trial + 1, queue.batches.back().map_or(&queue.tip, Batch::head).clone());
         let changes = tasks.iter().map(|&at| &state.tasks[at]).map(|queued| Change {
             task: queued.task.clone(),
-            work: queued.history.work.clone().filter(|_| !queued.task.is_read_only()),
+            work: queued.history.work.clone().filter(|_| !queued.lands_only_its_mark()),
         });
-        let request = MergeRequest { onto: onto.clone(), changes: changes.collect() };
-        self.emit(RunEvent::BatchFormed { batch, tasks: state.ids(&tasks), onto });
+        let request = MergeRequest { repo: queue.repo.clone(), onto: onto.clone(), changes: changes.collect() };
+        self.emit(RunEvent::BatchFormed { batch, repo: request.repo.clone(), tasks: state.ids(&tasks), onto });
         self.effect(Effect::Merge(batch, request));
         true
     }
 
     pub(super) fn merged(&mut self, id: TrialId, result: Result<Vec<Merged>, Halt>) {
-        let Some(batch) = self.state.queue.batches.iter().find(|batch| batch.id == id).cloned() else { return };
+        let Some((repo, batch)) = self.state.batch(id).map(|(repo, batch)| (repo, batch.clone())) else { return };
         let merges = match result {
             Ok(merges) => merges,
             Err(halt) => return self.abandon_batch(id, halt),
@@ -60,36 +59,31 @@ impl Step<'_> {
             return self.emit(RunEvent::BatchDropped { batch: id });
         };
         self.emit(RunEvent::BatchMerged { batch: id, commits });
-        let checks = self.state.planned_checks(&tasks);
+        let checks = self.state.planned_checks(repo, &tasks);
         if !checks.is_empty() {
             let purpose = if tasks.len() == 1 { Purpose::Single { parent: batch.onto } } else { Purpose::Batch };
-            self.start_trial(
-                id,
-                Subject::Batch { tasks: self.state.ids(&tasks) },
-                Revision::Commit(head),
-                checks,
-                purpose,
-            );
+            let subject = Subject::Batch { tasks: self.state.ids(&tasks) };
+            self.start_trial(id, repo, subject, Revision::Commit(head), checks, purpose);
         }
     }
 
     /// Only the first batch is judged, since only it was built on the tip as it stands.
-    pub(super) fn judge_first_batch(&mut self) {
-        let batches = &self.state.queue.batches;
+    pub(super) fn judge_first_batch(&mut self, repo: usize) {
+        let batches = &self.state.queues[repo].batches;
         if let Some(red) = batches.iter().find(|batch| batch.stage == Stage::Failed).map(|batch| batch.id) {
-            self.drop_batches_from(|batch| batch.id > red);
+            self.drop_batches_in(repo, |batch| batch.id > red);
         }
-        let Some(first) = self.state.queue.batches.front() else { return };
+        let Some(first) = self.state.queues[repo].batches.front() else { return };
         match first.stage {
             Stage::Passed => {
                 self.emit(RunEvent::BatchLanding { batch: first.id });
-                self.land();
+                self.land(repo);
             }
-            Stage::Failed if self.state.knows_tip() => {
+            Stage::Failed if self.state.knows_tip(repo) => {
                 let Batch { id, tasks, results, .. } = first.clone();
                 self.emit(RunEvent::BatchDropped { batch: id });
                 match tasks[..] {
-                    [at] => self.judge_failure(at, results),
+                    [at] => self.judge_failure(repo, at, results),
                     _ => self.emit(RunEvent::BatchSplit { suspects: self.state.ids(&tasks) }),
                 }
             }
@@ -97,16 +91,16 @@ impl Step<'_> {
         }
     }
 
-    fn judge_failure(&mut self, at: usize, results: Vec<CheckResult>) {
+    fn judge_failure(&mut self, repo: usize, at: usize, results: Vec<CheckResult>) {
         let failures = list(results.iter().filter(|result| result.failed()));
         let log =
             results.iter().find_map(|result| result.failure.as_ref()).map_or("", |failure| &failure.log).to_owned();
-        let queue = &self.state.queue;
-        let tip_is_red = queue.health.values().any(|health| *health == Health::Red);
+        let queue = &self.state.queues[repo];
+        let (repo, tip_is_red) = (queue.repo.clone(), queue.health.values().any(|health| *health == Health::Red));
         // During an outage a task's own checks fail too, so nothing counts against it.
         let is_outage = !tip_is_red && results.iter().any(|result| result.blames(Blame::Tip));
         match own_failures(results).filter(|_| !is_outage) {
-            Some(_) if queue.rest.is_some() => return self.emit(RunEvent::QueueRecovered {}),
+            Some(_) if queue.rest.is_some() => return self.emit(RunEvent::QueueRecovered { repo }),
             Some(setback) => return self.reject(at, setback),
             None => {}
         }
@@ -118,36 +112,42 @@ impl Step<'_> {
             format!("{failures} on a tip where it passed before, so the cause lies outside the code; see {log}");
         match queue.rest.as_ref().map_or(0, |rest| rest.strikes) {
             MAX_CHECK_OUTAGES.. => self.hold(reason),
-            strikes => self.emit(RunEvent::QueueResting { until: self.backoff(strikes), reason }),
+            strikes => self.emit(RunEvent::QueueResting { repo, until: self.backoff(strikes), reason }),
         }
     }
 
-    pub(super) fn land(&mut self) {
-        if let Some(batch) = self.state.queue.batches.front() {
+    pub(super) fn land(&mut self, repo: usize) {
+        let (state, queue) = (&*self.state, &self.state.queues[repo]);
+        if let Some(batch) = queue.landing() {
             let learnt =
-                |&at: &usize| self.state.tasks[at].history.learnings.iter().map(move |text| (at, text.clone()));
-            let learnings = batch.tasks.iter().flat_map(learnt).map(|(at, text)| (self.state.id(at), text)).collect();
-            self.effect(Effect::Land(
-                batch.id,
-                LandRequest { from: batch.onto.clone(), to: batch.head().clone(), learnings },
-            ));
+                |&at: &usize| state.tasks[at].history.learnings.iter().map(move |text| (state.id(at), text.clone()));
+            let (from, to, learnings) =
+                (batch.onto.clone(), batch.head().clone(), batch.tasks.iter().flat_map(learnt).collect());
+            self.effect(Effect::Land(batch.id, LandRequest { repo: queue.repo.clone(), from, to, learnings }));
         }
     }
 
     pub(super) fn landed(&mut self, id: TrialId, result: Result<(), Halt>) {
-        let Some(batch) = self.state.queue.batches.front().filter(|batch| batch.id == id).cloned() else { return };
+        let Some((repo, batch)) = self.state.batch(id).map(|(repo, batch)| (repo, batch.clone())) else { return };
         if let Err(halt) = result {
             return self.abandon_batch(id, halt);
         }
-        let known = |state: &State| state.planned_checks(&[]).into_iter().map(|check| check.known).collect::<Vec<_>>();
+        let known =
+            |state: &State| state.planned_checks(repo, &[]).into_iter().map(|check| check.known).collect::<Vec<_>>();
         let known_before = known(self.state);
         self.emit(RunEvent::BatchLanded { batch: id, commit: batch.head().clone() });
         // The batches behind were allowed failures that this one has mended.
         if known(self.state) != known_before {
-            self.drop_batches_from(|_| true);
+            self.drop_batches_in(repo, |_| true);
         }
         for (at, TaskCommit { commit, .. }) in batch.tasks.into_iter().zip(batch.commits) {
-            self.emit_for(at, TaskEvent::Landed { commit });
+            let event = match self.state.tasks[at].history.commit.clone() {
+                _ if repo != HOME => TaskEvent::Arrived { commit },
+                Some(elsewhere) => TaskEvent::Landed { commit: elsewhere, mark: Some(commit) },
+                None => TaskEvent::Landed { commit, mark: None },
+            };
+            self.emit_for(at, event);
+            self.consider_follow_ups(at);
         }
         self.requeue_waiting();
     }
@@ -161,10 +161,11 @@ impl Step<'_> {
     /// Conflicts over the same file are resolved one at a time, each on a tip that holds the one before.
     pub(super) fn release_conflicts(&mut self) {
         for at in self.state.line(Phase::Conflicted).collect::<Vec<_>>() {
-            let state = &*self.state;
-            let conflict_of = |at: usize| state.tasks[at].history.conflict.as_ref();
-            let Some(conflict) = conflict_of(at) else { continue };
-            let settled = state.queue.batches.front().is_none_or(|first| first.id > conflict.batch);
+            let (state, repo) = (&*self.state, self.state.tasks[at].repo);
+            let conflict_of =
+                |at: usize| state.tasks[at].history.conflict.as_ref().filter(|_| state.tasks[at].repo == repo);
+            let (Some(conflict), queue) = (conflict_of(at), &state.queues[repo]) else { continue };
+            let settled = queue.batches.front().is_none_or(|first| first.id > conflict.batch);
             // A task that conflicts again keeps its turn, and yields only to one that is at work.
             let is_ahead =
                 |&&other: &&usize| !state.resolvers.contains(&at) || state.tasks[other].phase != Phase::Conflicted;
@@ -172,7 +173,7 @@ impl Step<'_> {
             let mut contested = ahead.filter_map(|&other| conflict_of(other)).flat_map(|other| &other.paths);
             if settled && !contested.any(|path| conflict.paths.contains(path)) {
                 // On an unchanged tip, the work that it clashed with did not land.
-                let fits = state.tasks[at].history.work.as_ref().is_some_and(|work| work.base == state.tip);
+                let fits = state.tasks[at].history.work.as_ref().is_some_and(|work| work.base == queue.tip);
                 self.emit_for(at, if fits { TaskEvent::Queued {} } else { TaskEvent::Released {} });
             }
         }
@@ -185,16 +186,15 @@ impl Step<'_> {
         }
     }
 
-    /// Gives up the first batch that is `unwanted`, and all that were built on it.
+    /// In each queue, gives up the first batch that is `unwanted`, and all that were built on it.
     pub(super) fn drop_batches_from(&mut self, unwanted: impl Fn(&Batch) -> bool) {
-        let dropped: Vec<_> = self
-            .state
-            .queue
-            .batches
-            .iter()
-            .skip_while(|batch| !unwanted(batch))
-            .map(|batch| (batch.id, batch.stage))
-            .collect();
+        self.state.repos().for_each(|repo| self.drop_batches_in(repo, &unwanted));
+    }
+
+    pub(super) fn drop_batches_in(&mut self, repo: usize, unwanted: impl Fn(&Batch) -> bool) {
+        let batches = self.state.queues[repo].batches.iter();
+        let dropped: Vec<_> =
+            batches.skip_while(|batch| !unwanted(batch)).map(|batch| (batch.id, batch.stage)).collect();
         let Some(&(first, _)) = dropped.first() else { return };
         self.emit(RunEvent::BatchDropped { batch: first });
         for (id, stage) in dropped {

@@ -22,7 +22,7 @@ impl State {
         let (task, history, routing) = (&self.tasks[at].task, &self.tasks[at].history, &self.settings.routing);
         let usual = self.settings.agents_for(task);
         match routing.escalate_after {
-            Some(failures) if history.spent - history.forgiven >= failures => (
+            Some(failures) if history.spent - history.forgiven >= failures && !task.duty.advises() => (
                 if routing.escalate_to.is_empty() { usual } else { &routing.escalate_to },
                 routing.escalate_effort.clone(),
             ),

@@ -1,10 +1,12 @@
 //! Which task gets the next free agent slot, and what it is told.
 
 use super::event::TaskEvent;
-use super::state::{HeadStart, Phase, State, TaskState};
+use super::state::{Approval, HeadStart, Phase, State, TaskState};
 use super::{Effect, Step};
 use crate::config::FailurePolicy;
 use crate::job::{Assignment, AttemptRequest, Briefing, Landed, Report, Role};
+use crate::plan::{Duty, Frame};
+use crate::protocol::CommitId;
 
 impl Step<'_> {
     pub(super) fn fill_agent_slots(&mut self) {
@@ -23,16 +25,28 @@ impl Step<'_> {
         }
     }
 
+    pub(super) fn ask_for_approvals(&mut self) {
+        let is_unasked = |&at: &usize| self.state.tasks[at].history.approval == Approval::Unasked;
+        for at in self.state.line(Phase::Unapproved).filter(is_unasked).collect::<Vec<_>>() {
+            self.emit_for(at, TaskEvent::ApprovalRequested {});
+        }
+    }
+
     /// What the task would do now, if it may start.
     fn assignment_for(&self, at: usize, ahead: &[usize]) -> Option<Assignment> {
         let state = &*self.state;
         let (task, history) = (&state.tasks[at].task, &state.tasks[at].history);
         let winding_down = state.failed_since_resume && state.settings.on_failure == FailurePolicy::Finish;
-        if history.assignment.is_some() || (winding_down && history.assignments == 0) {
+        if history.assignment.is_some()
+            || (winding_down && history.assignments == 0 && !task.duty.advises())
+            || !state.is_in_focus(at)
+        {
             return None;
         }
         let role = if state.tasks[at].phase == Phase::AwaitingReview {
             Role::Review
+        } else if task.duty.advises() {
+            if task.duty == Duty::Judge { Role::Judge } else { Role::Plan }
         } else if history.has_open_conflict() {
             Role::Resolve
         } else if history.setback.is_some() {
@@ -46,7 +60,7 @@ impl Step<'_> {
         if !self.scope_is_free(at, ahead) || state.spent_budget(at).is_some() {
             return None;
         }
-        let attempt = history.spent + u32::from(matches!(role, Role::Implement | Role::Repair));
+        let attempt = history.spent + u32::from(role.spends_an_attempt());
         let probe =
             agent.as_ref().is_some_and(|agent| state.rest_keys(agent).iter().any(|key| state.rests.contains_key(key)));
         Some(Assignment {
@@ -56,7 +70,7 @@ impl Step<'_> {
             agent,
             effort,
             probe,
-            base: state.tip.clone(),
+            base: state.queues[state.tasks[at].repo].tip.clone(),
             ahead: state.ids(ahead),
         })
     }
@@ -71,11 +85,26 @@ impl Step<'_> {
         };
         let mut holders =
             state.holders.iter().filter(|holder| !ahead.contains(holder)).map(|&holder| &state.tasks[holder]);
-        wanted.scope.is_empty() || !holders.any(|other| bars(other) && other.scope.overlaps(&wanted.scope))
+        wanted.scope.is_empty()
+            || !holders.any(|other| other.repo == wanted.repo && bars(other) && other.scope.overlaps(&wanted.scope))
     }
 }
 
 impl State {
+    pub(super) fn is_in_focus(&self, at: usize) -> bool {
+        self.focus.is_empty() || self.focus.contains(&at)
+    }
+
+    /// The tips of the other repositories that the task may read: those of its prerequisites or, for an adviser, all.
+    fn references(&self, at: usize) -> Vec<(Option<String>, CommitId)> {
+        let mut others: Vec<usize> = self.repos().filter(|&repo| repo != self.tasks[at].repo).collect();
+        if !others.is_empty() && !self.tasks[at].task.duty.advises() {
+            let ancestors = self.graph.reach([at], |graph, at| &graph.needs[at]);
+            others.retain(|&repo| ancestors.iter().any(|&ancestor| self.tasks[ancestor].repo == repo));
+        }
+        others.into_iter().map(|repo| (self.queues[repo].repo.clone(), self.queues[repo].tip.clone())).collect()
+    }
+
     /// The request for the task's assignment in flight.
     pub(super) fn attempt_request(&self, at: usize) -> Option<Box<AttemptRequest>> {
         let (task, history) = (&self.tasks[at].task, &self.tasks[at].history);
@@ -84,15 +113,20 @@ impl State {
             id: need.task.id.clone(),
             title: need.task.title.clone(),
             message: match need.phase {
+                _ if !need.history.superseded_by.is_empty() => {
+                    format!("These tasks were done in its place: {}", need.history.superseded_by.join(", "))
+                }
                 Phase::Skipped => "The user skipped this task. Its work is not here.".into(),
                 _ => need.history.message.clone(),
             },
         });
         let landed = self.landed.iter().rev().map(|&at| &self.tasks[at]);
         let landed_since = landed
-            .filter_map(|other| Some(Landed { task: other.task.clone(), commit: other.history.commit.clone()? }))
+            .filter_map(|other| {
+                Some(Landed { task: other.task.clone(), commit: other.commit_in(self.tasks[at].repo)?.clone() })
+            })
             .take_while(|other| history.work_tip.as_ref().is_some_and(|tip| *tip != other.commit));
-        let ahead = assignment.ahead.iter().filter_map(|id| self.task(id)).filter(|held| !held.task.is_read_only());
+        let ahead = assignment.ahead.iter().filter_map(|id| self.task(id)).filter(|held| !held.lands_only_its_mark());
         Some(Box::new(AttemptRequest {
             task: task.clone(),
             work: history.work.clone(),
@@ -101,6 +135,7 @@ impl State {
                 .session
                 .clone()
                 .filter(|session| assignment.role != Role::Review && assignment.agent.as_ref() == Some(&session.agent)),
+            references: self.references(at),
             accepted_paths: history.accepted_paths.clone(),
             budget_usd: self.usd_left(at),
             briefing: Briefing {
@@ -111,6 +146,9 @@ impl State {
                 steers: history.steers.clone(),
                 steers_delivered: history.steers_delivered,
                 answers: history.answers.clone(),
+                frame: task.duty.advises().then(|| {
+                    if task.duty == Duty::Draft { Frame { present: Vec::new(), ..self.frame() } } else { self.frame() }
+                }),
                 recalled: history.head_start == HeadStart::Recalled,
                 note: history.note.clone(),
                 last_message: history.message.clone(),

@@ -9,14 +9,16 @@ use super::budget::Spend;
 use super::event::{Ending, RunSpec, Subject, TaskCommit, TrialId};
 use crate::config::Settings;
 use crate::job::{Assignment, CheckResult, Session, Setback, Work, branch_of};
-use crate::plan::{Graph, Scope, Task, TaskId};
+use crate::plan::{Draft, Graph, Scope, Task, TaskId};
 use crate::protocol::{CommitId, Finding, RunState, Usage};
+
+/// The place among the queues of the repository that holds the plan.
+pub const HOME: usize = 0;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct State {
     pub spec: RunSpec,
     pub settings: Arc<Settings>,
-    pub tip: CommitId,
     pub life: Life,
     pub tasks: Vec<TaskState>,
     /// Positions of tasks, in the order that they landed.
@@ -26,7 +28,22 @@ pub struct State {
     pub integration: Integration,
     pub warnings: Vec<String>,
     pub rests: BTreeMap<String, Rest>,
-    pub queue: Queue,
+    /// One for each repository.
+    pub queues: Vec<Queue>,
+    /// Check runs in flight.
+    pub trials: BTreeMap<TrialId, Trial>,
+    pub(super) last_trial: TrialId,
+    /// The waiting tasks have had their try together.
+    pub(super) pooled: bool,
+    /// Those that wait for a decision.
+    pub suggestions: BTreeMap<u32, Draft>,
+    pub(super) last_suggestion: u32,
+    /// The last judge to give a verdict, and how many tasks had landed then.
+    pub(super) judged: Option<(usize, usize)>,
+    /// While there are any, no other task starts.
+    pub(super) focus: BTreeSet<usize>,
+    /// The addresses of its pull requests.
+    pub requests: BTreeSet<String>,
     /// Less what is in flight.
     pub(super) spend: Spend,
     /// When time was last counted.
@@ -62,11 +79,14 @@ pub enum Integration {
     Failed(String),
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Phase {
     /// A prerequisite has yet to land.
     #[default]
     Unready,
+    /// It would be ready, but for a person's approval.
+    Unapproved,
     Ready,
     Working,
     /// Waits for the user's answer, and holds no slot.
@@ -83,16 +103,23 @@ pub enum Phase {
     Failed,
     Blocked,
     Skipped,
+    /// A planner or a judge has had its say.
+    Advised,
 }
 
 impl Phase {
     pub fn is_final(self) -> bool {
-        matches!(self, Self::Landed | Self::Failed | Self::Blocked | Self::Skipped)
+        matches!(self, Self::Landed | Self::Failed | Self::Blocked | Self::Skipped | Self::Advised)
+    }
+
+    /// Whether it has yet to be given a slot, and could be.
+    pub(super) fn is_idle(self) -> bool {
+        self <= Self::Ready
     }
 
     /// Whether dependents may start.
     pub fn is_met(self) -> bool {
-        matches!(self, Self::Landed | Self::Skipped)
+        matches!(self, Self::Landed | Self::Skipped | Self::Advised)
     }
 }
 
@@ -104,6 +131,37 @@ pub struct TaskState {
     pub(super) scope: Scope,
     pub(super) unmet: usize,
     pub(super) ticket: u64,
+    /// The place of the queue for its work.
+    pub repo: usize,
+}
+
+impl TaskState {
+    /// It has no work to land, or has landed that in another repository.
+    pub fn lands_only_its_mark(&self) -> bool {
+        self.task.is_read_only() || self.needs_no_agent()
+    }
+
+    pub(super) fn needs_no_agent(&self) -> bool {
+        self.history.commit.is_some() || !self.history.superseded_by.is_empty()
+    }
+
+    pub(super) fn lacks_approval(&self) -> bool {
+        self.task.approval && self.history.approval != Approval::Given
+    }
+
+    /// What it has landed in the repository at this place.
+    pub fn commit_in(&self, repo: usize) -> Option<&CommitId> {
+        match (&self.history.mark, self.phase) {
+            (Some(mark), _) if repo == HOME => Some(mark),
+            (None, Phase::Landed) => self.history.commit.as_ref().filter(|_| repo == HOME),
+            _ => self.history.commit.as_ref().filter(|_| repo == self.repo),
+        }
+    }
+
+    /// Marks land where the plan is.
+    pub(super) fn queue(&self) -> usize {
+        if self.lands_only_its_mark() { HOME } else { self.repo }
+    }
 }
 
 /// What has become of a task so far.
@@ -128,7 +186,10 @@ pub struct History {
     pub rejected: Option<Work>,
     pub conflict: Option<Conflict>,
     pub accepted_paths: Vec<String>,
+    /// In the repository of its work.
     pub commit: Option<CommitId>,
+    /// In the plan's repository, where that is another.
+    pub mark: Option<CommitId>,
     /// Why it is failed, blocked or waiting.
     pub reason: Option<String>,
     pub checks: Vec<CheckResult>,
@@ -150,9 +211,23 @@ pub struct History {
     pub reprieved: bool,
     /// The tip when `work` was begun.
     pub work_tip: Option<CommitId>,
+    pub approval: Approval,
+    pub amended: Vec<String>,
+    pub follow_ups: Vec<String>,
+    pub superseded_by: Vec<TaskId>,
+    /// What a planner came up with.
+    pub draft: Option<Draft>,
     pub head_start: HeadStart,
     /// Why it fails, should the work that it had a head start on land.
     pub held_failure: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Approval {
+    #[default]
+    Unasked,
+    Asked,
+    Given,
 }
 
 /// A task that was recalled waits for its prerequisites from then on.
@@ -195,23 +270,33 @@ impl Rest {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Queue {
+    /// None for the plan's own.
+    pub repo: Option<String>,
+    pub base: CommitId,
+    /// The full ref of the branch that the run started from here, unless that was a bare commit.
+    pub base_branch: Option<String>,
+    pub tip: CommitId,
+    /// Whether any task has work to land here.
+    pub is_used: bool,
     /// Each is built on the one before, and the first on the tip.
     pub batches: VecDeque<Batch>,
-    /// Check runs in flight.
-    pub trials: BTreeMap<TrialId, Trial>,
-    pub last_trial: TrialId,
     /// Tasks of a red batch, one of which is the culprit.
     pub suspects: BTreeSet<usize>,
     pub health: BTreeMap<String, Health>,
     pub rest: Option<Rest>,
-    /// The waiting tasks have had their try together.
-    pub pooled: bool,
     /// The last landing had no check of the project's to pass.
     pub tip_unchecked: bool,
 }
 
+impl Queue {
+    pub(super) fn landing(&self) -> Option<&Batch> {
+        self.batches.front().filter(|batch| batch.stage == Stage::Landing)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Trial {
+    pub repo: usize,
     pub subject: Subject,
     pub commit: CommitId,
 }
@@ -258,8 +343,39 @@ impl State {
         branch_of(&self.spec.id)
     }
 
+    /// A repository that gets only marks needs no checks.
     pub fn verified(&self) -> bool {
-        !self.settings.checks.is_empty() && !self.queue.tip_unchecked
+        let is_checked =
+            |queue: &Queue| !self.settings.of_repo(queue.repo.as_ref()).0.is_empty() && !queue.tip_unchecked;
+        let mut used = self.queues.iter().filter(|queue| queue.is_used).peekable();
+        if used.peek().is_some() { used.all(is_checked) } else { is_checked(self.home()) }
+    }
+
+    pub fn home(&self) -> &Queue {
+        &self.queues[HOME]
+    }
+
+    pub fn repos(&self) -> std::ops::Range<usize> {
+        0..self.queues.len()
+    }
+
+    pub fn repo_named(&self, name: &Option<String>) -> usize {
+        self.queues.iter().position(|queue| queue.repo == *name).unwrap_or(HOME)
+    }
+
+    /// With the place of its queue.
+    pub(super) fn batch(&self, id: TrialId) -> Option<(usize, &Batch)> {
+        self.batches().find(|(_, batch)| batch.id == id)
+    }
+
+    pub(super) fn batches(&self) -> impl Iterator<Item = (usize, &Batch)> {
+        self.queues.iter().enumerate().flat_map(|(repo, queue)| queue.batches.iter().map(move |batch| (repo, batch)))
+    }
+
+    /// Whether a branch holds the task's work, or is about to.
+    pub fn is_past_recall(&self, at: usize) -> bool {
+        self.tasks[at].history.commit.is_some()
+            || self.queues.iter().filter_map(Queue::landing).any(|batch| batch.tasks.contains(&at))
     }
 
     pub fn position(&self, id: &str) -> Option<usize> {
@@ -275,8 +391,9 @@ impl State {
     }
 
     /// Queued tasks that no batch has taken. Batches hold the front of the line.
-    pub fn unbatched(&self) -> impl Iterator<Item = usize> + '_ {
-        self.line(Phase::Queued).skip(self.queue.batches.iter().map(|batch| batch.tasks.len()).sum())
+    pub fn unbatched(&self, repo: usize) -> impl Iterator<Item = usize> + '_ {
+        let batched = self.queues[repo].batches.iter().map(|batch| batch.tasks.len()).sum();
+        self.line(Phase::Queued).filter(move |&at| self.tasks[at].queue() == repo).skip(batched)
     }
 
     pub fn count(&self, phases: &[Phase]) -> usize {
@@ -285,15 +402,15 @@ impl State {
 
     /// Tasks that may still land without anyone's help.
     pub fn open(&self) -> usize {
-        self.tasks.len() - self.count(&[Phase::Landed, Phase::Failed, Phase::Blocked, Phase::Skipped])
+        self.tasks.len() - self.count(&[Phase::Landed, Phase::Failed, Phase::Blocked, Phase::Skipped, Phase::Advised])
     }
 
     pub fn is_complete(&self) -> bool {
-        self.count(&[Phase::Landed, Phase::Skipped]) == self.tasks.len()
+        self.count(&[Phase::Landed, Phase::Skipped, Phase::Advised]) == self.tasks.len() && self.has_met_its_goal()
     }
 
     pub fn needs_a_decision(&self) -> bool {
-        self.count(&[Phase::Asking, Phase::Failed]) > 0
+        self.count(&[Phase::Asking, Phase::Unapproved, Phase::Failed]) + self.suggestions.len() > 0
     }
 
     pub fn is_integrated(&self) -> bool {
@@ -301,7 +418,7 @@ impl State {
     }
 
     pub fn is_landing(&self) -> bool {
-        self.queue.batches.front().is_some_and(|batch| batch.stage == Stage::Landing)
+        self.queues.iter().any(|queue| queue.landing().is_some())
     }
 
     /// Whether a runner was cut off with work to save or a landing to finish.
@@ -313,8 +430,12 @@ impl State {
         self.next_rest_end(now).into_iter().chain(self.next_budget_alarm()).min()
     }
 
+    pub fn all_rests(&self) -> impl Iterator<Item = &Rest> {
+        self.rests.values().chain(self.queues.iter().filter_map(|queue| queue.rest.as_ref()))
+    }
+
     pub fn next_rest_end(&self, now: Timestamp) -> Option<Timestamp> {
-        self.rests.values().chain(&self.queue.rest).filter_map(|rest| rest.until).filter(|&until| until > now).min()
+        self.all_rests().filter_map(|rest| rest.until).filter(|&until| until > now).min()
     }
 
     pub(super) fn id(&self, at: usize) -> TaskId {

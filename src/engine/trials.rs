@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::event::{RunEvent, Subject, TaskEvent, TrialId};
-use super::state::{Health, Phase, Stage, State};
+use super::state::{HOME, Health, Phase, Stage, State, TaskState};
 use super::{Effect, JobId, Step};
 use crate::config::Check;
 use crate::job::{Blame, CheckRequest, CheckResult, Halt, PlannedCheck, Purpose, Revision, Setback};
@@ -12,24 +12,27 @@ use crate::text::list;
 
 impl Step<'_> {
     pub(super) fn fill_check_slots(&mut self) {
-        while self.has_free_check_slot() && (self.check_base() || self.form_batch() || self.preview()) {}
+        while self.has_free_check_slot()
+            && (self.state.repos().any(|repo| self.check_base(repo) || self.form_batch(repo)) || self.preview())
+        {
+        }
     }
 
     fn has_free_check_slot(&self) -> bool {
-        let queue = &self.state.queue;
-        let merging = queue.batches.iter().filter(|batch| batch.stage == Stage::Merging).count();
-        queue.trials.len() + merging < self.state.settings.check_jobs
+        let merging = self.state.batches().filter(|(_, batch)| batch.stage == Stage::Merging).count();
+        self.state.trials.len() + merging < self.state.settings.check_jobs
     }
 
-    fn check_base(&mut self) -> bool {
-        let state = &*self.state;
-        if state.knows_tip() || state.open() == 0 || state.has_trial(&Subject::Base) {
+    fn check_base(&mut self, repo: usize) -> bool {
+        let (state, queue) = (&*self.state, &self.state.queues[repo]);
+        let matters = if repo == HOME { !state.spec.is_for_drafting() } else { queue.is_used };
+        if !matters || state.knows_tip(repo) || state.open() == 0 || state.has_trial(repo, &Subject::Base) {
             return false;
         }
-        let mut checks = state.planned_checks(&[]);
-        checks.retain(|check| !state.queue.health.contains_key(&check.name));
-        let revision = Revision::Commit(state.tip.clone());
-        self.start_trial(state.queue.last_trial + 1, Subject::Base, revision, checks, Purpose::Base);
+        let mut checks = state.planned_checks(repo, &[]);
+        checks.retain(|check| !queue.health.contains_key(&check.name));
+        let revision = Revision::Commit(queue.tip.clone());
+        self.start_trial(state.last_trial + 1, repo, Subject::Base, revision, checks, Purpose::Base);
         true
     }
 
@@ -37,16 +40,18 @@ impl Step<'_> {
         let state = &*self.state;
         let next = state.line(Phase::Checking).find_map(|at| {
             let subject = Subject::Preview { task: state.id(at) };
-            let work = state.tasks[at].history.work.clone().filter(|_| !state.has_trial(&subject))?;
+            let work =
+                state.tasks[at].history.work.clone().filter(|_| !state.has_trial(state.tasks[at].repo, &subject))?;
             Some((at, subject, work))
         });
         let Some((at, subject, work)) = next else { return false };
-        let purpose = Purpose::Single { parent: work.base.clone() };
+        let (repo, purpose) = (state.tasks[at].repo, Purpose::Single { parent: work.base.clone() });
         self.start_trial(
-            state.queue.last_trial + 1,
+            state.last_trial + 1,
+            repo,
             subject,
             Revision::Work(work),
-            state.planned_checks(&[at]),
+            state.planned_checks(repo, &[at]),
             purpose,
         );
         true
@@ -55,6 +60,7 @@ impl Step<'_> {
     pub(super) fn start_trial(
         &mut self,
         trial: TrialId,
+        repo: usize,
         subject: Subject,
         revision: Revision,
         checks: Vec<PlannedCheck>,
@@ -64,41 +70,44 @@ impl Step<'_> {
             Revision::Commit(commit) => commit.clone(),
             Revision::Work(work) => work.commit.clone(),
         };
-        let tasks = subject.tasks().into();
-        self.emit(RunEvent::CheckStarted { trial, subject, commit });
-        self.effect(Effect::Check(trial, CheckRequest { label: trial.to_string(), tasks, revision, checks, purpose }));
+        let (repo, tasks) = (self.state.queues[repo].repo.clone(), subject.tasks().into());
+        self.emit(RunEvent::CheckStarted { trial, repo: repo.clone(), subject, commit });
+        self.effect(Effect::Check(
+            trial,
+            CheckRequest { repo, label: trial.to_string(), tasks, revision, checks, purpose },
+        ));
     }
 
     pub(super) fn cancel_trials(&mut self, unwanted: impl Fn(&Subject) -> bool) {
-        let trials = self.state.queue.trials.iter().filter(|(_, trial)| unwanted(&trial.subject));
+        let trials = self.state.trials.iter().filter(|(_, trial)| unwanted(&trial.subject));
         self.decision.effects.extend(trials.map(|(&id, _)| Effect::Cancel(JobId::Check(id))));
     }
 
     pub(super) fn checked(&mut self, id: TrialId, result: Result<Vec<CheckResult>, Halt>) {
-        let Some(trial) = self.state.queue.trials.get(&id).cloned() else { return };
-        let tip_was_known = self.state.knows_tip();
+        let Some(trial) = self.state.trials.get(&id).cloned() else { return };
+        let tip_was_known = self.state.knows_tip(trial.repo);
         self.emit(RunEvent::CheckFinished { trial: id, results: result.clone().ok() });
         match (result, trial.subject) {
-            (Ok(results), Subject::Base) if !tip_was_known => self.learn_base(&results),
+            (Ok(results), Subject::Base) if !tip_was_known => self.learn_base(trial.repo, &results),
             (Ok(results), Subject::Preview { task }) => self.judge_preview(&task, &trial.commit, results),
             (Ok(_), _) => {}
             (Err(halt), _) => self.abandon_batch(id, halt),
         }
     }
 
-    fn learn_base(&mut self, results: &[CheckResult]) {
+    fn learn_base(&mut self, repo: usize, results: &[CheckResult]) {
         let red: Vec<_> =
             results.iter().filter(|result| result.failed() || result.outcome == CheckOutcome::Known).collect();
         if !red.is_empty() {
             let checks = red.iter().map(|result| result.name.clone()).collect();
-            self.emit(RunEvent::BaseRed { checks, reason: list(&red) });
+            self.emit(RunEvent::BaseRed { repo: self.state.queues[repo].repo.clone(), checks, reason: list(&red) });
         }
         if let Some(broken) = results.iter().find(|result| result.blames(Blame::Settings)) {
             self.hold(format!("{broken}. Correct it in laneway.toml, and resume with --reload"));
         }
         // These batches were checked with no list of the failures to tolerate.
         if results.iter().any(|result| result.outcome == CheckOutcome::Known) {
-            self.drop_batches_from(|batch| matches!(batch.stage, Stage::Checking | Stage::Failed));
+            self.drop_batches_in(repo, |batch| matches!(batch.stage, Stage::Checking | Stage::Failed));
         }
     }
 
@@ -125,32 +134,36 @@ pub(super) fn own_failures(mut failures: Vec<CheckResult>) -> Option<Setback> {
 
 impl State {
     /// The project's checks, and these tasks' own.
-    pub fn planned_checks(&self, tasks: &[usize]) -> Vec<PlannedCheck> {
-        let shared = self.settings.checks.iter().map(|(name, definition)| {
-            let (known, last_pass) = match self.queue.health.get(name) {
+    pub fn planned_checks(&self, repo: usize, tasks: &[usize]) -> Vec<PlannedCheck> {
+        let queue = &self.queues[repo];
+        let shared = self.settings.of_repo(queue.repo.as_ref()).0.iter().map(|(name, definition)| {
+            let (known, last_pass) = match queue.health.get(name) {
                 Some(Health::Green { at }) => (BTreeSet::new(), Some(at.clone())),
                 Some(Health::Known(tests)) => (tests.clone(), None),
                 Some(Health::Red) | None => (BTreeSet::new(), None),
             };
             PlannedCheck { name: name.clone(), definition: definition.clone(), owner: None, known, last_pass }
         });
-        let own = tasks.iter().map(|&at| &self.tasks[at].task).flat_map(|task| {
-            task.checks.iter().zip(1..).map(|(command, number)| PlannedCheck {
-                name: format!("{}#{number}", task.id),
-                definition: Check::running(command),
-                owner: Some(task.id.clone()),
-                known: BTreeSet::new(),
-                last_pass: None,
-            })
-        });
+        let own = tasks.iter().map(|&at| &self.tasks[at]).filter(|held| held.repo == repo).flat_map(
+            |TaskState { task, .. }| {
+                task.checks.iter().zip(1..).map(|(command, number)| PlannedCheck {
+                    name: format!("{}#{number}", task.id),
+                    definition: Check::running(command),
+                    owner: Some(task.id.clone()),
+                    known: BTreeSet::new(),
+                    last_pass: None,
+                })
+            },
+        );
         shared.chain(own).collect()
     }
 
-    pub(super) fn knows_tip(&self) -> bool {
-        self.settings.checks.keys().all(|name| self.queue.health.contains_key(name))
+    pub(super) fn knows_tip(&self, repo: usize) -> bool {
+        let queue = &self.queues[repo];
+        self.settings.of_repo(queue.repo.as_ref()).0.keys().all(|name| queue.health.contains_key(name))
     }
 
-    fn has_trial(&self, subject: &Subject) -> bool {
-        self.queue.trials.values().any(|trial| trial.subject == *subject)
+    fn has_trial(&self, repo: usize, subject: &Subject) -> bool {
+        self.trials.values().any(|trial| trial.repo == repo && trial.subject == *subject)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Git, Repo, Result, paths};
+use super::{FileChange, Git, Repo, Result, paths};
 use crate::dirs;
 
 impl Repo {
@@ -57,6 +57,17 @@ impl Repo {
 
     fn worktree_turn(&self) -> Result<dirs::Lock> {
         Ok(dirs::lock(&dirs::journal(&self.common_dir).join("worktrees.lock"))?)
+    }
+
+    /// The user's files that would stop [`Self::fast_forward`].
+    pub fn in_the_way(&self, from: &str, to: &str, keep: &[String]) -> Result<Vec<String>> {
+        let uncommitted: std::collections::HashSet<String> = self.uncommitted()?.into_iter().collect();
+        let is_blocked = |(path, change): &(String, FileChange)| {
+            let is_taken = *change == FileChange::Added
+                && self.root.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir());
+            is_taken || (uncommitted.contains(path) && !keep.contains(path))
+        };
+        Ok(self.changes(from, to)?.into_iter().filter(is_blocked).map(|(path, _)| path).collect())
     }
 
     /// Moves the checked-out branch and its files forward, or changes nothing. Uncommitted edits stay; in the files

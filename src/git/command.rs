@@ -13,9 +13,10 @@ use crate::text::abridge;
 const OLDEST_VERSION: (u32, u32) = (2, 38);
 const TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
+const NO_HOOKS: &str = "core.hooksPath=/dev/null";
 /// No hook, daemon or housekeeping starts on Laneway's account, and no edit goes unseen.
 const QUIET_CONFIG: [&str; 6] = [
-    "core.hooksPath=/dev/null",
+    NO_HOOKS,
     "core.fsmonitor=false",
     "core.ignoreStat=false",
     "gc.auto=0",
@@ -42,6 +43,13 @@ impl Git {
 
     pub fn config(mut self, setting: impl Into<OsString>) -> Self {
         self.process.arguments.splice(..0, ["-c".into(), setting.into()]);
+        self
+    }
+
+    pub fn with_hooks(mut self) -> Self {
+        if let Some(at) = self.process.arguments.iter().position(|argument| argument == NO_HOOKS) {
+            self.process.arguments.drain(at - 1..=at);
+        }
         self
     }
 

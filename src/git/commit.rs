@@ -77,6 +77,10 @@ impl Repo {
         self.with(|repo| Ok(repo.find_commit(oid(repo, commit)?)?.parent_id(0)?.to_string()))
     }
 
+    pub fn merge_base(&self, ours: &str, theirs: &str) -> Result<CommitId> {
+        self.with(|repo| Ok(repo.merge_base(oid(repo, ours)?, oid(repo, theirs)?)?.to_string()))
+    }
+
     /// Whether `commit` is `ancestor` or comes after it.
     pub fn contains(&self, commit: &str, ancestor: &str) -> Result<bool> {
         self.with(|repo| Ok(commit == ancestor || repo.graph_descendant_of(oid(repo, commit)?, oid(repo, ancestor)?)?))

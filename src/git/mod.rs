@@ -7,6 +7,7 @@ mod commit;
 mod diff;
 mod merge;
 mod refs;
+mod remote;
 mod tree;
 
 use std::io;
@@ -29,6 +30,8 @@ pub type TreeId = String;
 pub enum GitError {
     #[error("{} is not in a git repository", .0.display())]
     NoRepository(PathBuf),
+    #[error("{} is not the root of a git repository", .0.display())]
+    NotARoot(PathBuf),
     #[error("the repository at {} is bare", .0.display())]
     Bare(PathBuf),
     #[error("the repository has no commit yet")]
@@ -97,6 +100,12 @@ impl Repo {
             common_dir: fs_err::canonicalize(handle.commondir())?,
             handle: Arc::new(Mutex::new(handle)),
         })
+    }
+
+    /// The one whose root is this very folder.
+    pub fn at(folder: &Path) -> Result<Self> {
+        let is_its_root = |repo: &Self| folder.canonicalize().is_ok_and(|real| real == repo.root);
+        Some(Self::discover(folder)?).filter(is_its_root).ok_or_else(|| GitError::NotARoot(folder.into()))
     }
 
     pub fn root(&self) -> &Path {

@@ -51,6 +51,19 @@ impl Repo {
         })
     }
 
+    /// For a ref that is named after its target.
+    pub fn ensure_ref(&self, reference: &str, target: &str) -> Result<()> {
+        if self.resolve(reference)?.is_none() { self.create_ref(reference, target) } else { Ok(()) }
+    }
+
+    /// The refs in a folder of refs.
+    pub fn refs_in(&self, folder: &str) -> Result<Vec<String>> {
+        self.with(|repo| {
+            let found = repo.references_glob(&format!("{folder}/*"))?;
+            found.map(|reference| Ok(String::from_utf8_lossy(reference?.name_bytes()).into())).collect()
+        })
+    }
+
     /// Compare and swap. Finding the ref at `to` already is a success, so that it can be repeated after a crash.
     pub fn advance_ref(&self, reference: &str, from: &str, to: &str) -> Result<()> {
         let swapped = self.with(|repo| {

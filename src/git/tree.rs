@@ -34,6 +34,14 @@ impl Repo {
         })
     }
 
+    pub fn read_blob(&self, id: &str) -> Result<Vec<u8>> {
+        self.with(|repo| Ok(repo.find_blob(super::oid(repo, id)?)?.content().to_vec()))
+    }
+
+    pub fn write_blob(&self, bytes: &[u8]) -> Result<String> {
+        self.with(|repo| Ok(repo.blob(bytes)?.to_string()))
+    }
+
     pub fn holds_text(&self, tree_id: &str, text: &str) -> Result<bool> {
         // On stdin, where `ps` does not show it.
         let grep =

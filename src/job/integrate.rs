@@ -1,59 +1,99 @@
-//! Brings a run's branch into the branch that it started from.
+//! Brings a run's branches into those that it started from. Every repository is tested before any is changed.
 
 use std::sync::Arc;
 
-use super::{
-    Assignment, AttemptRequest, Briefing, CheckRequest, CheckResult, IntegrateRequest, Integrated, Jobs, Line, Outcome,
-    Purpose, Result, Revision, Role, Work, branch_of, branch_ref,
-};
+use super::{Arrival, IntegrateRequest, Integrated, Jobs, Part, Result, Yard, branch_of, branch_ref};
 use crate::git::{GitError, Repo, short_name};
-use crate::plan::{Action, Marking, Task};
+use crate::plan::{Marking, Task};
 use crate::process::Cancel;
 use crate::protocol::{CommitId, Problem, ProblemKind};
-use crate::text::{abridge, list};
+use crate::text::list;
 
-/// Not a valid id in a plan, so its logs and refs clash with no task's.
-const WHOLE_RUN: &str = "whole run";
+/// A move of one branch that has passed its tests.
+struct Step<'a> {
+    jobs: Jobs<'a>,
+    into: String,
+    checkout: Option<Repo>,
+    head: CommitId,
+    commit: CommitId,
+}
 
-impl Jobs {
+impl Yard {
     /// Every step can be repeated, so one that was cut short is finished by the next.
     pub fn integrate(&self, request: &IntegrateRequest, cancel: &Cancel) -> Result<Integrated, Problem> {
-        let into = self.destination(request)?;
-        let found = self.repo.resolve(&branch_ref(&self.run))?.unwrap_or(request.tip.clone());
-        if found != request.tip {
-            return Err(GitError::Moved { name: branch_ref(&self.run), expected: request.tip.clone(), found }.into());
+        let refuse = |problem: Problem| problem.within("nothing was integrated: ");
+        let (mut steps, mut notes) = (Vec::new(), Vec::new());
+        for part in &request.parts {
+            let jobs = self.at(&part.repo)?;
+            steps.push(
+                jobs.rehearse(part, request, &mut notes, cancel).map_err(|problem| refuse(jobs.placed(problem)))?,
+            );
         }
+        steps.iter().try_for_each(|step| step.require_room().map_err(|problem| refuse(step.jobs.placed(problem))))?;
+        let mut arrivals: Vec<Arrival> = Vec::new();
+        for step in &steps {
+            step.take().map_err(|problem| {
+                match (step.jobs.placed(problem), list(arrivals.iter().flat_map(|done| &done.repo))) {
+                    (problem, done) if done.is_empty() => refuse(problem),
+                    (problem, done) => problem.within(&format!("only {done} was integrated: ")),
+                }
+            })?;
+            arrivals.push(Arrival {
+                repo: step.jobs.name.cloned(),
+                into: short_name(&step.into).into(),
+                commit: step.commit.clone(),
+            });
+        }
+        let is_here =
+            steps.iter().flat_map(|step| &step.checkout).any(|checkout| checkout.root() == self.home().repo.root());
+        let needs_mark =
+            |task: &&Task| is_here || task.origin.as_ref().is_some_and(|origin| origin.marking == Marking::Checkout);
+        let marked = self.home().sources().mark_in_checkout(request.tasks.iter().map(Arc::as_ref).filter(needs_mark));
+        notes.extend(marked.map_err(|problem| {
+            problem.hint("the work is integrated; mend the plan, then run `laneway integrate` again to mark its tasks")
+        })?);
+        let Arrival { into, commit, .. } = arrivals.pop().ok_or_else(|| refuse(refused("nothing has landed")))?;
+        Ok(Integrated { into, commit, others: arrivals, tasks: request.tasks.len(), notes })
+    }
+}
+
+impl<'a> Jobs<'a> {
+    fn rehearse(
+        self,
+        part: &Part,
+        request: &IntegrateRequest,
+        notes: &mut Vec<String>,
+        cancel: &Cancel,
+    ) -> Result<Step<'a>, Problem> {
+        let into = self.destination(part)?;
+        self.require_branch_at(&part.tip)?;
         let head = self
             .repo
             .resolve(&into)?
             .ok_or_else(|| self.by_hand(format!("the branch {} is gone", short_name(&into))))?;
-        let checkout = match &request.into {
+        let checkout = match &part.into {
             Some(branch) => {
                 self.repo.checkout_of(branch, self.pool.folder())?.map(|folder| Repo::discover(&folder)).transpose()?
             }
             None => Some(self.repo.clone()),
         };
-        let (mut commit, mut notes) = (head.clone(), Vec::new());
-        if !self.repo.contains(&head, &request.tip)? {
-            commit = self.combine(&head, &request.tip, &into, cancel)?;
-            notes = self.vet(request, &commit, cancel)?;
-            match &checkout {
-                Some(checkout) => self.bring_forward(checkout, &into, &head, &commit)?,
-                None => self.repo.advance_ref(&into, &head, &commit)?,
-            }
+        let mut commit = head.clone();
+        if !self.repo.contains(&head, &part.tip)? {
+            commit = self.combine(&head, &part.tip, &into, cancel)?;
+            notes.extend(self.vet(part, request, &commit, cancel)?);
         }
-        let is_here = checkout.is_some_and(|checkout| checkout.root() == self.repo.root());
-        let needs_mark =
-            |task: &&Task| is_here || task.origin.as_ref().is_some_and(|origin| origin.marking == Marking::Checkout);
-        let marked = self.sources().mark_in_checkout(request.tasks.iter().map(Arc::as_ref).filter(needs_mark));
-        notes.extend(marked.map_err(|problem| {
-            problem.hint("the work is integrated; mend the plan, then run `laneway integrate` again to mark its tasks")
-        })?);
-        Ok(Integrated { into: short_name(&into).into(), commit, tasks: request.tasks.len(), notes })
+        Ok(Step { jobs: self, into, checkout, head, commit })
     }
 
-    fn destination(&self, request: &IntegrateRequest) -> Result<String, Problem> {
-        match (&request.into, self.repo.start(None).ok().and_then(|head| head.branch)) {
+    pub(super) fn require_branch_at(&self, tip: &CommitId) -> Result<(), GitError> {
+        match self.repo.resolve(&branch_ref(self.run))?.filter(|found| found != tip) {
+            Some(found) => Err(GitError::Moved { name: branch_ref(self.run), expected: tip.clone(), found }),
+            None => Ok(()),
+        }
+    }
+
+    fn destination(&self, part: &Part) -> Result<String, Problem> {
+        match (&part.into, self.repo.start(None).ok().and_then(|head| head.branch)) {
             (Some(branch), _) => Ok(branch.clone()),
             (None, None) => Ok("HEAD".into()),
             (None, Some(_)) => Err(self.by_hand("the run did not start from a branch".into())),
@@ -68,109 +108,61 @@ impl Jobs {
         if !merge.conflicts.is_empty() {
             let cause =
                 format!("{} has moved, and conflicts with the run in {}", short_name(into), list(&merge.conflicts));
-            return Err(self.by_hand(cause));
+            let hint = format!(
+                "have an agent resolve that with `laneway sync`, or merge it yourself with `git merge {}`",
+                branch_of(self.run)
+            );
+            return Err(refused(cause).hint(hint));
         }
-        Ok(self.committer()?.commit(&merge.tree, &[head, tip], &format!("Merge {}\n", branch_of(&self.run)), cancel)?)
-    }
-
-    /// Gives what is worth a mention, though it stops nothing.
-    fn vet(&self, request: &IntegrateRequest, commit: &str, cancel: &Cancel) -> Result<Vec<String>, Problem> {
-        let refuse =
-            |cause: String| Err(Problem::new(ProblemKind::NotAccepted, format!("nothing was integrated: {cause}")));
-        let ((line, _handset), mut results) = (Line::open(|_| {})?, Vec::new());
-        if !request.checks.is_empty() && (self.settings.fresh_check || commit != request.tip) {
-            let revision = Revision::Commit(commit.into());
-            let check = CheckRequest {
-                label: "integrate".into(),
-                tasks: Vec::new(),
-                revision,
-                checks: request.checks.clone(),
-                purpose: Purpose::Fresh,
-            };
-            results = self.run_checks(&check, cancel, &line)?;
-        }
-        if let Some((result, failure)) = results.iter().find_map(|result| Some((result, result.failure.as_ref()?))) {
-            let place =
-                if commit == request.tip { "in a fresh worktree" } else { "once merged with the branch's new commits" };
-            return refuse(format!("{result} {place}\n{}\nThe whole output is in {}", failure.excerpt, failure.log));
-        }
-        let flaky: Vec<String> = results.iter().filter(|result| result.is_flaky()).map(ToString::to_string).collect();
-        if !self.settings.review.whole_run {
-            return Ok(flaky);
-        }
-        match self.attempt(&self.final_review(request, results)?, cancel, &line).outcome {
-            Outcome::Reviewed { findings }
-                if findings.iter().all(|finding| finding.severity > self.settings.review.threshold) =>
-            {
-                Ok(flaky
-                    .into_iter()
-                    .chain(findings.iter().map(|finding| format!("the final review found: {finding}")))
-                    .collect())
-            }
-            Outcome::Reviewed { findings } => {
-                refuse(format!("the final review found: {}", list(findings))).map_err(|problem| {
-                    problem.hint(
-                        "mend that with `laneway add`, or turn review.final off and run `laneway resume --reload`",
-                    )
-                })
-            }
-            Outcome::Rejected { setback } => refuse(setback.to_string()),
-            Outcome::Outage(outage) => refuse(format!("the reviewer is unavailable: {}", outage.message)),
-            Outcome::Unworkable { cause } | Outcome::Fault { cause } => refuse(cause),
-            _ => refuse("the final review was cut short".into()),
-        }
-    }
-
-    fn final_review(&self, request: &IntegrateRequest, checks: Vec<CheckResult>) -> Result<AttemptRequest> {
-        let mut number = 1;
-        while self.repo.resolve(&super::work_ref(&self.run, WHOLE_RUN, number))?.is_some() {
-            number += 1;
-        }
-        let describe =
-            |task: &Arc<Task>| format!("### {}: {}\n\n{}\n\n", task.id, task.title, abridge(task.action.text(), 2000));
-        let (agent, base) = (self.settings.reviewer.first().cloned(), request.base.clone());
-        Ok(AttemptRequest {
-            task: Arc::new(Task::new(WHOLE_RUN, Action::Prompt(request.tasks.iter().map(describe).collect()))),
-            assignment: Assignment {
-                number,
-                attempt: 1,
-                role: Role::Review,
-                agent,
-                effort: None,
-                probe: false,
-                base: base.clone(),
-                ahead: Vec::new(),
-            },
-            ahead: Vec::new(),
-            work: Some(Work::new(branch_ref(&self.run), request.tip.clone(), base)),
-            session: None,
-            accepted_paths: Vec::new(),
-            budget_usd: None,
-            briefing: Briefing {
-                checks,
-                findings: request.findings.clone(),
-                concerns: request.concerns.clone(),
-                ..Briefing::default()
-            },
-        })
-    }
-
-    fn bring_forward(&self, checkout: &Repo, into: &str, head: &str, commit: &str) -> Result<(), Problem> {
-        // The checks took time, in which the user may have committed or switched branch.
-        let now = checkout.start(None)?;
-        if now.commit != head || now.branch.as_deref().unwrap_or("HEAD") != into {
-            let cause = format!("{} changed while the checks ran, so nothing was integrated", short_name(into));
-            return Err(Problem::new(ProblemKind::Refused, cause).hint("run `laneway integrate` again"));
-        }
-        let plans: Vec<String> = self.plan_files.keys().filter(|path| !path.starts_with('/')).cloned().collect();
-        checkout.fast_forward(head, commit, &plans).map_err(|error| {
-            Problem::new(ProblemKind::Refused, format!("nothing was integrated: {error}"))
-                .hint("commit or stash your edits to those files, then run `laneway integrate` again")
-        })
+        Ok(self.committer()?.commit(&merge.tree, &[head, tip], &format!("Merge {}\n", branch_of(self.run)), cancel)?)
     }
 
     fn by_hand(&self, cause: String) -> Problem {
-        Problem::new(ProblemKind::Refused, format!("nothing was integrated: {cause}"))
-            .hint(format!("merge it yourself with `git merge {}`", branch_of(&self.run)))
+        refused(cause).hint(format!("merge it yourself with `git merge {}`", branch_of(self.run)))
     }
+
+    /// Names the repository, unless it is the plan's own.
+    pub(super) fn placed(&self, problem: Problem) -> Problem {
+        problem.within(&self.name.map(|name| format!("in {name}, ")).unwrap_or_default())
+    }
+}
+
+impl Step<'_> {
+    const STASH: &'static str = "commit or stash your edits to those files, then run `laneway integrate` again";
+
+    fn plans(&self) -> Vec<String> {
+        self.jobs.plan_files().map(|(path, _)| path).filter(|path| !path.starts_with('/')).cloned().collect()
+    }
+
+    /// The checks took time, in which the user may have committed, switched branch or edited a file.
+    fn require_room(&self) -> Result<(), Problem> {
+        let Some(checkout) = self.checkout.as_ref().filter(|_| self.head != self.commit) else { return Ok(()) };
+        let now = checkout.start(None)?;
+        if now.commit != self.head || now.branch.as_deref().unwrap_or("HEAD") != self.into {
+            let cause = format!("{} changed while the checks ran", short_name(&self.into));
+            return Err(refused(cause).hint("run `laneway integrate` again"));
+        }
+        // With one repository, the move itself changes all or nothing.
+        if self.jobs.yard.run.repos.is_empty() {
+            return Ok(());
+        }
+        match checkout.in_the_way(&self.head, &self.commit, &self.plans())? {
+            paths if paths.is_empty() => Ok(()),
+            paths => Err(refused(format!("your files would be overwritten: {}", list(paths))).hint(Self::STASH)),
+        }
+    }
+
+    fn take(&self) -> Result<(), Problem> {
+        match &self.checkout {
+            _ if self.head == self.commit => Ok(()),
+            Some(checkout) => checkout
+                .fast_forward(&self.head, &self.commit, &self.plans())
+                .map_err(|error| refused(error).hint(Self::STASH)),
+            None => Ok(self.jobs.repo.advance_ref(&self.into, &self.head, &self.commit)?),
+        }
+    }
+}
+
+fn refused(cause: impl ToString) -> Problem {
+    Problem::new(ProblemKind::Refused, cause)
 }

@@ -1,13 +1,14 @@
 //! Turns queued work into commits, and moves the run's branch.
 
 use super::{Change, Halt, Jobs, LandRequest, MergeRequest, Merged, Result};
+use crate::git::GitError;
 use crate::memory::Memory;
-use crate::plan::{Marking, Task};
+use crate::plan::{Duty, Marking, Task};
 use crate::process::Cancel;
 use crate::protocol::{Problem, ProblemKind};
 use crate::text::{abridge, one_line};
 
-impl Jobs {
+impl Jobs<'_> {
     pub fn merge(&self, request: &MergeRequest, cancel: &Cancel) -> Result<Vec<Merged>, Halt> {
         let mut head = request.onto.clone();
         let merge_next = |change| {
@@ -23,16 +24,22 @@ impl Jobs {
     fn merge_one(&self, Change { task, work }: &Change, head: &str, cancel: &Cancel) -> Result<Merged> {
         let mut tree = self.repo.tree_of(head)?;
         if let Some(work) = work {
-            let merge = self.repo.apply_change(&work.base, &work.change(&self.repo)?, head)?;
+            let merge = self.repo.apply_change(&work.base, &work.change(self.repo)?, head)?;
             if !merge.conflicts.is_empty() {
                 return Ok(Merged::Conflict(merge.conflicts));
             }
             tree = merge.tree;
         }
-        if let Some(origin) = task.origin.as_ref().filter(|origin| origin.marking == Marking::Commit) {
+        if let Some(origin) =
+            task.origin.as_ref().filter(|origin| origin.marking == Marking::Commit && self.name.is_none())
+        {
             tree = self.sources().mark_in_tree(&tree, origin)?;
         }
-        Ok(Merged::Commit(self.committer()?.commit(&tree, &[head], &self.message(task), cancel)?))
+        let parents = match &task.duty {
+            Duty::Merge(other) if work.is_some() => vec![head, other],
+            _ => vec![head],
+        };
+        Ok(Merged::Commit(self.committer()?.commit(&tree, &parents, &self.message(task), cancel)?))
     }
 
     fn message(&self, task: &Task) -> String {
@@ -45,17 +52,27 @@ impl Jobs {
         Ok(self.move_branch(request)?)
     }
 
+    /// Unless it is there. A repository that no task used at the start has none yet.
+    pub fn make_branch(&self, tip: &str) -> Result<(), GitError> {
+        let branch = branch_ref(self.run);
+        self.repo.unlock_ref(&branch)?;
+        if self.repo.resolve(&branch)?.is_none() { self.repo.create_ref(&branch, tip) } else { Ok(()) }
+    }
+
     fn move_branch(&self, request: &LandRequest) -> Result<()> {
-        let branch = branch_ref(&self.run);
+        let branch = branch_ref(self.run);
+        if self.name.is_some() && request.from == *self.base() {
+            self.make_branch(&request.from)?;
+        }
         // Moved under a checkout, the branch would show there as a staged undoing of the task.
         if self.repo.resolve(&branch)?.as_ref() == Some(&request.from)
             && let Some(folder) = self.repo.checkout_of(&branch, self.pool.folder())?
         {
-            let cause = format!("{} is checked out in {}, so it was not moved", branch_of(&self.run), folder.display());
+            let cause = format!("{} is checked out in {}, so it was not moved", branch_of(self.run), folder.display());
             return Err(Problem::new(ProblemKind::Repository, cause).hint("run `git switch --detach` there").into());
         }
         self.repo.advance_ref(&branch, &request.from, &request.to)?;
-        if let Err(error) = Memory::of(self.repo.common_dir()).add(&request.learnings) {
+        if let Err(error) = Memory::of(self.home.common_dir()).add(&request.learnings) {
             tracing::warn!("learnings were not kept: {error}");
         }
         Ok(())

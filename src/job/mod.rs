@@ -3,60 +3,33 @@
 
 mod attempt;
 mod check;
+mod deliver;
 mod integrate;
 mod land;
 mod line;
 mod request;
 mod result;
+mod site;
+mod vet;
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
 
+pub use deliver::Proposal;
 pub use land::{branch_of, branch_ref};
 pub use line::{Handset, Line, News};
 pub use request::*;
 pub use result::*;
+pub use site::{Jobs, RunInfo, Site, Yard};
 
-use crate::config::Settings;
+use crate::config::{Check, Worktree};
 use crate::dirs;
-use crate::git::{Committer, Edit, GitError, Repo};
-use crate::plan::{Source, Task};
-use crate::plugin::{PluginError, Plugins};
+use crate::git::{Edit, GitError, Repo};
+use crate::plan::Source;
+use crate::plugin::PluginError;
 use crate::process::{Cancel, Port, Process};
 use crate::protocol::{CommitId, Problem, ProblemKind};
-use crate::secrets::Secrets;
 use crate::source::Sources;
-use crate::worktree::{Furnishing, Furniture, Lease, Pool, Use, WorktreeError};
-
-/// What all the jobs of one run share.
-#[derive(Clone)]
-pub struct Jobs {
-    run: String,
-    goal: Option<String>,
-    /// Each file that holds tasks of the run, or their marks.
-    plan_files: BTreeMap<String, Source>,
-    context: Arc<BTreeMap<String, String>>,
-    settings: Arc<Settings>,
-    furnishing: Arc<Furnishing>,
-    secrets: Arc<Secrets>,
-    repo: Repo,
-    plugins: Arc<Plugins>,
-    pool: Arc<Pool>,
-    base: CommitId,
-    committer: Arc<OnceLock<Committer>>,
-    turns: Arc<check::Turns>,
-}
-
-/// What the jobs need to know of their run.
-pub struct RunInfo<'a> {
-    pub id: &'a str,
-    pub goal: Option<&'a str>,
-    pub base: &'a str,
-    pub tasks: &'a [Arc<Task>],
-    pub context: &'a Arc<BTreeMap<String, String>>,
-    pub settings: &'a Arc<Settings>,
-}
+use crate::worktree::{Furniture, Lease, Use, WorktreeError};
 
 #[derive(Debug, thiserror::Error)]
 enum JobError {
@@ -70,68 +43,31 @@ enum JobError {
 
 type Result<T, E = JobError> = std::result::Result<T, E>;
 
-impl Jobs {
-    pub fn new(repo: &Repo, plugins: &Arc<Plugins>, run: RunInfo) -> Result<Self, Problem> {
-        let origins = run.tasks.iter().filter_map(|task| task.origin.as_ref());
-        let (furnishing, secrets) = furnish(repo, run.settings)?;
-        Ok(Self {
-            run: run.id.into(),
-            goal: run.goal.map(String::from),
-            plan_files: origins
-                .flat_map(|origin| {
-                    origin.mark.iter().chain([&origin.path]).map(|path| (path.clone(), origin.source.clone()))
-                })
-                .collect(),
-            context: run.context.clone(),
-            settings: run.settings.clone(),
-            furnishing,
-            secrets,
-            repo: repo.clone(),
-            plugins: Arc::new(plugins.with_pinned(repo.root(), &run.settings.plugins)),
-            pool: Arc::new(Pool::open(repo)?),
-            base: run.base.into(),
-            committer: Arc::default(),
-            turns: Arc::default(),
-        })
-    }
-
-    pub fn with_settings(&self, settings: &Arc<Settings>) -> Result<Self, Problem> {
-        let (furnishing, secrets) = furnish(&self.repo, settings)?;
-        let plugins = Arc::new(self.plugins.with_pinned(self.repo.root(), &settings.plugins));
-        Ok(Self { settings: settings.clone(), furnishing, secrets, plugins, ..self.clone() })
-    }
-
-    pub fn run(&self) -> &str {
-        &self.run
-    }
-
-    pub fn secrets(&self) -> &Secrets {
-        &self.secrets
-    }
-
-    pub fn require_plugins(&self) -> Result<(), Problem> {
-        self.plugins.require_sound()
-    }
-
-    /// The first call tries the signer.
-    pub fn committer(&self) -> Result<&Committer, GitError> {
-        match self.committer.get() {
-            Some(committer) => Ok(committer),
-            None => Committer::new(&self.repo, &self.base).map(|committer| self.committer.get_or_init(|| committer)),
-        }
-    }
-
+impl<'a> Jobs<'a> {
     /// Ends what dead runners left running, and says what that was.
     pub fn sweep(&self) -> Vec<String> {
         self.pool.sweep().unwrap_or_else(|error| vec![error.to_string()])
     }
 
-    fn sources(&self) -> Sources<'_> {
-        Sources::new(&self.repo, &self.plugins)
+    fn sources(&self) -> Sources<'a> {
+        Sources::new(self.home, &self.yard.plugins)
+    }
+
+    /// Other repositories hold no plan.
+    fn plan_files(&self) -> impl Iterator<Item = (&'a String, &'a Source)> {
+        self.name.is_none().then_some(&self.yard.run.plan_files).into_iter().flatten()
+    }
+
+    fn checks(&self) -> impl Iterator<Item = &'a Check> {
+        self.settings.of_repo(self.name).0.values()
+    }
+
+    fn worktree(&self) -> &'a Worktree {
+        self.settings.of_repo(self.name).1
     }
 
     fn folder(&self) -> PathBuf {
-        dirs::run(self.repo.common_dir(), &self.run)
+        dirs::run(self.home.common_dir(), self.run)
     }
 
     fn lease(&self, purpose: Use, preferred: Option<&Path>) -> Result<Lease> {
@@ -143,7 +79,7 @@ impl Jobs {
     fn prepare(&self, lease: &mut Lease, purpose: Use, commit: &str, log: &Path, cancel: &Cancel) -> Result<Furniture> {
         let port = Port::lease()?;
         loop {
-            match lease.prepare(commit, &self.furnishing, |setup| self.in_run(setup, &port), log, cancel) {
+            match lease.prepare(commit, self.furnishing, |setup| self.in_run(setup, &port), log, cancel) {
                 Err(_) if lease.is_set_aside() => *lease = self.lease(purpose, None)?,
                 Err(error) => return self.require_space().and(Err(error.into())),
                 Ok(furniture) => return Ok(furniture),
@@ -153,19 +89,14 @@ impl Jobs {
 
     /// Also asked after a failure, since whatever fails on a full disk is not to blame.
     fn require_space(&self) -> Result<()> {
-        Ok(self.pool.require_space(self.settings.worktree.min_free_mb)?)
+        Ok(self.pool.require_space(self.worktree().min_free_mb)?)
     }
 
     fn in_run(&self, process: Process, port: &Port) -> Process {
         let process = Process { secrets: (!self.secrets.is_empty()).then(|| self.secrets.clone()), ..process };
-        process.env("LANEWAY_RUN", &self.run).env("LANEWAY_PORT", port.number.to_string())
+        let process = self.yard.run.goal.iter().fold(process, |process, goal| process.env("LANEWAY_GOAL", goal));
+        process.env("LANEWAY_RUN", self.run).env("LANEWAY_PORT", port.number.to_string())
     }
-}
-
-fn furnish(repo: &Repo, settings: &Settings) -> Result<(Arc<Furnishing>, Arc<Secrets>), GitError> {
-    let furnishing = Furnishing::new(repo, &settings.worktree)?;
-    let secrets = Secrets::gather(furnishing.copies().iter().map(|path| repo.root().join(path)));
-    Ok((Arc::new(furnishing), Arc::new(secrets)))
 }
 
 impl Work {

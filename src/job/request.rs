@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{CheckResult, Setback};
 use crate::config::Check;
-use crate::plan::{Task, TaskId};
+use crate::plan::{Frame, Task, TaskId};
 use crate::protocol::{CommitId, Finding, Usage};
 
 /// What an attempt left in its worktree. The task's change is `commit` minus `base`, less `omitted`.
@@ -51,6 +51,14 @@ pub enum Role {
     Repair,
     Resolve,
     Review,
+    Plan,
+    Judge,
+}
+
+impl Role {
+    pub fn spends_an_attempt(self) -> bool {
+        matches!(self, Self::Implement | Self::Repair | Self::Plan)
+    }
 }
 
 /// An agent's conversation. It remembers absolute paths, so it goes on only in the same worktree.
@@ -94,6 +102,8 @@ pub struct AttemptRequest {
     /// That of the tasks in the assignment's `ahead`.
     pub ahead: Vec<Work>,
     pub session: Option<Session>,
+    /// The tip of each other repository that it may read.
+    pub references: Vec<(Option<String>, CommitId)>,
     /// Paths outside the scope that the user has accepted.
     pub accepted_paths: Vec<String>,
     pub budget_usd: Option<f64>,
@@ -109,6 +119,8 @@ pub struct Briefing {
     pub setback: Option<Setback>,
     /// The work that met that setback.
     pub rejected: Option<Work>,
+    /// For a planner or a judge.
+    pub frame: Option<Frame>,
     /// The earlier work was built on code that did not land.
     pub recalled: bool,
     pub note: Option<String>,
@@ -139,6 +151,7 @@ pub struct Landed {
 /// Makes one commit for each task, in order, on top of `onto`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MergeRequest {
+    pub repo: Option<String>,
     pub onto: CommitId,
     pub changes: Vec<Change>,
 }
@@ -152,6 +165,7 @@ pub struct Change {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CheckRequest {
+    pub repo: Option<String>,
     /// Names the logs.
     pub label: String,
     /// Those whose work is on trial.
@@ -192,6 +206,7 @@ pub struct PlannedCheck {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LandRequest {
+    pub repo: Option<String>,
     pub from: CommitId,
     pub to: CommitId,
     /// Each with its task.
@@ -200,14 +215,21 @@ pub struct LandRequest {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct IntegrateRequest {
+    pub parts: Vec<Part>,
+    /// Those that have landed.
+    pub tasks: Vec<Arc<Task>>,
+    /// What their own reviews and gates noted, for the final review.
+    pub findings: Vec<Finding>,
+    pub concerns: Vec<String>,
+}
+
+/// The run's branch in one repository.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Part {
+    pub repo: Option<String>,
     /// The branch that the run started from, if it started from one.
     pub into: Option<String>,
     pub base: CommitId,
     pub tip: CommitId,
-    /// Those that have landed.
-    pub tasks: Vec<Arc<Task>>,
     pub checks: Vec<PlannedCheck>,
-    /// What their own reviews and gates noted, for the final review.
-    pub findings: Vec<Finding>,
-    pub concerns: Vec<String>,
 }

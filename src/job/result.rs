@@ -8,7 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Session, Work};
-use crate::plan::TaskId;
+use crate::plan::{Draft, TaskId};
+pub use crate::protocol::Arrival;
 use crate::protocol::{CheckOutcome, CommitId, Finding, Usage};
 use crate::text::list;
 
@@ -36,6 +37,9 @@ pub struct AttemptResult {
     pub warnings: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub learnings: Vec<String>,
+    /// Work that the agent saw a need for, and left.
+    #[serde(skip_serializing_if = "Vec::is_empty", rename = "followUps")]
+    pub follow_ups: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -50,6 +54,9 @@ pub enum Outcome {
     Unchanged,
     Reviewed {
         findings: Vec<Finding>,
+    },
+    Drafted {
+        draft: Draft,
     },
     Asked {
         question: String,
@@ -79,7 +86,7 @@ impl Outcome {
 
     /// Whether the agent came to an end of its own.
     pub fn is_answer(&self) -> bool {
-        self.is_judged() || matches!(self, Self::Reviewed { .. } | Self::Asked { .. })
+        self.is_judged() || matches!(self, Self::Reviewed { .. } | Self::Drafted { .. } | Self::Asked { .. })
     }
 }
 
@@ -136,6 +143,9 @@ pub enum Setback {
     Review {
         findings: Vec<Finding>,
     },
+    Draft {
+        problems: Vec<String>,
+    },
     /// The reviewer gave no verdict.
     Unreviewed {
         cause: String,
@@ -152,6 +162,7 @@ impl fmt::Display for Setback {
             Self::Secrets { places } => write!(f, "it holds the value of a secret, in {}", list(places)),
             Self::Checks { failures } => f.write_str(&list(failures)),
             Self::Review { findings } => write!(f, "the review found: {}", list(findings)),
+            Self::Draft { problems } => write!(f, "its draft is invalid: {}", list(problems)),
             Self::Unreviewed { cause } => write!(f, "the review gave no verdict: {cause}"),
         }
     }
@@ -234,6 +245,9 @@ impl fmt::Display for CheckResult {
 pub struct Integrated {
     pub into: String,
     pub commit: CommitId,
+    /// In the repositories other than the plan's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub others: Vec<Arrival>,
     /// How many of the landed tasks the branch now has.
     pub tasks: usize,
     /// Flaky checks, and findings of the final review below its threshold.

@@ -1,7 +1,7 @@
 //! The dependency graph. Nothing here recurses, since a plan may be one long chain.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
+use std::collections::{BTreeSet, BinaryHeap, HashMap};
 
 use super::Task;
 use crate::protocol::Size;
@@ -56,6 +56,39 @@ impl Graph {
         std::iter::successors(first, next).collect()
     }
 
+    /// These tasks, and all that `edges` lead to from them.
+    pub fn reach(
+        &self,
+        from: impl IntoIterator<Item = usize>,
+        edges: impl Fn(&Self, usize) -> &[usize],
+    ) -> BTreeSet<usize> {
+        let (mut found, mut frontier) = (BTreeSet::new(), Vec::from_iter(from));
+        while let Some(at) = frontier.pop() {
+            if found.insert(at) {
+                frontier.extend(edges(self, at));
+            }
+        }
+        found
+    }
+
+    /// The most tasks that would be at work together, if each began as soon as it could.
+    pub fn width(&self) -> usize {
+        let mut ends = vec![0; self.needs.len()];
+        let mut changes = Vec::new();
+        for at in self.order() {
+            let start = self.needs[at].iter().map(|&need| ends[need]).max().unwrap_or(0);
+            ends[at] =
+                start + self.rank[at] - self.dependents[at].iter().map(|&next| self.rank[next]).max().unwrap_or(0);
+            changes.extend([(start, 1), (ends[at], -1)]);
+        }
+        changes.sort_unstable();
+        let at_work = changes.iter().scan(0_usize, |busy, &(_, change)| {
+            *busy = busy.saturating_add_signed(change);
+            Some(*busy)
+        });
+        at_work.max().unwrap_or(0)
+    }
+
     fn roots(&self) -> impl Iterator<Item = usize> {
         (0..self.needs.len()).filter(|&at| self.needs[at].is_empty())
     }
@@ -98,7 +131,7 @@ mod tests {
         let tasks = [task("lone", &[]), large, task("a", &[]), task("b", &["a"]), task("c", &["b", "b"])];
         let graph = Graph::new(tasks.iter());
         assert_eq!(graph.order(), [2, 1, 3, 0, 4]);
-        assert_eq!(graph.critical_path(), [2, 3, 4]);
+        assert_eq!((graph.critical_path(), graph.width()), (vec![2, 3, 4], 3));
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! Tasks, the graph that they form, and scope patterns.
 
+mod draft;
 mod graph;
 mod scope;
 mod select;
@@ -9,12 +10,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub use draft::{Draft, Frame, Present, inline, open_in_order};
 pub use graph::Graph;
 pub use scope::Scope;
 pub use select::{Selection, select};
 pub use validate::{validate, validate_leniently};
 
-use crate::protocol::{Diagnostic, Enforcement, Problem, ProblemKind, Size, TaskSource, Unit};
+use crate::protocol::{CommitId, Diagnostic, Enforcement, ListedTask, Problem, ProblemKind, Size, TaskSource, Unit};
 
 pub type TaskId = String;
 
@@ -43,6 +45,13 @@ pub struct Task {
     pub standing: Standing,
     /// Files for the agent to read.
     pub context: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
+    /// It starts only once a person has approved it.
+    #[serde(default)]
+    pub approval: bool,
+    #[serde(default)]
+    pub duty: Duty,
     /// What is wrong with it in its plan, so that it cannot run.
     pub flaw: Option<String>,
     /// Absent for a task that was given inline.
@@ -54,6 +63,43 @@ pub struct Task {
 pub enum Action {
     Prompt(String),
     Run(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attachment {
+    pub path: String,
+    /// Its bytes in the plan's repository, once a run has pinned them.
+    pub blob: Option<String>,
+}
+
+impl Attachment {
+    pub fn of(path: String) -> Self {
+        Self { path, blob: None }
+    }
+}
+
+/// What a task is for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Duty {
+    #[default]
+    Work,
+    /// Brings in this commit, which becomes a second parent of its own.
+    Merge(CommitId),
+    Revert,
+    /// Plans for the user to keep.
+    Draft,
+    /// Plans after a failure, or a report of more to do.
+    Replan,
+    /// Plans the next round towards a goal.
+    Round,
+    Judge,
+}
+
+impl Duty {
+    pub fn advises(&self) -> bool {
+        matches!(self, Self::Draft | Self::Replan | Self::Round | Self::Judge)
+    }
 }
 
 /// What a task must do to the project's files in order to succeed.
@@ -95,6 +141,7 @@ pub struct Source {
     /// Relative to the repository's root, or absolute when it lies outside.
     pub path: String,
     pub unit: Unit,
+    /// In a task's origin, only for a workflow, whose step is another task for each goal.
     pub goal: Option<String>,
 }
 
@@ -113,6 +160,10 @@ pub struct Plan {
     pub tasks: Vec<Task>,
     /// Commands by name, for a project that has no checks of its own.
     pub checks: BTreeMap<String, String>,
+    /// Paths by name, for repositories that the settings lack.
+    pub repos: BTreeMap<String, String>,
+    /// A source that needs a goal, if there is one.
+    pub workflow: Option<String>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -129,6 +180,13 @@ impl Plan {
 impl From<&Origin> for TaskSource {
     fn from(origin: &Origin) -> Self {
         Self { format: origin.source.format.clone(), path: origin.path.clone(), line: origin.line }
+    }
+}
+
+impl From<Task> for ListedTask {
+    fn from(Task { id, title, needs, inferred_needs, scope, standing, repo, origin, .. }: Task) -> Self {
+        let (done, optional) = (standing == Standing::Done, standing == Standing::Optional);
+        Self { id, title, needs, inferred_needs, scope, done, optional, repo, source: origin.as_ref().map(Into::into) }
     }
 }
 
@@ -157,6 +215,9 @@ impl Task {
             changes: Changes::Required,
             standing: Standing::Open,
             context: Vec::new(),
+            attachments: Vec::new(),
+            approval: false,
+            duty: Duty::Work,
             flaw: None,
             origin: None,
         }
@@ -174,6 +235,11 @@ impl Task {
             .map(|name| format!(".git/mutex-{}", name.bytes().map(|byte| format!("{byte:02x}")).collect::<String>()));
         let scope = self.scope.iter().filter(|_| !self.is_read_only()).cloned();
         Scope::new(&scope.chain(mutex).collect::<Vec<_>>()).unwrap_or_default()
+    }
+
+    /// Whether it is meant to change its repository, rather than only to land a mark.
+    pub fn brings_work(&self) -> bool {
+        self.changes == Changes::Required || (self.uses_agent() && !self.is_read_only())
     }
 
     pub fn uses_agent(&self) -> bool {
@@ -194,6 +260,8 @@ impl Task {
             standing: self.standing,
             flaw: self.flaw.clone(),
             context: self.context.clone(),
+            attachments: self.attachments.clone(),
+            repo: self.repo.clone(),
             origin: self.origin.clone(),
             agent: edited.agent.clone().or(self.agent.clone()),
             ..edited.clone()

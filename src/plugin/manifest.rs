@@ -40,8 +40,8 @@ pub struct SourceManifest {
     pub folders: bool,
     /// A named file stands for the folder that it is in.
     pub whole_folder: bool,
-    /// Its plans are alternatives, and need a goal.
-    pub workflow: bool,
+    /// Of several plans that are found, the user must name one.
+    pub alternatives: bool,
     /// Laneway's own format: it wins over any other that is found, and any error in it stops the run.
     pub native: bool,
 }
@@ -53,6 +53,9 @@ pub struct HarnessManifest {
     /// Set by a harness that reports tool calls, and so can tell idleness from work.
     #[serde(default, with = "humantime_serde")]
     pub idle_timeout: Option<Duration>,
+    /// It can give its program MCP servers.
+    #[serde(default)]
+    pub mcp: bool,
 }
 
 #[derive(Deserialize)]

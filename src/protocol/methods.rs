@@ -21,6 +21,7 @@ macro_rules! with_methods {
     ($each:ident) => {
         $each! {
             "task/list" list_tasks(ListTasks) -> TaskList, Reads, "Lists a plan's tasks, done ones included.";
+            "plan/draft" draft_plan(DraftPlan) -> Drafted, Waits, "Has a planner write or revise a `tasks.toml`.";
             "run/start" start_run(StartRun) -> Outline, Changes, "Starts a run that outlives this server.";
             "run/status" status(OfRun) -> Status, Reads, "Says how a run stands.";
             "run/wait" wait(WaitForRun) -> Status, Waits, "Waits until a run has no runner, or the time is up.";
@@ -29,12 +30,20 @@ macro_rules! with_methods {
             "run/watch" watch(NoParams) -> Subscription, Reads, "Sends `run/changed` for any run of the repository.";
             "run/unsubscribe" unsubscribe(Unsubscribe) -> Nothing, Reads, "Ends a subscription, if it has not ended.";
             "run/timeline" timeline(OfRun) -> Timeline, Reads, "Says when each agent and check of a run worked.";
+            "run/report" report(OfRun) -> Report, Reads, "Says what became of each task, and where the time went.";
             "run/list" list_runs(NoParams) -> RunList, Reads, "Lists the repository's runs.";
             "run/pause" pause(OfRun) -> Status, Changes, "Lets running work finish, and starts no more.";
             "run/stop" stop(OfRun) -> Status, Changes, "Ends running work now, and keeps it.";
             "run/resume" resume(ResumeRun) -> Resumed, Changes, "Goes on with a run.";
             "run/configure" configure(ConfigureRun) -> Status, Changes, "Changes how many agents work at once.";
             "run/integrate" integrate(IntegrateRun) -> Integration, Changes, "Brings a run into its base branch.";
+            "run/sync" sync(OfRun) -> Status, Changes, "Brings a base that has moved into a run, through its queue.";
+            "run/split" split(SplitRun) -> Status, Changes, "Moves unfinished tasks to a new, paused run.";
+            "run/combine" combine(CombineRuns) -> Status, Changes, "Merges runs into a new one, through its queue.";
+            "suggestion/approve" approve_suggestion(OfSuggestion) -> Status, Changes, "Takes a planner's changes.";
+            "suggestion/decline" decline_suggestion(OfSuggestion) -> Status, Changes, "Turns a planner's changes down.";
+            "task/approve" approve(OfTask) -> Status, Changes, "Lets a task that needs approval start.";
+            "task/revert" revert(RevertTask) -> Status, Changes, "Takes out a task and its dependents, and reopens them.";
             "task/add" add_tasks(AddTasks) -> Status, Changes, "Adds tasks to a run.";
             "task/retry" retry(RetryTask) -> Status, Changes, "Gives a task a fresh set of attempts.";
             "task/skip" skip(OfTask) -> Status, Changes, "Drops a task from a run, and lets its dependents go on.";

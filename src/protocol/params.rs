@@ -47,6 +47,12 @@ params! {
         pub tasks: Option<Vec<InlineTask>>,
         /// Told to every agent, in place of the plan's own goal.
         pub goal: Option<String>,
+        /// A goal to plan, run and judge for, round after round. It needs a budget or `maxRounds`.
+        pub until: Option<String>,
+        pub max_rounds: Option<usize>,
+        /// Files and images for every task.
+        #[serde(default)]
+        pub attach: Vec<String>,
         /// Run only these tasks and their open prerequisites.
         #[serde(default)]
         pub only: Vec<String>,
@@ -77,33 +83,43 @@ params! {
         pub unverified: bool,
     }
 
-    /// A task in the fields of `tasks.toml`.
-    pub struct InlineTask {
-        /// Letters, digits, `.`, `_` and `-`.
-        pub id: String,
-        pub title: Option<String>,
-        /// What the agent is to do.
-        pub prompt: Option<String>,
-        /// A shell command, in place of a prompt and an agent.
-        pub run: Option<String>,
-        /// The ids of tasks that must land first.
+    pub struct DraftPlan {
+        pub goal: Option<String>,
+        /// How to revise the plan that the file holds, in place of drafting a new one.
+        pub refine: Option<String>,
+        /// The file to write. The default is `tasks.toml`.
+        pub out: Option<String>,
+        /// Replace the file, if it exists.
         #[serde(default)]
-        pub needs: Vec<String>,
-        /// Glob patterns for the files that it may change.
+        pub force: bool,
+        /// Files and images for the planner, and for the plan's tasks.
         #[serde(default)]
-        pub scope: Vec<String>,
-        pub enforcement: Option<Enforcement>,
-        /// Shell commands that must pass for this task, besides the project's checks.
-        #[serde(default)]
-        pub checks: Vec<String>,
-        #[serde(default)]
-        pub size: Size,
+        pub attach: Vec<String>,
         pub agent: Option<String>,
-        /// Its result is its message, which its dependents get.
-        #[serde(default, alias = "read_only")]
-        pub read_only: bool,
+        pub model: Option<String>,
+    }
+
+    pub struct OfSuggestion {
+        pub run: Option<String>,
+        pub suggestion: u32,
+    }
+
+    pub struct RevertTask {
+        pub run: Option<String>,
+        pub task: String,
+        /// Told to the agents that do the tasks again.
+        pub reason: Option<String>,
+    }
+
+    pub struct SplitRun {
+        pub run: Option<String>,
+        /// The default is every unfinished task. Unfinished prerequisites and dependents go with those that are named.
         #[serde(default)]
-        pub done: bool,
+        pub tasks: Vec<String>,
+    }
+
+    pub struct CombineRuns {
+        pub runs: Vec<String>,
     }
 
     pub struct OfRun {
@@ -152,6 +168,8 @@ params! {
         #[serde(default)]
         pub reload: bool,
         pub jobs: Option<usize>,
+        /// A new limit for a run with `until`.
+        pub max_rounds: Option<usize>,
         /// New limits for the whole run.
         #[serde(default)]
         pub budget: Limits,
@@ -165,6 +183,9 @@ params! {
 
     pub struct IntegrateRun {
         pub run: Option<String>,
+        /// Push the run's branch and open or update a pull request, in place of changing a local branch.
+        #[serde(default)]
+        pub pr: bool,
         /// Go ahead although the run had no checks.
         #[serde(default)]
         pub unverified: bool,
@@ -228,6 +249,51 @@ params! {
     }
 }
 
+/// A task in the fields of `tasks.toml`.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct InlineTask {
+    /// Letters, digits, `.`, `_` and `-`.
+    #[schemars(length(min = 1, max = 80), regex(pattern = r"^[-.0-9A-Z_a-z\u00AA-\uFFFF]+$"))]
+    pub id: String,
+    pub title: Option<String>,
+    /// The ids of tasks that must land first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needs: Vec<String>,
+    /// Glob patterns for the files that it may change.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scope: Vec<String>,
+    pub enforcement: Option<Enforcement>,
+    #[serde(default)]
+    pub size: Size,
+    pub agent: Option<String>,
+    /// The name of the repository that it works in, unless that is the plan's.
+    pub repo: Option<String>,
+    /// Shell commands that must pass for this task, besides the project's checks.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub checks: Vec<String>,
+    /// Files and images for its agent, relative to the repository's root.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub attach: Vec<String>,
+    /// It starts only once a person has approved it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approval: bool,
+    /// Its result is its message, which its dependents get.
+    #[serde(default, alias = "readOnly", skip_serializing_if = "is_default")]
+    pub read_only: bool,
+    /// What the agent is to do.
+    pub prompt: Option<String>,
+    /// A shell command, in place of a prompt and an agent.
+    pub run: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub done: bool,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
 /// What a run was asked for, over and above the settings file.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -239,6 +305,10 @@ pub struct RunOptions {
     pub checks: Vec<String>,
     /// The plan's own checks, for a project that has none.
     pub plan_checks: std::collections::BTreeMap<String, String>,
+    /// The plan's own repositories, for names that the settings lack.
+    pub plan_repos: std::collections::BTreeMap<String, String>,
+    pub until: Option<String>,
+    pub max_rounds: Option<usize>,
     pub budget: Limits,
     pub integrate: bool,
     pub unverified: bool,
@@ -252,6 +322,9 @@ impl StartRun {
             model: self.model.clone(),
             checks: self.checks.clone(),
             plan_checks: Default::default(),
+            plan_repos: Default::default(),
+            until: self.until.clone(),
+            max_rounds: self.max_rounds,
             budget: self.budget,
             integrate: self.integrate,
             unverified: self.unverified,

@@ -50,6 +50,10 @@ impl Problem {
         Self { kind, message, hint: None, diagnostics }
     }
 
+    pub fn within(self, opening: &str) -> Self {
+        Self { message: format!("{opening}{}", self.message), ..self }
+    }
+
     /// With a general hint, where it has none of its own.
     pub fn advised(self) -> Self {
         let general = match self.kind {

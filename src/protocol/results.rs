@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::{
-    CheckOutcome, CommitId, Diagnostic, Finding, PluginKind, QueueStage, RunState, Severity, SpanKind, SpanOutcome,
-    TaskState, Usage,
+    Arrival, CheckOutcome, CommitId, Diagnostic, Finding, PluginKind, QueueStage, RunState, Severity, SpanKind,
+    SpanOutcome, TaskState, Usage,
 };
 
 /// Absent values are left out, since a `null` reaches Lua as something other than `nil`.
@@ -171,11 +171,116 @@ results! {
         pub tasks: Vec<TaskStatus>,
         /// The merge queue, front first.
         pub queue: Vec<QueuedBatch>,
+        /// The other repositories that its tasks work in. Each has a branch of the same name.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub repos: Vec<RepoStatus>,
+        /// Its planners and judges, which are tasks with logs like any other, and land nothing.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub advisers: Vec<Adviser>,
+        /// A planner's changes that wait for a decision.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub suggestions: Vec<Suggestion>,
+        /// The addresses of its pull requests.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub requests: Vec<String>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pub warnings: Vec<String>,
     }
 
+    pub struct RepoStatus {
+        pub name: String,
+        pub base: CommitId,
+        pub tip: CommitId,
+    }
+
+    pub struct Adviser {
+        pub id: String,
+        pub done: bool,
+        pub usage: Option<Usage>,
+        /// What a judge found wanting.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub findings: Vec<Finding>,
+    }
+
+    pub struct Suggestion {
+        pub id: u32,
+        pub reason: String,
+        /// The new tasks, whole.
+        pub add: Vec<SuggestedTask>,
+        /// The tasks that give way to them.
+        pub supersede: Vec<String>,
+    }
+
+    pub struct SuggestedTask {
+        pub id: String,
+        pub title: String,
+        pub needs: Vec<String>,
+        pub prompt: Option<String>,
+        /// The shell commands that it would run: its own, and its checks.
+        pub commands: Vec<String>,
+    }
+
+    pub struct Drafted {
+        pub path: String,
+        /// The open ones.
+        pub tasks: Vec<ListedTask>,
+        pub order: Vec<String>,
+        pub critical_path: Vec<String>,
+        /// The most tasks that their edges let run at once.
+        pub parallelism: usize,
+        /// Pairs of tasks that would run together but for their scopes.
+        pub overlaps: Vec<Vec<String>>,
+        /// After `refine`, how the file changed.
+        pub diff: Option<String>,
+        /// A copy of the file that was replaced.
+        pub previous: Option<String>,
+        pub usage: Option<Usage>,
+    }
+
+    pub struct Report {
+        pub run: String,
+        pub goal: Option<String>,
+        pub state: RunState,
+        pub reason: Option<String>,
+        pub branch: String,
+        pub verified: bool,
+        pub usage: Option<Usage>,
+        pub time: TimeSpent,
+        /// The chain of tasks that ended last.
+        pub critical_path: Vec<String>,
+        pub tasks: Vec<TaskReport>,
+        pub warnings: Vec<String>,
+        /// The same, for people.
+        pub markdown: String,
+    }
+
+    pub struct TaskReport {
+        #[serde(flatten)]
+        pub task: TaskStatus,
+        /// Its agents and reviewers.
+        pub agent_ms: u64,
+        /// The check runs that it was part of.
+        pub check_ms: u64,
+        /// Paths outside its scope that were let through.
+        pub scope_changes: Vec<String>,
+        /// Every ref that holds work of its.
+        pub refs: Vec<String>,
+    }
+
+    /// Jobs that ran side by side are added up.
+    pub struct TimeSpent {
+        pub wall_ms: u64,
+        pub agent_ms: u64,
+        pub review_ms: u64,
+        pub check_ms: u64,
+        /// No agent or check was at work: the run was paused, say, or waited out an outage.
+        pub idle_ms: u64,
+        /// Agents and reviewers of the tasks on the critical path.
+        pub critical_agent_ms: u64,
+    }
+
     pub struct QueuedBatch {
+        pub repo: Option<String>,
         pub tasks: Vec<String>,
         pub stage: QueueStage,
     }
@@ -185,6 +290,11 @@ results! {
         pub title: String,
         pub needs: Vec<String>,
         pub source: Option<TaskSource>,
+        /// Where it works, and where `commit` and `work` are, unless that is the plan's repository.
+        pub repo: Option<String>,
+        /// The tasks that were done in its place.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub superseded_by: Vec<String>,
         /// The last to work on it.
         pub agent: Option<String>,
         pub state: TaskState,
@@ -228,6 +338,12 @@ results! {
         pub branch: String,
         pub tasks: usize,
         pub landed: usize,
+        pub failed: usize,
+        /// Spent, by all of its tasks.
+        pub attempts: u32,
+        pub goal: Option<String>,
+        pub time: TimeSpent,
+        pub usage: Option<Usage>,
         pub verified: bool,
         pub integrated: bool,
     }
@@ -242,6 +358,12 @@ results! {
         pub run: String,
         pub into: String,
         pub commit: CommitId,
+        /// The same for each other repository.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub repos: Vec<Arrival>,
+        /// With `pr`, the address of the request for each repository. No local branch has changed.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub requests: Vec<String>,
         pub verified: bool,
         /// The tasks that the branch now has from this run.
         pub tasks: Vec<String>,

@@ -26,6 +26,8 @@ pub enum RunState {
 #[strum(serialize_all = "lowercase")]
 pub enum TaskState {
     Pending,
+    /// Waits for a person to approve its start.
+    Approval,
     Running,
     /// Its runner died while its agent was at work.
     Interrupted,
@@ -198,6 +200,16 @@ pub struct Usage {
     pub cost_usd: Option<f64>,
 }
 
+impl Usage {
+    pub fn tokens(&self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+
+    pub fn cost(&self) -> String {
+        self.cost_usd.map_or("cost unknown".into(), |cost| format!("${cost:.2}"))
+    }
+}
+
 impl std::ops::Add for Usage {
     type Output = Self;
 
@@ -208,6 +220,15 @@ impl std::ops::Add for Usage {
             cost_usd: self.cost_usd.zip(other.cost_usd).map(|(ours, theirs)| ours + theirs),
         }
     }
+}
+
+/// Where a run's work went in one repository.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Arrival {
+    pub repo: Option<String>,
+    pub into: String,
+    pub commit: CommitId,
 }
 
 #[skip_serializing_none]

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use tokio::sync::mpsc;
 
 use super::Notices;
 use crate::engine::{Effect, Input, JobId};
-use crate::job::{AttemptResult, Halt, Handset, Jobs, Line, News, Outcome};
+use crate::job::{AttemptResult, Halt, Handset, Jobs, Line, News, Outcome, Yard};
 use crate::plan::TaskId;
 use crate::process::{Cancel, Canceller};
 use crate::protocol::{Output, Problem, ProblemKind};
@@ -17,7 +18,7 @@ use crate::protocol::{Output, Problem, ProblemKind};
 type Report = (Option<JobId>, Input);
 
 pub struct Crew {
-    pub jobs: Jobs,
+    pub yard: Arc<Yard>,
     notices: Notices,
     /// One channel for news and results alike, so that a job's result comes after its news.
     reports: (mpsc::UnboundedSender<Report>, mpsc::UnboundedReceiver<Report>),
@@ -30,37 +31,42 @@ struct Reins {
 }
 
 impl Crew {
-    pub fn new(jobs: Jobs, notices: Notices) -> Self {
-        Self { jobs, notices, reports: mpsc::unbounded_channel(), running: BTreeMap::new() }
+    pub fn new(yard: Yard, notices: Notices) -> Self {
+        Self { yard: Arc::new(yard), notices, reports: mpsc::unbounded_channel(), running: BTreeMap::new() }
     }
 
     pub fn start(&mut self, effect: Effect) {
         tracing::debug!("{effect:?}");
         match effect {
             Effect::Attempt(request) => {
-                let task = request.task.id.clone();
-                self.spawn(JobId::Attempt(task.clone()), vec![task.clone()], move |jobs, cancel, line| {
+                let (task, repo) = (request.task.id.clone(), request.task.repo.clone());
+                self.spawn(JobId::Attempt(task.clone()), repo, vec![task.clone()], move |jobs, cancel, line| {
                     Input::Attempted(task, Box::new(jobs.attempt(&request, cancel, line)))
                 });
             }
             Effect::Recover(request) => {
-                self.spawn(JobId::Attempt(request.task.id.clone()), Vec::new(), move |jobs, _, _| {
-                    Input::Attempted(request.task.id.clone(), Box::new(jobs.recover(&request)))
+                let (task, repo) = (request.task.id.clone(), request.task.repo.clone());
+                self.spawn(JobId::Attempt(task.clone()), repo, Vec::new(), move |jobs, _, _| {
+                    Input::Attempted(task, Box::new(jobs.recover(&request)))
+                });
+            }
+            Effect::Merge(id, request) => {
+                self.spawn(JobId::Merge(id), request.repo.clone(), Vec::new(), move |jobs, cancel, _| {
+                    Input::Merged(id, jobs.merge(&request, cancel))
                 })
             }
-            Effect::Merge(id, request) => self.spawn(JobId::Merge(id), Vec::new(), move |jobs, cancel, _| {
-                Input::Merged(id, jobs.merge(&request, cancel))
-            }),
             Effect::Check(id, request) => {
-                self.spawn(JobId::Check(id), request.tasks.clone(), move |jobs, cancel, line| {
+                self.spawn(JobId::Check(id), request.repo.clone(), request.tasks.clone(), move |jobs, cancel, line| {
                     Input::Checked(id, jobs.check(&request, cancel, line))
                 })
             }
             Effect::Land(id, request) => {
-                self.spawn(JobId::Land(id), Vec::new(), move |jobs, _, _| Input::Landed(id, jobs.land(&request)))
+                self.spawn(JobId::Land(id), request.repo.clone(), Vec::new(), move |jobs, _, _| {
+                    Input::Landed(id, jobs.land(&request))
+                })
             }
-            Effect::Integrate(request) => self.spawn(JobId::Integrate, Vec::new(), move |jobs, cancel, _| {
-                Input::Integrated(jobs.integrate(&request, cancel))
+            Effect::Integrate(request) => self.spawn(JobId::Integrate, None, Vec::new(), move |jobs, cancel, _| {
+                Input::Integrated(jobs.yard.integrate(&request, cancel))
             }),
             Effect::Cancel(id) => self.reins(&id, |reins| reins.canceller.cancel()),
             Effect::Steer(task, message) => self.reins(&JobId::Attempt(task), |reins| reins.handset.say(message)),
@@ -76,24 +82,30 @@ impl Crew {
     fn spawn(
         &mut self,
         id: JobId,
+        repo: Option<String>,
         tasks: Vec<TaskId>,
-        job: impl FnOnce(&Jobs, &Cancel, &Line) -> Input + Send + 'static,
+        job: impl FnOnce(Jobs, &Cancel, &Line) -> Input + Send + 'static,
     ) {
         let (reins, ends) = match Canceller::new().and_then(|cancel| Ok((cancel, self.open_line(tasks)?))) {
             Ok(((canceller, cancel), (line, handset))) => (Some(Reins { canceller, handset }), Ok((cancel, line))),
             Err(error) => (None, Err(error.to_string())),
         };
         self.running.insert(id.clone(), reins);
-        let (jobs, reports) = (self.jobs.clone(), self.reports.0.clone());
+        let (yard, reports) = (self.yard.clone(), self.reports.0.clone());
         tokio::task::spawn_blocking(move || {
-            let done = catch_unwind(AssertUnwindSafe(|| ends.map(|(cancel, line)| job(&jobs, &cancel, &line))))
-                .unwrap_or_else(|_| Err("Laneway met a bug of its own".into()));
+            let work = || {
+                ends.and_then(|(cancel, line)| {
+                    Ok(job(yard.at(&repo).map_err(|problem| problem.message)?, &cancel, &line))
+                })
+            };
+            let done =
+                catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err("Laneway met a bug of its own".into()));
             let _ = reports.send((Some(id.clone()), done.unwrap_or_else(|cause| fault(id, cause))));
         });
     }
 
     fn open_line(&self, tasks: Vec<TaskId>) -> io::Result<(Line, Handset)> {
-        let (run, notices, reports) = (self.jobs.run().to_owned(), self.notices.clone(), self.reports.0.clone());
+        let (run, notices, reports) = (self.yard.run.id.clone(), self.notices.clone(), self.reports.0.clone());
         // A runner that has left wants no news.
         Line::open(move |news| match news {
             News::Output { check, text } => {

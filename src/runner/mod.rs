@@ -17,14 +17,14 @@ use crew::Crew;
 use desk::Notices;
 use jiff::Timestamp;
 pub use journal::Journal;
-pub use open::{Opened, Opening, jobs_for};
+pub use open::{Opened, Opening, yard_for};
 pub use presence::Presence;
 use presence::Pulse;
 use tokio::io::AsyncWriteExt;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
-use crate::engine::{self, Command, Decision, Effect, Event, Input, Life, RunEvent, State, TaskEvent};
+use crate::engine::{self, Command, Decision, Effect, Event, Input, Life, RunEvent, State};
 use crate::git::Repo;
 use crate::protocol::{Problem, RunState};
 use crate::store::StoreError;
@@ -132,8 +132,8 @@ impl Runner {
     fn obey(&mut self, commands: Vec<Command>) -> Result<Result<(), Problem>, StoreError> {
         for command in commands {
             if let Command::Reconfigure(settings) = &command {
-                match self.crew.jobs.with_settings(settings) {
-                    Ok(jobs) => self.crew.jobs = jobs,
+                match self.crew.yard.with_settings(settings) {
+                    Ok(yard) => self.crew.yard = yard.into(),
                     Err(problem) => return Ok(Err(problem)),
                 }
             }
@@ -151,10 +151,10 @@ impl Runner {
             self.notices.journal_grew();
         }
         effects.into_iter().for_each(|effect| self.crew.start(effect));
-        if let Some(command) = &self.state.settings.notify
-            && events.iter().any(|event| matches!(event, Event::Task(_, TaskEvent::Asked { .. })))
-        {
-            for question in self.journal.latest(events.len())?.into_iter().filter(|event| event.kind == "task.asked") {
+        if let Some(command) = &self.state.settings.notify {
+            for question in
+                self.journal.latest(events.len())?.into_iter().filter(crate::protocol::Event::calls_for_a_person)
+            {
                 let (command, root) = (command.clone(), self.repo.root().to_owned());
                 self.notifiers.push(std::thread::spawn(move || notify::notify(&command, &root, &question)));
             }

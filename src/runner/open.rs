@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Crew, Journal, Notices, Pulse, Runner, link};
 use crate::engine::{self, Command, Decision, Input, RunSpec, State};
 use crate::git::Repo;
-use crate::job::{Jobs, RunInfo, branch_ref};
+use crate::job::{RunInfo, Yard};
 use crate::plugin::Plugins;
 use crate::protocol::Problem;
 
@@ -17,14 +17,11 @@ use crate::protocol::Problem;
 pub enum Opening {
     Start {
         spec: Box<RunSpec>,
-        warnings: Vec<String>,
-    },
-    /// `first` is applied before anything starts. `then`, a pause or a stop, leaves only the saving of work to do.
-    Resume {
-        run: String,
+        /// Applied before anything starts.
         first: Vec<Command>,
-        then: Option<Box<Command>>,
     },
+    /// `first` is applied before anything starts. `then` narrows what does: a pause or a stop leaves only the saving of work.
+    Resume { run: String, first: Vec<Command>, then: Option<Box<Command>> },
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -48,33 +45,30 @@ impl Runner {
     pub fn open(repo: &Repo, plugins: &Arc<Plugins>, opening: Opening) -> Result<Option<(Self, Opened)>, Problem> {
         let run = opening.run().to_owned();
         let Some(mut journal) = Journal::claim(repo.common_dir(), &run)? else { return Ok(None) };
-        let (mut state, mut decision, resumption) = match opening {
-            Opening::Start { spec, warnings } => {
-                let (state, decision) = engine::start(*spec, warnings);
-                (state, decision, None)
-            }
+        let ((mut state, mut decision), first, resumption) = match opening {
+            Opening::Start { spec, first } => (engine::start(*spec), first, None),
             Opening::Resume { first, then, .. } => {
-                let mut state = journal.replay()?;
-                let mut decision = Decision::default();
-                for command in first {
-                    decision.events.extend(engine::obey(&mut state, command)?.events);
-                }
-                (state, decision, Some(Input::Resume { then }))
+                ((journal.replay()?, Decision::default()), first, Some(Input::Resume { then }))
             }
         };
-        let jobs = jobs_for(repo, plugins, &state)?;
-        // A signer that is locked must be found before agents start, and must not keep work from being saved.
-        if !matches!(resumption, Some(Input::Resume { then: Some(_) })) {
-            jobs.committer()?;
-            jobs.require_plugins()?;
+        for command in first {
+            decision.events.extend(engine::obey(&mut state, command)?.events);
         }
-        let branch = branch_ref(&run);
-        repo.unlock_ref(&branch)?;
-        if resumption.is_none() || repo.resolve(&branch)?.is_none() {
-            repo.create_ref(&branch, &state.tip)?;
+        let yard = yard_for(repo, plugins, &state)?;
+        let only_saves = matches!(&resumption, Some(Input::Resume { then: Some(then) }) if matches!(**then, Command::Pause | Command::Stop));
+        for queue in
+            state.queues.iter().filter(|queue| !state.spec.is_for_drafting() && (queue.is_used || queue.repo.is_none()))
+        {
+            let jobs = yard.at(&queue.repo)?;
+            // A signer that is locked must be found before agents start, and must not keep work from being saved.
+            if !only_saves {
+                jobs.committer()?;
+                yard.require_plugins()?;
+            }
+            jobs.make_branch(&queue.tip)?;
         }
         if let Some(input) = resumption {
-            for finding in jobs.sweep() {
+            for finding in yard.all().flat_map(|jobs| jobs.sweep()) {
                 decision.events.extend(engine::obey(&mut state, Command::Warn(finding))?.events);
             }
             let resumed = engine::decide(&mut state, input, Timestamp::now());
@@ -90,7 +84,7 @@ impl Runner {
         journal.append(&decision.events)?;
         journal.announce()?;
         let notices = Notices::new();
-        let (repo, crew, first_effects) = (repo.clone(), Crew::new(jobs, notices.clone()), decision.effects);
+        let (repo, crew, first_effects) = (repo.clone(), Crew::new(yard, notices.clone()), decision.effects);
         Ok(Some((
             Self {
                 repo,
@@ -109,7 +103,19 @@ impl Runner {
     }
 }
 
-pub fn jobs_for(repo: &Repo, plugins: &Arc<Plugins>, state: &State) -> Result<Jobs, Problem> {
-    let RunSpec { id, goal, base, tasks, context, .. } = &state.spec;
-    Jobs::new(repo, plugins, RunInfo { id, goal: goal.as_deref(), base, tasks, context, settings: &state.settings })
+pub fn yard_for(repo: &Repo, plugins: &Plugins, state: &State) -> Result<Yard, Problem> {
+    let spec = &state.spec;
+    let origins = spec.tasks.iter().filter_map(|task| task.origin.as_ref());
+    let files = origins
+        .flat_map(|origin| origin.mark.iter().chain([&origin.path]).map(|path| (path.clone(), origin.source.clone())));
+    let run = RunInfo {
+        id: spec.id.clone(),
+        goal: spec.goal.clone(),
+        base: spec.base.clone(),
+        repos: spec.repos.clone(),
+        plan_files: files.collect(),
+        context: spec.context.clone(),
+        settings: state.settings.clone(),
+    };
+    Yard::new(repo, plugins, run)
 }

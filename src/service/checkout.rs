@@ -28,8 +28,9 @@ impl Service {
     pub fn checkout(&self, params: OfTask, _: &Caller) -> Result<TaskCheckout> {
         let run = self.run(params.run.as_deref())?;
         run.recover(Command::Stop)?;
-        let (state, repo) = (run.state()?, &run.project.repo);
+        let state = run.state()?;
         let held = task_in(&state, &params.task)?;
+        let (repo, tip) = (&run.repo(&state, held.repo)?, &state.queues[held.repo].tip);
         let work =
             held.history.work.as_ref().ok_or_else(|| {
                 Problem::new(ProblemKind::NotFound, format!("task `{}` has no saved work", params.task))
@@ -38,8 +39,8 @@ impl Service {
             Some(handout) => handout,
             None => {
                 let (base, tree, conflicts) = if held.phase != Phase::Landed && held.history.has_open_conflict() {
-                    let merge = repo.apply_change(&work.base, &work.change(repo)?, &state.tip)?;
-                    (state.tip.clone(), merge.tree, [merge.conflicts, work.unresolved.clone()].concat())
+                    let merge = repo.apply_change(&work.base, &work.change(repo)?, tip)?;
+                    (tip.clone(), merge.tree, [merge.conflicts, work.unresolved.clone()].concat())
                 } else {
                     (work.base.clone(), repo.tree_of(&work.commit)?, work.unresolved.clone())
                 };
@@ -62,15 +63,14 @@ impl Run {
     /// What the user has made of the task's checkout, if they have changed it.
     pub(super) fn work_by_hand(&self, held: &TaskState) -> Result<Option<Work>> {
         let Some(handout) = self.handout(held)? else { return Ok(None) };
-        let (repo, tree) = (&self.project.repo, tree_of_folder(&Repo::discover(&handout.path)?)?);
+        let repo = Repo::discover(&handout.path)?;
+        let tree = tree_of_folder(&repo)?;
         if tree == handout.tree {
             return Ok(None);
         }
         let commit = repo.hold_tree(&tree, &[&handout.base], "Work done by hand")?;
         let reference = work_ref(&self.id, &held.task.id, format!("{}{}", Work::BY_HAND, short(&commit)));
-        if repo.resolve(&reference)?.is_none() {
-            repo.create_ref(&reference, &commit)?;
-        }
+        repo.ensure_ref(&reference, &commit)?;
         Ok(Some(Work { unresolved: handout.conflicts, ..Work::new(reference, commit, handout.base) }))
     }
 

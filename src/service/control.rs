@@ -5,15 +5,14 @@ use std::sync::Arc;
 
 use super::{Caller, Hosting, Result, Run, Service, Session, patiently, task_in};
 use crate::config::{self, Settings};
-use crate::engine::{self, Command, Life, Phase, Refusal, Retry, State};
-use crate::plan::{self, Action, Graph, Plan, Task, TaskId};
+use crate::engine::{self, Command, Phase, Refusal, Retry, State};
+use crate::plan::{self, Action, Plan, Task, TaskId};
 use crate::process::Cancel;
 use crate::protocol::{
-    AcceptTask, AddTasks, ConfigureRun, Diagnostic, IntegrateRun, Integration, OfRun, OfTask, Problem, ProblemKind,
-    ResumeRun, Resumed, RetryTask, Status, TellTask,
+    AcceptTask, AddTasks, ConfigureRun, Diagnostic, OfRun, OfSuggestion, OfTask, Problem, ProblemKind, ResumeRun,
+    Resumed, RetryTask, Status, TellTask,
 };
-use crate::runner::{Journal, Opened, Opening, Presence, jobs_for, link};
-use crate::source;
+use crate::runner::{Journal, Opened, Opening, Presence, link};
 use crate::text::list;
 
 impl Service {
@@ -93,8 +92,8 @@ impl Service {
     pub fn add_tasks(&self, params: AddTasks, _: &Caller) -> Result<Status> {
         let run = self.run_to_change(params.run.as_deref())?;
         let state = run.state()?;
-        let Plan { tasks: added, mut diagnostics, .. } =
-            source::inline(params.task.into_iter().chain(params.tasks).collect());
+        let Plan { tasks: mut added, mut diagnostics, .. } =
+            plan::inline(params.task.into_iter().chain(params.tasks).collect());
         if added.is_empty() && diagnostics.is_empty() {
             diagnostics.push(Diagnostic::error("no-task", "there is no task to add: give `task` or `tasks`"));
         }
@@ -106,71 +105,36 @@ impl Service {
             return Err(Problem::diagnosed(ProblemKind::Plan, diagnostics));
         }
         run.project.agents_for(&state.settings, &added)?;
-        let in_order = Graph::new(added.iter())
-            .order()
-            .into_iter()
-            .map(|at| &added[at])
-            .filter(|task| task.standing == plan::Standing::Open);
-        run.order(Command::Add(in_order.cloned().map(Arc::new).collect()))
+        run.project.place(&mut added, &state.settings, &state.spec.repos)?;
+        run.project.pin(&mut added)?;
+        added.iter_mut().for_each(|task| task.attachments.extend(state.spec.attachments.clone()));
+        run.order(Command::Add(plan::open_in_order(&added)))
     }
 
-    pub fn integrate(&self, params: IntegrateRun, caller: &Caller) -> Result<Integration> {
-        let run = self.run_to_change(params.run.as_deref())?;
-        let refuse =
-            |cause: &str, hint: &str| Problem::new(ProblemKind::Refused, format!("run {} {cause}", run.id)).hint(hint);
-        let mut journal = patiently(&run.id, || {
-            if Presence::of(run.common_dir(), &run.id)?.is_alive() && !matches!(run.state()?.life, Life::Over { .. }) {
-                return Err(refuse(
-                    "is still running",
-                    "wait for it with `laneway wait`, or end it with `laneway stop`",
-                ));
-            }
-            Journal::claim(run.common_dir(), &run.id)
-        })?;
-        let mut state = journal.replay()?;
-        if state.is_landing() {
-            return Err(refuse(
-                "was interrupted as it landed a task",
-                "go on with `laneway resume`, or end it with `laneway stop`",
-            ));
-        }
-        if state.landed.is_empty() {
-            return Err(refuse("has landed nothing", "`laneway status` says why"));
-        }
-        if !state.verified() && !params.unverified {
-            return Err(unverified());
-        }
-        let request = state.integrate_request();
-        let done = jobs_for(&run.project.repo, &run.project.plugins, &state)?.integrate(&request, &caller.cancel)?;
-        journal.obey(&mut state, Command::Integrated(done.clone()))?;
-        let tasks = request.tasks.iter().map(|task| task.id.clone()).collect();
-        Ok(Integration {
-            run: run.id,
-            into: done.into,
-            commit: done.commit,
-            verified: state.verified(),
-            tasks,
-            notes: done.notes,
-        })
+    pub fn approve(&self, params: OfTask, _: &Caller) -> Result<Status> {
+        self.run_to_change(params.run.as_deref())?.order(Command::Approve(params.task))
     }
-}
 
-pub fn unverified() -> Problem {
-    Problem::new(ProblemKind::Refused, "the run is unverified: no check judged its work")
-        .hint("pass --unverified to integrate it all the same")
+    pub fn approve_suggestion(&self, OfSuggestion { run, suggestion }: OfSuggestion, _: &Caller) -> Result<Status> {
+        self.run_to_change(run.as_deref())?.order(Command::Decide { suggestion, approved: true })
+    }
+
+    pub fn decline_suggestion(&self, OfSuggestion { run, suggestion }: OfSuggestion, _: &Caller) -> Result<Status> {
+        self.run_to_change(run.as_deref())?.order(Command::Decide { suggestion, approved: false })
+    }
 }
 
 impl Run {
     /// The user's words, as they may go on the record.
-    fn spoken(&self, text: &str) -> Result<String> {
+    pub(super) fn spoken(&self, text: &str) -> Result<String> {
         if text.trim().is_empty() {
             return Err(Problem::new(ProblemKind::Refused, "the text is empty"));
         }
-        Ok(jobs_for(&self.project.repo, &self.project.plugins, &self.state()?)?.secrets().mask(text))
+        Ok(self.yard(&self.state()?)?.secrets().mask(text))
     }
 
     /// Hands a command to the runner or, with none, applies it here.
-    fn order(&self, command: Command) -> Result<Status> {
+    pub(super) fn order(&self, command: Command) -> Result<Status> {
         patiently(&self.id, || {
             if let Some(answer) = link::send(self.common_dir(), &self.id, std::slice::from_ref(&command))? {
                 return answer.map(Some);
@@ -205,10 +169,17 @@ impl Run {
             false => Settings::clone(&state.settings),
         };
         settings.jobs = params.jobs.unwrap_or(settings.jobs);
+        settings.max_rounds = params.max_rounds.or(settings.max_rounds);
         settings.budget = settings.budget.with(params.budget);
         settings.validate(&project.plugins)?;
-        project
-            .agents_for(&settings, state.tasks.iter().filter(|held| !held.phase.is_final()).map(|held| &*held.task))?;
+        project.agents_for(
+            &settings,
+            state
+                .tasks
+                .iter()
+                .filter(|held| !held.phase.is_final() && held.task.duty == plan::Duty::Work)
+                .map(|held| &*held.task),
+        )?;
         let mut commands = vec![Command::Reconfigure(Arc::new(settings.clone()))];
 
         // The run has its own copy of the plan, so one that cannot be read stops only a retry.
@@ -286,7 +257,7 @@ impl Run {
 }
 
 impl Journal {
-    fn obey(&mut self, state: &mut State, command: Command) -> Result<()> {
+    pub(super) fn obey(&mut self, state: &mut State, command: Command) -> Result<()> {
         self.append(&engine::obey(state, command)?.events)?;
         Ok(self.announce()?)
     }

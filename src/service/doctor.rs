@@ -69,7 +69,10 @@ impl Service {
                 agents => list(agents.iter().map(|agent| format!("{} ({})", agent.name, agent.program))),
             }
         });
-        for (name, check) in &settings.checks {
+        if !settings.repos.is_empty() {
+            findings.note("other repositories", project.sites(&settings), |sites| list(sites.keys()));
+        }
+        for (name, check) in settings.checks.iter().chain(settings.repos.values().flat_map(|repo| &repo.checks)) {
             findings.note(&format!("check {name}"), require_program(&project, &check.run), |()| check.run.clone());
         }
         let filters = repo

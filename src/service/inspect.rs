@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::{Caller, Result, Service, task_in};
 use crate::dirs;
+use crate::engine::HOME;
 use crate::git::Binaries;
 use crate::job::task_folder;
 use crate::protocol::{OfTask, TaskDiff, TaskLog};
@@ -15,14 +16,16 @@ impl Service {
     /// Its commit once it has landed, and before that its latest saved work.
     pub fn diff(&self, params: OfTask, _: &Caller) -> Result<TaskDiff> {
         let run = self.run(params.run.as_deref())?;
-        let (state, repo) = (run.state()?, &run.project.repo);
-        let history = &task_in(&state, &params.task)?.history;
+        let state = run.state()?;
+        let held = task_in(&state, &params.task)?;
+        let is_elsewhere = held.history.commit.is_none() || held.commit_in(held.repo).is_some();
+        let (history, repo) = (&held.history, run.repo(&state, if is_elsewhere { held.repo } else { HOME })?);
         let mut patch = match (&history.commit, &history.work) {
             (Some(commit), _) => repo.patch(&repo.first_parent(commit)?, commit, Binaries::Whole, MAX_DIFF_BYTES)?,
             (None, Some(work)) => repo.patch(&work.base, &work.commit, Binaries::Whole, MAX_DIFF_BYTES)?,
             (None, None) => Default::default(),
         };
-        patch.bytes = crate::runner::jobs_for(repo, &run.project.plugins, &state)?.secrets().mask_bytes(&patch.bytes);
+        patch.bytes = run.yard(&state)?.secrets().mask_bytes(&patch.bytes);
         Ok(TaskDiff { task: params.task, diff: patch.text(), truncated: patch.truncated, bytes: patch.bytes })
     }
 

@@ -1,15 +1,20 @@
 //! Each operation, once. The front ends only translate to and from this.
 
+mod admit;
 mod caller;
 mod checkout;
 mod control;
 mod demo;
 mod doctor;
+mod drafting;
 mod inspect;
+mod integrate;
 mod memory;
 mod plugins;
 mod preflight;
 mod project;
+mod regraft;
+mod report;
 mod schemas;
 mod start;
 mod status;
@@ -26,8 +31,10 @@ pub use watch::{Following, Notification};
 
 use crate::engine::{State, TaskState};
 use crate::git::Repo;
+use crate::job::Yard;
 use crate::plugin::Plugins;
 use crate::protocol::{Problem, ProblemKind};
+use crate::runner::yard_for;
 use crate::source::Sources;
 use crate::store::Store;
 
@@ -43,6 +50,7 @@ pub struct Service {
 }
 
 /// The repository that the service's folder lies in.
+#[derive(Clone)]
 struct Project {
     repo: Repo,
     plugins: Arc<Plugins>,
@@ -88,7 +96,11 @@ impl Service {
                 .hint("start one with `laneway run`"),
         };
         let store = Store::open(project.repo.common_dir())?.ok_or_else(missing)?;
-        let id = store.runs()?.into_iter().find(|run| id.is_none_or(|id| id == run)).ok_or_else(missing)?;
+        let id = match id {
+            Some(id) => (store.last_seq(id)? > 0).then(|| id.into()),
+            None => store.runs()?.into_iter().next(),
+        };
+        let id = id.ok_or_else(missing)?;
         Ok(Run { project, store, id })
     }
 
@@ -111,6 +123,18 @@ impl Project {
 impl Run {
     fn state(&self) -> Result<State> {
         Ok(self.store.replay(&self.id)?.state)
+    }
+
+    fn yard(&self, state: &State) -> Result<Yard> {
+        yard_for(&self.project.repo, &self.project.plugins, state)
+    }
+
+    /// The repository at this place among the run's queues.
+    fn repo(&self, state: &State, at: usize) -> Result<Repo> {
+        match state.queues[at].repo.as_ref().and_then(|name| state.spec.repos.get(name)) {
+            Some(site) => Ok(Repo::at(&self.project.repo.root().join(&site.path))?),
+            None => Ok(self.project.repo.clone()),
+        }
     }
 
     fn common_dir(&self) -> &std::path::Path {

@@ -36,6 +36,7 @@ impl Project {
                     .iter()
                     .chain(&settings.routing.escalate_to)
                     .chain(&settings.reviewer)
+                    .chain(settings.planner.iter().filter(|_| settings.replan != config::Replan::Off))
                     .filter(|&name| seen.insert(name)),
             );
         }
@@ -58,7 +59,7 @@ impl Project {
         let Some(store) = Store::open(self.repo.common_dir())? else { return Ok(()) };
         // An inline task has no file to identify it, so its text does.
         let key = |task: &Task| match &task.origin {
-            Some(Origin { source, id, .. }) => (source.path.clone(), id.clone(), self.goal_of(source)),
+            Some(Origin { source, id, .. }) => (source.path.clone(), id.clone(), source.goal.clone()),
             None => (task.action.text().to_owned(), task.id.clone(), None),
         };
         let wanted: HashMap<_, _> = tasks.iter().map(|task| (key(task), &task.id)).collect();
@@ -101,7 +102,13 @@ impl Project {
     /// Warnings that take no program to find.
     pub(super) fn settings_warnings(&self, settings: &Settings) -> Vec<String> {
         let mut warnings = Vec::new();
-        if settings.checks.is_empty() {
+        for (name, _) in settings.repos.iter().filter(|(_, repo)| repo.checks.is_empty()) {
+            warnings.push(format!(
+                "the repository `{name}` has no checks; add a [repos.{name}.checks.NAME] table to {}",
+                config::FILE
+            ));
+        }
+        if settings.checks.is_empty() && settings.repos.is_empty() {
             warnings.push(format!(
                 "there are no checks, so nothing that lands is verified; add a [checks.NAME] table to {}",
                 config::FILE

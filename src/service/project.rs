@@ -5,6 +5,7 @@ use std::io::Write;
 use serde_json::json;
 
 use super::{Caller, Result, Service};
+use crate::git::Repo;
 use crate::protocol::{Collected, Initialised, NoParams, Problem, ProblemKind, RunOptions};
 use crate::runner::Journal;
 use crate::store::Store;
@@ -41,10 +42,15 @@ impl Service {
     }
 
     pub fn gc(&self, _: NoParams, _: &Caller) -> Result<Collected> {
-        let repo = self.project()?.repo;
+        let project = self.project()?;
+        let repo = &project.repo;
         let mut collected = Collected { removed: Vec::new(), kept: Vec::new() };
         let Some(store) = Store::open(repo.common_dir())? else { return Ok(collected) };
-        Pool::open(&repo)?.collect(&mut collected).map_err(|error| Problem::new(ProblemKind::System, error))?;
+        let named = config::written(repo.root(), &project.plugins, &RunOptions::default()).unwrap_or_default().repos;
+        let others = named.values().filter_map(|other| Repo::at(&repo.root().join(&other.path)).ok());
+        for repo in others.chain([repo.clone()]) {
+            Pool::open(&repo)?.collect(&mut collected).map_err(|error| Problem::new(ProblemKind::System, error))?;
+        }
         // The latest run's logs stay, and so do those of any run with work that is not integrated. Refs always stay.
         for run in store.runs()?.iter().skip(1) {
             let Some(journal) = Journal::claim(repo.common_dir(), run)? else { continue };

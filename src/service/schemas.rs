@@ -20,7 +20,8 @@ impl Service {
             Document::Tasks => {
                 let properties = json!({
                     "goal": {"type": "string", "description": "Told to every agent."},
-                    "task": {"type": "array", "items": task_table(generator.root_schema_for::<InlineTask>().to_value())},
+                    "attach": {"type": "array", "items": {"type": "string"}, "description": "Files and images for every task."},
+                    "task": {"type": "array", "items": task_table(generator.subschema_for::<InlineTask>().to_value())},
                 });
                 ("tasks.toml", json!({"type": "object", "properties": properties, "additionalProperties": false}))
             }
@@ -32,15 +33,10 @@ impl Service {
     }
 }
 
-/// The fields of an inline task, as TOML spells them.
-fn task_table(mut inline: Value) -> Value {
-    let mut properties = inline["properties"].take();
-    properties["read_only"] = properties.as_object_mut().and_then(|fields| fields.remove("readOnly")).into();
+/// What the format asks for beyond the fields.
+fn task_table(fields: Value) -> Value {
     json!({
-        "type": "object",
-        "properties": properties,
-        "additionalProperties": false,
-        "required": ["id"],
+        "allOf": [fields],
         "anyOf": [{"required": ["prompt"]}, {"required": ["run"]}, {"required": ["title"]}],
         "not": {"required": ["prompt", "run"]},
     })

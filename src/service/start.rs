@@ -5,12 +5,14 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
 use super::{Caller, Project, Result, Service, patiently};
-use crate::engine::RunSpec;
+use crate::config::Settings;
+use crate::engine::{Command, RunSpec};
+use crate::git::Start;
 use crate::job::branch_of;
-use crate::plan::{self, Graph, Plan, Selection, Source, Standing, Task};
-use crate::protocol::{Diagnostic, ListTasks, ListedTask, Outline, Problem, ProblemKind, StartRun, TaskList};
+use crate::plan::{self, Action, Duty, Graph, Plan, Selection, Standing, Task};
+use crate::protocol::{Diagnostic, Limits, ListTasks, Outline, Problem, ProblemKind, StartRun, TaskList};
 use crate::runner::{Departure, Opened, Opening, Runner, detach};
-use crate::source::{self, Reading};
+use crate::source::Reading;
 use crate::store::Store;
 use crate::text::list;
 use crate::{config, dirs};
@@ -49,14 +51,9 @@ impl Service {
         let sources = reader.locate(&folder, &params.sources, params.unit, params.goal.as_ref())?;
         let Plan { tasks, diagnostics, .. } =
             project.less_integrated(reader.read(Reading { sources: &sources, ..Reading::default() })?)?;
-        let listed = |Task { id, title, needs, inferred_needs, scope, standing, repo, origin, .. }| {
-            let source = origin.as_ref().map(Into::into);
-            let (done, optional) = (standing == Standing::Done, standing == Standing::Optional);
-            ListedTask { id, title, needs, inferred_needs, scope, done, optional, repo, source }
-        };
         Ok(TaskList {
             root: project.repo.root().display().to_string(),
-            tasks: tasks.into_iter().map(listed).collect(),
+            tasks: tasks.into_iter().map(Into::into).collect(),
             diagnostics,
         })
     }
@@ -70,10 +67,10 @@ impl Service {
         let (project, mut options) = (self.project()?, params.options());
         let start = project.repo.start(params.base.as_deref())?;
         let plan = self.plan_to_run(&project, &mut params, &start.commit)?;
-        options.plan_checks = plan.checks.clone();
+        (options.plan_checks, options.plan_repos) = (plan.checks.clone(), plan.repos.clone());
         let written = config::written(project.repo.root(), &project.plugins, &options)?;
         let settings = config::complete(written.clone(), &project.plugins, &options)?;
-        let Selection { tasks, held } = plan::select(&plan.tasks, &params.only, params.max_tasks)
+        let Selection { mut tasks, held } = plan::select(&plan.tasks, &params.only, params.max_tasks)
             .map_err(|error| Problem::new(ProblemKind::Plan, error))?;
         let held = (!held.is_empty()).then(|| {
             format!(
@@ -82,6 +79,9 @@ impl Service {
             )
         });
 
+        let repos = project.sites(&settings)?;
+        project.place(&mut tasks, &settings, &repos)?;
+        let advisers = advisers_for(&params, &settings)?;
         let graph = Graph::new(tasks.iter());
         let ids = |positions: Vec<usize>| positions.into_iter().map(|at| tasks[at].id.clone()).collect();
         let mut outline = Outline {
@@ -93,7 +93,7 @@ impl Service {
             jobs: settings.jobs,
             agents: Vec::new(),
             checks: settings.checks.iter().map(|(name, check)| (name.clone(), check.run.clone())).collect(),
-            verified: !settings.checks.is_empty(),
+            verified: is_verified(&settings, &tasks),
             warnings: plan
                 .diagnostics
                 .iter()
@@ -104,18 +104,18 @@ impl Service {
                 .chain(project.settings_warnings(&settings))
                 .collect(),
         };
-        match project.agents_for(&settings, &tasks) {
+        match project.agents_for(&settings, tasks.iter().chain(&advisers)) {
             // A plan can be looked over on a machine that could not run it.
             Err(problem) if params.dry_run && problem.kind == ProblemKind::Settings => {
                 outline.warnings.push(problem.with_hint())
             }
             agents => outline.agents = agents?,
         }
-        if params.dry_run || tasks.is_empty() {
+        if params.dry_run || (tasks.is_empty() && advisers.is_empty()) {
             return Ok((outline, None));
         }
         if options.integrate && !outline.verified && !options.unverified {
-            return Err(super::control::unverified());
+            return Err(super::integrate::unverified());
         }
         project.require_git()?;
         project.require_branch_space()?;
@@ -128,39 +128,77 @@ impl Service {
         if !params.again {
             project.require_unclaimed(&tasks)?;
         }
-        let id = format!("{}-{:04x}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"), fastrand::u16(..));
-        (outline.run, outline.branch) = (Some(id.clone()), Some(branch_of(&id)));
+        let attachments = project.attach(&self.folder()?, &params.attach)?;
+        project.pin(&mut tasks)?;
+        tasks.iter_mut().for_each(|task| task.attachments.extend(attachments.clone()));
         let spec = RunSpec {
-            id,
-            base: start.commit,
-            base_branch: start.branch,
-            goal: params.goal.or(plan.goal),
+            goal: params.goal.or(params.until).or(plan.goal),
             context: Arc::new(project.sources().context(&tasks)),
             tasks: tasks.into_iter().map(Arc::new).collect(),
             done: plan.tasks.into_iter().filter(|task| task.standing == Standing::Done).map(|task| task.id).collect(),
-            settings: Arc::new(settings),
+            repos,
+            attachments,
             written,
             options,
+            ..new_spec(start, settings)
         };
-        let opening = Opening::Start { spec: Box::new(spec), warnings: outline.warnings.clone() };
+        (outline.run, outline.branch) = (Some(spec.id.clone()), Some(branch_of(&spec.id)));
+        let opening = Opening::Start {
+            spec: Box::new(spec),
+            first: outline.warnings.iter().cloned().map(Command::Warn).collect(),
+        };
         Ok((outline, Some(patiently(opening.run(), || project.host(&opening, hosting))?)))
     }
 
     fn plan_to_run(&self, project: &Project, params: &mut StartRun, base: &str) -> Result<Plan> {
-        let sources = match params.sources.is_empty() && params.tasks.is_some() {
+        let sources = match params.sources.is_empty() && (params.tasks.is_some() || params.until.is_some()) {
             true => Vec::new(),
             false => project.sources().locate(&self.folder()?, &params.sources, params.unit, params.goal.as_ref())?,
         };
-        let is_workflow =
-            |source: &&Source| project.plugins.source(&source.format).is_some_and(|(_, manifest)| manifest.workflow);
-        if let Some(workflow) = sources.iter().find(is_workflow).filter(|_| params.goal.is_none()) {
-            return Err(Problem::new(ProblemKind::Plan, format!("{} is a workflow, and needs a goal", workflow.path))
+        let extra = plan::inline(params.tasks.take().unwrap_or_default());
+        let plan = project.sources().read(Reading { sources: &sources, extra, base: Some(base) })?;
+        if let Some(workflow) =
+            plan.workflow.as_ref().filter(|_| params.goal.as_ref().is_none_or(|goal| goal.trim().is_empty()))
+        {
+            return Err(Problem::new(ProblemKind::Plan, format!("{workflow} is a workflow, and needs a goal"))
                 .hint("give one with --goal"));
         }
-        let extra = source::inline(params.tasks.take().unwrap_or_default());
-        let plan = project.sources().read(Reading { sources: &sources, extra, base: Some(base) })?;
         if params.again { plan } else { project.less_integrated(plan)? }.sound()
     }
+}
+
+pub fn run_id() -> String {
+    format!("{}-{:04x}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"), fastrand::u16(..))
+}
+
+/// A run with no tasks yet.
+pub fn new_spec(start: Start, settings: Settings) -> RunSpec {
+    RunSpec {
+        id: run_id(),
+        base: start.commit,
+        base_branch: start.branch,
+        written: settings.clone(),
+        settings: Arc::new(settings),
+        ..RunSpec::default()
+    }
+}
+
+fn is_verified(settings: &Settings, tasks: &[Task]) -> bool {
+    let has_checks = |repo: Option<&String>| !settings.of_repo(repo).0.is_empty();
+    let mut repos = tasks.iter().filter(|task| task.brings_work()).map(|task| task.repo.as_ref()).peekable();
+    if repos.peek().is_some() { repos.all(has_checks) } else { has_checks(None) }
+}
+
+/// For `--until`, stand-ins for the tasks that the run will give itself, so that their agents are looked for now.
+fn advisers_for(params: &StartRun, settings: &Settings) -> Result<Vec<Task>> {
+    let Some(goal) = &params.until else { return Ok(Vec::new()) };
+    if goal.trim().is_empty() || (settings.max_rounds.is_none() && settings.budget.of_run() == Limits::default()) {
+        return Err(Problem::new(ProblemKind::Settings, "--until needs a goal, and a budget or a limit on rounds")
+            .hint("give --max-rounds, --budget-usd, --budget-tokens or --budget-time"));
+    }
+    Ok([Duty::Round, Duty::Work, Duty::Judge]
+        .map(|duty| Task { duty, ..Task::new("any", Action::Prompt(String::new())) })
+        .into())
 }
 
 impl Project {
@@ -170,7 +208,7 @@ impl Project {
             task.origin
                 .as_ref()
                 .filter(|origin| origin.mark.is_none())
-                .map(|origin| (origin.source.path.clone(), origin.id.clone(), self.goal_of(&origin.source)))
+                .map(|origin| (origin.source.path.clone(), origin.id.clone(), origin.source.goal.clone()))
         };
         let has_unmarked = plan.tasks.iter().any(|task| key(task).is_some());
         let Some(store) = has_unmarked.then(|| Store::open(self.repo.common_dir())).transpose()?.flatten() else {
@@ -186,14 +224,6 @@ impl Project {
             .filter(|task| key(task).is_some_and(|key| integrated.contains(&key)))
             .for_each(|task| task.standing = Standing::Done);
         Ok(plan)
-    }
-
-    /// A workflow's step is another task for each goal.
-    pub(super) fn goal_of(&self, source: &Source) -> Option<String> {
-        source
-            .goal
-            .clone()
-            .filter(|_| self.plugins.source(&source.format).is_some_and(|(_, manifest)| manifest.workflow))
     }
 
     /// Nothing while another process has the run.

@@ -3,11 +3,10 @@
 use jiff::Timestamp;
 
 use super::{Caller, Result, Run, Service};
-use crate::engine::{self, Integration, Life, Phase, Stage, State};
+use crate::engine::{self, Life, Phase, Stage, State};
 use crate::git::short_name;
-use crate::protocol::{
-    CheckStatus, NoParams, OfRun, QueueStage, QueuedBatch, RunList, RunState, RunSummary, Status, TaskState, TaskStatus,
-};
+use crate::plan::Draft;
+use crate::protocol::*;
 use crate::runner::Presence;
 use crate::store::{Replay, Store};
 
@@ -17,19 +16,27 @@ impl Service {
     }
 
     pub fn list_runs(&self, _: NoParams, _: &Caller) -> Result<RunList> {
-        let repo = self.project()?.repo;
-        let Some(store) = Store::open(repo.common_dir())? else { return Ok(RunList { runs: Vec::new() }) };
-        let summarise = |run: String| {
-            let (Replay { state, started, .. }, presence) = observe(&store, repo.common_dir(), &run)?;
+        let project = self.project()?;
+        let Some(store) = Store::open(project.repo.common_dir())? else { return Ok(RunList { runs: Vec::new() }) };
+        let summarise = |id: String| {
+            let run = Run { project: project.clone(), store: Store::create(project.repo.common_dir())?, id };
+            let (timeline, _) = run.timeline()?;
+            let Status { run, state, branch, goal, tasks, usage, verified, integrated, .. } = run.status()?;
+            let count = |state| tasks.iter().filter(|task| task.state == state).count();
             Ok(RunSummary {
                 run,
-                state: standing(&state, &presence).0,
-                started,
-                branch: state.branch(),
-                tasks: state.tasks.len(),
-                landed: state.landed.len(),
-                verified: state.verified(),
-                integrated: state.is_integrated(),
+                state,
+                started: timeline.started,
+                branch,
+                tasks: tasks.len(),
+                landed: count(TaskState::Landed),
+                failed: count(TaskState::Failed),
+                attempts: tasks.iter().map(|task| task.attempts).sum(),
+                goal,
+                time: super::report::time_spent(&timeline.spans),
+                usage,
+                verified,
+                integrated,
             })
         };
         Ok(RunList { runs: store.runs()?.into_iter().map(summarise).collect::<Result<_>>()? })
@@ -40,12 +47,13 @@ impl Run {
     pub(super) fn status(&self) -> Result<Status> {
         let (Replay { state, seq, .. }, presence) = observe(&self.store, self.common_dir(), &self.id)?;
         let (run_state, reason) = standing(&state, &presence);
-        let tasks: Vec<TaskStatus> = state.tasks.iter().map(|task| task_status(task, &presence)).collect();
+        let (advisers, tasks): (Vec<_>, Vec<_>) = state.tasks.iter().partition(|held| held.task.duty.advises());
+        let others = state.queues.iter().filter(|queue| queue.is_used);
         Ok(Status {
             run: self.id.clone(),
             root: self.project.repo.root().display().to_string(),
             goal: state.spec.goal.clone(),
-            queue: queue(&state),
+            queue: state.repos().flat_map(|repo| queue(&state, repo)).collect(),
             state: run_state,
             reason,
             waiting_until: state
@@ -58,11 +66,19 @@ impl Run {
             verified: state.verified(),
             integrated: state.is_integrated(),
             seq,
-            usage: tasks.iter().filter_map(|task| task.usage).reduce(|total, usage| total + usage),
-            tasks,
-            base: state.spec.base,
-            tip: state.tip,
-            warnings: state.warnings,
+            usage: state.tasks.iter().filter_map(usage).reduce(|total, usage| total + usage),
+            tasks: tasks.into_iter().map(|task| task_status(task, &presence)).collect(),
+            advisers: advisers.into_iter().map(adviser).collect(),
+            suggestions: state.suggestions.iter().map(suggestion).collect(),
+            repos: others
+                .filter_map(|queue| {
+                    Some(RepoStatus { name: queue.repo.clone()?, base: queue.base.clone(), tip: queue.tip.clone() })
+                })
+                .collect(),
+            requests: state.requests.iter().cloned().collect(),
+            base: state.spec.base.clone(),
+            tip: state.home().tip.clone(),
+            warnings: state.warnings.iter().cloned().chain(self.half_integrated(&state)).collect(),
         })
     }
 }
@@ -80,18 +96,21 @@ fn observe(store: &Store, common_dir: &std::path::Path, run: &str) -> Result<(Re
 fn standing(state: &State, presence: &Presence) -> (RunState, Option<String>) {
     match (&state.life, presence) {
         // Commands may have changed a run since it ended.
-        (Life::Over { state: RunState::Failed, .. }, _) if state.is_complete() => (RunState::Completed, None),
+        (Life::Over { state: RunState::Failed | RunState::Paused, .. }, _) if state.is_complete() => {
+            (RunState::Completed, None)
+        }
         (Life::Over { state: RunState::Completed | RunState::Failed, reason: None }, _) if state.open() > 0 => {
             (RunState::Paused, Some("it has new work, which `laneway resume` starts".into()))
         }
         (Life::Over { state: end, reason: Some(reason) }, _)
-            if reason.ends_with("needs an answer") && state.count(&[Phase::Asking]) == 0 =>
+            if ["needs an answer", "needs approval", "needs a decision"].iter().any(|wait| reason.ends_with(wait))
+                && state.count(&[Phase::Asking, Phase::Unapproved]) + state.suggestions.len() == 0 =>
         {
             (*end, None)
         }
         (Life::Over { state: end, reason }, _) => match &state.integration {
-            Integration::Failed(cause) => (*end, Some(cause.clone())),
-            Integration::Idle | Integration::Running => (*end, reason.clone()),
+            engine::Integration::Failed(cause) => (*end, Some(cause.clone())),
+            engine::Integration::Idle | engine::Integration::Running => (*end, reason.clone()),
         },
         (_, Presence::Gone { cause: Some(cause) }) => (RunState::Paused, Some(cause.clone())),
         (_, Presence::Gone { cause: None }) => (RunState::Interrupted, Some("its runner died".into())),
@@ -100,7 +119,7 @@ fn standing(state: &State, presence: &Presence) -> (RunState, Option<String>) {
         }
         (Life::Ending(ending), _) => (RunState::Running, Some(ending.reason.clone())),
         (Life::Going, _) => {
-            let rest = state.rests.values().chain(&state.queue.rest).find(|rest| rest.holds_at(Timestamp::now()));
+            let rest = state.all_rests().find(|rest| rest.holds_at(Timestamp::now()));
             let until =
                 |until: Option<Timestamp>| until.map(|until| format!("; waiting until {until:.0}")).unwrap_or_default();
             (RunState::Running, rest.map(|rest| format!("{}{}", rest.reason, until(rest.until))))
@@ -108,8 +127,9 @@ fn standing(state: &State, presence: &Presence) -> (RunState, Option<String>) {
     }
 }
 
-fn queue(state: &State) -> Vec<QueuedBatch> {
-    let batches = state.queue.batches.iter().map(|batch| {
+fn queue(state: &State, at: usize) -> Vec<QueuedBatch> {
+    let repo = &state.queues[at].repo;
+    let batches = state.queues[at].batches.iter().map(|batch| {
         let stage = match batch.stage {
             Stage::Merging => QueueStage::Merging,
             Stage::Checking => QueueStage::Checking,
@@ -117,13 +137,44 @@ fn queue(state: &State) -> Vec<QueuedBatch> {
             Stage::Failed => QueueStage::Failed,
             Stage::Landing => QueueStage::Landing,
         };
-        QueuedBatch { tasks: state.ids(&batch.tasks), stage }
+        QueuedBatch { repo: repo.clone(), tasks: state.ids(&batch.tasks), stage }
     });
-    let waiting = QueuedBatch { tasks: state.ids(&state.unbatched().collect::<Vec<_>>()), stage: QueueStage::Waiting };
+    let waiting = QueuedBatch {
+        repo: repo.clone(),
+        tasks: state.ids(&state.unbatched(at).collect::<Vec<_>>()),
+        stage: QueueStage::Waiting,
+    };
     batches.chain([waiting]).filter(|batch| !batch.tasks.is_empty()).collect()
 }
 
-fn task_status(engine::TaskState { task, phase, history, .. }: &engine::TaskState, presence: &Presence) -> TaskStatus {
+fn usage(held: &engine::TaskState) -> Option<Usage> {
+    [held.history.usage, held.history.live_usage].into_iter().flatten().reduce(|earlier, live| earlier + live)
+}
+
+fn adviser(held: &engine::TaskState) -> Adviser {
+    Adviser {
+        id: held.task.id.clone(),
+        done: held.phase.is_final(),
+        usage: usage(held),
+        findings: held.history.findings.clone(),
+    }
+}
+
+fn suggestion((&id, draft): (&u32, &Draft)) -> Suggestion {
+    let suggested = |InlineTask { id, title, needs, prompt, run, checks, .. }| SuggestedTask {
+        title: title.unwrap_or(id.clone()),
+        id,
+        needs,
+        prompt,
+        commands: run.into_iter().chain(checks).collect(),
+    };
+    let (add, supersede) =
+        (draft.tasks.iter().cloned().map(suggested).collect(), draft.supersede.keys().cloned().collect());
+    Suggestion { id, reason: draft.reason.clone(), add, supersede }
+}
+
+fn task_status(held: &engine::TaskState, presence: &Presence) -> TaskStatus {
+    let engine::TaskState { task, phase, history, .. } = held;
     let state = match phase {
         Phase::Unready | Phase::Ready => TaskState::Pending,
         Phase::Working if presence.is_alive() => TaskState::Running,
@@ -133,7 +184,8 @@ fn task_status(engine::TaskState { task, phase, history, .. }: &engine::TaskStat
         Phase::Queued => TaskState::Queued,
         Phase::Conflicted => TaskState::Conflicted,
         Phase::Waiting => TaskState::Waiting,
-        Phase::Landed => TaskState::Landed,
+        Phase::Unapproved => TaskState::Approval,
+        Phase::Landed | Phase::Advised => TaskState::Landed,
         Phase::Failed => TaskState::Failed,
         Phase::Blocked => TaskState::Blocked,
         Phase::Skipped => TaskState::Skipped,
@@ -150,6 +202,8 @@ fn task_status(engine::TaskState { task, phase, history, .. }: &engine::TaskStat
         title: task.title.clone(),
         needs: task.needs.clone(),
         source: task.origin.as_ref().map(Into::into),
+        repo: task.repo.clone(),
+        superseded_by: history.superseded_by.clone(),
         agent: history.agent.clone(),
         state,
         attempts: history.spent,
@@ -158,7 +212,7 @@ fn task_status(engine::TaskState { task, phase, history, .. }: &engine::TaskStat
         question: history.question.clone().filter(|_| *phase == Phase::Asking),
         work: history.work.as_ref().map(|work| work.reference.clone()),
         message: Some(history.message.clone()).filter(|message| !message.is_empty()),
-        usage: [history.usage, history.live_usage].into_iter().flatten().reduce(|earlier, live| earlier + live),
+        usage: usage(held),
         checks: checks.collect(),
         findings: history.findings.clone(),
         warnings: history.warnings.iter().chain(&history.concerns).cloned().chain(flaky).collect(),

@@ -1,43 +1,10 @@
-//! From what plugins and clients give, to the plan's own types.
+//! From what plugins give, to the plan's own types.
 
 use std::collections::HashSet;
 
-use crate::plan::{Action, Changes, Marking, Origin, Plan, Source, Standing, Task};
+use crate::plan::{Action, Attachment, Changes, Duty, Marking, Origin, Source, Standing, Task};
 use crate::plugin::source_api as api;
-use crate::protocol::{Diagnostic, Enforcement, InlineTask, Severity, Size, Unit};
-
-pub fn inline(tasks: Vec<InlineTask>) -> Plan {
-    let mut plan = Plan::default();
-    for task in tasks {
-        let mut error =
-            |code, cause| plan.diagnostics.push(Diagnostic::error(code, format!("task `{}` {cause}", task.id)));
-        if !task.id.chars().all(|c| c.is_alphanumeric() || "._-".contains(c)) {
-            error("invalid-id", "needs an id made of letters, digits, `.`, `_` and `-`");
-        }
-        if task.prompt.is_some() && task.run.is_some() {
-            error("two-actions", "has both `prompt` and `run`; keep one");
-        }
-        let InlineTask { id, title, prompt, run, needs, scope, enforcement, checks, size, agent, read_only, done } =
-            task;
-        let action = run.map_or(Action::Prompt(prompt.or(title.clone()).unwrap_or_default()), Action::Run);
-        let changes = if read_only { Changes::Forbidden } else { Changes::Required };
-        let standing = if done { Standing::Done } else { Standing::Open };
-        let title = title.unwrap_or(id.clone());
-        plan.tasks.push(Task {
-            title,
-            needs,
-            scope,
-            enforcement,
-            checks,
-            size,
-            agent,
-            changes,
-            standing,
-            ..Task::new(&id, action)
-        });
-    }
-    plan
-}
+use crate::protocol::{Diagnostic, Enforcement, Severity, Size, Unit};
 
 pub fn request(source: &Source) -> api::Request {
     let unit = if source.unit == Unit::Section { api::Unit::Section } else { api::Unit::Leaf };
@@ -90,6 +57,9 @@ pub fn task(mut read: api::Task, source: &Source) -> Task {
             api::State::Optional => Standing::Optional,
         },
         context: read.context,
+        attachments: read.attachments.into_iter().map(Attachment::of).collect(),
+        approval: read.approval,
+        duty: Duty::Work,
         flaw: None,
         origin: Some(origin),
     }

@@ -75,6 +75,9 @@ impl Files for Checkout {
     }
 
     fn read(&self, path: &str) -> Result<String, String> {
+        if let Some(text) = super::workflows::text(path) {
+            return Ok(text.into());
+        }
         let real = self.resolve(path)?;
         self.buffers.get(&real).cloned().map_or_else(|| text::read(&real).map_err(|error| error.to_string()), Ok)
     }

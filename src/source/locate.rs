@@ -46,6 +46,9 @@ impl Sources<'_> {
 
     fn recognise(&self, folder: &Path, name: &str) -> Result<Vec<Source>, Problem> {
         let path = super::real_path(&folder.join(name));
+        if let Some(shipped) = super::workflows::named(name).filter(|_| !path.exists()) {
+            return Ok(vec![shipped]);
+        }
         if !self.buffers.contains_key(&path) {
             path.metadata().map_err(|error| Problem::new(ProblemKind::Plan, format!("cannot read {name}: {error}")))?;
         }
@@ -110,7 +113,7 @@ impl Sources<'_> {
         }
         match &formats[..] {
             [] => Ok(Vec::new()),
-            [((_, manifest), found)] if !manifest.workflow || found.len() == 1 => Ok(found.clone()),
+            [((_, manifest), found)] if !manifest.alternatives || found.len() == 1 => Ok(found.clone()),
             several => {
                 let plans = several
                     .iter()

@@ -14,8 +14,16 @@ use crate::protocol::{Problem, ProblemKind};
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(120);
 
 impl Sources<'_> {
+    /// A base that was brought into the run may have taken the task out of the plan.
     pub fn mark_in_tree(&self, tree: &str, origin: &Origin) -> Result<TreeId, Problem> {
-        let edit = self.edit(origin, self.tree(tree))?;
+        let is_gone = || {
+            self.read_from(&origin.source, self.tree(tree))
+                .is_ok_and(|plan| plan.tasks.iter().all(|task| task.id != origin.id))
+        };
+        let edit = match self.edit(origin, self.tree(tree)) {
+            Err(_) if is_gone() => return Ok(tree.into()),
+            edit => edit?,
+        };
         Ok(self.repo.edit_tree(tree, [Edit::Write(&edit.path, edit.text.as_bytes())])?)
     }
 

@@ -7,8 +7,8 @@ mod mark;
 #[cfg(test)]
 mod properties;
 mod read;
+mod workflows;
 
-pub use convert::inline;
 pub use read::Reading;
 
 use std::collections::HashMap;

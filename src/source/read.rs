@@ -1,7 +1,7 @@
 //! Reads sources into one plan.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::files::Tree;
 use super::{Sources, convert};
@@ -66,6 +66,16 @@ impl Sources<'_> {
         files.into_iter().filter_map(read).collect()
     }
 
+    /// Where an attached file is. Only what the user wrote may name one that a plugin could not read itself.
+    pub fn attachment(&self, origin: Option<&Origin>, path: &str) -> Result<PathBuf, Problem> {
+        match origin.filter(|origin| !self.is_native(&origin.source)) {
+            Some(origin) => {
+                self.checkout(&origin.source).resolve(path).map_err(|cause| Problem::new(ProblemKind::Plan, cause))
+            }
+            None => Ok(self.repo.root().join(path)),
+        }
+    }
+
     pub(super) fn read_from(&self, source: &Source, files: impl Files) -> Result<Plan, Problem> {
         let read = plugin::Source::new(self.plugins, &source.format, files)?.read(&convert::request(source))?;
         let marks = self
@@ -83,8 +93,11 @@ impl Sources<'_> {
                 format!("plugin `{}` would edit {mark}, which is not part of its plan", source.format),
             ));
         }
+        let source = &Source { goal: source.goal.clone().filter(|_| read.workflow), ..source.clone() };
         Ok(Plan {
             goal: read.goal,
+            repos: read.repos.into_iter().collect(),
+            workflow: read.workflow.then(|| source.path.clone()),
             tasks: read.tasks.into_iter().map(|read| convert::task(read, source)).collect(),
             checks: read.checks.into_iter().collect(),
             diagnostics: read.diagnostics.into_iter().map(convert::diagnostic).collect(),
@@ -96,7 +109,7 @@ impl Sources<'_> {
     }
 
     pub(super) fn is_native(&self, source: &Source) -> bool {
-        self.plugins.source(&source.format).is_some_and(|(_, manifest)| manifest.native)
+        self.plugins.source(&source.format).is_some_and(|(plugin, manifest)| manifest.native && plugin.is_built_in())
     }
 
     /// Another file, such as the one that names Task Master's tag, can make the same plan file read differently.
@@ -156,6 +169,8 @@ fn combine(sources: &[Source], parts: Vec<Plan>) -> Plan {
         plan.goal = plan.goal.or(part.goal);
         plan.tasks.extend(part.tasks);
         plan.checks.extend(part.checks);
+        plan.repos.extend(part.repos);
+        plan.workflow = plan.workflow.or(part.workflow);
         plan.diagnostics.extend(part.diagnostics);
     }
     plan

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 
 use crate::dirs;
-use crate::engine::{Event, State};
+use crate::engine::{Event, RunSpec, State};
 use crate::protocol::{self, Problem, ProblemKind};
 use encoding::Row;
 
@@ -59,7 +59,6 @@ pub struct Store {
 pub struct Replay {
     pub state: State,
     pub seq: u64,
-    pub started: String,
 }
 
 impl Store {
@@ -92,10 +91,10 @@ impl Store {
         dirs::journal(common_dir).join("journal.db").exists().then(|| Self::create(common_dir)).transpose()
     }
 
-    /// The latest comes first.
+    /// The latest comes first. Those that only drafted a plan are left out.
     pub fn runs(&self) -> Result<Vec<String>> {
-        let mut query = self.database.prepare("SELECT id FROM runs ORDER BY number DESC")?;
-        Ok(query.query_map([], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
+        let mut query = self.database.prepare("SELECT id FROM runs WHERE instr(id, ?) != 1 ORDER BY number DESC")?;
+        Ok(query.query_map([RunSpec::DRAFTING], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
     }
 
     pub fn last_seq(&self, run: &str) -> Result<u64> {
@@ -141,7 +140,7 @@ impl Store {
                     replay.state.apply(&event);
                     replay.seq = row.seq;
                 }
-                None => replay = State::from_first(event).map(|state| Replay { state, seq: row.seq, started: row.ts }),
+                None => replay = State::from_first(event).map(|state| Replay { state, seq: row.seq }),
             }
             Ok(())
         })?;

@@ -124,7 +124,7 @@ impl Lease {
     }
 
     /// Makes the worktree a clean checkout of `commit`. Ignored files stay.
-    pub(super) fn check_out(&mut self, commit: &str, cancel: &Cancel) -> Result<()> {
+    pub fn check_out(&mut self, commit: &str, cancel: &Cancel) -> Result<()> {
         if self.is_intact() {
             match self.reset(commit, cancel) {
                 Err(WorktreeError::Git(GitError::Command { cause, .. })) => {

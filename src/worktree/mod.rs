@@ -43,6 +43,8 @@ type Result<T> = std::result::Result<T, WorktreeError>;
 pub enum Use {
     Agent,
     Check,
+    /// Shown to an agent that works in another repository.
+    Reading,
     /// Made anew for each lease.
     Fresh,
 }

@@ -15,7 +15,7 @@ fn no_module_knows_what_it_must_not() {
             &["plan", "engine", "job", "runner", "store", "git", "process", "plugin", "config", "worktree", "source"],
             &front_ends,
         ),
-        (&["cli", "rpc"], &internals),
+        (&["cli", "rpc", "mcp", "ui"], &internals),
         (&["protocol"], &["crate::engine", "crate::job", "crate::plan", "crate::service", "crate::config"]),
     ];
     for (modules, forbidden) in rules {

@@ -136,7 +136,9 @@ fn neither_a_tasks_own_check_nor_the_last_failure_of_an_outage_is_held_against_i
     let project = Project::new();
     // The database comes back between the second round's rerun and its control.
     project.install("db", r#"test -e "$OUT/down" || exit 0; test "$1" && echo >> "$OUT/down"; test $(wc -l < "$OUT/down") -gt 6 && rm "$OUT/down""#);
-    project.agent(r#"test $T = b && touch "$OUT/down"; echo x > $T"#).settings("[checks.test]\nrun = 'db shared'");
+    project
+        .agent(r#"test $T = b && touch "$OUT/down"; echo x > $T"#)
+        .settings("head_start = false\n[checks.test]\nrun = 'db shared'");
     project.tasks(&["a", "b needs = ['a']\nchecks = ['db']"]).laneway("run").exits(0);
     assert_eq!((project.outcomes(), project.events("queue.recovered").len()), ("a landed 1, b landed 1".into(), 1));
 }

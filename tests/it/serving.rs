@@ -263,3 +263,40 @@ fn a_script_whose_start_is_refused_does_not_act_on_an_older_run() {
     assert_eq!(server.call("run/status", json!({}))["integrated"], false);
     assert_eq!(server.call("run/start", json!({"tasks": [], "again": true}))["order"], json!([]));
 }
+
+#[test]
+fn unsaved_text_is_read_in_place_of_its_file_even_if_there_is_none() {
+    let project = Project::new();
+    let buffers = json!([{"path": "tasks.toml", "text": "[[task]]\nid = 'a'\ntitle = 'A'\nneeds = ['b']"}]);
+    let listed = Server::start(&project).call("task/list", json!({"buffers": buffers}));
+    assert_eq!(
+        [&listed["diagnostics"][0]["code"], &listed["diagnostics"][0]["line"]],
+        [&json!("unknown-id"), &json!(2)]
+    );
+}
+
+#[test]
+fn a_checks_output_is_live_and_a_wait_for_a_decision_returns_while_the_run_goes_on() {
+    let project = Project::new();
+    project.check(r#"test -e a.txt || exit 0; hold begin; printf '\033[1mtesting\n'; hold end"#);
+    project.agent(r#"test $T = a && touch a.txt || echo 'LANEWAY_QUESTION: Which?'"#).tasks(&["a", "b"]);
+    let mut server = Server::start(&project);
+    server.call("run/start", json!({}));
+    server.call("run/subscribe", json!({"output": true}));
+    let status = server.call("run/wait", json!({"until": "decision"}));
+    assert_eq!([&status["state"], &status["tasks"][1]["question"]], ["running", "Which?"]);
+
+    server.live.find(|message| message["params"]["type"] == "task.asked");
+    project.stage.release("begin");
+    let output = server.live.find(|message| message["params"]["check"] == "test");
+    assert_eq!([&output["params"]["text"], &output["params"]["tasks"]], [&json!("testing\n"), &json!(["a"])]);
+    server.call("run/stop", json!({}));
+}
+
+#[test]
+fn completions_are_printed_for_a_shell() {
+    let project = Project::new();
+    project.write("../out/script", project.laneway("completions bash").exits(0).stdout);
+    let ask = r#". "$OUT/script"; COMP_WORDS=(laneway integ); COMP_CWORD=1; _laneway laneway integ laneway; echo "${COMPREPLY[@]}""#;
+    assert_eq!(Ran::of(project.command("bash").args(["-c", ask])).stdout, "integrate\n");
+}

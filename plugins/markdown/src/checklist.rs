@@ -41,7 +41,7 @@ pub struct Checkbox<'a> {
     mark: &'a str,
     optional: bool,
     indent: usize,
-    body: Vec<&'a str>,
+    body: Vec<Line<'a>>,
     parent: Option<usize>,
     is_leaf: bool,
 }
@@ -56,7 +56,8 @@ impl Checkbox<'_> {
     }
 
     fn with_body(&self) -> String {
-        format!("{}\n{}", self.text, self.body.join("\n")).trim_end().into()
+        let body = self.body.iter().map(|line| line.text);
+        [self.text].into_iter().chain(body).collect::<Vec<_>>().join("\n").trim_end().into()
     }
 }
 
@@ -128,7 +129,7 @@ fn boxes<'a, D: Dialect>(lines: &[Line<'a>]) -> Vec<Checkbox<'a>> {
             if after_blank && !line.text.trim().is_empty() {
                 open.retain(|&above| boxes[above].indent < indent);
             }
-            open.last().into_iter().for_each(|&owner| boxes[owner].body.push(line.text));
+            open.last().into_iter().for_each(|&owner| boxes[owner].body.push(*line));
         }
         after_blank = line.text.trim().is_empty();
     }
@@ -143,18 +144,24 @@ fn split_box(item: &str) -> Option<(&str, &str)> {
     (is_mark && !rest.starts_with(['(', '[', ':']) && !rest.trim().is_empty()).then_some((mark, rest))
 }
 
-/// By the line of each heading, the text under it that belongs to no box.
-fn prose(lines: &[Line], boxes: &[Checkbox]) -> HashMap<u32, String> {
-    let owned: HashSet<*const u8> =
-        boxes.iter().flat_map(|found| found.body.iter().chain([&found.line.text])).map(|text| text.as_ptr()).collect();
-    let (mut prose, mut heading) = (HashMap::<u32, String>::new(), 0);
-    for line in lines.iter().filter(|line| line.kind != Kind::Hidden && !owned.contains(&line.text.as_ptr())) {
+/// By the line of each heading, the text under it that belongs to no box. Every task of the section gets a copy.
+fn prose(plan: &mut Plan, path: &str, lines: &[Line], boxes: &[Checkbox]) -> HashMap<u32, String> {
+    let owned: HashSet<u32> =
+        boxes.iter().flat_map(|found| found.body.iter().chain([&found.line])).map(|line| line.number).collect();
+    let mut prose: HashMap<u32, String> = boxes.iter().map(|found| (found.heading, String::new())).collect();
+    let (mut heading, mut is_cut) = (0, false);
+    for line in lines.iter().filter(|line| line.kind != Kind::Hidden && !owned.contains(&line.number)) {
         if matches!(line.kind, Kind::Heading(_)) {
-            heading = line.number;
-        } else if let Some(text) =
-            Some(prose.entry(heading).or_default()).filter(|text| text.len() + line.text.len() < MAX_PROSE_BYTES)
-        {
-            *text += &format!("{}\n", line.text);
+            (heading, is_cut) = (line.number, false);
+        } else if let Some(text) = prose.get_mut(&heading).filter(|_| !is_cut) {
+            is_cut = text.len() + line.text.len() >= MAX_PROSE_BYTES && !line.text.trim().is_empty();
+            if is_cut {
+                *text += &format!("[The rest is in {path}, from line {}.]", line.number);
+                let message = "the section's text is long, so from here on its tasks' prompts only point to it";
+                plan.diagnostics.push(Diagnostic::warning("long-section", message, path, Some(line.number)));
+            } else if !(line.text.trim().is_empty() && text.ends_with("\n\n")) {
+                *text += &format!("{}\n", line.text);
+            }
         }
     }
     prose
@@ -167,10 +174,9 @@ fn report_doubts(plan: &mut Plan, path: &str, lines: &[Line], boxes: &[Checkbox]
     };
     let read: HashSet<u32> = boxes.iter().map(|found| found.line.number).collect();
     let is_fence = |line: &&Line| line.kind == Kind::Code && line.text.trim_start().starts_with(['`', '~']);
-    let unclosed = lines.iter().rfind(is_fence).filter(|_| lines.iter().filter(is_fence).count() % 2 == 1);
-    unclosed
-        .into_iter()
-        .for_each(|line| warn("unclosed-fence", "a code fence is not closed, so boxes after it may not be read", line));
+    if let Some(last) = lines.iter().rfind(is_fence).filter(|_| lines.iter().filter(is_fence).count() % 2 == 1) {
+        warn("unclosed-fence", "a code fence is not closed, so boxes after it may not be read", last);
+    }
     for line in lines.iter().filter(|line| line.kind == Kind::Text && !read.contains(&line.number)) {
         if line.text.trim_start_matches(['>', '-', '*', '+', ' ', '\t']).starts_with("[ ]") {
             warn("unread-box", "this is not read as a task, which is written `- [ ] text`", line);
@@ -248,10 +254,13 @@ fn pieces<'a, 'b, D: Dialect>(boxes: &'b [Checkbox<'a>], unit: Unit) -> Vec<Piec
 }
 
 impl Piece<'_, '_> {
+    fn state(&self) -> State {
+        let has = |state: &State| self.leaves.iter().any(|leaf| leaf.state() == *state);
+        [State::Open, State::Done].into_iter().find(has).unwrap_or(State::Optional)
+    }
+
     fn task(&self, boxes: &[Checkbox], prose: &str, path: &str) -> Task {
-        let first = self.leaves[0];
-        let has = |state| self.leaves.iter().any(|leaf| leaf.state() == state);
-        let state = [State::Open, State::Done].into_iter().find(|&state| has(state)).unwrap_or(State::Optional);
+        let (first, state) = (self.leaves[0], self.state());
         let work = self.leaves.iter().filter(|leaf| leaf.state() == state).map(|leaf| leaf.with_body());
         let mut parents: Vec<usize> = self
             .leaves
@@ -292,7 +301,7 @@ impl<D: Dialect> Source for Checklist<D> {
             let lines = lines(&text);
             let (boxes, context) = (boxes::<D>(&lines), context(parent(&path), D::CONTEXT));
             let pieces = pieces::<D>(&boxes, unit);
-            let prose = prose(&lines, &boxes);
+            let prose = prose(plan, &path, &lines, &boxes);
             report_doubts(plan, &path, &lines, &boxes);
             if pieces.is_empty() {
                 return Err(Diagnostic::error(
@@ -335,7 +344,7 @@ impl<D: Dialect> Source for Checklist<D> {
             .into_iter()
             .find(|piece| piece.id == task)
             .ok_or(format!("there is no task `{task}`"))?;
-        let (state, mut marked) = (piece.task(&boxes, "", &path).state, text.clone());
+        let (state, mut marked) = (piece.state(), text.clone());
         for leaf in piece.leaves.iter().rev().filter(|leaf| leaf.state() == state && state != State::Done) {
             let at = leaf.mark.as_ptr() as usize - text.as_ptr() as usize;
             marked.replace_range(at..at + leaf.mark.len(), "x");

@@ -61,6 +61,10 @@ pub fn lines(text: &str) -> Vec<Line<'_>> {
 
 /// The text lines under the first heading of this name, in any case and with or without a colon or a note in brackets.
 pub fn section<'a>(lines: &[Line<'a>], name: &str) -> Vec<Line<'a>> {
+    section_until(lines, name, |_| false)
+}
+
+pub fn section_until<'a>(lines: &[Line<'a>], name: &str, ends: impl Fn(&Line) -> bool) -> Vec<Line<'a>> {
     let is_named = |line: &Line| {
         matches!(line.kind, Kind::Heading(_))
             && line
@@ -71,11 +75,8 @@ pub fn section<'a>(lines: &[Line<'a>], name: &str) -> Vec<Line<'a>> {
     };
     let Some(at) = lines.iter().position(is_named) else { return Vec::new() };
     let Kind::Heading(level) = lines[at].kind else { return Vec::new() };
-    // What a task blocks is no part of what it needs.
-    let is_reverse =
-        |line: &Line| matches!(line.kind, Kind::Heading(_)) && line.title().to_lowercase().starts_with("blocks");
     let body = lines[at + 1..].iter().take_while(|line| {
-        !matches!(line.kind, Kind::Heading(other) if other <= level) && line.text.trim() != "---" && !is_reverse(line)
+        !matches!(line.kind, Kind::Heading(other) if other <= level) && line.text.trim() != "---" && !ends(line)
     });
     body.filter(|line| line.kind == Kind::Text && !line.text.trim().is_empty()).copied().collect()
 }

@@ -34,21 +34,21 @@ impl Simulation {
     fn new(random: Rng, tasks: Vec<(Task, Nature)>, mut settings: Settings, base: Base, trouble: u8) -> Self {
         settings.checks.insert("test".into(), Check::running("test"));
         let natures = tasks.iter().map(|(task, nature)| (task.id.clone(), nature.clone())).collect();
-        let (state, opening) = start(
-            RunSpec {
-                id: "run".into(),
-                base: "base".into(),
-                base_branch: None,
-                goal: None,
-                tasks: tasks.into_iter().map(|(task, _)| Arc::new(task)).collect(),
-                done: Vec::new(),
-                settings: Arc::new(settings),
-                context: Arc::default(),
-                written: Settings::default(),
-                options: RunOptions { integrate: random.clone().bool(), ..RunOptions::default() },
-            },
-            Vec::new(),
-        );
+        let (state, opening) = start(RunSpec {
+            id: "run".into(),
+            base: "base".into(),
+            base_branch: None,
+            repos: BTreeMap::new(),
+            includes: Vec::new(),
+            attachments: Vec::new(),
+            goal: None,
+            tasks: tasks.into_iter().map(|(task, _)| Arc::new(task)).collect(),
+            done: Vec::new(),
+            settings: Arc::new(settings),
+            context: Arc::default(),
+            written: Settings::default(),
+            options: RunOptions { integrate: random.clone().bool(), ..RunOptions::default() },
+        });
         let (commits, branch) = (BTreeMap::from([("base".into(), Vec::new())]), "base".into());
         let world = World {
             random,
@@ -252,10 +252,11 @@ impl Simulation {
             let is_before = |serial: &usize| branch[..at].iter().any(|earlier| earlier.serial == *serial);
             assert!(piece.built_on.values().all(is_before), "{} landed on work that did not", piece.task);
         }
-        let landed: Vec<String> = self.world.commits[&state.tip].iter().map(|piece| piece.task.clone()).collect();
+        let landed: Vec<String> =
+            self.world.commits[&state.home().tip].iter().map(|piece| piece.task.clone()).collect();
         assert_eq!(landed, state.ids(&state.landed));
-        assert!(state.tip == self.world.branch || state.is_landing());
-        assert!(state.queue.trials.len() <= state.settings.check_jobs);
+        assert!(state.home().tip == self.world.branch || state.is_landing());
+        assert!(state.trials.len() <= state.settings.check_jobs);
         for held in state.tasks.iter().filter(|held| held.history.assignment.is_none()) {
             let judged = self.world.judged.get(&held.task.id).copied().unwrap_or(0);
             assert_eq!(held.history.spent, judged, "an outage or a crash cost an attempt");

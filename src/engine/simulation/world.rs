@@ -74,7 +74,8 @@ impl World {
             Effect::Land(id, request) => Input::Landed(id, self.land(&request)),
             Effect::Integrate(request) => Input::Integrated(Ok(Integrated {
                 into: "main".into(),
-                commit: request.tip,
+                commit: self.branch.clone(),
+                others: Vec::new(),
                 tasks: request.tasks.len(),
                 notes: Vec::new(),
             })),
@@ -148,8 +149,11 @@ impl World {
     fn base_of(&mut self, request: &AttemptRequest) -> Option<CommitId> {
         let change = |work: &Work| Change { task: request.task.clone(), work: Some(work.clone()) };
         let onto = request.assignment.base.clone();
-        let merged =
-            self.merge(&MergeRequest { onto: onto.clone(), changes: request.ahead.iter().map(change).collect() });
+        let merged = self.merge(&MergeRequest {
+            repo: None,
+            onto: onto.clone(),
+            changes: request.ahead.iter().map(change).collect(),
+        });
         merged
             .into_iter()
             .try_fold(onto, |_, merged| if let Merged::Commit(commit) = merged { Some(commit) } else { None })

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::listener::{Heard, Listener};
 use super::{Attempt, failure, message};
-use crate::config::Agent;
+use crate::config::{Agent, McpServer};
 use crate::dirs;
 use crate::job::{AttemptRequest, JobError, Line, News, Outage, OutageCause, Outcome, Reach, Result, Role, Session};
 use crate::plan::Action;
@@ -48,15 +48,18 @@ enum Turn {
 
 impl Attempt<'_> {
     pub(super) fn run_agent(&mut self, stage: &Stage, logs: &mut Logs) -> Result<Outcome> {
-        let session = self.request.session.clone().filter(|session| session.worktree == stage.lease.path());
-        let reply = match self.ask(stage, Self::task_prompt, session, logs)? {
+        let reply = match self.ask(stage, Self::task_prompt, self.session_in(stage), logs)? {
             Reply::Message(reply) if self.request.task.uses_agent() => message::read(&reply),
             Reply::Message(text) => message::Message { text, ..Default::default() },
             Reply::None(outcome) => return Ok(outcome),
         };
         self.progress.result.message = abridge(&reply.text, MAX_MESSAGE_BYTES).into();
-        self.progress.result.learnings = reply.learnings;
+        (self.progress.result.learnings, self.progress.result.follow_ups) = (reply.learnings, reply.follow_ups);
         Ok(reply.question.map_or(Outcome::Delivered, |question| Outcome::Asked { question }))
+    }
+
+    pub(super) fn session_in(&self, stage: &Stage) -> Option<Session> {
+        self.request.session.clone().filter(|session| session.worktree == stage.lease.path())
     }
 
     /// Runs the program, again if need be, until there is a reply or a reason for none.
@@ -91,7 +94,7 @@ impl Attempt<'_> {
         };
         let missing =
             || Problem::new(ProblemKind::Settings, format!("the harness `{}` is not installed", agent.harness));
-        let (plugin, manifest) = jobs.plugins.harness(&agent.harness).ok_or_else(missing)?;
+        let (plugin, manifest) = jobs.yard.plugins.harness(&agent.harness).ok_or_else(missing)?;
         let mut harness = Harness::new(plugin)?;
         // Agents' sandboxes keep them out of `.git`, and a program must be able to read its scratch files.
         let scratch = tempfile::Builder::new().prefix("laneway-").tempdir()?;
@@ -161,11 +164,14 @@ impl Attempt<'_> {
         worktree: &Path,
         scratch: &Path,
     ) -> api::Request {
-        let (AttemptRequest { task, assignment, budget_usd, .. }, secrets) = (self.request, &self.jobs.secrets);
+        let (AttemptRequest { task, assignment, budget_usd, .. }, secrets) = (self.request, self.jobs.secrets);
         let usage =
             |Usage { input_tokens, output_tokens, cost_usd }| api::Usage { input_tokens, output_tokens, cost_usd };
         api::Request {
-            prompt: secrets.mask(prompt),
+            prompt: secrets.mask(&match &agent.instructions {
+                Some(instructions) => format!("{}\n\n{prompt}", instructions.trim()),
+                None => prompt.into(),
+            }),
             access: if task.is_read_only() || assignment.role == Role::Review {
                 api::Access::ReadOnly
             } else {
@@ -180,6 +186,9 @@ impl Attempt<'_> {
             }),
             worktree: worktree.to_string_lossy().into(),
             scratch: scratch.to_string_lossy().into(),
+            readable: self.exhibits.folders(),
+            images: self.exhibits.images(),
+            mcp_servers: agent.mcp.iter().filter_map(mcp_server).collect(),
         }
     }
 
@@ -190,20 +199,24 @@ impl Attempt<'_> {
             fs_err::write(scratch.join(dirs::escape(name)), text)?;
         }
         // The work under review must not supply its own reviewer.
-        let folders =
-            if assignment.role == Role::Review { [jobs.repo.root(); 2] } else { [worktree, jobs.repo.root()] };
+        let folders = if matches!(assignment.role, Role::Review | Role::Judge) || jobs.name.is_some() {
+            [jobs.home.root(); 2]
+        } else {
+            [worktree, jobs.home.root()]
+        };
         let arguments =
             agent.command.iter().skip(1).chain(&launch.arguments).chain(&agent.args).chain(&launch.last_arguments);
-        let process = Process::new(agent.locate(&jobs.plugins, &folders)?, worktree, agent.timeout).args(arguments);
+        let process =
+            Process::new(agent.locate(&jobs.yard.plugins, &folders)?, worktree, agent.timeout).args(arguments);
         let process = launch.defaults.iter().fold(process, |process, (name, value)| process.env_default(name, value));
         let process = launch.environment.iter().fold(process, |process, (name, value)| process.env(name, value));
-        Ok((jobs.in_run(stage.lease.host(process), &stage.port).env("LANEWAY_TASK", &task.id))
+        Ok((jobs.in_run(self.exhibits.announce(stage.lease.host(process)), &stage.port).env("LANEWAY_TASK", &task.id))
             .env("LANEWAY_ATTEMPT", assignment.attempt.to_string())
             .env("LANEWAY_ROLE", assignment.role.to_string()))
     }
 
     pub(super) fn check_commands(&self) -> Vec<String> {
-        self.jobs.settings.checks.values().map(|check| &check.run).chain(&self.request.task.checks).cloned().collect()
+        self.jobs.checks().map(|check| &check.run).chain(&self.request.task.checks).cloned().collect()
     }
 }
 
@@ -213,6 +226,11 @@ fn shell_agent(action: &Action) -> Agent {
         command: ["sh", "-c", action.text()].map(String::from).into(),
         ..Agent::default()
     }
+}
+
+fn mcp_server((name, server): (&String, &McpServer)) -> Option<api::McpServer> {
+    let ((program, arguments), environment) = (server.command.split_first()?, server.env.clone().into_iter().collect());
+    Some(api::McpServer { name: name.clone(), program: program.clone(), arguments: arguments.into(), environment })
 }
 
 fn convert_outage(outage: api::Outage) -> Outage {

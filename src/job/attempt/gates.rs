@@ -8,7 +8,7 @@ use crate::text::list;
 
 impl Attempt<'_> {
     pub(super) fn apply_gates(&mut self) -> Result<()> {
-        let (repo, request) = (&self.jobs.repo, self.request);
+        let (repo, request) = (self.jobs.repo, self.request);
         let finished = self.progress.result.outcome == Outcome::Delivered;
         let Some(mut work) = self.saved_work(request.assignment.number, &self.progress)? else {
             if finished {
@@ -76,7 +76,7 @@ impl Attempt<'_> {
 
     /// A value that the base holds already is no leak of this change's.
     fn secrets_in(&self, work: &Work, changes: &[(String, FileChange)]) -> Result<Vec<String>> {
-        let (repo, secrets, mut places) = (&self.jobs.repo, &self.jobs.secrets, Vec::new());
+        let (repo, secrets, mut places) = (self.jobs.repo, self.jobs.secrets, Vec::new());
         for (path, _) in changes.iter().filter(|_| !secrets.is_empty()) {
             for (value, name) in secrets
                 .found_in(&[path.as_bytes(), b"\n", &repo.read_file(&work.commit, path)?.unwrap_or_default()].concat())
@@ -107,8 +107,12 @@ impl Attempt<'_> {
 
     /// Laneway alone marks tasks done. A task may edit its plan only by naming it in its scope, and leaving the marks.
     fn plan_edits(&self, work: &Work, changes: &[(String, FileChange)]) -> Result<Vec<String>> {
+        let is_guarded =
+            |(path, _): &(&String, _)| self.jobs.name.is_none() && !self.request.accepted_paths.contains(path);
         let mut edits = Vec::new();
-        for (path, source) in changes.iter().filter_map(|(path, _)| self.jobs.plan_files.get_key_value(path)) {
+        for (path, source) in
+            changes.iter().filter_map(|(path, _)| self.jobs.yard.run.plan_files.get_key_value(path)).filter(is_guarded)
+        {
             if !(scope::names(&self.request.task, path)
                 && self.jobs.sources().keeps_marks(source, &work.base, &work.commit)?)
             {
@@ -120,7 +124,7 @@ impl Attempt<'_> {
 
     /// Whether the work is just what was turned down last time, so that another try would be wasted.
     fn repaired_nothing(&self, work: &Work, found: Option<&Setback>) -> Result<bool> {
-        let (repo, briefing) = (&self.jobs.repo, &self.request.briefing);
+        let (repo, briefing) = (self.jobs.repo, &self.request.briefing);
         let verdict_stands = match &briefing.setback {
             Some(Setback::Checks { .. } | Setback::Review { .. }) => true,
             Some(earlier) => found == Some(earlier),

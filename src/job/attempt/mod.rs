@@ -5,9 +5,11 @@
 
 mod agent;
 mod concerns;
+mod exhibits;
 mod gates;
 mod listener;
 mod message;
+mod plan;
 mod prompt;
 mod review;
 mod scope;
@@ -48,16 +50,17 @@ struct Progress {
 }
 
 struct Attempt<'a> {
-    jobs: &'a Jobs,
+    jobs: Jobs<'a>,
     request: &'a AttemptRequest,
     progress: Progress,
     /// The user's messages that go into the prompt.
     steers: Vec<String>,
+    exhibits: exhibits::Exhibits,
 }
 
-impl Jobs {
+impl Jobs<'_> {
     pub fn attempt(&self, request: &AttemptRequest, cancel: &Cancel, line: &Line) -> AttemptResult {
-        let mut attempt = Attempt::new(self, request);
+        let mut attempt = Attempt::new(*self, request);
         attempt.progress.shared_state = self.repo.shared_state();
         let performed = attempt.perform(cancel, line);
         attempt.conclude(performed)
@@ -65,15 +68,21 @@ impl Jobs {
 
     /// Concludes an attempt whose runner died.
     pub fn recover(&self, request: &AttemptRequest) -> AttemptResult {
-        let mut attempt = Attempt::new(self, request);
+        let mut attempt = Attempt::new(*self, request);
         let recovered = attempt.recover();
         attempt.conclude(recovered)
     }
 }
 
 impl<'a> Attempt<'a> {
-    fn new(jobs: &'a Jobs, request: &'a AttemptRequest) -> Self {
-        Self { jobs, request, progress: Progress::default(), steers: request.briefing.steers.clone() }
+    fn new(jobs: Jobs<'a>, request: &'a AttemptRequest) -> Self {
+        Self {
+            jobs,
+            request,
+            progress: Progress::default(),
+            steers: request.briefing.steers.clone(),
+            exhibits: Default::default(),
+        }
     }
 
     fn perform(&mut self, cancel: &Cancel, line: &Line) -> Result<()> {
@@ -90,7 +99,7 @@ impl<'a> Attempt<'a> {
             lease.carry(&merge.tree)?;
             let port = Port::lease()?;
             match lease.set_up(
-                &jobs.furnishing,
+                jobs.furnishing,
                 &mut furniture,
                 |setup| jobs.in_run(setup, &port),
                 &self.file("setup.log"),
@@ -102,10 +111,11 @@ impl<'a> Attempt<'a> {
             }
             let marked =
                 earlier.iter().flat_map(|work| &work.unresolved).filter(|path| !merge.conflicts.contains(path));
-            self.progress.conflicts = gates::with_markers(&jobs.repo, &commit, &merge.tree, marked)?;
+            self.progress.conflicts = gates::with_markers(jobs.repo, &commit, &merge.tree, marked)?;
             self.progress.conflicts.extend(merge.conflicts);
             self.progress.continues = self.progress.start.replace(merge.tree.clone()) != Some(merge.tree);
         }
+        self.exhibits = self.lay_out(cancel)?;
         self.remember()?;
         lease.admit(&self.reference(request.assignment.number), &commit, furniture)?;
 
@@ -115,7 +125,7 @@ impl<'a> Attempt<'a> {
             self.remember()
         });
         if self.take_in(lease.save()?.unwrap_or_default()) {
-            lease.review_setup(&jobs.furnishing)?;
+            lease.review_setup(jobs.furnishing)?;
         }
         recorded
     }
@@ -147,7 +157,8 @@ impl<'a> Attempt<'a> {
             && briefing.setback.is_none()
             && briefing.steers.len() == briefing.steers_delivered;
         let outcome = match assignment.role {
-            Role::Review => self.review(&stage, &mut logs)?,
+            Role::Review | Role::Judge => self.review(&stage, &mut logs)?,
+            Role::Plan => self.plan(&stage, &mut logs)?,
             Role::Resolve if merged_by_itself => Outcome::Delivered,
             _ => self.run_agent(&stage, &mut logs)?,
         };
@@ -155,7 +166,7 @@ impl<'a> Attempt<'a> {
             self.jobs.require_space()?;
         }
         while let Some(command) = self.progress.regenerate.first().filter(|_| outcome == Outcome::Delivered) {
-            let process = Process::shell(command, lease.path(), self.jobs.settings.worktree.setup_timeout);
+            let process = Process::shell(command, lease.path(), self.jobs.worktree().setup_timeout);
             match self.jobs.in_run(lease.host(process), &stage.port).run_logged(cancel, &mut logs.readable)?.exit {
                 Exit::Code(0) => _ = self.progress.regenerate.remove(0),
                 Exit::Cancelled => return Err(JobError::Cancelled),
@@ -208,7 +219,7 @@ impl<'a> Attempt<'a> {
     }
 
     fn reference(&self, number: u32) -> String {
-        work_ref(&self.jobs.run, &self.request.task.id, number)
+        work_ref(self.jobs.run, &self.request.task.id, number)
     }
 
     fn file(&self, extension: &str) -> PathBuf {

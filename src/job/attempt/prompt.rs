@@ -3,14 +3,20 @@
 use serde_json::{Value, json};
 
 use super::Attempt;
+use crate::config::Replan;
 use crate::git::Binaries;
-use crate::job::{AttemptRequest, Result, Setback};
+use crate::job::{AttemptRequest, Result, Role, Setback};
 use crate::memory::Memory;
 use crate::protocol::{Problem, ProblemKind};
 
-const TASK: &str = include_str!("../prompts/task.md");
-const STEER: &str = include_str!("../prompts/steer.md");
-const REVIEW: &str = include_str!("../prompts/review.md");
+const TEMPLATES: [(&str, &str); 5] = [
+    ("task", include_str!("../prompts/task.md")),
+    ("steer", include_str!("../prompts/steer.md")),
+    ("review", include_str!("../prompts/review.md")),
+    ("plan", include_str!("../prompts/plan.md")),
+    ("judge", include_str!("../prompts/judge.md")),
+];
+const EXHIBITS: &str = include_str!("../prompts/exhibits.md");
 /// Past this a reviewer gets names and figures, and reads the files itself.
 const MAX_DIFF_BYTES: usize = 100 << 10;
 const MAX_RIVALS: usize = 10;
@@ -18,7 +24,7 @@ const MAX_RIVALS: usize = 10;
 impl Attempt<'_> {
     /// Empty for a task that is a command.
     pub(super) fn task_prompt(&self) -> Result<String> {
-        let (repo, AttemptRequest { task, briefing, .. }) = (&self.jobs.repo, self.request);
+        let (repo, AttemptRequest { task, briefing, .. }) = (self.jobs.repo, self.request);
         if !task.uses_agent() {
             return Ok(String::new());
         }
@@ -41,13 +47,20 @@ impl Attempt<'_> {
         let super::Progress { continues, conflicts, left_out, .. } = &self.progress;
         let recalled = self.request.work.as_ref().filter(|_| briefing.recalled);
         self.render(
-            TASK,
+            "task",
             json!({"continues": continues, "conflicts": conflicts, "rivals": rivals, "recalled": recalled, "left_out": left_out}),
         )
     }
 
+    pub(super) fn plan_prompt(&self) -> Result<String> {
+        self.render("plan", json!({}))
+    }
+
     pub(super) fn review_prompt(&self, complaint: Option<&str>) -> Result<String> {
-        let repo = &self.jobs.repo;
+        if self.request.assignment.role == Role::Judge {
+            return self.render("judge", json!({"complaint": complaint}));
+        }
+        let repo = self.jobs.repo;
         let work = self
             .request
             .work
@@ -58,30 +71,43 @@ impl Attempt<'_> {
         let diff = if patch.truncated { repo.diff_summary(&work.base, &change)? } else { patch.text() };
         let results: Vec<String> = self.request.briefing.checks.iter().map(ToString::to_string).collect();
         let diff = crate::text::abridge(&diff, MAX_DIFF_BYTES);
-        self.render(REVIEW, json!({"base": work.base, "diff": diff, "huge": patch.truncated, "results": results, "complaint": complaint}))
+        self.render("review", json!({"base": work.base, "diff": diff, "huge": patch.truncated, "results": results, "complaint": complaint}))
     }
 
     pub(super) fn steer_prompt(&self, message: &str) -> String {
-        self.jobs.secrets.mask(&crate::text::render(STEER, json!({"message": message})).unwrap_or(message.into()))
+        self.jobs.secrets.mask(&self.render("steer", json!({"message": message})).unwrap_or(message.into()))
     }
 
-    fn render(&self, template: &str, mut values: Value) -> Result<String> {
+    /// A project's own template can include Laneway's as "default".
+    fn render(&self, name: &str, mut values: Value) -> Result<String> {
         let AttemptRequest { task, briefing, .. } = self.request;
-        values["goal"] = json!(self.jobs.goal);
+        values["goal"] = json!(self.jobs.yard.run.goal);
         values["task"] = json!({"id": task.id, "title": task.title, "text": task.action.text(), "scope": task.scope, "read_only": task.is_read_only()});
         values["checks"] = json!(self.check_commands());
-        values["plans"] = json!(task.origin.iter().flat_map(|origin| &origin.mark).collect::<Vec<_>>());
-        values["context"] =
-            json!(task.context.iter().filter_map(|path| self.jobs.context.get_key_value(path)).collect::<Vec<_>>());
+        values["plans"] = json!(
+            task.origin.iter().filter(|_| self.jobs.name.is_none()).flat_map(|origin| &origin.mark).collect::<Vec<_>>()
+        );
+        values["context"] = json!(
+            task.context.iter().filter_map(|path| self.jobs.yard.run.context.get_key_value(path)).collect::<Vec<_>>()
+        );
         values["prerequisites"] = json!(briefing.prerequisites);
         values["setback"] = json!(briefing.setback);
         values["steers"] = json!(self.steers);
         values["answers"] = json!(briefing.answers);
-        values["learnings"] = json!(Memory::of(self.jobs.repo.common_dir()).list()?);
+        values["learnings"] = json!(Memory::of(self.jobs.home.common_dir()).list()?);
         values["note"] = json!(briefing.note);
         values["last_message"] = json!(briefing.last_message);
         values["findings"] = json!(briefing.findings.iter().map(ToString::to_string).collect::<Vec<_>>());
         values["concerns"] = json!(briefing.concerns);
-        Ok(crate::text::render(template, values)?)
+        values["frame"] = json!(briefing.frame);
+        values["attachments"] = json!(self.exhibits.files);
+        values["repos"] = json!(self.exhibits.repos().collect::<Vec<_>>());
+        values["replans"] = json!(self.jobs.settings.replan != Replan::Off);
+        let default = TEMPLATES.iter().find(|(known, _)| *known == name).map_or("", |(_, text)| text);
+        let template = self.jobs.settings.prompts.get(name).map_or(default, String::as_str);
+        let rendered = crate::text::render_with(template, &[("exhibits", EXHIBITS), ("default", default)], values);
+        Ok(rendered.map_err(|error| {
+            Problem::new(ProblemKind::Settings, format!("the prompt `{name}` cannot be filled in: {error}"))
+        })?)
     }
 }

@@ -1,9 +1,8 @@
-//! Asks a reviewer for findings. What they amount to is for the engine to say.
-
-use serde::Deserialize;
+//! Asks a reviewer or a judge for findings. What they amount to is for the engine to say.
 
 use super::Attempt;
 use super::agent::{Logs, Reply, Stage};
+use super::message::closing_json;
 use crate::job::{Outcome, Result, Setback};
 use crate::protocol::Finding;
 
@@ -27,15 +26,8 @@ impl Attempt<'_> {
     }
 }
 
-/// Only an object at the very end counts: one that is quoted along the way is no verdict.
 fn findings(reply: &str) -> Option<Vec<Finding>> {
-    #[derive(Deserialize)]
-    struct Verdict {
-        findings: Vec<Finding>,
-    }
-    let reply = reply.trim_end_matches(|c: char| c.is_whitespace() || c == '`');
-    let verdict = reply.rmatch_indices('{').find_map(|(at, _)| serde_json::from_str::<Verdict>(&reply[at..]).ok())?;
-    Some(verdict.findings)
+    serde_json::from_value(closing_json(reply)?.get_mut("findings")?.take()).ok()
 }
 
 #[cfg(test)]

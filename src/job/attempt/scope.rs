@@ -38,7 +38,7 @@ pub struct Verdict {
     pub protected: Vec<String>,
 }
 
-pub fn judge(jobs: &Jobs, request: &AttemptRequest, work: &Work, changes: &[(String, FileChange)]) -> Result<Verdict> {
+pub fn judge(jobs: Jobs, request: &AttemptRequest, work: &Work, changes: &[(String, FileChange)]) -> Result<Verdict> {
     let task = &request.task;
     let enforcement =
         if task.scope.is_empty() { Enforcement::Off } else { task.enforcement.unwrap_or(jobs.settings.enforcement) };
@@ -93,8 +93,8 @@ pub fn judge(jobs: &Jobs, request: &AttemptRequest, work: &Work, changes: &[(Str
 }
 
 /// What decides whether work is accepted must not be changed by that work in passing.
-fn is_protected(jobs: &Jobs, path: &Path) -> bool {
-    let mut baselines = jobs.settings.checks.values().filter_map(|check| check.baseline.as_ref());
+fn is_protected(jobs: Jobs, path: &Path) -> bool {
+    let mut baselines = jobs.checks().filter_map(|check| check.baseline.as_ref());
     let reviewers = jobs.settings.reviewer.iter().filter_map(|name| jobs.settings.agents.get(name));
     let mut reviewer_files = reviewers.flat_map(|agent| agent.command.iter().chain(&agent.program).chain(&agent.args));
     path == config::FILE

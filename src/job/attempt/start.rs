@@ -33,7 +33,7 @@ impl Attempt<'_> {
 
     /// Nothing, if the prerequisites of a head start do not fit together. A command starts clean.
     pub(super) fn starting_point(&mut self, earlier: Option<&Work>) -> Result<Option<Start>> {
-        let (repo, AttemptRequest { task, assignment, .. }) = (&self.jobs.repo, self.request);
+        let (repo, AttemptRequest { task, assignment, .. }) = (self.jobs.repo, self.request);
         let earlier = earlier.filter(|work| (task.uses_agent() || work.is_by_hand()) && !task.is_read_only());
         if let Some(work) = earlier.filter(|_| assignment.role == Role::Review) {
             return Ok(Some(Start { commit: work.change(repo)?, carried: None }));
@@ -55,7 +55,7 @@ impl Attempt<'_> {
 
     /// The tip, with the work of any prerequisites that have yet to land.
     fn base(&self) -> Result<Option<CommitId>> {
-        let (repo, AttemptRequest { assignment, ahead, .. }) = (&self.jobs.repo, self.request);
+        let (repo, AttemptRequest { assignment, ahead, .. }) = (self.jobs.repo, self.request);
         if ahead.is_empty() {
             return Ok(Some(assignment.base.clone()));
         }

@@ -26,13 +26,13 @@ use lane::Lane;
 const SETUP: &str = "worktree set-up";
 
 struct Checker<'a> {
-    jobs: &'a Jobs,
+    jobs: Jobs<'a>,
     request: &'a CheckRequest,
     cancel: &'a Cancel,
     line: &'a Line,
 }
 
-impl Jobs {
+impl Jobs<'_> {
     pub fn check(&self, request: &CheckRequest, cancel: &Cancel, line: &Line) -> Result<Vec<CheckResult>, Halt> {
         Ok(self.run_checks(request, cancel, line)?)
     }
@@ -40,9 +40,9 @@ impl Jobs {
     pub(super) fn run_checks(&self, request: &CheckRequest, cancel: &Cancel, line: &Line) -> Result<Vec<CheckResult>> {
         let commit = match &request.revision {
             Revision::Commit(commit) => commit.clone(),
-            Revision::Work(work) => work.change(&self.repo)?,
+            Revision::Work(work) => work.change(self.repo)?,
         };
-        Checker { jobs: self, request, cancel, line }.run(&commit)
+        Checker { jobs: *self, request, cancel, line }.run(&commit)
     }
 }
 
@@ -97,7 +97,7 @@ impl Checker<'_> {
 
     /// The file that exists once this check has passed cleanly on this commit's tree.
     fn pass_marker(&self, check: &PlannedCheck, commit: &str) -> Result<PathBuf> {
-        let definition = format!("{:?} {:?}", check.definition, self.jobs.settings.worktree);
+        let definition = format!("{:?} {:?}", check.definition, self.jobs.worktree());
         Ok(self
             .jobs
             .folder()
@@ -120,11 +120,11 @@ impl Checker<'_> {
             label.clone()
         });
         let mut lanes =
-            checks.iter().map(|check| Lane::new(check, &self.jobs.repo, commit)).collect::<Result<Vec<_>>>()?;
+            checks.iter().map(|check| Lane::new(check, self.jobs.repo, commit)).collect::<Result<Vec<_>>>()?;
         let log = logs.join("set-up.log");
         match self.jobs.prepare(lease, self.worktree_use(), commit, &log, self.cancel) {
             Err(JobError::Worktree(WorktreeError::Setup(excerpt))) => {
-                let command = self.jobs.settings.worktree.setup.clone().unwrap_or("git checkout".into());
+                let command = self.jobs.worktree().setup.clone().unwrap_or("git checkout".into());
                 let failure = Failure {
                     command,
                     cause: "failed".into(),

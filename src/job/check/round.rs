@@ -28,7 +28,7 @@ pub enum Company {
 }
 
 pub struct Round<'a> {
-    pub jobs: &'a Jobs,
+    pub jobs: Jobs<'a>,
     pub lease: &'a Lease,
     pub commit: &'a str,
     pub logs: PathBuf,
@@ -83,7 +83,7 @@ impl Round<'_> {
     }
 
     fn run_once(&self, lane: &mut Lane, company: Company) -> Result<()> {
-        let (turns, definition) = (&self.jobs.turns, &lane.check.definition);
+        let (turns, definition) = (&self.jobs.yard.turns, &lane.check.definition);
         let group = definition
             .group
             .clone()
@@ -122,7 +122,7 @@ impl Round<'_> {
             "--",
         ]);
         let modified = paths(&diff.run()?);
-        let evidence = reports.filter(|_| !exit.succeeded()).map(|reports| reports.after_run(&self.jobs.secrets));
+        let evidence = reports.filter(|_| !exit.succeeded()).map(|reports| reports.after_run(self.jobs.secrets));
         lane.record(Run { exit, modified, evidence, output: log.tail(), log: log.path() });
         Ok(())
     }

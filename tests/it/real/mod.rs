@@ -2,6 +2,7 @@
 
 mod agents;
 mod claude;
+mod forges;
 mod git;
 mod model;
 mod plugins;

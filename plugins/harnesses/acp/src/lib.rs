@@ -84,7 +84,8 @@ impl Acp {
                 )));
             }
             "initialize" => {
-                let mut params = json!({"cwd": request.worktree, "mcpServers": []});
+                let servers: Value = request.mcp_servers.iter().map(mcp_server).collect();
+                let mut params = json!({"cwd": request.worktree, "mcpServers": servers});
                 match request.session_id() {
                     None => self.next_calls.push_back(("session/new", params)),
                     Some(_) if result["agentCapabilities"]["loadSession"] != true => {
@@ -215,6 +216,11 @@ impl Acp {
             json!({"jsonrpc": "2.0", "id": self.calls_made, "method": method, "params": params})
         ))
     }
+}
+
+fn mcp_server(server: &McpServer) -> Value {
+    let env: Value = server.environment.iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
+    json!({"name": server.name, "command": server.program, "args": server.arguments, "env": env})
 }
 
 laneway_sdk::export_harness!(Acp);

@@ -38,6 +38,9 @@ impl Harness for Claude {
         let launch = (Launch::new(HEADLESS).option("--model", request.model.as_ref()))
             .option("--effort", request.effort.as_ref())
             .option("--resume", request.session_id())
+            .options("--add-dir", &request.readable)
+            .option("--mcp-config", request.mcp_config())
+            .options("--allowedTools", request.mcp_servers.iter().map(|server| format!("mcp__{}", server.name)))
             .option("--max-budget-usd", budget.map(|usd| usd.to_string()));
         let (launch, prompt) = match request.access {
             Access::ReadOnly => (
@@ -46,12 +49,9 @@ impl Harness for Claude {
             ),
             Access::ReadWrite => {
                 let commands = Commands::for_worker(&request);
-                let allow =
-                    |launch: Launch, command| launch.option("--allowedTools", Some(format!("Bash({command} *)")));
-                (
-                    commands.0.iter().fold(launch, allow).option("--permission-mode", Some("acceptEdits")),
-                    commands.add_to(&request.prompt),
-                )
+                let launch =
+                    launch.options("--allowedTools", commands.0.iter().map(|command| format!("Bash({command} *)")));
+                (launch.option("--permission-mode", Some("acceptEdits")), commands.add_to(&request.prompt))
             }
         };
         let defaults = vec![("CLAUDE_CODE_MAX_RETRIES".into(), MAX_RETRIES.into())];

@@ -2,7 +2,7 @@
 
 use laneway_sdk::harness::*;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// Without the last flag it waits for the network for ever.
 const HEADLESS: &str = "exec --json -c approval_policy=never --disable unbounded_connection_retries";
@@ -51,9 +51,12 @@ impl Harness for Codex {
     fn start(&mut self, request: Request) -> Result<Launch, String> {
         self.earlier = request.session_usage();
         // A resumed thread inherits none of these.
-        let launch = (Launch::new(HEADLESS).option("-m", request.model.as_ref()))
-            .option("-c", request.effort.as_ref().map(|effort| format!("model_reasoning_effort={effort}")))
-            .option("-s", Some(if request.access == Access::ReadOnly { "read-only" } else { "workspace-write" }));
+        let launch = (Launch::new(HEADLESS)
+            .options("--image", request.images.iter().filter(|_| request.session.is_none())))
+        .options("-c", request.mcp_servers.iter().map(mcp_setting))
+        .option("-m", request.model.as_ref())
+        .option("-c", request.effort.as_ref().map(|effort| format!("model_reasoning_effort={effort}")))
+        .option("-s", Some(if request.access == Access::ReadOnly { "read-only" } else { "workspace-write" }));
         let resume = request.session_id().into_iter().flat_map(|id| ["resume", id]);
         Ok(Launch {
             last_arguments: resume.chain(["-"]).map(String::from).collect(),
@@ -128,6 +131,16 @@ fn reset_in(message: &str, clock: Clock) -> Option<i64> {
     Some((second_of_day - clock.now - i64::from(clock.utc_offset)).rem_euclid(DAY))
         .filter(|wait| *wait < DAY - 1800)
         .map(|wait| clock.now + wait)
+}
+
+/// JSON's strings and arrays are TOML's too. Left to ask for approval, it refuses every call.
+fn mcp_setting(McpServer { name, program, arguments, environment }: &McpServer) -> String {
+    let variables: Vec<String> =
+        environment.iter().map(|(name, value)| format!("{}={}", json!(name), json!(value))).collect();
+    let (command, args, env) = (json!(program), json!(arguments), variables.join(","));
+    format!(
+        r#"mcp_servers.{name}={{command={command},args={args},env={{{env}}},required=true,default_tools_approval_mode="approve"}}"#
+    )
 }
 
 laneway_sdk::export_harness!(Codex);

@@ -13,7 +13,11 @@ pub struct Command {
 
 impl Harness for Command {
     fn start(&mut self, request: Request) -> Result<Launch, String> {
-        let chosen = [("LANEWAY_MODEL", request.model), ("LANEWAY_EFFORT", request.effort)];
+        let chosen = [
+            ("LANEWAY_MCP", request.mcp_config()),
+            ("LANEWAY_MODEL", request.model),
+            ("LANEWAY_EFFORT", request.effort),
+        ];
         let environment = chosen.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect();
         Ok(Launch { environment, ..Launch::new("").prompt(request.prompt) })
     }

@@ -62,6 +62,7 @@ impl Harness for Gemini {
         };
         let launch = (Launch::new(HEADLESS).option("-m", request.model.as_ref()))
             .option("--resume", request.session_id())
+            .options("--include-directories", &request.readable)
             .option("--approval-mode", Some(mode))
             .option("--policy", Some(format!("{}/{POLICY}", request.scratch)));
         let mut launch = Launch { files: vec![(POLICY.into(), deny(&PLAN_TOOLS) + &rules)], ..launch.prompt(prompt) };

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 /// Its retries show only in its log. A title spares a call to the model.
 const HEADLESS: &str = "run --format json --print-logs --log-level ERROR --title Laneway";
+const CONFIG: &str = "opencode.json";
 const LOGIN: &str = "log in with `opencode auth login`";
 /// It has no setting that bounds its retries, and asks again for a cut stream with no pause and no end.
 const MAX_FAILED_REQUESTS: u32 = 4;
@@ -43,17 +44,31 @@ impl Harness for OpenCode {
         // The last rule that matches wins, so order matters. Anything left on "ask" would end the run.
         let allowed = commands.0.iter().flat_map(|command| [command.clone(), format!("{command} *")]);
         let bash: String = allowed.map(|pattern| format!(r#",{}:"allow""#, json!(pattern))).collect();
+        let outside: String =
+            request.readable.iter().map(|folder| format!(r#",{}:"allow""#, json!(format!("{folder}/*")))).collect();
         let permission = format!(
             r#"{{"edit":"{edit}","bash":{{"*":"deny"{bash}}},"read":{{"*":"allow","*.env":"deny","*.env.*":"deny","*.env.example":"allow"}},
-            "external_directory":"deny","webfetch":"deny","doom_loop":"deny"}}"#
+            "external_directory":{{"*":"deny"{outside}}},"webfetch":"deny","doom_loop":"deny"}}"#
         );
         // It trusts `$PWD` over its real working directory.
         let launch = (Launch::new(HEADLESS).option("--dir", Some(&request.worktree)))
             .option("-m", request.model.as_ref())
             .option("--variant", request.effort.as_ref())
             .option("--session", request.session_id());
+        let (mut environment, mut files) = (vec![("OPENCODE_PERMISSION".into(), permission)], Vec::new());
+        if !request.mcp_servers.is_empty() {
+            let local = |server: &McpServer| {
+                let command: Vec<&String> = [&server.program].into_iter().chain(&server.arguments).collect();
+                (server.name.clone(), json!({"type": "local", "command": command, "environment": server.variables()}))
+            };
+            files.push((
+                CONFIG.into(),
+                json!({"mcp": request.mcp_servers.iter().map(local).collect::<Value>()}).to_string(),
+            ));
+            environment.push(("OPENCODE_CONFIG".into(), format!("{}/{CONFIG}", request.scratch)));
+        }
         let prompt = if commands.0.is_empty() { request.prompt } else { commands.add_to(&request.prompt) };
-        Ok(Launch { environment: vec![("OPENCODE_PERMISSION".into(), permission)], ..launch.prompt(prompt) })
+        Ok(Launch { environment, files, ..launch.prompt(prompt) })
     }
 
     fn receive(&mut self, channel: Channel, lines: &str) -> Vec<Event> {

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 /// `--no-approve` ignores the repository's own pi settings and extensions.
 const HEADLESS: &str = "--mode rpc --no-approve";
+const EXTENSION: &str = "mcp.mjs";
 const LOGIN: &str = "log in with `/login` in pi, or set your provider's API key";
 
 #[derive(Deserialize)]
@@ -41,12 +42,16 @@ pub struct Pi {
 
 impl Harness for Pi {
     fn start(&mut self, request: Request) -> Result<Launch, String> {
+        let servers = request.mcp_servers.iter().map(|server| format!(",mcp__{}__*", server.name));
+        let readers = format!("read,grep,find,ls{}", servers.collect::<String>());
+        let files = Vec::from_iter(mcp_extension(&request.mcp_servers).map(|script| (EXTENSION.into(), script)));
         let launch = (Launch::new(HEADLESS).option("--model", request.model.as_ref()))
             .option("--thinking", request.effort.as_ref())
             .option("--session", request.session_id())
-            .option("--tools", (request.access == Access::ReadOnly).then_some("read,grep,find,ls"));
+            .option("--tools", (request.access == Access::ReadOnly).then_some(readers))
+            .option("-e", files.first().map(|_| format!("{}/{EXTENSION}", request.scratch)));
         let commands = [json!({"type": "get_state"}), json!({"type": "prompt", "message": request.prompt})];
-        Ok(Launch { events: commands.map(|command| Event::Send(format!("{command}\n"))).into(), ..launch })
+        Ok(Launch { files, events: commands.map(|command| Event::Send(format!("{command}\n"))).into(), ..launch })
     }
 
     fn receive(&mut self, channel: Channel, lines: &str) -> Vec<Event> {
@@ -127,6 +132,15 @@ fn trouble(message: String) -> Trouble {
     let body: Option<Value> = message.find('{').and_then(|at| serde_json::from_str(&message[at..]).ok());
     let resets_at = body.and_then(|body| body["resets_at"].as_i64());
     Trouble { status: message.get(..3).and_then(|digits| digits.parse().ok()), message, resets_at }
+}
+
+/// It has no option for servers. Only with direct exposure is the model told of their tools.
+fn mcp_extension(servers: &[McpServer]) -> Option<String> {
+    let register = |server: &McpServer| {
+        format!("pi.registerMcpServer({}, {{...{}, exposure: \"direct\"}});", json!(server.name), server.to_json())
+    };
+    (!servers.is_empty())
+        .then(|| format!("export default (pi) => {{ {} }};", servers.iter().map(register).collect::<String>()))
 }
 
 laneway_sdk::export_harness!(Pi);

@@ -20,9 +20,10 @@ pub mod bindings {
 
 use bindings::exports::laneway::plugin::harness::Guest;
 pub use bindings::exports::laneway::plugin::harness::{
-    Access, Channel, Clock, Event, Exit, Launch, Outage, OutageKind, Outcome, Reach, Request, Session, Usage,
+    Access, Channel, Clock, Event, Exit, Launch, McpServer, Outage, OutageKind, Outcome, Reach, Request, Session, Usage,
 };
 pub use commands::Commands;
+use serde_json::{Value, json};
 pub use trouble::Trouble;
 
 /// One run of an agent program, from its command line to its outcome.
@@ -98,13 +99,35 @@ impl Launch {
         self
     }
 
+    /// Adds `name value` for each value.
+    pub fn options(self, name: &str, values: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        values.into_iter().fold(self, |launch, value| launch.option(name, Some(value)))
+    }
+
     /// The prompt on stdin, then EOF.
     pub fn prompt(self, prompt: String) -> Self {
         Self { events: vec![Event::Send(prompt), Event::CloseInput], ..self }
     }
 }
 
+impl McpServer {
+    pub fn variables(&self) -> Value {
+        self.environment.iter().cloned().collect()
+    }
+
+    /// In the form that most programs' settings share.
+    pub fn to_json(&self) -> Value {
+        json!({"command": self.program, "args": self.arguments, "env": self.variables()})
+    }
+}
+
 impl Request {
+    /// The text of an `.mcp.json`, if there are any servers.
+    pub fn mcp_config(&self) -> Option<String> {
+        let servers: Value = self.mcp_servers.iter().map(|server| (&server.name, server.to_json())).collect();
+        (!self.mcp_servers.is_empty()).then(|| json!({"mcpServers": servers}).to_string())
+    }
+
     pub fn session_id(&self) -> Option<&str> {
         self.session.as_ref().map(|session| &*session.id)
     }

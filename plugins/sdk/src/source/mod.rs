@@ -72,6 +72,8 @@ impl Task {
             changes: Changes::Required,
             state: State::Open,
             context: Vec::new(),
+            attachments: Vec::new(),
+            approval: false,
             path: path.into(),
             line,
             mark: Some(path.into()),
@@ -94,7 +96,8 @@ impl Task {
 impl Plan {
     /// Gives `fill` an empty plan. An error that it returns is added to what it has found so far.
     pub fn build(fill: impl FnOnce(&mut Plan) -> Result<(), Diagnostic>) -> Self {
-        let mut plan = Self { goal: None, tasks: Vec::new(), checks: Vec::new(), diagnostics: Vec::new() };
+        let (tasks, checks, repos, diagnostics) = Default::default();
+        let mut plan = Self { goal: None, tasks, checks, repos, workflow: false, diagnostics };
         let error = fill(&mut plan).err();
         plan.diagnostics.extend(error);
         plan

@@ -33,6 +33,7 @@ impl Source for PiCrew {
 
     fn read(Request { path, goal, .. }: Request) -> Plan {
         Plan::build(|plan| {
+            plan.workflow = true;
             let text = read(&path)?;
             let (lines, root) = (lines(&text), parent(parent(&path)));
             let name = fields(&text).remove("name").unwrap_or(file_name(&path).trim_end_matches(".workflow.md").into());

@@ -1,18 +1,19 @@
 //! taskplane: a folder for each task, with a `PROMPT.md`, and a `.DONE` once it is finished.
 
 mod prompt_md;
+mod workspace;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use laneway_sdk::source::files::EntryKind;
 use laneway_sdk::source::*;
 use serde_json::Value;
+use workspace::{Hints, Workspace};
 
 const PROMPT: &str = "PROMPT.md";
 const DONE: &str = ".DONE";
 const CONFIGS: [&str; 4] =
     [".pi/taskplane-config.json", "taskplane-config.json", ".pi/task-runner.yaml", "task-runner.yaml"];
-const WORKSPACE: &str = ".pi/taskplane-workspace.yaml";
 
 pub struct Taskplane;
 
@@ -20,6 +21,8 @@ pub struct Taskplane;
 struct Folder {
     path: String,
     area: String,
+    /// The area's own file for agents to read.
+    area_context: Vec<String>,
     selected: bool,
 }
 
@@ -36,24 +39,23 @@ impl Source for Taskplane {
             let commands = config["testing"]["commands"].as_object().into_iter().flatten();
             plan.checks =
                 commands.filter_map(|(name, command)| Some((name.clone(), command.as_str()?.into()))).collect();
-            let (in_workspace, mut elsewhere) = (read_optional(WORKSPACE).is_some(), Vec::new());
-            for folder in folders(&path, &config) {
+            let (workspace, areas, mut elsewhere) = (Workspace::find(&path)?, areas(&config), Vec::new());
+            plan.repos = workspace.iter().flat_map(Workspace::repos).collect();
+            for folder in folders(&path, &areas, workspace.as_ref()) {
                 let known = plan.diagnostics.len();
-                let task = read_task(&folder, &mut plan.diagnostics);
-                if !folder.selected || task.state == State::Done {
+                let (task, mut hints) = read_task(&folder, &mut plan.diagnostics);
+                let is_quiet = !folder.selected || task.state == State::Done;
+                hints.area_repo = areas.get(&folder.area).cloned().flatten();
+                let tasks = match workspace.as_ref().filter(|_| folder.selected) {
+                    Some(workspace) => workspace.route(task, hints, &mut plan.diagnostics),
+                    None => vec![Task { repo: None, ..task }],
+                };
+                if is_quiet {
                     plan.diagnostics.truncate(known);
                 }
-                if let Some(repo) = task.repo.as_ref().filter(|_| in_workspace && folder.selected) {
-                    plan.diagnostics.push(
-                        task.flaw(
-                            "other-repository",
-                            &format!("is for the repository `{repo}`, and a run works in one"),
-                        ),
-                    );
-                }
-                if folder.selected { plan.tasks.push(task) } else { elsewhere.push(task) }
+                if folder.selected { &mut plan.tasks } else { &mut elsewhere }.extend(tasks);
             }
-            for area in areas(&config).iter().filter(|area| files::entries(area).is_err()) {
+            for area in areas.keys().filter(|area| files::entries(area).is_err()) {
                 plan.diagnostics.push(Diagnostic::warning(
                     "missing-area",
                     format!("the task area {area} cannot be read"),
@@ -67,18 +69,20 @@ impl Source for Taskplane {
     }
 
     fn mark_done(Request { path, .. }: Request, task: String) -> Result<Edit, String> {
-        let mut folders = folders(&path, &config(&path).map_err(|error| error.message)?);
+        let found =
+            config(&path).and_then(|config| Ok(folders(&path, &areas(&config), Workspace::find(&path)?.as_ref())));
+        let mut folders = found.map_err(|error| error.message)?;
         folders.sort_by_key(|folder| !file_name(&folder.path).starts_with(&format!("{task}-")));
         let folder = folders
             .iter()
-            .find(|folder| read_task(folder, &mut Vec::new()).id == task)
+            .find(|folder| read_task(folder, &mut Vec::new()).0.id == task)
             .ok_or(format!("there is no task `{task}`"))?;
         Ok(Edit { path: join(&folder.path, DONE), text: format!("Task: {task}\n") })
     }
 }
 
 fn is_config(path: &str) -> bool {
-    CONFIGS.contains(&file_name(path))
+    CONFIGS.contains(&file_name(path)) || path.ends_with(workspace::FILE)
 }
 
 fn task_folder(path: &str) -> &str {
@@ -87,23 +91,23 @@ fn task_folder(path: &str) -> &str {
 
 /// The task runner's settings.
 fn config(source: &str) -> Result<Value, Diagnostic> {
-    let candidates = if is_config(source) { &[source][..] } else { &CONFIGS };
+    let candidates = if CONFIGS.contains(&file_name(source)) { &[source][..] } else { &CONFIGS };
     let Some((path, text)) = candidates.iter().find_map(|path| Some((*path, read_optional(path)?))) else {
         return Ok(Value::Null);
     };
-    let invalid = |cause: String, line: Option<usize>| {
-        Diagnostic::error("invalid-config", cause, path, line.map(|line| line as u32))
-    };
-    if path.ends_with(".json") {
-        Ok(serde_json::from_str::<Value>(&text)
-            .map_err(|error| invalid(error.to_string(), Some(error.line())))?
-            .get("taskRunner")
-            .cloned()
-            .unwrap_or_default())
-    } else {
-        serde_yaml_ng::from_str(&text)
-            .map_err(|error| invalid(error.to_string(), error.location().map(|place| place.line())))
+    if !path.ends_with(".json") {
+        return from_yaml(&text, path);
     }
+    let invalid = |error: serde_json::Error| {
+        Diagnostic::error("invalid-config", error.to_string(), path, Some(error.line() as u32))
+    };
+    Ok(serde_json::from_str::<Value>(&text).map_err(invalid)?.get("taskRunner").cloned().unwrap_or_default())
+}
+
+fn from_yaml<T: serde::de::DeserializeOwned>(text: &str, path: &str) -> Result<T, Diagnostic> {
+    serde_yaml_ng::from_str(text).map_err(|error| {
+        Diagnostic::error("invalid-config", error.to_string(), path, error.location().map(|place| place.line() as u32))
+    })
 }
 
 /// Each task folder of an area, and whether it is in the archive.
@@ -121,27 +125,36 @@ fn folders_of(area: &str) -> Vec<(String, bool)> {
         .collect()
 }
 
-fn areas(config: &Value) -> Vec<String> {
+/// By path, each with its repository.
+type Areas = BTreeMap<String, Option<String>>;
+
+fn areas(config: &Value) -> Areas {
     let stated = config["taskAreas"].as_object().or(config["task_areas"].as_object()).into_iter().flatten();
-    stated
-        .filter_map(|(_, area)| Some(area["path"].as_str()?.trim_start_matches("./").trim_end_matches('/').into()))
-        .collect()
+    let entry = |(_, area): (_, &Value)| {
+        let path = area["path"].as_str()?.trim_start_matches("./").trim_end_matches('/');
+        Some((path.into(), area["repoId"].as_str().or(area["repo_id"].as_str()).map(String::from)))
+    };
+    stated.filter_map(entry).collect()
 }
 
-fn folders(source: &str, config: &Value) -> Vec<Folder> {
-    let (mut areas, named) = (areas(config), task_folder(source));
-    let own_area = match () {
-        _ if is_config(source) => areas.is_empty().then_some("taskplane-tasks"),
-        _ if context(named, &[PROMPT]).is_empty() => Some(named),
-        _ => Some(parent(named)),
-    };
-    areas.extend(own_area.map(String::from));
-    areas.sort();
-    areas.dedup();
+fn folders(source: &str, stated: &Areas, workspace: Option<&Workspace>) -> Vec<Folder> {
+    let (mut areas, named) = (BTreeSet::from_iter(stated.keys().cloned()), task_folder(source));
+    if !is_config(source) {
+        areas.insert(if context(named, &[PROMPT]).is_empty() { named } else { parent(named) }.into());
+    } else if areas.is_empty() {
+        let root = workspace.map_or("taskplane-tasks".into(), Workspace::tasks_root);
+        // A workspace's areas lie in its root for tasks, though the file that lists them may be out of reach.
+        let inner = names_in(&root, EntryKind::Folder).into_iter().filter(|name| {
+            workspace.is_some() && prompt_md::leading_id(name).is_none() && !name.eq_ignore_ascii_case("archive")
+        });
+        areas.extend(inner.map(|name| join(&root, &name)).chain([root.clone()]));
+    }
     let in_area = |area: &String| {
+        let area_context = context(area, &["CONTEXT.md"]);
         let folder = |(path, _): (String, bool)| Folder {
             selected: is_config(source) || *area == named || path == named,
             area: area.clone(),
+            area_context: area_context.clone(),
             path,
         };
         folders_of(area).into_iter().map(folder).collect::<Vec<_>>()
@@ -149,8 +162,10 @@ fn folders(source: &str, config: &Value) -> Vec<Folder> {
     areas.iter().flat_map(in_area).collect()
 }
 
-fn read_task(folder: &Folder, diagnostics: &mut Vec<Diagnostic>) -> Task {
-    let path = context(&folder.path, &[PROMPT]).pop().unwrap_or(join(&folder.path, PROMPT));
+fn read_task(folder: &Folder, diagnostics: &mut Vec<Diagnostic>) -> (Task, Hints) {
+    let names = names_in(&folder.path, EntryKind::File);
+    let file = |wanted: &str| Some(join(&folder.path, names.iter().rfind(|name| name.eq_ignore_ascii_case(wanted))?));
+    let path = file(PROMPT).unwrap_or(join(&folder.path, PROMPT));
     let (read, name) = (read(&path).map_err(|problem| problem.message), file_name(&folder.path));
     let text = read.as_deref().unwrap_or_default().trim_start_matches('\u{feff}');
     let lines = laneway_markdown::lines(text);
@@ -166,14 +181,14 @@ fn read_task(folder: &Folder, diagnostics: &mut Vec<Diagnostic>) -> Task {
         enforcement: Some(Enforcement::Warn),
         size: prompt_md::size(&lines),
         repo: prompt_md::repo(&lines),
-        state: if !context(&folder.path, &[DONE]).is_empty() {
+        state: if file(DONE).is_some() {
             State::Done
         } else if is_archived {
             State::Optional
         } else {
             State::Open
         },
-        context: [context(&folder.path, &["STATUS.md"]), context(&folder.area, &["CONTEXT.md"])].concat(),
+        context: file("STATUS.md").into_iter().chain(folder.area_context.clone()).collect(),
         mark: Some(join(&folder.path, DONE)),
         ..Task::new(&id, title, text.into(), &path, Some(1))
     };
@@ -207,7 +222,7 @@ fn read_task(folder: &Folder, diagnostics: &mut Vec<Diagnostic>) -> Task {
             ),
         );
     }
-    task
+    (task, Hints { area_repo: None, dag: prompt_md::segment_dag(&lines), marked: prompt_md::segments(&lines) })
 }
 
 /// Matches ids in any case, and adds the prerequisites that lie outside the source.

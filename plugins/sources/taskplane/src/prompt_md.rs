@@ -1,6 +1,6 @@
 //! Reads one `PROMPT.md` for what its author meant.
 
-use laneway_markdown::{Kind, Line, item, section};
+use laneway_markdown::{Kind, Line, item, section, section_until};
 use laneway_sdk::source::Size;
 
 /// The id at the start of a text, such as `AB-12`, `E2E-9` or `AB-9b`.
@@ -59,10 +59,31 @@ pub fn repo(lines: &[Line]) -> Option<String> {
     Some(stated.split_whitespace().next()?.trim_matches('`').to_lowercase())
 }
 
+/// The repositories that it lists, and the edges between them.
+pub fn segment_dag(lines: &[Line]) -> (Vec<String>, Vec<(String, String)>) {
+    let name = |text: &str| text.trim_matches([' ', '`', '*']).to_lowercase();
+    let (mut repos, mut edges) = (Vec::new(), Vec::new());
+    for entry in section(lines, "Segment DAG").iter().filter_map(|line| item(line.text)) {
+        match entry.split_once("->") {
+            Some((from, to)) => edges.push((name(from), name(to))),
+            None => repos.extend(Some(name(entry)).filter(|repo| !repos.contains(repo))),
+        }
+    }
+    (repos, edges)
+}
+
+pub fn segments(lines: &[Line]) -> Vec<String> {
+    let headings = lines.iter().filter(|line| line.kind == Kind::Heading(4));
+    headings.filter_map(|line| Some(after_label(line.title(), "segment")?.trim_matches('`').to_lowercase())).collect()
+}
+
 /// The prerequisites, and the lines that mention an id without making it one.
 pub fn dependencies(lines: &[Line]) -> (Vec<String>, Vec<u32>) {
     let (mut needs, mut unclear) = (Vec::<String>::new(), Vec::new());
-    let body = section(lines, "Dependencies");
+    // What a task blocks is no part of what it needs.
+    let is_reverse =
+        |line: &Line| matches!(line.kind, Kind::Heading(_)) && line.title().to_lowercase().starts_with("blocks");
+    let body = section_until(lines, "Dependencies", is_reverse);
     let entries = body
         .iter()
         .filter(|line| !line.text.trim_start().starts_with('>'))

@@ -9,6 +9,8 @@ use toml::Spanned;
 pub struct File {
     pub goal: Option<String>,
     #[serde(default)]
+    pub attach: Vec<String>,
+    #[serde(default)]
     pub task: Vec<Entry>,
 }
 
@@ -28,6 +30,11 @@ pub struct Entry {
     checks: Vec<String>,
     size: Option<Size>,
     agent: Option<String>,
+    repo: Option<String>,
+    #[serde(default)]
+    attach: Vec<String>,
+    #[serde(default)]
+    approval: bool,
     #[serde(default)]
     read_only: bool,
     #[serde(default)]
@@ -81,6 +88,9 @@ impl Entry {
                 Some(Size::L) => api::Size::Large,
             },
             agent: self.agent,
+            repo: self.repo,
+            attachments: self.attach,
+            approval: self.approval,
             changes: if self.read_only { api::Changes::Forbidden } else { api::Changes::Required },
             state: if self.done { api::State::Done } else { api::State::Open },
             ..api::Task::new(&id, &self.title.unwrap_or_default(), String::new(), path, Some(line))

@@ -2,8 +2,9 @@
 
 mod format;
 mod mark;
+mod workflow;
 
-use laneway_sdk::source::{Diagnostic, Edit, Lines, Plan, Request, Source, files, read};
+use laneway_sdk::source::{Diagnostic, Edit, Lines, Plan, Request, Source, Task, files, read};
 
 pub struct TasksToml;
 
@@ -14,8 +15,10 @@ impl Source for TasksToml {
         })
     }
 
-    fn read(Request { path, .. }: Request) -> Plan {
-        Plan::build(|plan| parse(plan, &path, &read(&path)?))
+    fn read(Request { path, goal, .. }: Request) -> Plan {
+        let mut plan = Plan::build(|plan| parse(plan, &path, &read(&path)?));
+        workflow::fill_in(&mut plan, goal.as_deref());
+        plan
     }
 
     fn mark_done(Request { path, .. }: Request, task: String) -> Result<Edit, String> {
@@ -36,7 +39,7 @@ fn parse(plan: &mut Plan, path: &str, text: &str) -> Result<(), Diagnostic> {
     for entry in file.task {
         let line = lines.at(entry.id.span().start);
         match entry.into_task(path, line) {
-            Ok(task) => plan.tasks.push(task),
+            Ok(task) => plan.tasks.push(Task { attachments: [&file.attach[..], &task.attachments].concat(), ..task }),
             Err(diagnostic) => plan.diagnostics.push(diagnostic),
         }
     }

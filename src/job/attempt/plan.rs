@@ -1,0 +1,39 @@
+//! Asks a planner for a draft, and says what is wrong with one that will not do.
+
+use super::Attempt;
+use super::agent::{Logs, Reply, Stage};
+use super::message::closing_json;
+use crate::job::{Outcome, Result, Setback};
+use crate::plan::{Draft, Duty};
+use crate::text::abridge;
+
+const MAX_PROBLEMS: usize = 30;
+/// Enough for the planner to mend its draft rather than write it again.
+const MAX_QUOTED_BYTES: usize = 96 << 10;
+
+impl Attempt<'_> {
+    pub(super) fn plan(&mut self, stage: &Stage, logs: &mut Logs) -> Result<Outcome> {
+        let reply = match self.ask(stage, Self::plan_prompt, self.session_in(stage), logs)? {
+            Reply::Message(reply) => reply,
+            Reply::None(outcome) => return Ok(outcome),
+        };
+        let mut problems = match read(&reply) {
+            Err(cause) => vec![cause],
+            Ok(draft) if draft.tasks.is_empty() && self.request.task.duty == Duty::Draft => {
+                vec!["it has no tasks".into()]
+            }
+            Ok(draft) => match draft.problems(&self.request.briefing.frame.clone().unwrap_or_default()) {
+                problems if problems.is_empty() => return Ok(Outcome::Drafted { draft }),
+                problems => problems,
+            },
+        };
+        problems.truncate(MAX_PROBLEMS);
+        self.progress.result.message = abridge(&reply, MAX_QUOTED_BYTES).into();
+        Ok(Outcome::Rejected { setback: Setback::Draft { problems } })
+    }
+}
+
+fn read(reply: &str) -> Result<Draft, String> {
+    let json = closing_json(reply).ok_or("the reply does not end with a well-formed JSON object")?;
+    serde_path_to_error::deserialize(json).map_err(|error| error.to_string())
+}

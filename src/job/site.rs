@@ -1,0 +1,144 @@
+//! What the jobs of one run share, and what differs between its repositories.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use serde::{Deserialize, Serialize};
+
+use super::check::Turns;
+use crate::config::Settings;
+use crate::git::{Committer, GitError, Repo};
+use crate::plan::Source;
+use crate::plugin::Plugins;
+use crate::protocol::{CommitId, Problem, ProblemKind};
+use crate::secrets::Secrets;
+use crate::worktree::{Furnishing, Pool};
+
+/// A repository other than the plan's, as a run found it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Site {
+    /// Relative to the root of the plan's repository.
+    pub path: PathBuf,
+    pub base: CommitId,
+    pub base_branch: Option<String>,
+}
+
+/// What the jobs need to know of their run.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RunInfo {
+    pub id: String,
+    pub goal: Option<String>,
+    pub base: CommitId,
+    pub repos: BTreeMap<String, Site>,
+    /// Each file that holds tasks of the run, or their marks.
+    pub plan_files: BTreeMap<String, Source>,
+    pub context: Arc<BTreeMap<String, String>>,
+    pub settings: Arc<Settings>,
+}
+
+/// The means to carry out a run's jobs in all of its repositories.
+pub struct Yard {
+    pub run: RunInfo,
+    pub(super) secrets: Arc<Secrets>,
+    pub(super) plugins: Plugins,
+    pub(super) turns: Arc<Turns>,
+    places: BTreeMap<Option<String>, Place>,
+}
+
+struct Place {
+    repo: Repo,
+    furnishing: Furnishing,
+    pool: Pool,
+    base: CommitId,
+    committer: OnceLock<Committer>,
+}
+
+/// The jobs of one repository.
+#[derive(Clone, Copy)]
+pub struct Jobs<'a> {
+    pub yard: &'a Yard,
+    /// None for the plan's own repository.
+    pub(super) name: Option<&'a String>,
+    /// Where the plan, the logs and the learnings are.
+    pub(super) home: &'a Repo,
+    pub repo: &'a Repo,
+    pub(super) run: &'a str,
+    pub(super) settings: &'a Settings,
+    pub(super) secrets: &'a Arc<Secrets>,
+    pub(super) furnishing: &'a Furnishing,
+    pub(super) pool: &'a Pool,
+    place: &'a Place,
+}
+
+impl Yard {
+    pub fn new(home: &Repo, plugins: &Plugins, run: RunInfo) -> Result<Self, Problem> {
+        let place = |name: Option<&String>, repo: Repo, base: &CommitId| {
+            let (furnishing, pool) = (Furnishing::new(&repo, run.settings.of_repo(name).1)?, Pool::open(&repo)?);
+            Ok((name.cloned(), Place { repo, furnishing, pool, base: base.clone(), committer: OnceLock::new() }))
+        };
+        let others = run
+            .repos
+            .iter()
+            .map(|(name, site)| place(Some(name), Repo::at(&home.root().join(&site.path))?, &site.base));
+        let places: BTreeMap<_, _> =
+            others.chain([place(None, home.clone(), &run.base)]).collect::<Result<_, Problem>>()?;
+        let copies =
+            places.values().flat_map(|place| place.furnishing.copies().iter().map(|path| place.repo.root().join(path)));
+        let (secrets, plugins) =
+            (Arc::new(Secrets::gather(copies)), plugins.with_pinned(home.root(), &run.settings.plugins));
+        Ok(Self { run, secrets, plugins, turns: Arc::default(), places })
+    }
+
+    pub fn with_settings(&self, settings: &Arc<Settings>) -> Result<Self, Problem> {
+        let run = RunInfo { settings: settings.clone(), ..self.run.clone() };
+        Ok(Self { turns: self.turns.clone(), ..Self::new(self.home().repo, &self.plugins, run)? })
+    }
+
+    pub fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
+    pub fn require_plugins(&self) -> Result<(), Problem> {
+        self.plugins.require_sound()
+    }
+
+    pub fn home(&self) -> Jobs<'_> {
+        self.jobs(None, &self.places[&None])
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = Jobs<'_>> {
+        self.places.iter().map(|(name, place)| self.jobs(name.as_ref(), place))
+    }
+
+    pub fn at(&self, repo: &Option<String>) -> Result<Jobs<'_>, Problem> {
+        let unknown = || {
+            Problem::new(
+                ProblemKind::Settings,
+                format!("the run has no repository `{}`", repo.as_deref().unwrap_or_default()),
+            )
+        };
+        self.all().find(|jobs| jobs.name == repo.as_ref()).ok_or_else(unknown)
+    }
+
+    fn jobs<'a>(&'a self, name: Option<&'a String>, place: &'a Place) -> Jobs<'a> {
+        let (Place { repo, furnishing, pool, .. }, home) = (place, &self.places[&None].repo);
+        let (run, settings, secrets) = (&*self.run.id, &*self.run.settings, &self.secrets);
+        Jobs { yard: self, name, home, repo, run, settings, secrets, furnishing, pool, place }
+    }
+}
+
+impl Jobs<'_> {
+    /// The first call tries the signer.
+    pub fn committer(&self) -> Result<&Committer, GitError> {
+        let Place { committer, base, .. } = self.place;
+        match committer.get() {
+            Some(committer) => Ok(committer),
+            None => Committer::new(self.repo, base).map(|made| committer.get_or_init(|| made)),
+        }
+    }
+
+    pub(super) fn base(&self) -> &CommitId {
+        &self.place.base
+    }
+}

@@ -1,0 +1,151 @@
+//! `laneway plan`: a run of one read-only task, whose draft becomes a `tasks.toml`.
+
+mod file;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::start::{new_spec, run_id};
+use super::{Caller, Hosting, Result, Service, Session, patiently};
+use crate::engine::{Command, RunSpec};
+use crate::plan::{self, Action, Changes, Duty, Graph, Standing, Task};
+use crate::protocol::{DraftPlan, Drafted, Problem, ProblemKind, RunOptions};
+use crate::runner::Opening;
+use crate::{config, dirs, text};
+
+const USUAL_FILE: &str = "tasks.toml";
+
+/// What is needed once the planner is done.
+pub struct Commission {
+    run: String,
+    path: PathBuf,
+    /// The file as it was.
+    before: Option<String>,
+    params: DraftPlan,
+}
+
+impl Service {
+    pub fn draft_plan(&self, params: DraftPlan, caller: &Caller) -> Result<Drafted> {
+        let (session, commission) = self.commission(params, Hosting::Detached)?;
+        let run = self.run(Some(&session.run))?;
+        run.outlast(&caller.cancel, None)?;
+        // Nobody is left to take the draft.
+        if caller.cancel.is_cancelled() {
+            run.order(Command::Stop)?;
+        }
+        self.collect(commission)
+    }
+
+    pub fn commission(&self, params: DraftPlan, hosting: Hosting) -> Result<(Session, Commission)> {
+        let (project, folder) = (self.project()?, self.folder()?);
+        let path = params.out.as_ref().map_or(project.repo.root().join(USUAL_FILE), |out| folder.join(out));
+        let before = read(&path)?;
+        let occasion = occasion(&params, &path, before.as_deref())?;
+        let options = RunOptions { agent: params.agent.clone(), model: params.model.clone(), ..RunOptions::default() };
+        let mut settings = config::load(project.repo.root(), &project.plugins, &options)?;
+        (settings.notify, settings.worktree.setup) = (None, None);
+        if options.agent.is_some() || options.model.is_some() {
+            settings.planner.clear();
+        }
+        let task = Task {
+            duty: Duty::Draft,
+            changes: Changes::Forbidden,
+            attachments: project.attach(&folder, &params.attach)?,
+            ..Task::new("plan", Action::Prompt(occasion))
+        };
+        project.agents_for(&settings, [&task])?;
+        let spec = RunSpec {
+            id: format!("{}{}", RunSpec::DRAFTING, run_id()),
+            repos: project.sites(&settings)?,
+            tasks: vec![Arc::new(task)],
+            ..new_spec(project.repo.start(None)?, settings)
+        };
+        let opening = Opening::Start { spec: Box::new(spec), first: Vec::new() };
+        let session = patiently(opening.run(), || project.host(&opening, hosting))?;
+        Ok((session, Commission { run: opening.run().into(), path, before, params }))
+    }
+
+    pub fn collect(&self, Commission { run, path, before, params }: Commission) -> Result<Drafted> {
+        let run = self.run(Some(&run))?;
+        let (state, status) = (run.state()?, run.status()?);
+        let Some(draft) = state.tasks.first().and_then(|held| held.history.draft.as_ref()) else {
+            let reason = state.tasks.first().and_then(|held| held.history.reason.clone()).or(status.reason);
+            return Err(Problem::new(
+                ProblemKind::NotAccepted,
+                format!("no plan was written: {}", reason.unwrap_or("it was cut short".into())),
+            )
+            .hint(format!("`laneway logs plan {}` shows what the planner did", run.id)));
+        };
+        let attached: Vec<&String> =
+            state.tasks.iter().flat_map(|held| &held.task.attachments).map(|file| &file.path).collect();
+        let revised = before.as_deref().filter(|_| params.refine.is_some());
+        let after = file::write(revised.unwrap_or_default(), params.goal.as_deref(), &attached, &draft.tasks)?;
+        let keep = |name: &str, text: &str| {
+            let kept = dirs::run(run.common_dir(), &run.id).join(name);
+            dirs::replace(&kept, text).map(|()| kept.display().to_string())
+        };
+        if read(&path)? != before {
+            let cause = format!("{} changed while the planner worked, so it was left alone", path.display());
+            return Err(Problem::new(ProblemKind::Refused, cause)
+                .hint(format!("the draft is in {}", keep("draft.toml", &after)?)));
+        }
+        let previous = before.as_deref().map(|text| keep("previous.toml", text)).transpose()?;
+        path.parent().map_or(Ok(()), fs_err::create_dir_all)?;
+        fs_err::write(&path, &after)?;
+
+        let mut tasks = plan::inline(draft.tasks.clone()).tasks;
+        tasks.retain(|task| task.standing == Standing::Open);
+        let graph = Graph::new(tasks.iter());
+        let ids = |positions: Vec<usize>| positions.into_iter().map(|at| tasks[at].id.clone()).collect();
+        Ok(Drafted {
+            path: path.display().to_string(),
+            order: ids(graph.order()),
+            critical_path: ids(graph.critical_path()),
+            parallelism: graph.width(),
+            overlaps: overlaps(&tasks, &graph).map(ids).collect(),
+            diff: revised.map(|old| {
+                similar::TextDiff::from_lines(old, &after).unified_diff().header("before", "after").to_string()
+            }),
+            previous,
+            usage: status.usage,
+            tasks: tasks.into_iter().map(Into::into).collect(),
+        })
+    }
+}
+
+fn read(path: &std::path::Path) -> Result<Option<String>> {
+    dirs::if_found(text::read(path))
+        .map_err(|error| Problem::new(ProblemKind::Plan, format!("cannot read {}: {error}", path.display())))
+}
+
+fn occasion(params: &DraftPlan, path: &std::path::Path, before: Option<&str>) -> Result<String> {
+    let refuse = |cause: &str, hint: &str| {
+        Err(Problem::new(ProblemKind::Refused, format!("{} {cause}", path.display())).hint(hint))
+    };
+    let given = |text: &Option<String>| text.clone().filter(|text| !text.trim().is_empty());
+    let goal = given(&params.goal).map(|goal| format!("Plan the work for this goal: {goal}\n\n"));
+    match (given(&params.refine), before) {
+        (Some(_), None) => refuse("does not exist, so there is no plan to refine", "name the plan with --out"),
+        (Some(wish), Some(plan)) => file::parse(plan).map(|_| {
+            format!(
+                "{}Revise the plan below as the user asks: {wish}\n\nGive the whole plan again. Keep the id and every field \
+                 of a task that need not change, `done` included.\n\n````toml\n{plan}\n````",
+                goal.unwrap_or_default()
+            )
+        }),
+        (None, Some(_)) if !params.force => refuse("exists already", "revise it with --refine, replace it with --force, or name another with --out"),
+        (None, _) => goal.ok_or_else(|| Problem::new(ProblemKind::Refused, "there is no goal to plan for").hint("say what is to be done")),
+    }
+}
+
+/// Pairs that could run together but for their scopes.
+fn overlaps(tasks: &[Task], graph: &Graph) -> impl Iterator<Item = Vec<usize>> {
+    let claims: Vec<_> = tasks.iter().map(Task::claim).collect();
+    let ancestors: Vec<_> = (0..tasks.len()).map(|at| graph.reach([at], |graph, at| &graph.needs[at])).collect();
+    let pairs = (0..tasks.len()).flat_map(|one| (one + 1..tasks.len()).map(move |other| (one, other)));
+    let clash = move |&(one, other): &(usize, usize)| {
+        let is_ordered = ancestors[one].contains(&other) || ancestors[other].contains(&one);
+        !is_ordered && tasks[one].repo == tasks[other].repo && claims[one].overlaps(&claims[other])
+    };
+    pairs.filter(clash).map(|(one, other)| vec![one, other])
+}

@@ -1,0 +1,275 @@
+//! The morning after: brings a moved base in, takes bad work out, and splits and combines runs.
+
+use std::sync::Arc;
+
+use super::start::{new_spec, run_id};
+use super::{Caller, Hosting, Result, Run, Service, patiently, task_in};
+use crate::config;
+use crate::engine::{Command, Graft, HOME, Phase, RunSpec, State};
+use crate::git::{Edit, Repo, Start, short_name};
+use crate::job::{Site, Work, branch_of, work_ref};
+use crate::plan::{Action, Changes, Duty, Marking, Task};
+use crate::protocol::*;
+use crate::runner::{Opening, link};
+use crate::text::list;
+
+impl Service {
+    pub fn sync(&self, params: OfRun, caller: &Caller) -> Result<Status> {
+        let run = self.run_to_change(params.run.as_deref())?;
+        let (state, mut grafts) = (run.state()?, Vec::new());
+        if state.queues.iter().all(|queue| queue.base_branch.is_none()) {
+            return Err(run.refusal("did not start from a branch", "there is nothing for it to follow"));
+        }
+        for (at, queue) in state.queues.iter().enumerate().filter(|(at, queue)| *at == HOME || queue.is_used) {
+            let (repo, Some(branch)) = (run.repo(&state, at)?, &queue.base_branch) else { continue };
+            let head = repo.start(Some(branch))?.commit;
+            if !repo.contains(&queue.tip, &head)? {
+                let id = state.fresh_id(&queue.repo.as_ref().map_or("sync".into(), |name| format!("sync-{name}")));
+                grafts.push(merging(&repo, &run.id, &id, queue.repo.clone(), short_name(branch), &queue.tip, head)?);
+            }
+        }
+        run.see_through(&grafts, Command::Graft(grafts.clone()), caller)
+    }
+
+    pub fn revert(&self, params: RevertTask, caller: &Caller) -> Result<Status> {
+        let run = self.run_to_change(params.run.as_deref())?;
+        let state = run.state()?;
+        let held = task_in(&state, &params.task)?;
+        let Some(at) =
+            state.position(&params.task).filter(|_| held.phase == Phase::Landed && held.task.duty == Duty::Work)
+        else {
+            let cause = format!("`{}` is not a task of the plan that has landed", params.task);
+            return Err(Problem::new(ProblemKind::Refused, cause).hint("`laneway skip` drops a task that has not"));
+        };
+        let landed = state.landed_among(&state.with_dependents(at));
+        let grafts: Vec<Graft> = state
+            .repos()
+            .rev()
+            .filter_map(|repo| run.undoing(&state, repo, &landed).transpose())
+            .collect::<Result<_>>()?;
+        let why = params.reason.map(|reason| run.spoken(&reason)).transpose()?.map(|reason| format!(": {reason}"));
+        let note = format!(
+            "An earlier version of `{}` landed, and was taken out with its dependents{}",
+            params.task,
+            why.unwrap_or(".".into())
+        );
+        run.see_through(&grafts, Command::Revert { tasks: state.ids(&landed), grafts: grafts.clone(), note }, caller)
+    }
+
+    /// The new run is made first, so that a crash in between leaves the tasks in both runs rather than in neither.
+    pub fn split(&self, params: SplitRun, caller: &Caller) -> Result<Status> {
+        let run = self.run_to_change(params.run.as_deref())?;
+        run.recover(Command::Stop)?;
+        let (mut journal, mut state) = run.claim_at_rest()?;
+        params.tasks.iter().try_for_each(|id| task_in(&state, id).map(drop))?;
+        let is_chosen = |&at: &usize| params.tasks.is_empty() || params.tasks.contains(&state.tasks[at].task.id);
+        let moved = state.unfinished_around((0..state.tasks.len()).filter(is_chosen).collect());
+        if moved.is_empty() || moved.iter().any(|&at| state.is_past_recall(at)) {
+            return Err(run.refusal("has no such unfinished tasks", "`laneway status` lists its tasks"));
+        }
+        let moved: Vec<_> = moved.into_iter().map(|at| state.tasks[at].clone()).collect();
+        let mut spec = RunSpec {
+            id: run_id(),
+            base: state.home().tip.clone(),
+            tasks: moved.iter().map(|held| held.task.clone()).collect(),
+            settings: state.settings.clone(),
+            includes: vec![run.id.clone()],
+            ..state.spec.clone()
+        };
+        spec.done.extend(state.ids(&state.landed));
+        (spec.options.until, spec.options.integrate) = (None, false);
+        spec.repos
+            .iter_mut()
+            .for_each(|(name, site)| site.base = state.queues[state.repo_named(&Some(name.clone()))].tip.clone());
+        let seeds =
+            moved.iter().filter_map(|held| Some(Command::Seed(held.task.id.clone(), held.history.work.clone()?)));
+        let new = self.launch(spec, seeds.chain([Command::Pause]).collect(), caller)?;
+        journal.obey(
+            &mut state,
+            Command::HandOver { tasks: moved.iter().map(|held| held.task.id.clone()).collect(), to: new.run.clone() },
+        )?;
+        Ok(new)
+    }
+
+    pub fn combine(&self, params: CombineRuns, caller: &Caller) -> Result<Status> {
+        let (project, mut runs) = (self.project()?, Vec::new());
+        for id in &params.runs {
+            let run = self.run_to_change(Some(id))?;
+            match run.claim_at_rest()?.1 {
+                state if state.landed.is_empty() => return Err(run.refusal("has landed nothing", "leave it out")),
+                state if runs.iter().all(|(_, other): &(Run, State)| other.spec.id != run.id) => {
+                    runs.push((run, state))
+                }
+                _ => {}
+            }
+        }
+        let [(_, first), _, ..] = &runs[..] else {
+            return Err(Problem::new(ProblemKind::Refused, "it takes two runs or more to combine")
+                .hint("`laneway runs` lists them"));
+        };
+        if let Some((run, _)) = runs.iter().find(|(_, state)| state.spec.base_branch != first.spec.base_branch) {
+            return Err(run.refusal("started from another branch than the first", "combine runs of one branch"));
+        }
+        let options = RunOptions { integrate: false, until: None, ..first.spec.options.clone() };
+        let start = project.repo.start(Some(first.spec.base_branch.as_ref().unwrap_or(&first.spec.base)))?;
+        let mut spec = RunSpec {
+            includes: params.runs.clone(),
+            ..new_spec(start, config::load(project.repo.root(), &project.plugins, &options)?)
+        };
+        let mut grafts = Vec::new();
+        for (run, state) in &runs {
+            for (at, queue) in state.queues.iter().enumerate().rev().filter(|(_, queue)| queue.tip != queue.base) {
+                let (repo, mut onto, mut id) = (run.repo(state, at)?, spec.base.clone(), run.id.clone());
+                if let Some((name, site)) = queue.repo.as_ref().and_then(|name| state.spec.repos.get_key_value(name)) {
+                    let Start { commit, branch } = repo.start(Some(site.base_branch.as_ref().unwrap_or(&site.base)))?;
+                    onto = spec
+                        .repos
+                        .entry(name.clone())
+                        .or_insert(Site { base: commit, base_branch: branch, ..site.clone() })
+                        .base
+                        .clone();
+                    id += &format!("-{name}");
+                }
+                // A run that was split off holds the commits of the one that it came from.
+                let holds = |(_, other): &(Run, State)| {
+                    other.spec.includes.contains(&run.id)
+                        && repo.contains(&other.queues[other.repo_named(&queue.repo)].tip, &queue.tip).unwrap_or(false)
+                };
+                if !runs.iter().any(holds) && !repo.contains(&onto, &queue.tip)? {
+                    grafts.push(merging(
+                        &repo,
+                        &spec.id,
+                        &id,
+                        queue.repo.clone(),
+                        &branch_of(&run.id),
+                        &onto,
+                        queue.tip.clone(),
+                    )?);
+                }
+            }
+        }
+        if grafts.is_empty() {
+            return Err(Problem::new(ProblemKind::Refused, "the branch has all of these runs already"));
+        }
+        self.launch(spec, vec![Command::Graft(grafts)], caller)
+    }
+
+    /// Starts a run, and waits for it.
+    fn launch(&self, spec: RunSpec, first: Vec<Command>, caller: &Caller) -> Result<Status> {
+        let (project, opening) = (self.project()?, Opening::Start { spec: Box::new(spec), first });
+        let session = patiently(opening.run(), || project.host(&opening, Hosting::Detached))?;
+        self.wait(WaitForRun { run: Some(session.run), ..WaitForRun::default() }, caller)
+    }
+}
+
+impl Run {
+    /// Gives the command to the runner or, with none, hosts one for just these tasks. Then waits for them.
+    fn see_through(&self, grafts: &[Graft], command: Command, caller: &Caller) -> Result<Status> {
+        let ids: Vec<String> = grafts.iter().map(|graft| graft.task.id.clone()).collect();
+        if ids.is_empty() {
+            return self.status();
+        }
+        let (after, then) = (self.store.last_seq(&self.id)?, Some(Box::new(Command::Focus(ids.clone()))));
+        let opening = Opening::Resume { run: self.id.clone(), first: vec![command.clone()], then };
+        let is_own_runner =
+            patiently(&self.id, || match link::send(self.common_dir(), &self.id, std::slice::from_ref(&command))? {
+                Some(answer) => answer.map(|()| Some(false)),
+                None => Ok(self.project.host(&opening, Hosting::Detached)?.map(|_| true)),
+            })?;
+        let is_ours = |event: &Event| !is_own_runner && event.task.as_ref().is_some_and(|task| ids.contains(task));
+        let are_settled = |state: &State| ids.iter().filter_map(|id| state.task(id)).all(|held| held.phase.is_final());
+        self.wait_for(after, is_ours, are_settled, &caller.cancel, None)?;
+        let status = self.status()?;
+        let Some(task) = status.tasks.iter().find(|task| ids.contains(&task.id) && task.state != TaskState::Landed)
+        else {
+            return Ok(status);
+        };
+        let reason = task.reason.as_ref().or(status.reason.as_ref()).map_or("it is still under way", String::as_str);
+        Err(Problem::new(ProblemKind::NotAccepted, format!("`{}` has not landed: {reason}", task.id))
+            .hint(format!("see `laneway logs {0}`; then retry or skip `{0}`, and resume", task.id)))
+    }
+
+    /// The undoing of what these tasks landed in one repository, if they landed anything there.
+    fn undoing(&self, state: &State, at: usize, landed: &[usize]) -> Result<Option<Graft>> {
+        let (repo, queue) = (self.repo(state, at)?, &state.queues[at]);
+        let commit_of = |task: usize| state.tasks[task].commit_in(at);
+        let (mut tree, mut conflicts) = (queue.tip.clone(), Vec::new());
+        if landed.iter().all(|&task| commit_of(task).is_none()) {
+            return Ok(None);
+        }
+        for commit in landed.iter().rev().filter_map(|&task| commit_of(task)) {
+            let merge = repo.apply_change(commit, &repo.first_parent(commit)?, &tree)?;
+            tree = merge.tree;
+            conflicts.extend(merge.conflicts);
+        }
+        conflicts.sort();
+        conflicts.dedup();
+        // Marks on neighbouring lines conflict. Such a file is taken as it was, and given the marks that stay.
+        let marks = |task: usize, path: &String| {
+            let origin = state.tasks[task].task.origin.as_ref();
+            origin
+                .filter(|origin| at == HOME && origin.marking == Marking::Commit && origin.mark.as_ref() == Some(path))
+        };
+        for path in
+            conflicts.extract_if(.., |path| landed.iter().any(|&task| marks(task, path).is_some())).collect::<Vec<_>>()
+        {
+            let since = || state.landed.iter().copied().skip_while(|task| !landed.contains(task));
+            let Some(first) = since().find_map(commit_of) else { continue };
+            tree = repo.edit_tree(&tree, [Edit::Restore { path: &path, from: &repo.first_parent(first)? }])?;
+            for origin in since().filter(|task| !landed.contains(task)).filter_map(|task| marks(task, &path)) {
+                tree = self.project.sources().mark_in_tree(&tree, origin)?;
+            }
+        }
+        let (names, stem) =
+            (list(state.ids(landed)), queue.repo.as_ref().map_or("revert".into(), |name| format!("revert-{name}")));
+        let clash = (!conflicts.is_empty())
+            .then(|| format!(" Later work has changed these files, so finish it there: {}.", conflicts.join(", ")));
+        let prompt = format!(
+            "Take out all that the tasks {names} did, and keep all other work. The undoing has been applied.{}",
+            clash.unwrap_or_default()
+        );
+        let task = Task {
+            title: format!("Revert {names}"),
+            duty: Duty::Revert,
+            ..Task::new(&state.fresh_id(&stem), Action::Prompt(prompt))
+        };
+        let commit = repo.hold_tree(&tree, &[&queue.tip], &task.title)?;
+        let mut graft = graft(&repo, &self.id, Task { repo: queue.repo.clone(), ..task }, queue.tip.clone(), commit)?;
+        graft.paths.extend(conflicts.clone());
+        graft.work.unresolved = conflicts;
+        Ok(Some(graft))
+    }
+}
+
+/// A task that brings the commit `head`, which `name` stands for, onto the branch at `tip`.
+fn merging(
+    repo: &Repo,
+    run: &str,
+    id: &str,
+    place: Option<String>,
+    name: &str,
+    tip: &str,
+    head: CommitId,
+) -> Result<Graft> {
+    let prompt = format!(
+        "Bring the changes of `{name}` into this branch, so that the work of both sides is kept and the checks pass."
+    );
+    let task = Task {
+        title: format!("Merge {name}"),
+        repo: place,
+        duty: Duty::Merge(head.clone()),
+        ..Task::new(id, Action::Prompt(prompt))
+    };
+    graft(repo, run, task, repo.merge_base(tip, &head)?, head)
+}
+
+fn graft(repo: &Repo, run: &str, task: Task, base: CommitId, commit: CommitId) -> Result<Graft> {
+    let reference = work_ref(run, &task.id, crate::text::short(&commit));
+    repo.ensure_ref(&reference, &commit)?;
+    let paths = repo.changes(&base, &commit)?.into_iter().map(|(path, _)| path).collect();
+    Ok(Graft {
+        task: Arc::new(Task { changes: Changes::Allowed, ..task }),
+        work: Work::new(reference, commit, base),
+        paths,
+    })
+}
