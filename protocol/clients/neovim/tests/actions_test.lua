@@ -53,6 +53,51 @@ tests['failed tasks are retried, skipped and accepted'] = function(project, edit
   editor:shows('\npending +b ')
 end
 
+tests['a task starts once it is approved'] = function(project, editor)
+  project:script('agent', 'hold $T; touch $T')
+  project:tasks('a', 'deploy needs = ["a"]\napproval = true')
+  editor:type(':Laneway run<CR>')
+  editor:point_at('running', 'a')
+  project:release('a')
+  project:release('deploy')
+  editor:says('deploy [^\n]*approv')
+  editor:shows('paused  1/2')
+  editor:point_at('approval', 'deploy')
+  editor:type('A')
+  editor:says('approved deploy; go on with :Laneway resume')
+  editor:type('C')
+  editor:shows('completed  2/2')
+end
+
+tests['a suggestion shows its commands, and is declined or approved'] = function(project, editor)
+  local tasks = {
+    { id = 'small', run = 'touch small\ntrue', checks = { 'test -e small' } },
+    { id = 'rest', prompt = 'Mind the edges.' },
+  }
+  project:write('../draft', vim.json.encode({ reason = 'Too large.', tasks = tasks, supersede = { big = { 'rest' } } }))
+  project:script('agent', 'case $T in big) hold big; false;; rest) touch rest;; *) cat ~/draft;; esac')
+  project:sh([[sed -i '1i replan = "suggest"' laneway.toml]])
+  project:tasks('big')
+  editor:type(':Laneway run<CR>')
+  editor:point_at('running', 'big')
+  project:release('big')
+  editor:says('Laneway: suggestion 1')
+  editor:shows(
+    'paused.*%+ small[^\n]*\n +%$ touch small\n +> true\n +%$ test %-e small\n.*│ Mind the edges.\n +%- big$'
+  )
+  editor:type('GX<CR>')
+  editor:says('declined the suggestion')
+  editor:type('C')
+  editor:shows('failed  0/1')
+
+  editor:type(':Laneway! resume<CR>')
+  editor:shows('paused.*\nsuggestion +Too large')
+  editor:type('GA')
+  editor:says('approved the suggestion; go on with :Laneway resume')
+  editor:type('C')
+  editor:shows('completed  3/3.*big[^\n]*replaced by rest')
+end
+
 tests['a run with no checks is integrated only with a bang'] = function(project, editor)
   project:write('laneway.toml', '[agents.a]\ncommand = ["agent"]')
   project:tasks('a', 'b')

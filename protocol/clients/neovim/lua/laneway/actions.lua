@@ -21,7 +21,8 @@ local view = require('laneway.view')
 ---@param done string|fun(result: any): string
 local function change(call, method, params, done)
   local function confirm(result)
-    local hint = result.state == 'paused' and params.task and '; go on with :Laneway resume' or ''
+    local hint = result.state == 'paused' and (params.task or params.suggestion) and '; go on with :Laneway resume'
+      or ''
     say.tell((type(done) == 'string' and done or done(result)) .. hint)
   end
   Server.ask(call.folder, method, vim.tbl_extend('force', params, { run = call.run }), say.or_complain(confirm))

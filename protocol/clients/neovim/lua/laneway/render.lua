@@ -69,6 +69,9 @@ local function add_tasks(rows, root, tasks)
     local source = task.source and { path = M.absolute(root, task.source.path), line = task.source.line }
     local subject = { task = task.id, source = source }
     local cells = { state_cell(task.state), { padded(task.id, width) }, { task.title } }
+    cells[#cells + 1] = task.repo and { 'in ' .. task.repo, 'LanewayQuiet' }
+    cells[#cells + 1] = task.supersededBy
+      and { 'replaced by ' .. table.concat(task.supersededBy, ', '), 'LanewayQuiet' }
     cells[#cells + 1] = task.attempts > 1 and { task.attempts .. ' attempts', 'LanewayQuiet' } or nil
     rows[#rows + 1] = row(cells, subject)
     add_note(rows, task.question or task.reason, task.question and 'LanewayAttention' or 'LanewayQuiet', subject)
@@ -86,6 +89,10 @@ local function add_suggestion(rows, suggestion)
   rows[#rows + 1] = row({ { padded('suggestion', STATE_WIDTH), 'LanewayAttention' }, { suggestion.reason } }, subject)
   for _, task in ipairs(suggestion.add) do
     add_note(rows, ('+ %s  %s'):format(task.id, task.title), 'LanewayGood', subject)
+    for _, command in ipairs(task.commands) do
+      add_note(rows, '  $ ' .. command:gsub('\n', '\n  > '), 'LanewayAttention', subject)
+    end
+    add_note(rows, task.prompt and (task.prompt:gsub('[^\n]+', '  │ %0')), 'LanewayQuiet', subject)
   end
   for _, id in ipairs(suggestion.supersede) do
     add_note(rows, '- ' .. id, 'LanewayBad', subject)
@@ -127,6 +134,7 @@ function M.status(status)
   add_note(rows, status.goal, 'LanewayQuiet')
   add_note(rows, status.reason, 'LanewayAttention')
   add_note(rows, table.concat(status.warnings or {}, '\n'), 'LanewayAttention')
+  add_note(rows, table.concat(status.requests or {}, '\n'), 'LanewayQuiet')
   add_tasks(rows, status.root, status.tasks)
   for _, suggestion in ipairs(status.suggestions or {}) do
     add_suggestion(rows, suggestion)

@@ -29,13 +29,15 @@
 ---@field attempts integer
 ---@field reason? string
 ---@field question? string
+---@field repo? string
+---@field supersededBy? string[]
 ---@field source? laneway.Source
 ---@field findings? { severity: string, message: string }[]
 
 ---@class laneway.Suggestion
 ---@field id integer
 ---@field reason string
----@field add { id: string, title: string }[]
+---@field add { id: string, title: string, prompt?: string, commands: string[] }[]
 ---@field supersede string[]
 
 ---@class laneway.Status
@@ -50,6 +52,7 @@
 ---@field usage? laneway.Usage
 ---@field tasks laneway.Task[]
 ---@field suggestions? laneway.Suggestion[]
+---@field requests? string[]
 ---@field warnings? string[]
 
 ---@class laneway.Event

@@ -7,7 +7,13 @@ local say = require('laneway.say')
 local M = {}
 
 local NOT_FOUND = 1004
-local NEWSWORTHY = { ['task.asked'] = true, ['task.failed'] = true, ['run.finished'] = true }
+local NEWSWORTHY = {
+  ['approval.requested'] = true,
+  ['run.finished'] = true,
+  ['suggestion.made'] = true,
+  ['task.asked'] = true,
+  ['task.failed'] = true,
+}
 
 --- Keys that start work, drop it or change the user's branch leave their command to be confirmed with Enter.
 local KEYS = {
@@ -76,7 +82,8 @@ local function load(page)
   server:on('run/event', function(event) ---@param event laneway.Event
     refresh()
     if NEWSWORTHY[event.type] then
-      say.announce(('%s %s'):format(event.task or 'the run has ended:', event.summary))
+      local subject = event.type == 'run.finished' and 'the run has ended:' or event.task
+      say.announce(('%s%s'):format(subject and subject .. ' ' or '', event.summary))
     end
   end)
   server:request('run/watch', {}, refresh)
