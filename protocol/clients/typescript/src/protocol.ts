@@ -78,6 +78,10 @@ export type TaskState =
   | "blocked"
   | "skipped"
   /**
+   * Waits for a person to approve its start.
+   */
+  | "approval"
+  /**
    * Its runner died while its agent was at work.
    */
   | "interrupted"
@@ -149,6 +153,37 @@ export interface Methods {
     result: TaskList;
   };
   /**
+   * Has a planner write or revise a `tasks.toml`.
+   */
+  "plan/draft": {
+    params: {
+      agent?: string | null;
+      /**
+       * Files and images for the planner, and for the plan's tasks.
+       *
+       * @default []
+       */
+      attach?: string[];
+      /**
+       * Replace the file, if it exists.
+       *
+       * @default false
+       */
+      force?: boolean;
+      goal?: string | null;
+      model?: string | null;
+      /**
+       * The file to write. The default is `tasks.toml`.
+       */
+      out?: string | null;
+      /**
+       * How to revise the plan that the file holds, in place of drafting a new one.
+       */
+      refine?: string | null;
+    };
+    result: Drafted;
+  };
+  /**
    * Starts a run that outlives this server.
    */
   "run/start": {
@@ -160,6 +195,12 @@ export interface Methods {
        */
       again?: boolean;
       agent?: string | null;
+      /**
+       * Files and images for every task.
+       *
+       * @default []
+       */
+      attach?: string[];
       /**
        * The branch or commit to start from. The default is `HEAD`.
        */
@@ -196,6 +237,7 @@ export interface Methods {
        * Agents at once.
        */
       jobs?: number | null;
+      maxRounds?: number | null;
       maxTasks?: number | null;
       model?: string | null;
       /**
@@ -218,6 +260,10 @@ export interface Methods {
        * @default "leaf"
        */
       unit?: Unit;
+      /**
+       * A goal to plan, run and judge for, round after round. It needs a budget or `maxRounds`.
+       */
+      until?: string | null;
       /**
        * Let `integrate` go ahead with no checks.
        *
@@ -324,6 +370,18 @@ export interface Methods {
     result: Timeline;
   };
   /**
+   * Says what became of each task, and where the time went.
+   */
+  "run/report": {
+    params: {
+      /**
+       * The default is the repository's latest run.
+       */
+      run?: string | null;
+    };
+    result: Report;
+  };
+  /**
    * Lists the repository's runs.
    */
   "run/list": {
@@ -367,6 +425,10 @@ export interface Methods {
       budget?: Limits;
       jobs?: number | null;
       /**
+       * A new limit for a run with `until`.
+       */
+      maxRounds?: number | null;
+      /**
        * Take the settings as they now stand.
        *
        * @default false
@@ -400,6 +462,12 @@ export interface Methods {
    */
   "run/integrate": {
     params: {
+      /**
+       * Push the run's branch and open or update a pull request, in place of changing a local branch.
+       *
+       * @default false
+       */
+      pr?: boolean;
       run?: string | null;
       /**
        * Go ahead although the run had no checks.
@@ -409,6 +477,86 @@ export interface Methods {
       unverified?: boolean;
     };
     result: Integration;
+  };
+  /**
+   * Brings a base that has moved into a run, through its queue.
+   */
+  "run/sync": {
+    params: {
+      /**
+       * The default is the repository's latest run.
+       */
+      run?: string | null;
+    };
+    result: Status;
+  };
+  /**
+   * Moves unfinished tasks to a new, paused run.
+   */
+  "run/split": {
+    params: {
+      run?: string | null;
+      /**
+       * The default is every unfinished task. Unfinished prerequisites and dependents go with those that are named.
+       *
+       * @default []
+       */
+      tasks?: string[];
+    };
+    result: Status;
+  };
+  /**
+   * Merges runs into a new one, through its queue.
+   */
+  "run/combine": {
+    params: {
+      runs: string[];
+    };
+    result: Status;
+  };
+  /**
+   * Takes a planner's changes.
+   */
+  "suggestion/approve": {
+    params: {
+      suggestion: number;
+      run?: string | null;
+    };
+    result: Status;
+  };
+  /**
+   * Turns a planner's changes down.
+   */
+  "suggestion/decline": {
+    params: {
+      suggestion: number;
+      run?: string | null;
+    };
+    result: Status;
+  };
+  /**
+   * Lets a task that needs approval start.
+   */
+  "task/approve": {
+    params: {
+      task: string;
+      run?: string | null;
+    };
+    result: Status;
+  };
+  /**
+   * Takes out a task and its dependents, and reopens them.
+   */
+  "task/revert": {
+    params: {
+      task: string;
+      /**
+       * Told to the agents that do the tasks again.
+       */
+      reason?: string | null;
+      run?: string | null;
+    };
+    result: Status;
   };
   /**
    * Adds tasks to a run.
@@ -422,6 +570,8 @@ export interface Methods {
       task?: InlineTask | null;
       /**
        * Several tasks, which may need each other.
+       *
+       * @default []
        */
       tasks?: InlineTask[];
     };
@@ -673,11 +823,28 @@ export interface Notifications {
     };
   };
 }
+export interface Adviser {
+  done: boolean;
+  /**
+   * What a judge found wanting.
+   */
+  findings?: Finding[];
+  id: string;
+  usage?: Usage | null;
+}
 export interface AgentChoice {
   harness: string;
   model?: string | null;
   name: string;
   program: string;
+}
+/**
+ * Where a run's work went in one repository.
+ */
+export interface Arrival {
+  commit: string;
+  into: string;
+  repo?: string | null;
 }
 export interface Buffer {
   /**
@@ -712,6 +879,32 @@ export interface Diagnostic {
    * An error that names a task stops only that task and its dependents.
    */
   task?: string | null;
+}
+export interface Drafted {
+  criticalPath: string[];
+  /**
+   * After `refine`, how the file changed.
+   */
+  diff?: string | null;
+  order: string[];
+  /**
+   * Pairs of tasks that would run together but for their scopes.
+   */
+  overlaps: string[][];
+  /**
+   * The most tasks that their edges let run at once.
+   */
+  parallelism: number;
+  path: string;
+  /**
+   * A copy of the file that was replaced.
+   */
+  previous?: string | null;
+  /**
+   * The open ones.
+   */
+  tasks: ListedTask[];
+  usage?: Usage | null;
 }
 export interface Event {
   data: {
@@ -776,14 +969,17 @@ export interface Initialised {
 export interface InlineTask {
   agent?: string | null;
   /**
+   * It starts only once a person has approved it.
+   */
+  approval?: boolean;
+  /**
+   * Files and images for its agent, relative to the repository's root.
+   */
+  attach?: string[];
+  /**
    * Shell commands that must pass for this task, besides the project's checks.
-   *
-   * @default []
    */
   checks?: string[];
-  /**
-   * @default false
-   */
   done?: boolean;
   enforcement?: Enforcement | null;
   /**
@@ -792,8 +988,6 @@ export interface InlineTask {
   id: string;
   /**
    * The ids of tasks that must land first.
-   *
-   * @default []
    */
   needs?: string[];
   /**
@@ -802,18 +996,18 @@ export interface InlineTask {
   prompt?: string | null;
   /**
    * Its result is its message, which its dependents get.
-   *
-   * @default false
    */
-  readOnly?: boolean;
+  read_only?: boolean;
+  /**
+   * The name of the repository that it works in, unless that is the plan's.
+   */
+  repo?: string | null;
   /**
    * A shell command, in place of a prompt and an agent.
    */
   run?: string | null;
   /**
    * Glob patterns for the files that it may change.
-   *
-   * @default []
    */
   scope?: string[];
   /**
@@ -829,6 +1023,14 @@ export interface Integration {
    * Flaky checks, and findings of the final review below its threshold.
    */
   notes?: string[];
+  /**
+   * The same for each other repository.
+   */
+  repos?: Arrival[];
+  /**
+   * With `pr`, the address of the request for each repository. No local branch has changed.
+   */
+  requests?: string[];
   run: string;
   /**
    * The tasks that the branch now has from this run.
@@ -929,8 +1131,34 @@ export interface Problem {
   message: string;
 }
 export interface QueuedBatch {
+  repo?: string | null;
   stage: QueueStage;
   tasks: string[];
+}
+export interface RepoStatus {
+  base: string;
+  name: string;
+  tip: string;
+}
+export interface Report {
+  branch: string;
+  /**
+   * The chain of tasks that ended last.
+   */
+  criticalPath: string[];
+  goal?: string | null;
+  /**
+   * The same, for people.
+   */
+  markdown: string;
+  reason?: string | null;
+  run: string;
+  state: RunState;
+  tasks: TaskReport[];
+  time: TimeSpent;
+  usage?: Usage | null;
+  verified: boolean;
+  warnings: string[];
 }
 export interface Resumed {
   run: string;
@@ -946,13 +1174,21 @@ export interface RunList {
   runs: RunSummary[];
 }
 export interface RunSummary {
+  /**
+   * Spent, by all of its tasks.
+   */
+  attempts: number;
   branch: string;
+  failed: number;
+  goal?: string | null;
   integrated: boolean;
   landed: number;
   run: string;
   started: string;
   state: RunState;
   tasks: number;
+  time: TimeSpent;
+  usage?: Usage | null;
   verified: boolean;
 }
 /**
@@ -974,6 +1210,10 @@ export interface Span {
   tasks: string[];
 }
 export interface Status {
+  /**
+   * Its planners and judges, which are tasks with logs like any other, and land nothing.
+   */
+  advisers?: Adviser[];
   /**
    * The commit that it started from.
    */
@@ -998,6 +1238,14 @@ export interface Status {
    */
   reason?: string | null;
   /**
+   * The other repositories that its tasks work in. Each has a branch of the same name.
+   */
+  repos?: RepoStatus[];
+  /**
+   * The addresses of its pull requests.
+   */
+  requests?: string[];
+  /**
    * The repository's folder, to which paths are relative.
    */
   root: string;
@@ -1007,6 +1255,10 @@ export interface Status {
    */
   seq: number;
   state: RunState;
+  /**
+   * A planner's changes that wait for a decision.
+   */
+  suggestions?: Suggestion[];
   tasks: TaskStatus[];
   tip: string;
   usage?: Usage | null;
@@ -1029,6 +1281,28 @@ export interface Subscription {
    * For `run/unsubscribe`.
    */
   subscription: number;
+}
+export interface SuggestedTask {
+  /**
+   * The shell commands that it would run: its own, and its checks.
+   */
+  commands: string[];
+  id: string;
+  needs: string[];
+  prompt?: string | null;
+  title: string;
+}
+export interface Suggestion {
+  /**
+   * The new tasks, whole.
+   */
+  add: SuggestedTask[];
+  id: number;
+  reason: string;
+  /**
+   * The tasks that give way to them.
+   */
+  supersede: string[];
 }
 export interface TaskCheckout {
   /**
@@ -1058,6 +1332,63 @@ export interface TaskLog {
   log: string;
   task: string;
 }
+export interface TaskReport {
+  /**
+   * The last to work on it.
+   */
+  agent?: string | null;
+  /**
+   * Its agents and reviewers.
+   */
+  agentMs: number;
+  /**
+   * Attempts spent.
+   */
+  attempts: number;
+  /**
+   * The check runs that it was part of.
+   */
+  checkMs: number;
+  checks?: CheckStatus[];
+  commit?: string | null;
+  findings?: Finding[];
+  id: string;
+  /**
+   * Its agent's last message.
+   */
+  message?: string | null;
+  needs: string[];
+  /**
+   * What its agent asks, while it waits for an answer.
+   */
+  question?: string | null;
+  reason?: string | null;
+  /**
+   * Every ref that holds work of its.
+   */
+  refs: string[];
+  /**
+   * Where it works, and where `commit` and `work` are, unless that is the plan's repository.
+   */
+  repo?: string | null;
+  /**
+   * Paths outside its scope that were let through.
+   */
+  scopeChanges: string[];
+  source?: TaskSource | null;
+  state: TaskState;
+  /**
+   * The tasks that were done in its place.
+   */
+  supersededBy?: string[];
+  title: string;
+  usage?: Usage | null;
+  warnings?: string[];
+  /**
+   * The ref that holds its latest work.
+   */
+  work?: string | null;
+}
 export interface TaskSource {
   format: string;
   line?: number | null;
@@ -1086,8 +1417,16 @@ export interface TaskStatus {
    */
   question?: string | null;
   reason?: string | null;
+  /**
+   * Where it works, and where `commit` and `work` are, unless that is the plan's repository.
+   */
+  repo?: string | null;
   source?: TaskSource | null;
   state: TaskState;
+  /**
+   * The tasks that were done in its place.
+   */
+  supersededBy?: string[];
   title: string;
   usage?: Usage | null;
   warnings?: string[];
@@ -1095,6 +1434,23 @@ export interface TaskStatus {
    * The ref that holds its latest work.
    */
   work?: string | null;
+}
+/**
+ * Jobs that ran side by side are added up.
+ */
+export interface TimeSpent {
+  agentMs: number;
+  checkMs: number;
+  /**
+   * Agents and reviewers of the tasks on the critical path.
+   */
+  criticalAgentMs: number;
+  /**
+   * No agent or check was at work: the run was paused, say, or waited out an outage.
+   */
+  idleMs: number;
+  reviewMs: number;
+  wallMs: number;
 }
 export interface Timeline {
   /**
