@@ -1,8 +1,8 @@
 // What each command does, once it has its subject.
 
-import type { Status } from "laneway-client";
+import type { Status, Suggestion } from "laneway-client";
 import * as vscode from "vscode";
-import { inert } from "./text.ts";
+import { changes, inert } from "./text.ts";
 import type { Model } from "./model.ts";
 import type { Plan } from "./plans.ts";
 import type { Run } from "./runs.ts";
@@ -61,8 +61,19 @@ export async function skip(run: Run, task: string): Promise<void> {
   await offerResume(run, await run.connection.request("task/skip", { run: run.id, task }));
 }
 
+export async function approveTask(run: Run, task: string): Promise<void> {
+  await offerResume(run, await run.connection.request("task/approve", { run: run.id, task }));
+}
+
+export async function approveSuggestion(run: Run, suggestion: Suggestion): Promise<void> {
+  const [question, detail] = [`Approve suggestion ${suggestion.id}?`, changes(suggestion)];
+  if (!(await vscode.window.showWarningMessage(question, { modal: true, detail }, "Approve"))) return;
+  const params = { run: run.id, suggestion: suggestion.id };
+  await offerResume(run, await run.connection.request("suggestion/approve", params));
+}
+
 /** A change to a run that has no runner starts none. */
-export async function offerResume(run: Run, { state }: Status): Promise<void> {
+async function offerResume(run: Run, { state }: Status): Promise<void> {
   if (state === "running" || state === "completed" || state === "failed") return;
   if (await vscode.window.showInformationMessage(`The run is ${state}.`, "Resume")) await resume(run);
 }

@@ -1,5 +1,5 @@
 import * as vscode from "vscode";
-import { answer, integrate, offerResume, resume, retry, skip, start, steer } from "./actions.ts";
+import { answer, approveSuggestion, approveTask, integrate, resume, retry, skip, start, steer } from "./actions.ts";
 import { documentUri } from "./documents.ts";
 import { Item, type PlannedItem, RunItem, SuggestionItem, TaskItem } from "./items.ts";
 import type { Model } from "./model.ts";
@@ -22,13 +22,8 @@ export function registerCommands(model: Model): vscode.Disposable {
     skip: ({ run, task }: TaskItem) => skip(run, task.id),
     log: ({ run, task }: TaskItem) => vscode.window.showTextDocument(documentUri("log", run, task.id)),
     diff: ({ run, task }: TaskItem) => vscode.window.showTextDocument(documentUri("diff", run, task.id)),
-    approve: async (item: TaskItem | SuggestionItem) => {
-      const { connection, id: run } = item.run;
-      const status = await (item instanceof SuggestionItem
-        ? connection.request("suggestion/approve", { run, suggestion: item.suggestion.id })
-        : connection.request("task/approve", { run, task: item.task.id }));
-      await offerResume(item.run, status);
-    },
+    approve: (item: TaskItem | SuggestionItem) =>
+      item instanceof TaskItem ? approveTask(item.run, item.task.id) : approveSuggestion(item.run, item.suggestion),
     decline: ({ run, suggestion }: SuggestionItem) =>
       run.connection.request("suggestion/decline", { run: run.id, suggestion: suggestion.id }),
   };

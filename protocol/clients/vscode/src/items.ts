@@ -8,7 +8,7 @@ import { documentUri } from "./documents.ts";
 import type { Plan } from "./plans.ts";
 import type { Run } from "./runs.ts";
 import { type Action, runActions, runIcon, taskActions, taskIcon } from "./states.ts";
-import { cost, lines, phrases } from "./text.ts";
+import { changes, cost, lines, phrases } from "./text.ts";
 
 const START = new Intl.DateTimeFormat(vscode.env.language, {
   month: "short",
@@ -72,6 +72,7 @@ export class RunItem extends Item {
       status?.goal,
       phrases(run.id, this.description, !verified && "no checks"),
       status?.reason,
+      ...(status?.requests ?? []),
       ...(status?.warnings ?? []),
     );
     this.collapsibleState = vscode.TreeItemCollapsibleState[run.isCurrent ? "Expanded" : "Collapsed"];
@@ -94,7 +95,8 @@ export class TaskItem extends Item {
     this.iconPath = taskIcon(state);
     this.tooltip = lines(
       title,
-      phrases(state, agent, cost(usage)),
+      phrases(state, task.repo, agent, cost(usage)),
+      task.supersededBy && `Replaced by ${task.supersededBy.join(", ")}`,
       question ?? reason ?? message,
       ...findings.map((finding) => `${finding.severity}: ${finding.message}`),
       ...warnings,
@@ -108,14 +110,11 @@ export class SuggestionItem extends Item {
     readonly run: Run,
     readonly suggestion: Suggestion,
   ) {
-    const { id, reason, add, supersede } = suggestion;
+    const { id, reason, add } = suggestion;
     super(`Suggestion ${id}`, reason, ["approve", "decline"]);
     this.iconPath = new vscode.ThemeIcon("lightbulb", new vscode.ThemeColor("charts.yellow"));
-    this.tooltip = lines(
-      reason,
-      ...add.map((task) => `Add ${task.id}: ${task.title}`),
-      ...supersede.map((task) => `Drop ${task}`),
-    );
+    const prompts = add.map((task) => task.prompt && `\nPrompt of ${task.id}: ${task.prompt}`);
+    this.tooltip = lines(reason, changes(suggestion), ...prompts);
   }
 }
 

@@ -24,7 +24,7 @@ interface Look {
   actions: Action[];
 }
 
-const TASKS: Record<TaskState | "approval", Look> = {
+const TASKS: Record<TaskState, Look> = {
   pending: { icon: "circle-large-outline", actions: ["steer", "skip"] },
   approval: { icon: "shield", colour: "yellow", actions: ["approve", "skip"] },
   running: { icon: "loading~spin", colour: "blue", actions: ["steer", "skip"] },
