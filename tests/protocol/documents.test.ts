@@ -6,7 +6,7 @@ import { Ajv } from "ajv";
 import formats from "ajv-formats";
 
 import { Connection, FRAMINGS } from "./support/connection.ts";
-import { codeBlocks, openrpc, read } from "./support/documents.ts";
+import { codeBlocks, eventTypes, openrpc, read } from "./support/documents.ts";
 import { Project } from "./support/project.ts";
 import { reference } from "./support/reference.ts";
 import { judgesOf } from "./support/validate.ts";
@@ -35,6 +35,11 @@ test("the server describes itself with openrpc.json", async (t) => {
 
 test("the reference page is up to date", () => {
   assert.ok(read("docs/reference.md") === reference(openrpc), "run `npm run generate` in tests/protocol");
+});
+
+test("the protocol's page lists every type of event, and no other", () => {
+  const [, table = ""] = /^\| About \| Types \|$(.*?)\n\n/ms.exec(read("docs/protocol.md")) ?? [];
+  assert.deepEqual(table.match(/(?<=`)\w+\.\w+(?=`)/g)?.sort(), eventTypes.toSorted());
 });
 
 test("the script in the protocol's page runs a task", (t) => {

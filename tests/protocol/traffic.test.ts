@@ -15,6 +15,22 @@ const NEVER_SUCCEEDS = {
   "plugin/remove": "needs an added plugin",
 };
 
+/** These come only down a particular path, which the run must take so that their schemas are tried. */
+const RARE_EVENTS = [
+  "approval.requested",
+  "run.delivered",
+  "run.focused",
+  "suggestion.decided",
+  "suggestion.made",
+  "task.advised",
+  "task.approved",
+  "task.arrived",
+  "task.moved",
+  "task.reopened",
+  "task.seeded",
+  "task.superseded",
+];
+
 const AGENT = `echo "working on $T"
 case $T in
   asks) grep -q 'The answer: 8080' || { echo 'LANEWAY_QUESTION: Which port?'; exit; };;
@@ -28,6 +44,18 @@ const REVIEWER = `
 reviewer = "critic"
 agent = "script"
 agents.critic.command = ["echo", '{"findings": [{"severity": "P3", "message": "Terse", "path": "a", "line": 1}]}']`;
+
+/** A planner prints the draft that the test has left for it. */
+const PLANNING_AGENT = `case $T in
+  plan*) cat "$HOME/draft";;
+  big) exit 1;;
+  *) echo x > $T.txt;;
+esac`;
+
+const FORGE = `case "$1 $2" in
+  'pr list') echo '[]';;
+  'pr create') cat > /dev/null; echo https://github.localhost/acme/shop/pull/1;;
+esac`;
 
 const event = published("event");
 
@@ -82,7 +110,7 @@ async function supervise(server: Connection, project: Project) {
   await server.fails(1005, "task/answer", { task: "slow", text: "Yes" });
   project.release("slow");
   await server.call("run/resume");
-  assert.equal((await server.call<{ state: string }>("run/wait")).state, "completed");
+  await ends(server, "completed");
 
   project.sh("touch ../red");
   await server.fails(1006, "run/integrate");
@@ -92,10 +120,87 @@ async function supervise(server: Connection, project: Project) {
   await server.call("run/unsubscribe", { subscription });
 }
 
+/** Follows the latest run until the act is over. */
+async function following(server: Connection, act: () => Promise<unknown>) {
+  const { run, subscription } = await server.call<{ run: string; subscription: number }>("run/subscribe");
+  await act();
+  const { seq } = await server.call<{ seq: number }>("run/status", { run });
+  await server.hear("run/event", { run, seq });
+  await server.call("run/unsubscribe", { subscription });
+}
+
+async function ends(server: Connection, state: string) {
+  const status = await server.call<{ state: string }>("run/wait");
+  assert.equal(status.state, state, JSON.stringify(status));
+}
+
+async function planAndReplan(server: Connection, project: Project) {
+  const draft = (plan: object) => project.write("../draft", JSON.stringify(plan));
+  project.write("laneway.toml", `replan = "suggest"\n${SETTINGS}`).script("agent", PLANNING_AGENT);
+  draft({ tasks: [{ id: "big", prompt: "Do it all" }] });
+  await server.fails(1005, "plan/draft", { goal: "Ship" });
+  await server.call("plan/draft", { goal: "Ship", force: true });
+  draft({
+    tasks: [
+      { id: "big", prompt: "Do it all" },
+      { id: "ship", prompt: "Ship it", approval: true },
+    ],
+  });
+  await server.call("plan/draft", { refine: "Then ship it" });
+  project.sh("git commit -qam Plan");
+
+  draft({ reason: "Too large", tasks: [{ id: "small", run: "touch small" }], supersede: { big: ["small"] } });
+  await server.call("run/start");
+  await following(server, async () => {
+    await ends(server, "paused");
+    await server.call("suggestion/decline", { suggestion: 1 });
+    await server.fails(1004, "suggestion/approve", { suggestion: 1 });
+    await server.call("task/approve", { task: "ship" });
+    await server.call("run/resume", { retryFailed: true });
+    await ends(server, "paused");
+    await server.call("suggestion/approve", { suggestion: 2 });
+    await server.call("run/resume");
+    await ends(server, "completed");
+  });
+}
+
+async function mendAndDeliver(server: Connection, project: Project) {
+  const { run: first } = await server.call<{ run: string }>("run/status");
+  await following(server, async () => {
+    project.sh("touch moved && git add moved && git commit -qm Move");
+    await server.call("run/sync");
+    await server.call("task/revert", { task: "ship", reason: "It is slow" });
+    await server.call("run/split", { tasks: ["ship"] });
+  });
+  await server.call("run/resume");
+  await ends(server, "paused");
+  await server.call("task/approve", { task: "ship" });
+  const { run: second } = await server.call<{ run: string }>("run/resume");
+  await ends(server, "completed");
+  await server.call("run/combine", { runs: [first, second] });
+
+  const address = "https://github.localhost/acme/shop.git";
+  project.script("gh", FORGE).sh(`git init -q --bare ../bare && git remote add origin ${address}`);
+  project.sh(`git config "url.$HOME/bare.pushInsteadOf" ${address}`);
+  await following(server, () => server.call("run/integrate", { pr: true }));
+  await server.call("run/report", { run: first });
+}
+
+async function workInTwoRepositories(server: Connection, project: Project) {
+  project.sh("git init -qb main ../api && git -C ../api commit -q --allow-empty -m Begin");
+  project.write("laneway.toml", `${SETTINGS}repos.api = { path = "../api", checks.unit.run = "true" }`);
+  project.tasks({ serve: 'repo = "api"', show: 'needs = ["serve"]' });
+  await server.call("run/start");
+  await following(server, async () => {
+    await ends(server, "completed");
+    await server.call("run/integrate");
+  });
+}
+
 async function lookBack(server: Connection, project: Project) {
   for (const method of ["run/status", "run/list", "run/events", "run/timeline", "memory/list"])
     await server.call(method);
-  for (const method of ["task/diff", "task/log"]) await server.call(method, { task: "asks" });
+  for (const method of ["task/diff", "task/log"]) await server.call(method, { task: "serve" });
   await server.call("memory/remove", { all: true });
   await server.call("project/gc");
   project.sh("mv .git ../git");
@@ -128,9 +233,11 @@ for (const [name, framing] of Object.entries(FRAMINGS)) {
     const project = new Project(t);
     const server = new Connection(t, project, framing);
 
-    for (const act of [setUp, supervise, lookBack]) await act(server, project);
+    const acts = [setUp, supervise, planAndReplan, mendAndDeliver, workInTwoRepositories, lookBack];
+    for (const act of acts) await act(server, project);
 
     assertConformity(server);
+    for (const type of RARE_EVENTS) await server.hear("run/event", { type });
     const seen = [...server.exchanges.filter(({ error }) => !error), ...server.notifications];
     const unseen = openrpc.methods
       .map(({ name }) => name)

@@ -90,7 +90,7 @@ export class Connection {
   }
 
   /** Waits for a notification, past or future, whose parameters have these members. */
-  async hear(method: string, members: Record<string, string> = {}): Promise<void> {
+  async hear(method: string, members: Record<string, string | number> = {}): Promise<void> {
     const fits = (call: Call) =>
       call.method === method && Object.entries(members).every(([name, value]) => call.params[name] === value);
     const signal = AbortSignal.timeout(PATIENCE_MS);

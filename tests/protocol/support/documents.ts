@@ -44,6 +44,14 @@ export const read = (path: string) => readFileSync(inSourceTree(path), "utf8");
 
 export const openrpc = JSON.parse(read("protocol/openrpc.json")) as OpenRpc;
 
+const { definitions } = JSON.parse(read("protocol/schemas/event.schema.json")) as {
+  definitions: Record<"RunEvent" | "TaskEvent", Schema>;
+};
+
+export const eventTypes = [definitions.RunEvent, definitions.TaskEvent]
+  .flatMap(({ oneOf = [] }) => oneOf)
+  .map(({ properties }) => String(properties?.type?.const));
+
 /** The fenced blocks of one language in a page of the manual. */
 export function codeBlocks(page: string, language: string): string[] {
   const fence = new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\`$`, "gms");

@@ -66,7 +66,7 @@ export class Project {
     return this;
   }
 
-  script(name: "agent" | "check", body: string): this {
+  script(name: "agent" | "check" | "gh", body: string): this {
     return this.write(`../bin/${name}`, `${PRELUDE}${body}\n`, 0o755);
   }
 
