@@ -1,9 +1,13 @@
 #!/usr/bin/env bash
 # Lints and type-checks the dashboard's page, and tests it in headless Chromium. Arguments go to Playwright.
+# Needs micromamba and chromium.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 LANEWAY=$(realpath -e "${LANEWAY:-target/debug/laneway}")
 export LANEWAY
+
+# shellcheck source=/dev/null
+source protocol/clients/node.sh
 
 cd tests/ui
 npm ci --no-audit --no-fund --loglevel error

@@ -16,7 +16,7 @@ test("a run is followed from its plan to its integration", async ({ project, ui 
   await expect(ui.node("b")).toContainText("Pending");
 
   project.release("agent");
-  await expect(ui.panel("Merge queue").getByRole("listitem")).toHaveText("Checkinga");
+  await expect(ui.panel("Merge queue").getByRole("listitem").first()).toHaveText("Checkinga");
   project.release("check");
   await expect(ui.standing).toContainText("Completed");
   await expect(ui.panel("Merge queue")).toContainText("Nothing is waiting");

@@ -1,10 +1,12 @@
 // What the user can do, and when it is offered. The server has the last word on each.
 
-/** @import { Outline, Status, TaskState, TaskStatus } from "protocol" */
+/** @import { Outline, Status, Suggestion, TaskState, TaskStatus } from "protocol" */
+/** @import { View } from "./dom.js" */
 
 import { call } from "./connection.js";
 import { count, short } from "./format.js";
 import { href } from "./route.js";
+import { changeList } from "./suggestion.js";
 
 /**
  * @typedef {object} Action
@@ -14,7 +16,7 @@ import { href } from "./route.js";
  * @property {Prompt} [prompt] With none, it takes effect at once.
  * @property {(text: string) => Promise<string>} perform Gives the words that confirm it.
  */
-/** @typedef {{ title: string, about: string, field?: { label: string, required: boolean } }} Prompt */
+/** @typedef {{ title: string, about: string, details?: View, field?: { label: string, required: boolean } }} Prompt */
 
 /**
  * @param {Status} status
@@ -124,13 +126,15 @@ export function taskActions(run, { id: task, state, question, reason, checks = [
 
 /**
  * @param {string} run
- * @param {number} suggestion
+ * @param {Suggestion} suggested
  */
-export function suggestionActions(run, suggestion) {
+export function suggestionActions(run, suggested) {
+  const { id: suggestion, reason } = suggested;
   return offered(`${run} #${suggestion}`, [
     {
       label: "Approve",
       weight: "primary",
+      prompt: { title: "Change the plan?", about: reason, details: changeList(suggested, { withPrompts: true }) },
       perform: () => call("suggestion/approve", { run, suggestion }).then(confirming("Changed the plan.")),
     },
     { label: "Decline", perform: () => call("suggestion/decline", { run, suggestion }).then(confirming("Declined.")) },

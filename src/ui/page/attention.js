@@ -1,6 +1,6 @@
 // What the run cannot settle without a person.
 
-/** @import { Status, TaskStatus } from "protocol" */
+/** @import { Status, Suggestion, TaskStatus } from "protocol" */
 
 import { suggestionActions, taskActions } from "./actions.js";
 import { h } from "./dom.js";
@@ -8,6 +8,7 @@ import { capitalised } from "./format.js";
 import { panel, prose, taskLink } from "./parts.js";
 import { actionButtons } from "./prompt.js";
 import { stateLabel, TASK_LOOKS } from "./states.js";
+import { changeList } from "./suggestion.js";
 
 const MOST_CARDS = 50;
 
@@ -49,16 +50,15 @@ function taskCard(run, task) {
 
 /**
  * @param {string} run
- * @param {NonNullable<Status["suggestions"]>[number]} suggestion
+ * @param {Suggestion} suggestion
  */
-function suggestionCard(run, { id, reason, add, supersede }) {
+function suggestionCard(run, suggestion) {
   return h(
     "li",
-    { key: `suggestion ${id}` },
+    { key: `suggestion ${suggestion.id}` },
     h("div.subject", {}, stateLabel({ label: "Suggestion", icon: "spark", tone: "violet" })),
-    actionButtons(suggestionActions(run, id)),
-    h("p", {}, prose(reason)),
-    add.map(({ id, title }) => h("p.muted", {}, "Add ", h("code", {}, id), ` ${title}`)),
-    supersede.map((task) => h("p.muted", {}, "Drop ", taskLink(task))),
+    actionButtons(suggestionActions(run, suggestion)),
+    h("p", {}, prose(suggestion.reason)),
+    changeList(suggestion, { withPrompts: false }),
   );
 }

@@ -1,6 +1,6 @@
 // One task: how it stands, its log and its diff.
 
-/** @import { CheckOutcome, CheckStatus, Finding, Status, TaskStatus } from "protocol" */
+/** @import { Adviser, CheckOutcome, CheckStatus, Finding, Status, TaskStatus } from "protocol" */
 /** @import { Child } from "./dom.js" */
 /** @import { Look, Task } from "./states.js" */
 
@@ -36,14 +36,26 @@ export function runDetail({ run, tasks }, task) {
     if (tab === "log") return whenRead(store.log, (log) => logView(task.id, log, store.checkOutput.get(task.id)));
     return tab === "diff" ? whenRead(store.diff, diffView) : summary(task, tasks);
   };
-  return detail(task, h("div.tools", {}, tabs, actionButtons(taskActions(run, task))), body());
+  const tools = h("div.tools", {}, tabs, actionButtons(taskActions(run, task)));
+  return detail(task, TASK_LOOKS[task.state], tools, body());
+}
+
+/** @param {Adviser} adviser */
+export function adviserDetail({ id, done, findings = [] }) {
+  const look = done ? { ...TASK_LOOKS.landed, label: "Done" } : TASK_LOOKS.pending;
+  return detail(
+    { id, title: "A planner or a judge" },
+    look,
+    findings.length > 0 && h("div.summary", {}, h("ul.findings", {}, findings.map(finding))),
+    whenRead(store.log, (log) => logView(id, log, store.checkOutput.get(id))),
+  );
 }
 
 /**
  * @param {Task[]} tasks
  * @param {Task} task
  */
-export const planDetail = (tasks, task) => detail(task, summary(task, tasks));
+export const planDetail = (tasks, task) => detail(task, TASK_LOOKS[task.state], summary(task, tasks));
 
 export function closeDetail() {
   if (document.activeElement?.closest(".detail")) focus(".board [aria-current]");
@@ -51,14 +63,15 @@ export function closeDetail() {
 }
 
 /**
- * @param {Task} task
+ * @param {Pick<Task, "id" | "title">} task
+ * @param {Look} look
  * @param {Child[]} content
  */
-function detail({ id, title, state }, ...content) {
+function detail({ id, title }, look, ...content) {
   const header = h(
     "header",
     {},
-    statePill(TASK_LOOKS[state]),
+    statePill(look),
     h("span.id", {}, id),
     h("span.spacer"),
     iconButton("widen", store.wideSide ? "Narrow the panel" : "Widen the panel", () =>
@@ -86,6 +99,7 @@ function summary(task, tasks) {
     section("Review findings", findings.length > 0 && h("ul.findings", {}, findings.map(finding))),
     section("Checks", checks.length > 0 && h("ul.checks", {}, checks.map(check))),
     facts("facts", {
+      Repository: task.repo,
       Agent: task.agent,
       Attempts: task.attempts ? String(task.attempts) : undefined,
       Cost: cost([task]),
@@ -93,6 +107,7 @@ function summary(task, tasks) {
       Commit: commit && h("code", {}, short(commit)),
       Needs: links(tasks.filter((other) => task.needs.includes(other.id))),
       "Needed by": links(tasks.filter((other) => other.needs.includes(id))),
+      "Replaced by": task.supersededBy?.map((other) => taskLink(other)),
       Source: source && place(source.path, source.line),
     }),
     section("Last message", message && h("blockquote", {}, prose(message))),

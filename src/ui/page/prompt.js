@@ -71,7 +71,7 @@ export function dialog(title, ...content) {
 /** @param {Action} action */
 export function actionDialog(action) {
   if (!action.prompt) return undefined;
-  const { title, about, field } = action.prompt;
+  const { title, about, details, field } = action.prompt;
   const submit = (/** @type {SubmitEvent} */ event) => {
     event.preventDefault();
     void perform(action);
@@ -80,6 +80,7 @@ export function actionDialog(action) {
     "form",
     { on: { submit } },
     h("p.about", {}, prose(about)),
+    details,
     field && h("label", {}, field.label, textArea(action.id, field.required)),
     h("div", { role: "alert" }, store.refusal && problem(store.refusal)),
     h(

@@ -23,12 +23,13 @@ const STAGES = {
 
 /** @param {Status} status */
 export function queuePanel({ queue, tip, branch }) {
-  const batches = queue.map(({ tasks, stage }) => {
+  const batches = queue.map(({ tasks, stage, repo }) => {
     const unnamed = tasks.slice(NAMED_TASKS);
     return h(
       "li",
       { key: tasks[0], "data-tone": STAGES[stage].tone },
       stateLabel(STAGES[stage]),
+      repo && h("span.muted", {}, `in ${repo}`),
       tasks.slice(0, NAMED_TASKS).map((task) => taskLink(task)),
       unnamed.length > 0 && h("span.muted", { title: unnamed.join(", ") }, `+${unnamed.length}`),
     );

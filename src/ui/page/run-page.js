@@ -4,7 +4,7 @@ import { runActions } from "./actions.js";
 import { activityPanel } from "./activity.js";
 import { attentionPanel } from "./attention.js";
 import { board, progress } from "./board.js";
-import { runDetail } from "./detail.js";
+import { adviserDetail, runDetail } from "./detail.js";
 import { h } from "./dom.js";
 import { capitalised, cost, count, duration, tokens } from "./format.js";
 import { icon } from "./icons.js";
@@ -12,13 +12,15 @@ import { facts, note, prose } from "./parts.js";
 import { actionButtons } from "./prompt.js";
 import { queuePanel } from "./queue.js";
 import { RUN_LOOKS, statePill } from "./states.js";
-import { store } from "./store.js";
+import { currentAdviser, store } from "./store.js";
 import { timelinePanel } from "./timeline.js";
 
 /** @param {Status} status */
 export function runPage(status) {
   const { timeline, route, activity, wideSide } = store;
-  const chosen = status.tasks.find(({ id }) => id === route.task);
+  const task = status.tasks.find(({ id }) => id === route.task);
+  const adviser = currentAdviser();
+  const chosen = task ? runDetail(status, task) : adviser && adviserDetail(adviser);
   const elapsedMs = timeline ? elapsed(status, timeline) : 0;
   return h(
     "main.workspace",
@@ -31,7 +33,7 @@ export function runPage(status) {
       queuePanel(status),
       timeline && timelinePanel(timeline, elapsedMs),
     ),
-    h("div.side", {}, attentionPanel(status), chosen ? runDetail(status, chosen) : activityPanel(activity)),
+    h("div.side", {}, attentionPanel(status), chosen ?? activityPanel(activity)),
   );
 }
 
@@ -66,6 +68,7 @@ function heading(status, elapsedMs) {
         integrated && statePill({ label: "Integrated", icon: "merge", tone: "violet" }),
         !verified && statePill({ label: "Unverified", icon: "warning", tone: "amber" }),
         h("span.branch", {}, icon("branch"), h("span.id", {}, baseBranch ? `${branch} → ${baseBranch}` : branch)),
+        status.requests?.map((address) => h("span.branch", {}, icon("merge"), h("span.id", {}, address))),
         reason && h("span.reason", {}, prose(capitalised(reason))),
       ),
     ),
@@ -73,7 +76,7 @@ function heading(status, elapsedMs) {
       Landed: [landed.toLocaleString("en"), h("span.muted", {}, ` / ${tasks.length.toLocaleString("en")}`)],
       Elapsed: duration(elapsedMs),
       Tokens: tokens(usage),
-      Cost: cost(tasks),
+      Cost: cost([...tasks, ...(status.advisers ?? [])]),
     }),
     actionButtons(runActions(status)),
     progress(tasks),

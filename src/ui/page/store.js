@@ -91,4 +91,7 @@ export function currentPage() {
 
 export const currentRun = () => store.route.run ?? valueOf(store.runs)?.[0]?.run;
 
-export const currentTab = () => store.route.tab ?? "summary";
+export const currentAdviser = () => valueOf(store.status)?.advisers?.find(({ id }) => id === store.route.task);
+
+/** A planner or a judge has only a log. */
+export const currentTab = () => (currentAdviser() ? "log" : (store.route.tab ?? "summary"));

@@ -5,7 +5,7 @@
 
 import { call, connect, Disconnected } from "./connection.js";
 import { currentRoute } from "./route.js";
-import { currentPage, currentRun, currentTab, NO_RUN, store, update, valueOf } from "./store.js";
+import { currentAdviser, currentPage, currentRun, currentTab, NO_RUN, store, update, valueOf } from "./store.js";
 
 const MIN_REST_MS = 100;
 const ACTIVITY_EVENTS = 200;
@@ -104,6 +104,7 @@ const readRun = coalesced(async () => {
   ]);
   if (run !== shownRun) return;
   update({ status, timeline: valueOf(timeline) });
+  if (currentAdviser() && store.log === undefined) readTask();
   if (followed?.run === run) update({ activity: followed.activity });
   else if (!(status instanceof Error)) await follow(run, status.seq);
 });
