@@ -21,9 +21,17 @@ pub fn run(common_dir: &Path, run: &str) -> PathBuf {
 
 /// A repository's worktrees: outside the checkout, whose `node_modules` or Cargo workspace would leak into them.
 pub fn pool(common_dir: &Path) -> io::Result<PathBuf> {
+    Ok(state()?.join(digest([common_dir.as_os_str().as_bytes()])))
+}
+
+/// A worker's repository for one remote.
+pub fn clone_of(remote: &str) -> io::Result<PathBuf> {
+    Ok(state()?.join("clones").join(digest([remote.as_bytes()])))
+}
+
+fn state() -> io::Result<PathBuf> {
     let base = etcetera::choose_base_strategy().map_err(io::Error::other)?;
-    let state = base.state_dir().unwrap_or_else(|| base.data_dir());
-    Ok(state.join("laneway").join(digest([common_dir.as_os_str().as_bytes()])))
+    Ok(base.state_dir().unwrap_or_else(|| base.data_dir()).join("laneway"))
 }
 
 pub fn plugin_cache() -> io::Result<PathBuf> {

@@ -3,6 +3,7 @@
 //! `docs/architecture.md` is the map of these modules.
 
 mod cli;
+mod cluster;
 mod config;
 mod dirs;
 mod engine;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::protocol::{Document, DraftPlan, Limits, OfRun, OfTask, PluginKind, StartRun, TellTask, Unit};
+use crate::protocol::{Document, DraftPlan, Limits, OfRun, OfTask, PluginKind, StartRun, TellTask, Unit, Work};
 
 /// Runs a plan of coding tasks with many AI agents at once, and lands only what passed the project's checks.
 #[derive(Parser)]
@@ -225,6 +225,8 @@ pub enum Command {
         #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
         port: u16,
     },
+    /// Carry out the attempts and checks of runs on other machines
+    Worker(Work),
     /// Print a JSON Schema
     Schema { document: Document },
     /// Print a script that completes Laneway's commands in a shell

@@ -1,6 +1,6 @@
 //! The examples in `--help`.
 
-const EXAMPLES: [(&str, &[(&str, &str)]); 22] = [
+const EXAMPLES: [(&str, &[(&str, &str)]); 23] = [
     (
         "",
         &[
@@ -49,6 +49,13 @@ const EXAMPLES: [(&str, &[(&str, &str)]); 22] = [
     ("integrate", &[("integrate", "into your branch"), ("integrate --pr", "as a pull request, through gh or glab")]),
     ("plugin", &[("plugin new my-format", "write a crate"), ("plugin add my-format/my-format.wasm", "pin it")]),
     ("ui", &[("ui --port 4000", "then open the printed link")]),
+    (
+        "worker",
+        &[
+            ("worker --temporal 127.0.0.1:7233", "on this machine"),
+            ("worker --temporal temporal.example.com:7233 --tls --queue large", "elsewhere"),
+        ],
+    ),
     ("schema", &[("schema tasks", "for your editor's TOML support")]),
     ("completions", &[("completions zsh", "save it as _laneway in a folder of your fpath")]),
 ];

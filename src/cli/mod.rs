@@ -171,6 +171,14 @@ impl Front {
                 terminal.show(&status, summary::status);
                 return Ok(exit_for(&status));
             }
+            Command::Worker(params) => service.work(&params, |name| {
+                let ready = format!(
+                    "Worker {name} is ready for {} at once from the queue `{}`",
+                    crate::text::count(params.jobs.get(), "job"),
+                    params.queue
+                );
+                terminal.show(&serde_json::json!({"worker": name}), |_, _| ready);
+            })?,
             Command::Mcp => crate::mcp::serve(service.clone())?,
             Command::Ui { port } => {
                 service.list_runs(NoParams {}, caller)?;

@@ -127,7 +127,7 @@ fn line(event: &Event, id_width: usize) -> String {
         "task.landed" | "run.integrated" => summary.green(),
         "task.failed" | "base.red" | "integration.failed" => summary.red(),
         "task.rejected" | "task.conflicted" | "task.warning" | "run.warning" | "task.waiting" | "task.asked"
-        | "approval.requested" | "suggestion.made" | "budget.warning" => summary.yellow(),
+        | "approval.requested" | "suggestion.made" | "job.waiting" | "budget.warning" => summary.yellow(),
         _ => summary,
     };
     format!("{}  {summary}", style(padded(event.task.as_deref().unwrap_or("run"), id_width)).bold())

@@ -58,22 +58,20 @@ pub fn drafted(plan: &Drafted, terminal: &Terminal) -> String {
 
 pub fn outline(outline: &Outline, terminal: &Terminal) -> String {
     let mut lines: Vec<String> = outline.warnings.iter().map(|warning| format!("warning: {warning}")).collect();
-    if outline.order.is_empty() && outline.run.is_none() {
+    if outline.order.is_empty() && outline.agents.is_empty() {
         return "There are no open tasks.".into();
     }
+    let work = if outline.order.is_empty() { "the planner's tasks".into() } else { count(outline.order.len(), "task") };
     if let Some(run) = &outline.run {
         let next = terminal.command(&format!("wait {run}"));
-        lines.push(format!("Run {run} is working on {} in the background.", count(outline.order.len(), "task")));
+        lines.push(format!("Run {run} is working on {work} in the background."));
         return format!("{}\nWait for it: {next}", printable(&lines.join("\n")));
     }
-    lines.push(format!(
-        "Would run {} from {}, up to {} at once",
-        count(outline.order.len(), "task"),
-        short(&outline.base),
-        outline.jobs
-    ));
-    lines.push(format!("Order: {}", outline.order.join(", ")));
-    lines.push(format!("Critical path: {}", outline.critical_path.join(" -> ")));
+    lines.push(format!("Would run {work} from {}, up to {} at once", short(&outline.base), outline.jobs));
+    if !outline.order.is_empty() {
+        lines.push(format!("Order: {}", outline.order.join(", ")));
+        lines.push(format!("Critical path: {}", outline.critical_path.join(" -> ")));
+    }
     lines.extend(outline.agents.iter().map(|agent| {
         let model = agent.model.as_ref().map(|model| format!(", model {model}")).unwrap_or_default();
         format!("Agent: {} ({} harness, {}{model})", agent.name, agent.harness, agent.program)

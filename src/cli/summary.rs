@@ -1,10 +1,12 @@
 //! How a run stands, in words: what landed, what did not and why, and what to type next.
 
+use std::collections::HashSet;
+
 use console::style;
 
 use super::render::table;
 use super::terminal::{Terminal, quoted};
-use crate::protocol::{CheckOutcome, RunState, Status, Suggestion, TaskState, TaskStatus};
+use crate::protocol::{CheckOutcome, JobStatus, RunState, SpanKind, Status, Suggestion, TaskState, TaskStatus};
 use crate::text::{abridge, count, list, one_line, printable, short};
 
 pub fn status(status: &Status, terminal: &Terminal) -> String {
@@ -50,8 +52,18 @@ pub fn ending(status: &Status, terminal: &Terminal) -> String {
             |outcome| matches!(outcome, CheckOutcome::Flaky | CheckOutcome::Known | CheckOutcome::Skipped);
         let checks = task.checks.iter().filter(|check| is_worth_knowing(check.outcome));
         let notes = checks.map(|check| format!("check `{}` {}", check.name, check.outcome.phrase()));
+        let notes = notes
+            .chain((!task.superseded_by.is_empty()).then(|| format!("superseded by {}", list(&task.superseded_by))));
         let notes = notes.chain(task.findings.iter().map(ToString::to_string)).chain(task.warnings.iter().cloned());
         lines.extend(notes.map(|note| format!("  note on {id}: {}", one_line(&note))));
+    }
+    let needed: HashSet<&String> = status.tasks.iter().flat_map(|task| &task.needs).collect();
+    for task in status.tasks.iter().filter(|task| task.read_only && !needed.contains(&task.id)) {
+        let result = task
+            .message
+            .iter()
+            .flat_map(|message| printable(message).lines().map(|line| format!("    {line}")).collect::<Vec<_>>());
+        lines.extend(task.message.iter().map(|_| format!("  {} says:", one_line(&task.id))).chain(result));
     }
     for Suggestion { id, reason, add, supersede } in &status.suggestions {
         lines.push(format!("  suggestion {id}: {}", one_line(reason)));
@@ -61,6 +73,7 @@ pub fn ending(status: &Status, terminal: &Terminal) -> String {
             lines.push(format!("    add {}", one_line(&format!("{}: {}{commands}", task.id, task.title))));
         }
     }
+    lines.extend(status.jobs.iter().map(job));
     lines.extend(status.requests.iter().map(|url| format!("  delivered as {}", one_line(url))));
     if let Some(usage) = status.usage {
         lines.push(format!("  {} tokens in, {} out, {}", usage.input_tokens, usage.output_tokens, usage.cost()));
@@ -99,6 +112,19 @@ fn headline(status: &Status) -> String {
     format!("{opening}: {landed} of {} landed{verdict}, {place}{reason}", count(status.tasks.len(), "task"))
 }
 
+fn job(job: &JobStatus) -> String {
+    let subject = match (job.kind, list(&job.tasks)) {
+        (SpanKind::Check, tasks) if tasks.is_empty() => "the check of the base".into(),
+        (SpanKind::Check, tasks) => format!("the check of {tasks}"),
+        (_, tasks) => tasks,
+    };
+    let place = job
+        .worker
+        .as_ref()
+        .map_or(format!("waits on the queue {}", job.queue), |worker| format!("is on worker {worker}"));
+    format!("  {}", one_line(&format!("{subject} {place}")))
+}
+
 fn attempts(task: &TaskStatus) -> String {
     if task.attempts > 1 { count(task.attempts as usize, "attempt") } else { String::new() }
 }
@@ -117,7 +143,9 @@ fn next_steps(status: &Status, terminal: &Terminal) -> Vec<String> {
         steps.push(step("Wait for it", "wait"));
         return steps;
     }
-    if let Some(failed) = status.tasks.iter().find(|task| task.state == TaskState::Failed) {
+    if status.reason.as_ref().is_some_and(|reason| reason.starts_with("the goal is not met")) {
+        steps.push(step("Go on, with more rounds in all", "resume --max-rounds N"));
+    } else if let Some(failed) = status.tasks.iter().find(|task| task.state == TaskState::Failed) {
         steps.push(step("See why", &format!("logs {}", quoted(&failed.id))));
         steps.push(step("Try again", "resume --retry-failed"));
     } else if status.state != RunState::Completed {

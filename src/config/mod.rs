@@ -1,5 +1,6 @@
 //! Settings: `laneway.toml`, what the project's files imply, and what a run was asked for.
 
+mod cluster;
 mod detect;
 mod forge;
 mod prompts;
@@ -10,6 +11,7 @@ mod validate;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+pub use cluster::Cluster;
 pub use detect::suites;
 pub use settings::{Agent, Check, FailurePolicy, Forge, McpServer, Replan, Settings, Worktree};
 
@@ -53,7 +55,7 @@ pub fn written(root: &Path, plugins: &Plugins, options: &RunOptions) -> Result<S
         settings.checks = planned.or(forge::checks(root)?).unwrap_or(settings.checks);
     }
     settings.prompts = prompts::read(root)?;
-    repos::complete(&mut settings, root, &options.plan_repos);
+    repos::complete(&mut settings, root, &options.plan_repos)?;
     Ok(settings)
 }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::Cluster;
 use crate::plan::{Duty, Task};
 use crate::plugin::Pin;
 use crate::protocol::{Enforcement, Limits, Priority, Size};
@@ -57,6 +58,7 @@ pub struct Settings {
     pub checks: BTreeMap<String, Check>,
     pub worktree: Worktree,
     pub repos: BTreeMap<String, Repository>,
+    pub cluster: Option<Cluster>,
     /// The project's own templates by name, as read from their files.
     #[schemars(skip)]
     pub prompts: BTreeMap<String, String>,
@@ -87,6 +89,7 @@ impl Default for Settings {
             forge: None,
             review: Review::default(),
             repos: BTreeMap::new(),
+            cluster: None,
             prompts: BTreeMap::new(),
             routing: Routing::default(),
             budget: Budget::default(),
@@ -113,6 +116,15 @@ impl Settings {
             _ => [task.agent.as_slice(), by_size],
         };
         choices.into_iter().find(|names| !names.is_empty()).unwrap_or(&self.agent)
+    }
+
+    /// Those of another repository are named `REPO/NAME`.
+    pub fn all_checks(&self) -> impl Iterator<Item = (String, &Check)> {
+        let others = self
+            .repos
+            .iter()
+            .flat_map(|(repo, other)| other.checks.iter().map(move |(name, check)| (format!("{repo}/{name}"), check)));
+        self.checks.iter().map(|(name, check)| (name.clone(), check)).chain(others)
     }
 
     /// The checks and the worktree settings of one repository: the plan's own, if it has no name.
@@ -148,6 +160,8 @@ pub struct Repository {
     pub path: String,
     /// The branch or commit to start from. The default is its `HEAD`.
     pub base: Option<String>,
+    /// In a cluster, the git remote through which its code travels.
+    pub remote: Option<String>,
     #[serde(default)]
     pub checks: BTreeMap<String, Check>,
     #[serde(default)]
@@ -246,6 +260,8 @@ pub struct Agent {
     /// Put at the top of every prompt that this agent gets.
     pub instructions: Option<String>,
     pub mcp: BTreeMap<String, McpServer>,
+    /// In a cluster, the task queue for its jobs.
+    pub queue: Option<String>,
     pub max_jobs: Option<usize>,
     #[serde(with = "humantime_serde")]
     #[schemars(with = "Option<String>")]
@@ -267,6 +283,7 @@ impl Default for Agent {
             allow: Vec::new(),
             instructions: None,
             mcp: BTreeMap::new(),
+            queue: None,
             max_jobs: None,
             timeout: 60 * MINUTE,
             idle_timeout: None,
@@ -290,6 +307,8 @@ pub struct Check {
     pub reports: Option<String>,
     /// A file of test names whose failure is tolerated.
     pub baseline: Option<String>,
+    /// In a cluster, the task queue that it runs on.
+    pub queue: Option<String>,
 }
 
 impl Default for Check {
@@ -303,6 +322,7 @@ impl Default for Check {
             paths: Vec::new(),
             reports: None,
             baseline: None,
+            queue: None,
         }
     }
 }

@@ -75,6 +75,16 @@ fn flaw<'a>(settings: &'a Settings, plugins: &Plugins) -> Option<Flaw<'a>> {
     if let Err(cause) = Scope::new(&settings.regenerate.keys().collect::<Vec<_>>()) {
         return Some((vec!["regenerate"], cause.to_string()));
     }
+    if let Some((key, cause)) = settings.cluster.as_ref().and_then(super::Cluster::flaw) {
+        return Some((vec!["cluster", key], format!("the cluster's `{key}` {cause}")));
+    }
+    if let Some((name, _)) = settings.repos.iter().find(|(_, repo)| settings.cluster.is_some() && repo.remote.is_none())
+    {
+        return Some((
+            vec!["repos", name],
+            format!("in a cluster, the repository `{name}` needs a `remote` of its own"),
+        ));
+    }
     if settings.review.whole_run && settings.reviewer.is_empty() {
         return Some((vec!["review", "final"], "a final review needs a `reviewer`".into()));
     }

@@ -81,7 +81,16 @@ impl Step<'_> {
             return Err(Refusal::Outdated(list(problems)));
         }
         let mut tasks = plan::inline(draft.tasks.clone()).tasks;
-        tasks.iter_mut().for_each(|task| task.attachments = self.state.spec.attachments.clone());
+        let inherited = draft.supersede.iter().filter_map(|(old, heirs)| Some((&self.state.task(old)?.task, heirs)));
+        for task in &mut tasks {
+            task.attachments = self.state.spec.attachments.clone();
+            // An approval was for the task as the user had read it.
+            for (old, _) in inherited.clone().filter(|(_, heirs)| heirs.contains(&task.id)) {
+                task.approval |= old.approval;
+                task.attachments
+                    .extend(old.attachments.iter().filter(|file| !self.state.spec.attachments.contains(file)).cloned());
+            }
+        }
         self.add(plan::open_in_order(&tasks))?;
         for (old, heirs) in &draft.supersede {
             let at = self.find(old)?;
@@ -132,7 +141,7 @@ impl State {
             title: held.task.title.clone(),
             needs: self.ids(&self.graph.needs[at]),
             state: held.history.reason.as_ref().map_or(held.phase.to_string(), |why| format!("{}: {why}", held.phase)),
-            may_give_way: held.task.duty == Duty::Work && !self.is_past_recall(at),
+            may_give_way: held.task.duty == Duty::Work && !self.is_past_recall(at) && !held.lacks_approval(),
         });
         let done = |id: &TaskId| Present {
             id: id.clone(),
@@ -150,8 +159,11 @@ impl State {
 
     /// What the judge found wanting, if it has spoken of the run as it now stands.
     fn verdict(&self) -> Option<Vec<&Finding>> {
-        let (judge, _) =
-            self.judged.filter(|&(judge, landed)| judge + 1 == self.tasks.len() && landed == self.landed.len())?;
+        let (judge, landed) = self.judged?;
+        let mut since = (judge + 1..self.tasks.len()).chain(self.landed.get(landed..)?.iter().copied());
+        if since.any(|at| !matches!(self.tasks[at].task.duty, Duty::Merge(_))) {
+            return None;
+        }
         let findings = self.tasks[judge].history.findings.iter();
         Some(findings.filter(|finding| finding.severity <= self.settings.review.threshold).collect())
     }

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::event::{Event, Retry, RunEvent, RunSpec, Subject, TaskEvent, TrialId};
+use super::event::{Event, RemoteJob, Retry, RunEvent, RunSpec, Subject, TaskEvent, TrialId};
 use super::state::{
     Approval, Batch, Conflict, HeadStart, Health, History, Integration, Life, Phase, Queue, Rest, Stage, State,
     TaskState, Trial,
 };
 use crate::config::Settings;
-use crate::job::{AttemptResult, CheckResult, Outcome, Role, Setback};
+use crate::job::{AttemptResult, CheckResult, Outcome, Placement, Role, Setback};
 use crate::plan::{Duty, Graph, Task, TaskId};
 use crate::protocol::{CheckOutcome, CommitId};
 
@@ -40,6 +40,7 @@ impl State {
             last_suggestion: 0,
             judged: None,
             focus: BTreeSet::new(),
+            placements: BTreeMap::new(),
             requests: BTreeSet::new(),
             spend: Default::default(),
             clock: None,
@@ -82,6 +83,7 @@ impl State {
             RunEvent::Resumed { .. } => {
                 (self.integration, self.clock) = (Integration::Idle, None);
                 self.trials.clear();
+                self.placements.clear();
                 let sure = |batch: &&Batch| matches!(batch.stage, Stage::Passed | Stage::Landing);
                 for queue in &mut self.queues {
                     queue.batches.truncate(queue.batches.iter().take_while(sure).count());
@@ -167,6 +169,15 @@ impl State {
             }
             RunEvent::SuggestionDecided { suggestion, .. } => _ = self.suggestions.remove(suggestion),
             RunEvent::Focused { tasks } => self.focus = self.positions_of(tasks),
+            RunEvent::JobPlaced { job, queue, worker } => {
+                if let Some(at) = if let RemoteJob::Task(task) = job { self.position(task) } else { None } {
+                    self.tasks[at].history.worker = Some(worker.clone());
+                }
+                self.placements.insert((job.clone(), queue.clone()), Placement::Taken { worker: worker.clone() });
+            }
+            RunEvent::JobWaiting { job, queue, reason } => {
+                self.placements.insert((job.clone(), queue.clone()), Placement::Waiting { reason: reason.clone() });
+            }
             RunEvent::Delivered { url } => _ = self.requests.insert(url.clone()),
         }
     }
@@ -187,10 +198,13 @@ impl State {
                 Phase::Advised
             }
             TaskEvent::Seeded { work, pinned } => {
-                return (history.work, history.accepted_paths) = (Some(work.clone()), pinned.clone());
+                (history.work, history.accepted_paths) = (Some(work.clone()), pinned.clone());
+                self.tasks[at].history.is_grafted =
+                    self.tasks[at].task.duty != Duty::Work && work.unresolved.is_empty();
+                return self.reconsider(at);
             }
             TaskEvent::Superseded { by } => {
-                history.superseded_by = by.clone();
+                Arc::make_mut(&mut self.tasks[at].task).heirs = by.clone();
                 self.add_needs(at, by);
                 Phase::Ready
             }
@@ -345,10 +359,13 @@ impl State {
 
     /// The one place where a phase changes, with every index that follows from it.
     fn enter(&mut self, at: usize, phase: Phase) {
+        let is_skipped = |id: &TaskId| self.task(id).is_some_and(|heir| heir.phase == Phase::Skipped);
+        let lacks_an_heir = self.tasks[at].task.heirs.iter().any(is_skipped);
         let state = &mut self.tasks[at];
         let phase = match phase {
             Phase::Ready if state.unmet > 0 => Phase::Unready,
-            Phase::Ready if state.needs_no_agent() => Phase::Queued,
+            Phase::Ready if lacks_an_heir => Phase::Skipped,
+            Phase::Ready if state.needs_no_agent() || std::mem::take(&mut state.history.is_grafted) => Phase::Queued,
             Phase::Ready if state.lacks_approval() => Phase::Unapproved,
             phase => phase,
         };
@@ -381,6 +398,7 @@ impl State {
 
     fn finish_assignment(&mut self, at: usize, result: &AttemptResult) {
         self.busy.remove(&at);
+        self.placements.retain(|(job, _), _| !matches!(job, RemoteJob::Task(task) if *task == self.tasks[at].task.id));
         let TaskState { history, phase, .. } = &mut self.tasks[at];
         let Some(assignment) = history.assignment.take() else { return };
         // After a crash, the journal may know of more than the attempt wrote down.
@@ -392,6 +410,7 @@ impl State {
             Outcome::Outage(outage) => {
                 history.costly_outages + u32::from(result.used_tools && outage.resets_at.is_none())
             }
+            Outcome::Lost { .. } => history.costly_outages + 1,
             _ => 0,
         };
         match (assignment.role, &result.outcome) {
@@ -495,6 +514,7 @@ impl State {
     }
 
     fn finish_trial(&mut self, id: TrialId, results: Option<&[CheckResult]>) {
+        self.placements.retain(|(job, _), _| *job != RemoteJob::Trial(id));
         let (Some(trial), Some(results)) = (self.trials.remove(&id), results) else { return };
         match trial.subject {
             Subject::Base => {

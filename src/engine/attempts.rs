@@ -1,9 +1,9 @@
 //! What follows when an agent, a command or a reviewer is done.
 
-use super::Step;
-use super::event::TaskEvent;
+use super::event::{RemoteJob, RunEvent, TaskEvent};
 use super::state::{HeadStart, Phase};
-use crate::job::{AttemptResult, Outcome, Role, Setback};
+use super::{JobId, Step};
+use crate::job::{AttemptResult, Outage, Outcome, Placement, Role, Setback};
 use crate::plan::Duty;
 use crate::protocol::Usage;
 use crate::text::{count, list};
@@ -16,8 +16,22 @@ const MAX_COSTLY_OUTAGES: u32 = 5;
 
 impl Step<'_> {
     pub(super) fn used(&mut self, task: &str, usage: Usage) {
-        if let Some(at) = self.state.position(task) {
+        if let Some(at) = self.state.position(task).filter(|&at| self.state.tasks[at].history.live_usage != Some(usage))
+        {
             self.emit_for(at, TaskEvent::Used(usage));
+        }
+    }
+
+    pub(super) fn placed(&mut self, job: JobId, queue: String, placement: Placement) {
+        let job = match job {
+            JobId::Attempt(task) => RemoteJob::Task(task),
+            JobId::Check(trial) if self.state.trials.contains_key(&trial) => RemoteJob::Trial(trial),
+            _ => return,
+        };
+        match placement {
+            _ if self.state.placements.get(&(job.clone(), queue.clone())) == Some(&placement) => {}
+            Placement::Taken { worker } => self.emit(RunEvent::JobPlaced { job, queue, worker }),
+            Placement::Waiting { reason } => self.emit(RunEvent::JobWaiting { job, queue, reason }),
         }
     }
 
@@ -42,7 +56,7 @@ impl Step<'_> {
             result.outcome = Outcome::Interrupted;
         }
         if budget.usd.or(budget.task.usd).is_some()
-            && !matches!(result.outcome, Outcome::Outage(_))
+            && !matches!(result.outcome, Outcome::Outage(_) | Outcome::Lost { .. })
             && assignment.agent.is_some()
             && result.usage.is_none_or(|usage| usage.cost_usd.is_none())
         {
@@ -95,10 +109,11 @@ impl Step<'_> {
                 None if has_spent => {}
                 reason => self.pause_for_budget(reason.unwrap_or("the budget in money is spent".into())),
             },
-            Outcome::Outage(outage) if self.state.tasks[at].history.costly_outages >= MAX_COSTLY_OUTAGES => {
+            Outcome::Outage(Outage { message: cause, .. }) | Outcome::Lost { cause }
+                if self.state.tasks[at].history.costly_outages >= MAX_COSTLY_OUTAGES =>
+            {
                 self.hold(format!(
-                    "task `{task}` has been cut off in mid-work {MAX_COSTLY_OUTAGES} times in a row: {}",
-                    outage.message
+                    "task `{task}` has been cut off in mid-work {MAX_COSTLY_OUTAGES} times in a row: {cause}"
                 ));
             }
             Outcome::Outage(outage) => {
@@ -110,7 +125,7 @@ impl Step<'_> {
                 Some(cause) => self.recall(at, cause),
                 None => self.hold(format!("task `{task}` found no base to start from")),
             },
-            Outcome::Interrupted => {}
+            Outcome::Interrupted | Outcome::Lost { .. } => {}
             Outcome::Unworkable { cause } => self.fail(at, cause),
             Outcome::Fault { cause } => self.hold(cause),
         }

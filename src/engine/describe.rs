@@ -1,6 +1,6 @@
 //! One line for each event that a person would want to hear of.
 
-use super::event::{Event, Manner, RunEvent, Subject, TaskEvent};
+use super::event::{Event, Manner, RemoteJob, RunEvent, Subject, TaskEvent};
 use crate::job::{CheckResult, Outcome, Role};
 use crate::text::{count, list, short};
 
@@ -51,6 +51,9 @@ fn describe_run(event: &RunEvent) -> Option<String> {
         RunEvent::SuggestionDecided { suggestion, approved } => {
             format!("suggestion {suggestion} was {}", if *approved { "approved" } else { "declined" })
         }
+        RunEvent::JobPlaced { job: RemoteJob::Task(task), worker, .. } => format!("{task} is on worker {worker}"),
+        RunEvent::JobWaiting { job: RemoteJob::Task(task), reason, .. } => format!("{task} waits: {reason}"),
+        RunEvent::JobWaiting { reason, .. } => format!("a check waits: {reason}"),
         RunEvent::Delivered { url } => format!("delivered as {url}"),
         RunEvent::BaseRed { repo: Some(repo), reason, .. } => format!("the base of {repo} is red already: {reason}"),
         RunEvent::BaseRed { reason, .. } => format!("the base is red already: {reason}"),
@@ -76,6 +79,7 @@ fn describe_task(event: &TaskEvent) -> Option<String> {
         }
         TaskEvent::AttemptFinished(result) => match (&result.outcome, &result.work) {
             (Outcome::Interrupted, Some(work)) => format!("interrupted; its work is saved as {}", work.reference),
+            (Outcome::Lost { cause }, _) => format!("its job was lost, and will run again: {cause}"),
             (Outcome::Drafted { draft }, _) => format!("drafted {}", count(draft.tasks.len(), "task")),
             _ => return None,
         },

@@ -148,6 +148,11 @@ pub enum RunEvent {
     /// Only these tasks start, until the run is next resumed.
     #[serde(rename = "run.focused")]
     Focused { tasks: Vec<TaskId> },
+    /// A worker has taken an attempt or a check.
+    #[serde(rename = "job.placed")]
+    JobPlaced { job: RemoteJob, queue: String, worker: String },
+    #[serde(rename = "job.waiting")]
+    JobWaiting { job: RemoteJob, queue: String, reason: String },
     /// A pull request was opened or updated.
     #[serde(rename = "run.delivered")]
     Delivered { url: String },
@@ -319,6 +324,13 @@ pub enum Subject {
     Base,
     Batch { tasks: Vec<TaskId> },
     Preview { task: TaskId },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum RemoteJob {
+    Task(TaskId),
+    Trial(TrialId),
 }
 
 impl Subject {

@@ -233,11 +233,18 @@ impl State {
     pub fn integrate_request(&self) -> IntegrateRequest {
         let part = |repo: usize| {
             let Queue { repo: name, base, base_branch: into, tip, .. } = self.queues[repo].clone();
-            Part { repo: name, into, base, tip, checks: self.planned_checks(repo, &[]) }
+            Part {
+                repo: name,
+                into,
+                base,
+                is_inherited: !self.spec.includes.is_empty(),
+                tip,
+                checks: self.planned_checks(repo, &[]),
+            }
         };
         IntegrateRequest {
             // The marks come last, so that no task reads as done while its work is missing.
-            parts: self.repos().rev().map(part).filter(|part| part.tip != part.base).collect(),
+            parts: self.repos().rev().map(part).collect(),
             tasks: self.landed.iter().map(|&at| self.tasks[at].task.clone()).collect(),
             findings: self.landed.iter().flat_map(|&at| self.tasks[at].history.findings.clone()).collect(),
             concerns: self.landed.iter().flat_map(|&at| self.tasks[at].history.concerns.clone()).collect(),

@@ -26,13 +26,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 pub use control::{Command, Refusal};
-pub use event::{Event, Retry, RunEvent, RunSpec, TaskEvent, TrialId};
+pub use event::{Event, RemoteJob, Retry, RunEvent, RunSpec, TaskEvent, TrialId};
 pub use regraft::Graft;
 pub use state::{HOME, Integration, Life, Phase, Stage, State, TaskState};
 
 use crate::job::{
     AttemptRequest, AttemptResult, CheckRequest, CheckResult, Halt, IntegrateRequest, Integrated, LandRequest,
-    MergeRequest, Merged,
+    MergeRequest, Merged, Placement,
 };
 use crate::plan::TaskId;
 use crate::protocol::{Problem, Usage};
@@ -49,6 +49,8 @@ pub enum Input {
     Used(TaskId, Usage),
     /// A task's agent has now had this many of the user's messages.
     Steered(TaskId, usize),
+    /// How a job stands on one of a cluster's queues.
+    Placed(JobId, String, Placement),
     Attempted(TaskId, Box<AttemptResult>),
     Merged(TrialId, Result<Vec<Merged>, Halt>),
     Checked(TrialId, Result<Vec<CheckResult>, Halt>),
@@ -116,6 +118,7 @@ pub fn decide(state: &mut State, input: Input, now: Timestamp) -> Decision {
         Input::Used(task, usage) => step.used(&task, usage),
         Input::Steered(task, count) => step.steered(&task, count),
         Input::Resume { then } => step.resume(then.map(|command| *command)),
+        Input::Placed(job, queue, placement) => step.placed(job, queue, placement),
         Input::Advance => {}
         Input::Attempted(task, result) => step.attempted(&task, *result),
         Input::Merged(batch, result) => step.merged(batch, result),

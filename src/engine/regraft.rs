@@ -9,7 +9,7 @@ use super::event::TaskEvent;
 use super::state::{Phase, State};
 use super::{Refusal, Step};
 use crate::job::Work;
-use crate::plan::{Task, TaskId};
+use crate::plan::{Duty, Task, TaskId};
 
 /// A task whose work exists already: a base that has moved, another run, or the undoing of landed tasks.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,15 +21,11 @@ pub struct Graft {
 }
 
 impl Step<'_> {
-    /// Work with conflicts in it goes to an agent, and any other straight to the queue.
+    /// Work with conflicts in it goes to an agent, and any other to the queue as soon as it is ready.
     pub(super) fn graft(&mut self, grafts: Vec<Graft>) -> Result<(), Refusal> {
         self.add(grafts.iter().map(|graft| graft.task.clone()).collect())?;
         for Graft { task, work, paths } in grafts {
-            let (at, is_whole) = (self.find(&task.id)?, work.unresolved.is_empty());
-            self.emit_for(at, TaskEvent::Seeded { work, pinned: paths });
-            if is_whole {
-                self.emit_for(at, TaskEvent::Queued {});
-            }
+            self.emit_for(self.find(&task.id)?, TaskEvent::Seeded { work, pinned: paths });
         }
         Ok(())
     }
@@ -70,6 +66,11 @@ impl Step<'_> {
 impl State {
     pub fn with_dependents(&self, at: usize) -> BTreeSet<usize> {
         self.graph.reach([at], |graph, at| &graph.dependents[at])
+    }
+
+    /// A revert that has not landed, so that the branch holds work which the run no longer counts.
+    pub fn pending_revert(&self) -> Option<&TaskId> {
+        self.tasks.iter().find(|held| held.task.duty == Duty::Revert && !held.phase.is_met()).map(|held| &held.task.id)
     }
 
     /// In the order that they landed.

@@ -113,8 +113,8 @@ impl State {
             id: need.task.id.clone(),
             title: need.task.title.clone(),
             message: match need.phase {
-                _ if !need.history.superseded_by.is_empty() => {
-                    format!("These tasks were done in its place: {}", need.history.superseded_by.join(", "))
+                _ if !need.task.heirs.is_empty() => {
+                    format!("These tasks were done in its place: {}", need.task.heirs.join(", "))
                 }
                 Phase::Skipped => "The user skipped this task. Its work is not here.".into(),
                 _ => need.history.message.clone(),

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::budget::Spend;
-use super::event::{Ending, RunSpec, Subject, TaskCommit, TrialId};
+use super::event::{Ending, RemoteJob, RunSpec, Subject, TaskCommit, TrialId};
 use crate::config::Settings;
-use crate::job::{Assignment, CheckResult, Session, Setback, Work, branch_of};
+use crate::job::{Assignment, CheckResult, Placement, Session, Setback, Work, branch_of};
 use crate::plan::{Draft, Graph, Scope, Task, TaskId};
 use crate::protocol::{CommitId, Finding, RunState, Usage};
 
@@ -42,6 +42,8 @@ pub struct State {
     pub(super) judged: Option<(usize, usize)>,
     /// While there are any, no other task starts.
     pub(super) focus: BTreeSet<usize>,
+    /// In a cluster, each job in flight on each of its queues.
+    pub placements: BTreeMap<(RemoteJob, String), Placement>,
     /// The addresses of its pull requests.
     pub requests: BTreeSet<String>,
     /// Less what is in flight.
@@ -142,7 +144,7 @@ impl TaskState {
     }
 
     pub(super) fn needs_no_agent(&self) -> bool {
-        self.history.commit.is_some() || !self.history.superseded_by.is_empty()
+        self.history.commit.is_some() || !self.task.heirs.is_empty()
     }
 
     pub(super) fn lacks_approval(&self) -> bool {
@@ -171,6 +173,8 @@ pub struct History {
     pub assignments: u32,
     /// The last to work on it.
     pub agent: Option<String>,
+    /// The last worker to have it.
+    pub worker: Option<String>,
     pub spent: u32,
     /// Attempts spent before the last `retry`, which no longer count against the limit.
     pub forgiven: u32,
@@ -214,7 +218,8 @@ pub struct History {
     pub approval: Approval,
     pub amended: Vec<String>,
     pub follow_ups: Vec<String>,
-    pub superseded_by: Vec<TaskId>,
+    /// It has work from outside the run that has yet to try the queue.
+    pub is_grafted: bool,
     /// What a planner came up with.
     pub draft: Option<Draft>,
     pub head_start: HeadStart,

@@ -77,6 +77,10 @@ impl Repo {
         self.with(|repo| Ok(repo.find_commit(oid(repo, commit)?)?.parent_id(0)?.to_string()))
     }
 
+    pub fn message_of(&self, commit: &str) -> Result<String> {
+        self.with(|repo| Ok(String::from_utf8_lossy(repo.find_commit(oid(repo, commit)?)?.message_bytes()).into()))
+    }
+
     pub fn merge_base(&self, ours: &str, theirs: &str) -> Result<CommitId> {
         self.with(|repo| Ok(repo.merge_base(oid(repo, ours)?, oid(repo, theirs)?)?.to_string()))
     }

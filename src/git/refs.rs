@@ -45,15 +45,18 @@ impl Repo {
     /// Fails if the ref exists.
     pub fn create_ref(&self, reference: &str, commit: &str) -> Result<()> {
         self.with(|repo| {
-            Ok(retry_while_locked(oid(repo, commit)?, |id| {
-                repo.reference(reference, id, false, "laneway: create").map(drop)
-            })?)
+            let id = oid(repo, commit)?;
+            Ok(retry_while_locked(|| repo.reference(reference, id, false, "laneway: create").map(drop))?)
         })
     }
 
     /// For a ref that is named after its target.
     pub fn ensure_ref(&self, reference: &str, target: &str) -> Result<()> {
         if self.resolve(reference)?.is_none() { self.create_ref(reference, target) } else { Ok(()) }
+    }
+
+    pub fn delete_ref(&self, reference: &str) -> Result<()> {
+        self.with(|repo| Ok(retry_while_locked(|| repo.find_reference(reference)?.delete())?))
     }
 
     /// The refs in a folder of refs.
@@ -67,10 +70,8 @@ impl Repo {
     /// Compare and swap. Finding the ref at `to` already is a success, so that it can be repeated after a crash.
     pub fn advance_ref(&self, reference: &str, from: &str, to: &str) -> Result<()> {
         let swapped = self.with(|repo| {
-            let from = oid(repo, from)?;
-            Ok(retry_while_locked(oid(repo, to)?, |to| {
-                repo.reference_matching(reference, to, true, from, "laneway: advance").map(drop)
-            })?)
+            let (from, to) = (oid(repo, from)?, oid(repo, to)?);
+            Ok(retry_while_locked(|| repo.reference_matching(reference, to, true, from, "laneway: advance").map(drop))?)
         });
         match self.resolve(reference)? {
             _ if swapped.is_ok() => Ok(()),
@@ -107,14 +108,14 @@ impl Repo {
 }
 
 /// With reftable one lock covers every ref, so an agent's commit can hold it for a moment.
-fn retry_while_locked(id: git2::Oid, update: impl Fn(git2::Oid) -> Result<(), git2::Error>) -> Result<(), git2::Error> {
+fn retry_while_locked(update: impl Fn() -> Result<(), git2::Error>) -> Result<(), git2::Error> {
     for _ in 0..50 {
-        match update(id) {
+        match update() {
             Err(error) if error.code() == git2::ErrorCode::Locked => {
                 std::thread::sleep(std::time::Duration::from_millis(20))
             }
             result => return result,
         }
     }
-    update(id)
+    update()
 }

@@ -21,6 +21,10 @@ impl Repo {
         self.with(|repo| Ok(tree(repo, commit)?.id().to_string()))
     }
 
+    pub fn empty_tree(&self) -> Result<TreeId> {
+        self.with(|repo| Ok(repo.treebuilder(None)?.write()?.to_string()))
+    }
+
     pub fn has_path(&self, tree_id: &str, path: &Path) -> Result<bool> {
         self.with(|repo| Ok(if_found(tree(repo, tree_id)?.get_path(path))?.is_some()))
     }

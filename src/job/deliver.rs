@@ -30,8 +30,7 @@ impl Yard {
         cancel: &Cancel,
     ) -> Result<(Vec<String>, Vec<String>), Problem> {
         let (mut couriers, mut notes) = (Vec::new(), Vec::new());
-        for part in &request.parts {
-            let jobs = self.at(&part.repo)?;
+        for (jobs, part) in self.parts_with_news(request)? {
             let prepared = Courier::new(jobs, part, cancel)
                 .and_then(|courier| Ok((courier, jobs.vet(part, request, &part.tip, cancel)?)));
             let (courier, noted) = prepared.map_err(|problem| jobs.placed(problem).within("nothing was pushed: "))?;

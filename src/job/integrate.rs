@@ -23,8 +23,7 @@ impl Yard {
     pub fn integrate(&self, request: &IntegrateRequest, cancel: &Cancel) -> Result<Integrated, Problem> {
         let refuse = |problem: Problem| problem.within("nothing was integrated: ");
         let (mut steps, mut notes) = (Vec::new(), Vec::new());
-        for part in &request.parts {
-            let jobs = self.at(&part.repo)?;
+        for (jobs, part) in self.parts_with_news(request)? {
             steps.push(
                 jobs.rehearse(part, request, &mut notes, cancel).map_err(|problem| refuse(jobs.placed(problem)))?,
             );
@@ -54,6 +53,27 @@ impl Yard {
         })?);
         let Arrival { into, commit, .. } = arrivals.pop().ok_or_else(|| refuse(refused("nothing has landed")))?;
         Ok(Integrated { into, commit, others: arrivals, tasks: request.tasks.len(), notes })
+    }
+}
+
+impl Yard {
+    /// A run that was split off starts from commits that the user's branch may lack.
+    pub(super) fn parts_with_news<'a>(
+        &self,
+        request: &'a IntegrateRequest,
+    ) -> Result<Vec<(Jobs<'_>, &'a Part)>, Problem> {
+        let mut parts =
+            request.parts.iter().map(|part| Ok((self.at(&part.repo)?, part))).collect::<Result<Vec<_>, Problem>>()?;
+        parts.retain(|(jobs, part)| part.tip != part.base || (part.is_inherited && !part.is_in(jobs.repo)));
+        Ok(parts)
+    }
+}
+
+impl Part {
+    /// Whether the branch that the run started from has it.
+    pub fn is_in(&self, repo: &Repo) -> bool {
+        let head = repo.resolve(self.into.as_deref().unwrap_or("HEAD")).ok().flatten();
+        head.is_some_and(|head| repo.contains(&head, &self.tip).unwrap_or(false))
     }
 }
 

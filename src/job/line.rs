@@ -5,7 +5,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, Sender};
 
-use crate::protocol::Usage;
+use crate::protocol::{CommitId, Usage};
 
 const MAX_OUTPUT_BYTES: usize = 16 << 10;
 
@@ -16,6 +16,16 @@ pub enum News {
     Used(Usage),
     /// The agent has now had this many of the user's messages to its task.
     Steered(usize),
+    /// How it stands in a cluster.
+    Placed { queue: String, placement: Placement },
+    /// A commit with what the agent has written so far.
+    Glimpsed(CommitId),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Placement {
+    Waiting { reason: String },
+    Taken { worker: String },
 }
 
 impl News {
@@ -53,6 +63,10 @@ impl Line {
     /// Readable when a message waits. The handset must outlive the attempt.
     pub(super) fn fd(&self) -> BorrowedFd<'_> {
         self.bell.as_fd()
+    }
+
+    pub(super) fn has_message(&self) -> bool {
+        crate::process::wait_readable([Some(self.fd())], Some(std::time::Duration::ZERO)).is_ok_and(|[rung]| rung)
     }
 
     pub(super) fn take_message(&self) -> Option<String> {

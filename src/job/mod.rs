@@ -7,6 +7,7 @@ mod deliver;
 mod integrate;
 mod land;
 mod line;
+mod remote;
 mod request;
 mod result;
 mod site;
@@ -14,9 +15,11 @@ mod vet;
 
 use std::path::{Path, PathBuf};
 
+use attempt::Glimpse;
 pub use deliver::Proposal;
 pub use land::{branch_of, branch_ref};
-pub use line::{Handset, Line, News};
+pub use line::{Handset, Line, News, Placement};
+pub use remote::Workshop;
 pub use request::*;
 pub use result::*;
 pub use site::{Jobs, RunInfo, Site, Yard};

@@ -110,6 +110,19 @@ pub struct AttemptRequest {
     pub briefing: Briefing,
 }
 
+impl AttemptRequest {
+    /// All that it names in its own repository.
+    pub fn commits(&self) -> impl Iterator<Item = &CommitId> {
+        let works = self
+            .work
+            .iter()
+            .chain(&self.ahead)
+            .chain(&self.briefing.rejected)
+            .flat_map(|work| [&work.base, &work.commit]);
+        works.chain([&self.assignment.base])
+    }
+}
+
 /// What the agent is told besides its task.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Briefing {
@@ -175,6 +188,14 @@ pub struct CheckRequest {
     pub purpose: Purpose,
 }
 
+impl CheckRequest {
+    pub fn commits(&self) -> impl Iterator<Item = &CommitId> {
+        let (Revision::Commit(commit) | Revision::Work(Work { commit, .. })) = &self.revision;
+        let parent = if let Purpose::Single { parent } = &self.purpose { Some(parent) } else { None };
+        self.checks.iter().flat_map(|check| &check.last_pass).chain(parent).chain([commit])
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Revision {
     Commit(CommitId),
@@ -230,6 +251,8 @@ pub struct Part {
     /// The branch that the run started from, if it started from one.
     pub into: Option<String>,
     pub base: CommitId,
+    /// `base` may hold the work of an earlier run.
+    pub is_inherited: bool,
     pub tip: CommitId,
     pub checks: Vec<PlannedCheck>,
 }

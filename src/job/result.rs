@@ -64,6 +64,10 @@ pub enum Outcome {
     Outage(Outage),
     /// The program stopped itself at what was left of the budget.
     OverBudget,
+    /// Its worker is gone. Its work, if it has any, is the last snapshot.
+    Lost {
+        cause: String,
+    },
     /// The prerequisites that it was to get a head start on conflict with the tip, or each other.
     Premature,
     #[default]

@@ -1,8 +1,9 @@
 //! What the jobs of one run share, and what differs between its repositories.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +44,10 @@ pub struct Yard {
     pub(super) secrets: Arc<Secrets>,
     pub(super) plugins: Plugins,
     pub(super) turns: Arc<Turns>,
+    pub(super) cluster: super::remote::Cluster,
+    /// How often to copy an agent's work while it is still at it.
+    pub(super) glimpse_every: Option<Duration>,
+    own_files: PathBuf,
     places: BTreeMap<Option<String>, Place>,
 }
 
@@ -73,6 +78,15 @@ pub struct Jobs<'a> {
 
 impl Yard {
     pub fn new(home: &Repo, plugins: &Plugins, run: RunInfo) -> Result<Self, Problem> {
+        Self::with_own_files(home, plugins, run, home.root().into())
+    }
+
+    pub(super) fn with_own_files(
+        home: &Repo,
+        plugins: &Plugins,
+        run: RunInfo,
+        own_files: PathBuf,
+    ) -> Result<Self, Problem> {
         let place = |name: Option<&String>, repo: Repo, base: &CommitId| {
             let (furnishing, pool) = (Furnishing::new(&repo, run.settings.of_repo(name).1)?, Pool::open(&repo)?);
             Ok((name.cloned(), Place { repo, furnishing, pool, base: base.clone(), committer: OnceLock::new() }))
@@ -86,13 +100,27 @@ impl Yard {
         let copies =
             places.values().flat_map(|place| place.furnishing.copies().iter().map(|path| place.repo.root().join(path)));
         let (secrets, plugins) =
-            (Arc::new(Secrets::gather(copies)), plugins.with_pinned(home.root(), &run.settings.plugins));
-        Ok(Self { run, secrets, plugins, turns: Arc::default(), places })
+            (Arc::new(Secrets::gather(copies)), plugins.with_pinned(&own_files, &run.settings.plugins));
+        Ok(Self {
+            run,
+            secrets,
+            plugins,
+            turns: Arc::default(),
+            cluster: Default::default(),
+            glimpse_every: None,
+            own_files,
+            places,
+        })
     }
 
     pub fn with_settings(&self, settings: &Arc<Settings>) -> Result<Self, Problem> {
         let run = RunInfo { settings: settings.clone(), ..self.run.clone() };
         Ok(Self { turns: self.turns.clone(), ..Self::new(self.home().repo, &self.plugins, run)? })
+    }
+
+    /// Where the settings' relative paths lead: the user's checkout or, on a worker, copies of the few that it needs.
+    pub(super) fn own_files(&self) -> &Path {
+        &self.own_files
     }
 
     pub fn secrets(&self) -> &Secrets {

@@ -52,10 +52,14 @@ impl Draft {
                 Some(format!("task `{}` names the {kind} `{unknown}`, which does not exist", task.id))
             }));
         }
+        let claimed = new.iter().filter(|task| task.standing == Standing::Done && !frame.present.is_empty());
+        problems.extend(claimed.map(|task| format!("task `{}` is new, and so cannot be done", task.id)));
         let new_ids: HashSet<&TaskId> = new.iter().map(|task| &task.id).collect();
         for (old, heirs) in &self.supersede {
             if !frame.present.iter().any(|task| task.id == *old && task.may_give_way) {
-                problems.push(format!("`{old}` cannot be superseded: it has landed, or is no task of this run"));
+                problems.push(format!(
+                    "`{old}` cannot be superseded: it has landed, waits for approval, or is no task of this run"
+                ));
             }
             let strangers = heirs.iter().filter(|heir| !new_ids.contains(heir));
             problems.extend(strangers.map(|heir| format!("`{heir}` supersedes `{old}`, and is not a new task")));

@@ -52,6 +52,9 @@ pub struct Task {
     pub approval: bool,
     #[serde(default)]
     pub duty: Duty,
+    /// Tasks that do its work in its place, so that it lands only its mark.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub heirs: Vec<TaskId>,
     /// What is wrong with it in its plan, so that it cannot run.
     pub flaw: Option<String>,
     /// Absent for a task that was given inline.
@@ -218,6 +221,7 @@ impl Task {
             attachments: Vec::new(),
             approval: false,
             duty: Duty::Work,
+            heirs: Vec::new(),
             flaw: None,
             origin: None,
         }
@@ -262,6 +266,7 @@ impl Task {
             context: self.context.clone(),
             attachments: self.attachments.clone(),
             repo: self.repo.clone(),
+            heirs: self.heirs.clone(),
             origin: self.origin.clone(),
             agent: edited.agent.clone().or(self.agent.clone()),
             ..edited.clone()

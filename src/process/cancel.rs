@@ -41,7 +41,7 @@ impl Cancel {
         self.0.as_ref().map(|pipes| pipes[0].as_fd())
     }
 
-    pub(super) fn hurry_fd(&self) -> Option<BorrowedFd<'_>> {
+    pub fn hurry_fd(&self) -> Option<BorrowedFd<'_>> {
         self.0.as_ref().map(|pipes| pipes[1].as_fd())
     }
 

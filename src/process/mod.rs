@@ -28,6 +28,8 @@ pub use log::Log;
 pub use platform::{become_daemon, own_command, raise_file_limit};
 pub use port::Port;
 use serde::{Deserialize, Serialize};
+#[cfg(feature = "cluster")]
+pub use staff::API_KEY_VARIABLE;
 pub use staff::dismiss_keepers;
 
 use crate::secrets::Secrets;

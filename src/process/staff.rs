@@ -29,6 +29,9 @@ const GIT_REPOSITORY_VARIABLES: [&str; 13] = [
     "GIT_WORK_TREE",
 ];
 
+/// With it, an agent could run commands on every worker.
+pub const API_KEY_VARIABLE: &str = "TEMPORAL_API_KEY";
+
 static FREE: Mutex<Vec<Hire>> = Mutex::new(Vec::new());
 
 /// Dropping it ends the keeper, and whatever that keeps.
@@ -48,6 +51,7 @@ impl Hire {
         for name in GIT_REPOSITORY_VARIABLES {
             command.env_remove(name);
         }
+        command.env_remove(API_KEY_VARIABLE);
         command.current_dir("/").stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
         Ok(Self { socket, keeper: command.spawn()? })
     }

@@ -252,7 +252,7 @@ params! {
 /// A task in the fields of `tasks.toml`.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct InlineTask {
     /// Letters, digits, `.`, `_` and `-`.
     #[schemars(length(min = 1, max = 80), regex(pattern = r"^[-.0-9A-Z_a-z\u00AA-\uFFFF]+$"))]
@@ -280,7 +280,7 @@ pub struct InlineTask {
     #[serde(default, skip_serializing_if = "is_default")]
     pub approval: bool,
     /// Its result is its message, which its dependents get.
-    #[serde(default, alias = "readOnly", skip_serializing_if = "is_default")]
+    #[serde(default, alias = "read_only", skip_serializing_if = "is_default")]
     pub read_only: bool,
     /// What the agent is to do.
     pub prompt: Option<String>,
@@ -330,4 +330,46 @@ impl StartRun {
             unverified: self.unverified,
         }
     }
+}
+
+/// How to reach a Temporal server.
+#[derive(Clone, Default, clap::Args)]
+pub struct Server {
+    /// The Temporal server, as HOST:PORT; its API key is read from TEMPORAL_API_KEY
+    #[arg(long, value_name = "ADDR")]
+    pub temporal: String,
+    #[arg(long, value_name = "NAME", default_value = "default")]
+    pub namespace: String,
+    /// Connect with TLS
+    #[arg(long)]
+    pub tls: bool,
+    /// Trust this PEM certificate authority; implies --tls
+    #[arg(long, value_name = "FILE")]
+    pub ca_file: Option<String>,
+    /// Present this PEM certificate; implies --tls
+    #[arg(long, value_name = "FILE")]
+    pub cert_file: Option<String>,
+    /// That certificate's key
+    #[arg(long, value_name = "FILE")]
+    pub key_file: Option<String>,
+    /// Allow plain text to a server that is not on loopback
+    #[arg(long)]
+    pub insecure: bool,
+}
+
+pub const USUAL_QUEUE: &str = "laneway";
+
+#[derive(clap::Args)]
+pub struct Work {
+    #[command(flatten)]
+    pub server: Server,
+    /// Jobs at once
+    #[arg(long, short, value_name = "N", default_value = "4")]
+    pub jobs: std::num::NonZeroUsize,
+    /// The task queue to take jobs from
+    #[arg(long, value_name = "NAME", default_value = USUAL_QUEUE)]
+    pub queue: String,
+    /// What status calls this worker [default: its host and process id]
+    #[arg(long, value_name = "NAME")]
+    pub name: Option<String>,
 }

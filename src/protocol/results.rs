@@ -171,6 +171,9 @@ results! {
         pub tasks: Vec<TaskStatus>,
         /// The merge queue, front first.
         pub queue: Vec<QueuedBatch>,
+        /// In a cluster, the jobs that a worker has, or that wait for one.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub jobs: Vec<JobStatus>,
         /// The other repositories that its tasks work in. Each has a branch of the same name.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pub repos: Vec<RepoStatus>,
@@ -185,6 +188,14 @@ results! {
         pub requests: Vec<String>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pub warnings: Vec<String>,
+    }
+
+    pub struct JobStatus {
+        pub tasks: Vec<String>,
+        pub kind: SpanKind,
+        pub queue: String,
+        /// Absent while it waits.
+        pub worker: Option<String>,
     }
 
     pub struct RepoStatus {
@@ -297,6 +308,11 @@ results! {
         pub superseded_by: Vec<String>,
         /// The last to work on it.
         pub agent: Option<String>,
+        /// In a cluster, the last worker to have it.
+        pub worker: Option<String>,
+        /// Its result is its message.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub read_only: bool,
         pub state: TaskState,
         /// Attempts spent.
         pub attempts: u32,

@@ -46,8 +46,8 @@ impl Crew {
             }
             Effect::Recover(request) => {
                 let (task, repo) = (request.task.id.clone(), request.task.repo.clone());
-                self.spawn(JobId::Attempt(task.clone()), repo, Vec::new(), move |jobs, _, _| {
-                    Input::Attempted(task, Box::new(jobs.recover(&request)))
+                self.spawn(JobId::Attempt(task.clone()), repo, vec![task.clone()], move |jobs, cancel, line| {
+                    Input::Attempted(task, Box::new(jobs.recover(&request, cancel, line)))
                 });
             }
             Effect::Merge(id, request) => {
@@ -86,7 +86,7 @@ impl Crew {
         tasks: Vec<TaskId>,
         job: impl FnOnce(Jobs, &Cancel, &Line) -> Input + Send + 'static,
     ) {
-        let (reins, ends) = match Canceller::new().and_then(|cancel| Ok((cancel, self.open_line(tasks)?))) {
+        let (reins, ends) = match Canceller::new().and_then(|cancel| Ok((cancel, self.open_line(id.clone(), tasks)?))) {
             Ok(((canceller, cancel), (line, handset))) => (Some(Reins { canceller, handset }), Ok((cancel, line))),
             Err(error) => (None, Err(error.to_string())),
         };
@@ -104,13 +104,15 @@ impl Crew {
         });
     }
 
-    fn open_line(&self, tasks: Vec<TaskId>) -> io::Result<(Line, Handset)> {
+    fn open_line(&self, id: JobId, tasks: Vec<TaskId>) -> io::Result<(Line, Handset)> {
         let (run, notices, reports) = (self.yard.run.id.clone(), self.notices.clone(), self.reports.0.clone());
         // A runner that has left wants no news.
         Line::open(move |news| match news {
             News::Output { check, text } => {
                 notices.show(Output { run: run.clone(), tasks: tasks.clone(), check, text, dropped: None })
             }
+            News::Placed { queue, placement } => _ = reports.send((None, Input::Placed(id.clone(), queue, placement))),
+            News::Glimpsed(_) => {}
             News::Used(usage) => _ = reports.send((None, Input::Used(tasks.concat(), usage))),
             News::Steered(count) => _ = reports.send((None, Input::Steered(tasks.concat(), count))),
         })

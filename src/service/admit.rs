@@ -42,10 +42,7 @@ impl Project {
 
     /// Afterwards a task has a `repo` only if that is one of `sites`.
     pub(super) fn place(&self, tasks: &mut [Task], settings: &Settings, sites: &BTreeMap<String, Site>) -> Result<()> {
-        let is_home = |name: &String| {
-            let path = settings.repos.get(name).and_then(|repo| self.repo.root().join(&repo.path).canonicalize().ok());
-            path.is_some_and(|path| path == self.repo.root())
-        };
+        let is_home = |name: &String| settings.repos.get(name).is_some_and(|repo| repo.is(self.repo.root()));
         for task in tasks {
             if let Some(name) =
                 task.repo.take_if(|name| !sites.contains_key(name)).filter(|name| !is_home(name) && task.flaw.is_none())

@@ -69,10 +69,17 @@ impl Service {
                 agents => list(agents.iter().map(|agent| format!("{} ({})", agent.name, agent.program))),
             }
         });
+        if let Some(cluster) = &settings.cluster {
+            findings.note("Temporal", crate::cluster::Client::connect(&cluster.server(repo.root())), |_| {
+                cluster.temporal.clone()
+            });
+            let reached = repo.address_of(&cluster.remote).and_then(|remote| repo.remote_refs(&remote, "refs/laneway"));
+            findings.note("cluster remote", reached.map_err(Problem::from), |_| "can be read".into());
+        }
         if !settings.repos.is_empty() {
             findings.note("other repositories", project.sites(&settings), |sites| list(sites.keys()));
         }
-        for (name, check) in settings.checks.iter().chain(settings.repos.values().flat_map(|repo| &repo.checks)) {
+        for (name, check) in settings.all_checks().filter(|_| settings.cluster.is_none()) {
             findings.note(&format!("check {name}"), require_program(&project, &check.run), |()| check.run.clone());
         }
         let filters = repo

@@ -16,7 +16,7 @@ impl Service {
             return Err(unverified());
         }
         let (request, yard) = (state.integrate_request(), run.yard(&state)?);
-        let Some(home) = request.parts.last() else {
+        let Some(home) = request.parts.last().filter(|home| home.tip != home.base) else {
             return Err(run.refusal("has landed nothing", "`laneway status` says why"));
         };
         let (done, requests) = if params.pr {
@@ -74,6 +74,10 @@ impl Run {
             Journal::claim(self.common_dir(), &self.id)
         })?;
         let state = journal.replay()?;
+        if let Some(revert) = state.pending_revert() {
+            let hint = format!("retry `{revert}` and resume, or skip it to keep that work");
+            return Err(self.refusal(&format!("still holds the work that `{revert}` is to take out"), &hint));
+        }
         if state.is_landing() {
             return Err(self.refusal(
                 "was interrupted as it landed a task",
@@ -99,12 +103,9 @@ impl Run {
         if state.queues.len() == 1 || state.is_integrated() {
             return None;
         }
-        let has_it = |part: &Part| {
-            let repo = self.repo(state, state.repo_named(&part.repo)).ok()?;
-            repo.contains(&repo.resolve(part.into.as_deref().unwrap_or("HEAD")).ok()??, &part.tip).ok()
-        };
-        let (done, left): (Vec<_>, Vec<_>) =
-            state.integrate_request().parts.into_iter().partition(|part| has_it(part) == Some(true));
+        let has_it = |part: &Part| self.repo(state, state.repo_named(&part.repo)).is_ok_and(|repo| part.is_in(&repo));
+        let moved = state.integrate_request().parts.into_iter().filter(|part| part.tip != part.base);
+        let (done, left): (Vec<_>, Vec<_>) = moved.partition(has_it);
         (!done.is_empty() && !left.is_empty()).then(|| {
             let names = list(done.iter().map(|part| part.repo.as_deref().unwrap_or("the plan's repository")));
             format!("the run is integrated in {names} only; run `laneway integrate` again to finish")

@@ -20,6 +20,7 @@ mod start;
 mod status;
 mod timeline;
 mod watch;
+mod worker;
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};

@@ -42,7 +42,10 @@ impl Project {
         }
         let choice = |name: &String| {
             let agent = settings.agent_named(name)?;
-            let program = agent.locate(&self.plugins, &[self.repo.root()])?.display().to_string();
+            let program = match settings.cluster {
+                Some(_) => agent.program_name(&self.plugins).unwrap_or_default().into(),
+                None => agent.locate(&self.plugins, &[self.repo.root()])?.display().to_string(),
+            };
             Ok(AgentChoice { name: name.clone(), harness: agent.harness.clone(), program, model: agent.model.clone() })
         };
         names.into_iter().map(choice).collect()
@@ -102,7 +105,8 @@ impl Project {
     /// Warnings that take no program to find.
     pub(super) fn settings_warnings(&self, settings: &Settings) -> Vec<String> {
         let mut warnings = Vec::new();
-        for (name, _) in settings.repos.iter().filter(|(_, repo)| repo.checks.is_empty()) {
+        for (name, _) in settings.repos.iter().filter(|(_, repo)| repo.checks.is_empty() && !repo.is(self.repo.root()))
+        {
             warnings.push(format!(
                 "the repository `{name}` has no checks; add a [repos.{name}.checks.NAME] table to {}",
                 config::FILE
@@ -118,6 +122,11 @@ impl Project {
             if !settings.checks.values().any(|check| suite.seems_run_by(&check.run)) {
                 warnings.push(format!("the project has a test suite (`{}`) that no check seems to run", suite.command));
             }
+        }
+        if settings.cluster.is_some() && !settings.worktree.copy.is_empty() {
+            warnings.push(
+                "the files of worktree.copy are not sent to workers; have worktree.setup fetch them there".into(),
+            );
         }
         if shares_cargo_target() && self.repo.root().join("Cargo.toml").exists() {
             warnings.push(

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{Caller, Result, Service};
 use crate::git::Repo;
 use crate::protocol::{Collected, Initialised, NoParams, Problem, ProblemKind, RunOptions};
-use crate::runner::Journal;
+use crate::runner::{Journal, yard_for};
 use crate::store::Store;
 use crate::worktree::Pool;
 use crate::{config, dirs, text};
@@ -51,11 +51,23 @@ impl Service {
         for repo in others.chain([repo.clone()]) {
             Pool::open(&repo)?.collect(&mut collected).map_err(|error| Problem::new(ProblemKind::System, error))?;
         }
-        // The latest run's logs stay, and so do those of any run with work that is not integrated. Refs always stay.
-        for run in store.runs()?.iter().skip(1) {
+        // The latest run's logs stay, and so do those of any run with work that is not integrated. Refs here always stay.
+        for (age, run) in store.runs()?.iter().enumerate() {
             let Some(journal) = Journal::claim(repo.common_dir(), run)? else { continue };
             let state = journal.replay()?;
-            if state.is_complete() && state.is_integrated() {
+            if let Some(cluster) = state
+                .settings
+                .cluster
+                .as_ref()
+                .or(state.spec.settings.cluster.as_ref())
+                .filter(|_| !state.has_loose_ends())
+            {
+                match yard_for(repo, &project.plugins, &state).and_then(|yard| yard.clear_remotes(cluster)) {
+                    Ok(cleared) => collected.removed.extend(cleared),
+                    Err(problem) => collected.kept.push(format!("the refs of run {run} on its remote: {problem}")),
+                }
+            }
+            if age > 0 && state.is_complete() && state.is_integrated() {
                 let folder = dirs::run(repo.common_dir(), run);
                 for logs in
                     ["tasks", "checks", "passes"].map(|name| folder.join(name)).into_iter().filter(|logs| logs.exists())

@@ -53,6 +53,25 @@ impl Service {
             params.task,
             why.unwrap_or(".".into())
         );
+        let was_marked = |at: &&usize| {
+            state.tasks[**at]
+                .task
+                .origin
+                .as_ref()
+                .is_some_and(|origin| origin.marking == Marking::Checkout && origin.mark.is_some())
+        };
+        let marked: Vec<usize> = state.landed[..state.integrated]
+            .iter()
+            .filter(|at| landed.contains(at))
+            .filter(was_marked)
+            .copied()
+            .collect();
+        if !marked.is_empty() {
+            let tasks = list(state.ids(&marked));
+            run.order(Command::Warn(format!(
+                "your own copy of the plan still has {tasks} as done; `laneway resume` does them again all the same"
+            )))?;
+        }
         run.see_through(&grafts, Command::Revert { tasks: state.ids(&landed), grafts: grafts.clone(), note }, caller)
     }
 
@@ -118,6 +137,7 @@ impl Service {
         };
         let mut grafts = Vec::new();
         for (run, state) in &runs {
+            let first_of_run = grafts.len();
             for (at, queue) in state.queues.iter().enumerate().rev().filter(|(_, queue)| queue.tip != queue.base) {
                 let (repo, mut onto, mut id) = (run.repo(state, at)?, spec.base.clone(), run.id.clone());
                 if let Some((name, site)) = queue.repo.as_ref().and_then(|name| state.spec.repos.get_key_value(name)) {
@@ -147,6 +167,7 @@ impl Service {
                     )?);
                 }
             }
+            marks_last(&mut grafts[first_of_run..]);
         }
         if grafts.is_empty() {
             return Err(Problem::new(ProblemKind::Refused, "the branch has all of these runs already"));
@@ -238,6 +259,13 @@ impl Run {
         graft.paths.extend(conflicts.clone());
         graft.work.unresolved = conflicts;
         Ok(Some(graft))
+    }
+}
+
+/// The plan's repository comes last among these. Its marks must not land without the work in the others.
+fn marks_last(grafts: &mut [Graft]) {
+    if let Some((home, others)) = grafts.split_last_mut() {
+        Arc::make_mut(&mut home.task).needs = others.iter().map(|graft| graft.task.id.clone()).collect();
     }
 }
 

@@ -90,6 +90,7 @@ fn markdown(report: &Report) -> Result<String> {
         });
         let notes = [
             ("Why", Vec::from_iter(task.reason.clone())),
+            ("Superseded by", task.superseded_by.clone()),
             ("Its agent said", Vec::from_iter(task.message.clone())),
             ("Check", checks.collect()),
             ("Finding", task.findings.iter().map(ToString::to_string).collect()),
@@ -99,7 +100,7 @@ fn markdown(report: &Report) -> Result<String> {
         ];
         let notes = notes.iter().flat_map(|(label, texts)| texts.iter().map(move |text| (label, code(text))));
         json!({
-            "id": code(&task.id), "title": code(&task.title), "state": task.state, "attempts": task.attempts,
+            "id": code(&task.id), "title": code(&task.title), "state": task.state, "superseded": !task.superseded_by.is_empty(), "attempts": task.attempts,
             "time": time(*agent_ms), "spent": spent(task.usage), "commit": task.commit.as_deref().map(short),
             "notes": notes.collect::<Vec<_>>(),
         })

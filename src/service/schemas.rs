@@ -1,5 +1,6 @@
 //! JSON Schemas of the files that users write, and of events.
 
+use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
@@ -21,7 +22,7 @@ impl Service {
                 let properties = json!({
                     "goal": {"type": "string", "description": "Told to every agent."},
                     "attach": {"type": "array", "items": {"type": "string"}, "description": "Files and images for every task."},
-                    "task": {"type": "array", "items": task_table(generator.subschema_for::<InlineTask>().to_value())},
+                    "task": {"type": "array", "items": task_table(InlineTask::json_schema(&mut generator).to_value())},
                 });
                 ("tasks.toml", json!({"type": "object", "properties": properties, "additionalProperties": false}))
             }
@@ -33,11 +34,11 @@ impl Service {
     }
 }
 
-/// What the format asks for beyond the fields.
-fn task_table(fields: Value) -> Value {
-    json!({
-        "allOf": [fields],
-        "anyOf": [{"required": ["prompt"]}, {"required": ["run"]}, {"required": ["title"]}],
-        "not": {"required": ["prompt", "run"]},
-    })
+/// An inline task, as TOML spells it.
+fn task_table(mut task: Value) -> Value {
+    task["properties"]["read_only"] =
+        task["properties"].as_object_mut().and_then(|fields| fields.remove("readOnly")).into();
+    task["anyOf"] = json!([{"required": ["prompt"]}, {"required": ["run"]}, {"required": ["title"]}]);
+    task["not"] = json!({"required": ["prompt", "run"]});
+    task
 }

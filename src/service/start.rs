@@ -92,7 +92,7 @@ impl Service {
             critical_path: ids(graph.critical_path()),
             jobs: settings.jobs,
             agents: Vec::new(),
-            checks: settings.checks.iter().map(|(name, check)| (name.clone(), check.run.clone())).collect(),
+            checks: settings.all_checks().map(|(name, check)| (name, check.run.clone())).collect(),
             verified: is_verified(&settings, &tasks),
             warnings: plan
                 .diagnostics

@@ -3,8 +3,9 @@
 use jiff::Timestamp;
 
 use super::{Caller, Result, Run, Service};
-use crate::engine::{self, Life, Phase, Stage, State};
+use crate::engine::{self, Life, Phase, RemoteJob, Stage, State};
 use crate::git::short_name;
+use crate::job::Placement;
 use crate::plan::Draft;
 use crate::protocol::*;
 use crate::runner::Presence;
@@ -68,6 +69,7 @@ impl Run {
             seq,
             usage: state.tasks.iter().filter_map(usage).reduce(|total, usage| total + usage),
             tasks: tasks.into_iter().map(|task| task_status(task, &presence)).collect(),
+            jobs: state.placements.iter().map(|placed| job_status(&state, placed)).collect(),
             advisers: advisers.into_iter().map(adviser).collect(),
             suggestions: state.suggestions.iter().map(suggestion).collect(),
             repos: others
@@ -122,7 +124,10 @@ fn standing(state: &State, presence: &Presence) -> (RunState, Option<String>) {
             let rest = state.all_rests().find(|rest| rest.holds_at(Timestamp::now()));
             let until =
                 |until: Option<Timestamp>| until.map(|until| format!("; waiting until {until:.0}")).unwrap_or_default();
-            (RunState::Running, rest.map(|rest| format!("{}{}", rest.reason, until(rest.until))))
+            let unplaced = state.placements.values().find_map(|placement| {
+                if let Placement::Waiting { reason } = placement { Some(reason.clone()) } else { None }
+            });
+            (RunState::Running, rest.map(|rest| format!("{}{}", rest.reason, until(rest.until))).or(unplaced))
         }
     }
 }
@@ -145,6 +150,17 @@ fn queue(state: &State, at: usize) -> Vec<QueuedBatch> {
         stage: QueueStage::Waiting,
     };
     batches.chain([waiting]).filter(|batch| !batch.tasks.is_empty()).collect()
+}
+
+fn job_status(state: &State, ((job, queue), placement): (&(RemoteJob, String), &Placement)) -> JobStatus {
+    let (kind, tasks) = match job {
+        RemoteJob::Task(task) => (SpanKind::Agent, vec![task.clone()]),
+        RemoteJob::Trial(id) => {
+            (SpanKind::Check, state.trials.get(id).map(|trial| trial.subject.tasks().into()).unwrap_or_default())
+        }
+    };
+    let worker = if let Placement::Taken { worker } = placement { Some(worker.clone()) } else { None };
+    JobStatus { tasks, kind, queue: queue.clone(), worker }
 }
 
 fn usage(held: &engine::TaskState) -> Option<Usage> {
@@ -203,7 +219,9 @@ fn task_status(held: &engine::TaskState, presence: &Presence) -> TaskStatus {
         needs: task.needs.clone(),
         source: task.origin.as_ref().map(Into::into),
         repo: task.repo.clone(),
-        superseded_by: history.superseded_by.clone(),
+        superseded_by: task.heirs.clone(),
+        worker: history.worker.clone(),
+        read_only: task.is_read_only(),
         agent: history.agent.clone(),
         state,
         attempts: history.spent,

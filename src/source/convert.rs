@@ -60,6 +60,7 @@ pub fn task(mut read: api::Task, source: &Source) -> Task {
         attachments: read.attachments.into_iter().map(Attachment::of).collect(),
         approval: read.approval,
         duty: Duty::Work,
+        heirs: Vec::new(),
         flaw: None,
         origin: Some(origin),
     }

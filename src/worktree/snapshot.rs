@@ -38,6 +38,19 @@ impl Lease {
         Ok(Some(snapshot))
     }
 
+    /// What the tenant has written so far. It leaves the worktree and both its indexes alone.
+    pub fn glimpse(&self) -> Result<TreeId> {
+        let (index, tenant) = (self.git_dir().join("laneway-glimpse"), self.record.tenant.as_ref());
+        dirs::remove(&index)?;
+        dirs::remove(&index.with_extension("lock"))?;
+        fs_err::hard_link(self.git_dir().join(OWN_INDEX), &index)?;
+        let git = |arguments: &[&str]| self.git(arguments).env("GIT_INDEX_FILE", &index);
+        let (mut changed, is_furniture) = (changed_paths(git)?, tenant.map(|tenant| tenant.furniture(&self.path)));
+        changed
+            .retain(|path| !is_folder(path) && !is_furniture.as_ref().is_some_and(|is_furniture| is_furniture(path)));
+        Ok(write_tree(git, &changed)?)
+    }
+
     fn snapshot(&self, tenant: &Tenant) -> Result<Snapshot> {
         let (mut snapshot, has_files) = (Snapshot::default(), self.path.exists());
         if !has_files && !self.git_dir().exists() {

@@ -8,7 +8,7 @@ fn no_module_knows_what_it_must_not() {
     let internals = ["crate::engine", "crate::git", "crate::store", "crate::runner", "crate::job"];
     let outside_world =
         ["std::fs", "std::io", "fs_err", "tokio", "::now()", "crate::git", "crate::process", "crate::store"];
-    let rules: [(&[&str], &[&str]); 5] = [
+    let rules: [(&[&str], &[&str]); 6] = [
         (&["plan", "engine"], &outside_world),
         (&["job", "git", "process", "plugin", "config", "worktree", "source"], &["crate::engine", "crate::runner"]),
         (
@@ -16,6 +16,7 @@ fn no_module_knows_what_it_must_not() {
             &front_ends,
         ),
         (&["cli", "rpc", "mcp", "ui"], &internals),
+        (&["cluster"], &["crate::engine", "crate::job", "crate::git", "crate::service"]),
         (&["protocol"], &["crate::engine", "crate::job", "crate::plan", "crate::service", "crate::config"]),
     ];
     for (modules, forbidden) in rules {

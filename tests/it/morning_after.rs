@@ -132,3 +132,15 @@ fn the_report_has_each_tasks_story_and_agents_text_stays_text() {
         .says("| `b` | failed | 2 |");
     project.laneway("runs").says("1/2 landed  1 failed  3 attempts");
 }
+
+#[test]
+fn a_run_whose_revert_has_failed_is_not_integrated() {
+    let project = Project::new();
+    project
+        .agent(r#"test $T = revert-1 || touch "$T.txt""#)
+        .check("test ! -e b.txt -o -e a.txt")
+        .settings("jobs = 1\n[checks.t]\nrun = 'check'");
+    project.tasks(&["a", "b"]).sh("laneway run");
+    project.laneway("revert a").exits(1);
+    project.laneway("integrate").exits(2).complains("`revert-1` is to take out");
+}

@@ -131,10 +131,42 @@ fn until_plans_runs_and_judges_within_its_limit() {
     project.laneway("resume --max-rounds 2").exits(0);
     has(project.saved("prompt-2"), "[P1] no b");
     assert_eq!(project.outcomes(), "a landed 1, b landed 1");
+    project.write("moved", "").commit().laneway("sync").exits(0);
+    assert_eq!(project.status()["state"], "completed");
 }
 
 #[test]
 fn a_satisfied_judge_is_not_enough_while_a_check_fails() {
     let project = with_planner(&[json!({"tasks": []})], r#"echo '{"findings":[]}'"#);
     project.check("false").laneway("run --until Goal --max-rounds 1").exits(1).says("check `test` fails");
+}
+
+#[test]
+fn a_planner_can_neither_get_round_an_approval_nor_have_a_task_marked_done_without_work() {
+    let ship = json!({"id": "ship", "run": "touch shipped"});
+    let drafts = [
+        json!({"tasks": [ship], "supersede": {"deploy": ["ship"]}}),
+        json!({"tasks": [{"id": "one", "title": "One", "done": true}], "supersede": {"bad": ["one"]}}),
+        json!({"tasks": [task("one", &[])], "supersede": {"bad": ["one"]}}),
+    ];
+    let project = with_planner(&drafts, WORK);
+    project
+        .settings("replan = 'apply'")
+        .tasks(&["bad approval = true", "deploy approval = true"])
+        .laneway("run")
+        .exits(3);
+    project.sh("laneway approve bad; laneway resume || true");
+    has(project.saved("prompt-2"), "`deploy` cannot be superseded");
+    has(project.saved("prompt-3"), "cannot be done");
+    assert_eq!(project.outcomes(), "bad pending 2, deploy approval 0, one approval 0");
+
+    project.sh("laneway skip one; laneway skip deploy; laneway resume");
+    assert_eq!((project.task("bad")["state"].clone(), project.trailers()), (json!("skipped"), "".into()));
+}
+
+#[test]
+fn a_superseded_task_stays_so_through_a_revert_of_its_heir() {
+    let project = with_planner(&[split_of_bad()], WORK);
+    project.settings("replan = 'apply'").tasks(&["bad"]).sh("laneway run; laneway revert two; laneway resume");
+    assert_eq!(project.trailers(), "one two bad revert-1 two bad");
 }

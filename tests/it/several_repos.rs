@@ -101,3 +101,19 @@ fn a_taskplane_workspace_brings_its_repositories_and_a_task_is_split_by_its_segm
     assert_eq!(project.notes(), ["TP-1::api", "TP-1::web", "TP-2"]);
     project.sh("test -e ../api/out -a -e ../web/out -a -e out -a -e tasks/core/TP-1-both/.DONE");
 }
+
+#[test]
+fn a_run_that_was_split_off_integrates_the_earlier_work_in_every_repository_or_in_none() {
+    let project = workspace("");
+    project.tasks(&["a repo = 'api'", "b approval = true"]).laneway("run").exits(3);
+    project.sh("laneway split; laneway approve b; laneway resume; echo mine > ../api/a.txt");
+    project.laneway("integrate").exits(2).complains("nothing was integrated: in api");
+    project.sh("rm ../api/a.txt; laneway integrate; test -e ../api/a.txt -a -e b.txt");
+}
+
+#[test]
+fn a_repository_with_no_checks_here_is_held_to_its_own() {
+    let project = workspace("");
+    project.settings("repos.api.path = '../api'").write("../api/laneway.toml", "checks.own.run = 'test ! -e a.txt'");
+    project.tasks(&["a repo = 'api'"]).laneway("run").exits(1).says("check `own` failed");
+}

@@ -200,9 +200,9 @@ impl Attempt<'_> {
         }
         // The work under review must not supply its own reviewer.
         let folders = if matches!(assignment.role, Role::Review | Role::Judge) || jobs.name.is_some() {
-            [jobs.home.root(); 2]
+            [jobs.yard.own_files(); 2]
         } else {
-            [worktree, jobs.home.root()]
+            [worktree, jobs.yard.own_files()]
         };
         let arguments =
             agent.command.iter().skip(1).chain(&launch.arguments).chain(&agent.args).chain(&launch.last_arguments);

@@ -7,6 +7,7 @@ mod agent;
 mod concerns;
 mod exhibits;
 mod gates;
+mod glimpse;
 mod listener;
 mod message;
 mod plan;
@@ -18,9 +19,11 @@ mod start;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+pub use glimpse::Glimpse;
 use serde::{Deserialize, Serialize};
 use start::Start;
 
+use super::remote::Sending;
 use super::{
     AttemptRequest, AttemptResult, JobError, Jobs, Line, Outcome, Result, Role, Setback, Work, task_folder, work_ref,
 };
@@ -60,14 +63,21 @@ struct Attempt<'a> {
 
 impl Jobs<'_> {
     pub fn attempt(&self, request: &AttemptRequest, cancel: &Cancel, line: &Line) -> AttemptResult {
+        if let Some(cluster) = &self.settings.cluster {
+            return self.attempt_remotely(cluster, request, Sending::Anew, cancel, line);
+        }
         let mut attempt = Attempt::new(*self, request);
         attempt.progress.shared_state = self.repo.shared_state();
         let performed = attempt.perform(cancel, line);
         attempt.conclude(performed)
     }
 
-    /// Concludes an attempt whose runner died.
-    pub fn recover(&self, request: &AttemptRequest) -> AttemptResult {
+    /// Concludes an attempt whose runner died. On a worker it may still be going.
+    pub fn recover(&self, request: &AttemptRequest, cancel: &Cancel, line: &Line) -> AttemptResult {
+        let was_here = Attempt::new(*self, request).file("json").exists();
+        if let Some(cluster) = self.settings.cluster.as_ref().filter(|_| !was_here) {
+            return self.attempt_remotely(cluster, request, Sending::Join, cancel, line);
+        }
         let mut attempt = Attempt::new(*self, request);
         let recovered = attempt.recover();
         attempt.conclude(recovered)
@@ -119,7 +129,7 @@ impl<'a> Attempt<'a> {
         self.remember()?;
         lease.admit(&self.reference(request.assignment.number), &commit, furniture)?;
 
-        let worked = self.work(&lease, cancel, line);
+        let worked = self.glimpsing(&lease, &commit, line, |attempt| attempt.work(&lease, cancel, line));
         let recorded = worked.and_then(|outcome| {
             self.progress.result.outcome = outcome;
             self.remember()

@@ -107,7 +107,8 @@ impl Attempt<'_> {
         let template = self.jobs.settings.prompts.get(name).map_or(default, String::as_str);
         let rendered = crate::text::render_with(template, &[("exhibits", EXHIBITS), ("default", default)], values);
         Ok(rendered.map_err(|error| {
-            Problem::new(ProblemKind::Settings, format!("the prompt `{name}` cannot be filled in: {error}"))
+            Problem::new(ProblemKind::Settings, format!(".laneway/prompts/{name}.md cannot be filled in: {error}"))
+                .hint("mend it, and resume with --reload")
         })?)
     }
 }

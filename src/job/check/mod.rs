@@ -42,7 +42,10 @@ impl Jobs<'_> {
             Revision::Commit(commit) => commit.clone(),
             Revision::Work(work) => work.change(self.repo)?,
         };
-        Checker { jobs: *self, request, cancel, line }.run(&commit)
+        match &self.settings.cluster {
+            Some(cluster) => self.check_remotely(cluster, request, &commit, cancel, line),
+            None => Checker { jobs: *self, request, cancel, line }.run(&commit),
+        }
     }
 }
 

@@ -51,7 +51,9 @@ fn revise(mut table: Table, task: &InlineTask) -> Result<Table, Problem> {
 }
 
 fn spell(task: &InlineTask) -> Result<DocumentMut, Problem> {
-    parse(&toml::to_string(task).map_err(invalid)?)
+    let mut fields = parse(&toml::to_string(task).map_err(invalid)?)?;
+    fields.remove("readOnly").and_then(|flag| fields.insert("read_only", flag));
+    Ok(fields)
 }
 
 fn invalid(cause: impl ToString) -> Problem {

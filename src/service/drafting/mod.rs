@@ -43,7 +43,7 @@ impl Service {
         let occasion = occasion(&params, &path, before.as_deref())?;
         let options = RunOptions { agent: params.agent.clone(), model: params.model.clone(), ..RunOptions::default() };
         let mut settings = config::load(project.repo.root(), &project.plugins, &options)?;
-        (settings.notify, settings.worktree.setup) = (None, None);
+        (settings.notify, settings.worktree.setup, settings.cluster) = (None, None, None);
         if options.agent.is_some() || options.model.is_some() {
             settings.planner.clear();
         }

@@ -1,0 +1,87 @@
+//! The worker's side: takes tickets from a task queue, and keeps up each one's heartbeat.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use temporalio_macros::activities;
+use temporalio_sdk::activities::{ActivityContext, ActivityError};
+use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
+use temporalio_sdk::{Runtime, Worker, WorkerOptions};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::client::{Client, runtime};
+use super::{Handler, Progress, Ticket};
+use crate::process::Canceller;
+use crate::protocol::{Problem, ProblemKind, Work};
+
+/// A cancellation arrives only in answer to a heartbeat.
+const HEARTBEAT: Duration = Duration::from_millis(500);
+
+pub struct Activities {
+    name: String,
+    handler: Arc<Handler>,
+}
+
+#[activities]
+impl Activities {
+    #[activity(name = "laneway.job")]
+    pub async fn carry_out(self: Arc<Self>, context: ActivityContext, ticket: Ticket) -> Result<String, ActivityError> {
+        let ((mut canceller, cancel), mut is_cancelled) = (Canceller::new()?, false);
+        let progress = Arc::new(Mutex::new(Progress { worker: self.name.clone(), ..Progress::default() }));
+        let (handler, reporter) = (self.handler.clone(), progress.clone());
+        let mut job = tokio::task::spawn_blocking(move || handler(&ticket, &cancel, reporter));
+        let mut beats = tokio::time::interval(HEARTBEAT);
+        beats.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                // A job that was cancelled still ends with a result, which holds its work.
+                done = &mut job => return Ok(done?.map_err(|cause| std::io::Error::other(format!("on worker {}, {cause}", self.name)))?),
+                () = context.cancelled(), if !is_cancelled => {
+                    canceller.cancel();
+                    is_cancelled = true;
+                }
+                _ = beats.tick() => {
+                    let latest = progress.lock().unwrap_or_else(PoisonError::into_inner).clone();
+                    context.record_heartbeat(latest).await?;
+                }
+            }
+        }
+    }
+}
+
+/// Until a signal comes. `ready` is told the worker's name.
+pub fn work(params: &Work, handler: Arc<Handler>, ready: impl FnOnce(&str)) -> Result<(), Problem> {
+    let failed =
+        |cause: &dyn ToString| Problem::new(ProblemKind::System, cause.to_string()).within("the worker failed: ");
+    let host = || format!("{}-{}", rustix::system::uname().nodename().to_string_lossy(), std::process::id());
+    let (Client(client), name) = (Client::connect(&params.server)?, params.name.clone().unwrap_or_else(host));
+    let slots = |count| FixedSizeSlotSupplier::new(count);
+    let tuner = TunerHolder::builder()
+        .activity_task_slot_supplier(slots(params.jobs.get()))
+        .workflow_task_slot_supplier(slots(2))
+        .local_activity_task_slot_supplier(slots(1))
+        .nexus_task_slot_supplier(slots(1));
+    let options = WorkerOptions::new(&params.queue)
+        .register_activities(Activities { name: name.clone(), handler })
+        .client_identity_override(name.clone())
+        .tuner(tuner.build())
+        .max_heartbeat_throttle_interval(HEARTBEAT)
+        .graceful_shutdown_period(Duration::ZERO);
+    runtime()?.block_on(async {
+        let core = Runtime::from_current_tokio(Default::default()).map_err(|error| failed(&error))?;
+        let mut worker = Worker::new(&core, client, options.build()).map_err(|error| failed(&error))?;
+        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let shut_down = worker.shutdown_handle();
+        let leave = async {
+            let mut signalled = async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
+            signalled().await;
+            shut_down();
+            signalled().await;
+        };
+        ready(&name);
+        tokio::select! {
+            ended = worker.run() => ended.map_err(|error| failed(&error)),
+            () = leave => Err(failed(&"it was told twice to stop, and did not wait to push its work")),
+        }
+    })
+}
