@@ -22,6 +22,10 @@ wait_on_outage = false
 notify = "true"
 agent = ["mine", "claude"]
 reviewer = "mine"
+planner = "mine"
+replan = "suggest"
+head_start = false
+repos.api = { path = ".", checks.unit.run = "true" }
 review = { threshold = "P1", final = true }
 budget = { usd = 20, tokens = 1000, time = "8h", task = { usd = 0.5, tokens = 10, time = "1h 30m" } }
 regenerate = { "Cargo.lock" = "cargo generate-lockfile" }
@@ -38,6 +42,7 @@ escalate_effort = "high"
 [agents]
 mine = { harness = "command", command = ["agent"], args = ["-q"], max_jobs = 1, timeout = "90s", idle_timeout = "1m" }
 claude = { model = "sonnet", effort = "high", program = "agent", allow = ["make"] }
+told = { command = ["agent"], instructions = "Be brief", mcp.docs.command = ["serve"] }
 
 [checks]
 lint = { run = "true", first = true, group = "g", retries = 0, timeout = "1m", paths = ["src/**"] }
@@ -70,6 +75,10 @@ const BAD_SETTINGS = [
   'worktree.copy = ".env"',
   'plugins.mine.path = "mine.wasm"',
   "regenerate.a = 1",
+  'replan = "sometimes"',
+  "repos.api.path = 1",
+  "cluster.temporal = 7233",
+  'cluster = { temporal = "127.0.0.1:7233", remote = "origin", qeue = "a" }',
 ];
 
 const task = (keys: string) => `[[task]]\n${keys.replaceAll("; ", "\n")}\n`;
@@ -81,6 +90,7 @@ const GOOD_PLANS = [
   task('id = "A-b_1.2"; title = "A title alone"'),
   task('id = "a"; prompt = "p"; needs = []; scope = ["src/**"]; enforcement = "off"; checks = ["true"]; size = "l"'),
   task('id = "a"; prompt = "p"; agent = "script"; read_only = true; done = true'),
+  task('id = "a"; prompt = "p"; approval = true; attach = ["tasks.toml"]'),
 ];
 
 const BAD_PLANS = [
@@ -101,6 +111,7 @@ const BAD_PLANS = [
     'enforcement = "lax"',
     "readOnly = true",
     'done = "no"',
+    'approval = "yes"',
   ].map((key) => task(`id = "a"; prompt = "p"; ${key}`)),
 ];
 

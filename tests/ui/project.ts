@@ -26,7 +26,7 @@ export class Project {
     cwd: this.#root,
     env: { PATH: process.env.PATH, HOME: this.#scratch, OUT: this.#out, XDG_CACHE_HOME: CACHE },
   };
-  #server?: ChildProcess;
+  readonly #servers: ChildProcess[] = [];
 
   constructor() {
     mkdirSync(this.#out);
@@ -88,22 +88,27 @@ export class Project {
     this.laneway("run", "--detach", ...options);
   }
 
+  /** Starts a server, and returns the first line that it prints. */
+  async launch(args: string[], program = LANEWAY): Promise<string> {
+    const server = spawn(program, args, { ...this.#place, stdio: ["ignore", "pipe", "inherit"] });
+    this.#servers.unshift(server);
+    for await (const line of createInterface(server.stdout)) return line;
+    throw new Error(`${program} ${args.join(" ")} printed nothing`);
+  }
+
   /** Returns the link that it prints. */
   async serve(): Promise<string> {
-    const server = spawn(LANEWAY, ["ui", "--json"], { ...this.#place, stdio: ["ignore", "pipe", "inherit"] });
-    this.#server = server;
-    for await (const line of createInterface(server.stdout)) return (JSON.parse(line) as { url: string }).url;
-    throw new Error("`laneway ui` printed no link");
+    return (JSON.parse(await this.launch(["ui", "--json"])) as { url: string }).url;
   }
 
   async stopServing(): Promise<void> {
-    if (this.#server?.kill()) await once(this.#server, "exit");
+    for (const server of this.#servers.splice(0)) if (server.kill()) await once(server, "exit");
   }
 
   async remove(): Promise<void> {
-    await this.stopServing();
     // Refused where there is no run.
     spawnSync(LANEWAY, ["stop"], this.#place);
+    await this.stopServing();
     rmSync(this.#scratch, { recursive: true, force: true, maxRetries: 5 });
   }
 }

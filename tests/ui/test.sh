@@ -8,6 +8,8 @@ export LANEWAY
 
 # shellcheck source=/dev/null
 source protocol/clients/node.sh
+# shellcheck source=/dev/null
+source tests/cluster/tools.sh
 
 cd tests/ui
 npm ci --no-audit --no-fund --loglevel error

@@ -101,6 +101,7 @@ function summary(task, tasks) {
     facts("facts", {
       Repository: task.repo,
       Agent: task.agent,
+      Worker: task.worker,
       Attempts: task.attempts ? String(task.attempts) : undefined,
       Cost: cost([task]),
       Tokens: tokens(task.usage),

@@ -9,6 +9,8 @@ import { capitalised } from "./format.js";
 import { icon } from "./icons.js";
 import { go } from "./route.js";
 
+const NAMED_TASKS = 4;
+
 /**
  * Sets what stands between backticks as code.
  * @param {string} text
@@ -28,6 +30,16 @@ export const iconButton = (name, label, click) =>
  * @param {Props} [props]
  */
 export const taskLink = (task, props) => h("button.task-link", { ...props, on: { click: () => go({ task }) } }, task);
+
+/**
+ * Links the first few, and counts the rest.
+ * @param {string[]} tasks
+ */
+export function taskLinks(tasks) {
+  const unnamed = tasks.slice(NAMED_TASKS);
+  const rest = unnamed.length > 0 && h("span.muted", { title: unnamed.join(", ") }, `+${unnamed.length}`);
+  return [...tasks.slice(0, NAMED_TASKS).map((task) => taskLink(task)), rest];
+}
 
 /**
  * @param {string} name

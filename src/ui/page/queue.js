@@ -6,10 +6,8 @@
 import { h } from "./dom.js";
 import { short } from "./format.js";
 import { icon } from "./icons.js";
-import { panel, taskLink } from "./parts.js";
+import { panel, taskLinks } from "./parts.js";
 import { stateLabel } from "./states.js";
-
-const NAMED_TASKS = 4;
 
 /** @type {Record<QueueStage, Look>} */
 const STAGES = {
@@ -23,17 +21,15 @@ const STAGES = {
 
 /** @param {Status} status */
 export function queuePanel({ queue, tip, branch }) {
-  const batches = queue.map(({ tasks, stage, repo }) => {
-    const unnamed = tasks.slice(NAMED_TASKS);
-    return h(
+  const batches = queue.map(({ tasks, stage, repo }) =>
+    h(
       "li",
       { key: tasks[0], "data-tone": STAGES[stage].tone },
       stateLabel(STAGES[stage]),
       repo && h("span.muted", {}, `in ${repo}`),
-      tasks.slice(0, NAMED_TASKS).map((task) => taskLink(task)),
-      unnamed.length > 0 && h("span.muted", { title: unnamed.join(", ") }, `+${unnamed.length}`),
-    );
-  });
+      taskLinks(tasks),
+    ),
+  );
   const target = h("span.tip", { title: `The tip of ${branch}` }, icon("branch"), h("code", {}, short(tip)));
   const line = batches.length ? h("ol", {}, batches) : h("p.muted", {}, "Nothing is waiting to land.");
   return panel("queue", "Merge queue", [], h("div.line", {}, target, line));

@@ -14,6 +14,7 @@ import { queuePanel } from "./queue.js";
 import { RUN_LOOKS, statePill } from "./states.js";
 import { currentAdviser, store } from "./store.js";
 import { timelinePanel } from "./timeline.js";
+import { workersPanel } from "./workers.js";
 
 /** @param {Status} status */
 export function runPage(status) {
@@ -30,6 +31,7 @@ export function runPage(status) {
       "div.stage",
       {},
       board(status.tasks, timeline?.criticalPath ?? []),
+      workersPanel(status),
       queuePanel(status),
       timeline && timelinePanel(timeline, elapsedMs),
     ),

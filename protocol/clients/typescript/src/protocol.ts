@@ -997,7 +997,7 @@ export interface InlineTask {
   /**
    * Its result is its message, which its dependents get.
    */
-  read_only?: boolean;
+  readOnly?: boolean;
   /**
    * The name of the repository that it works in, unless that is the plan's.
    */
@@ -1037,6 +1037,15 @@ export interface Integration {
    */
   tasks: string[];
   verified: boolean;
+}
+export interface JobStatus {
+  kind: SpanKind;
+  queue: string;
+  tasks: string[];
+  /**
+   * Absent while it waits.
+   */
+  worker?: string | null;
 }
 export interface Learning {
   id: string;
@@ -1226,6 +1235,10 @@ export interface Status {
    */
   integrated: boolean;
   /**
+   * In a cluster, the jobs that a worker has, or that wait for one.
+   */
+  jobs?: JobStatus[];
+  /**
    * Its runner's process, while it has one.
    */
   pid?: number | null;
@@ -1362,6 +1375,10 @@ export interface TaskReport {
    * What its agent asks, while it waits for an answer.
    */
   question?: string | null;
+  /**
+   * Its result is its message.
+   */
+  readOnly?: boolean;
   reason?: string | null;
   /**
    * Every ref that holds work of its.
@@ -1388,6 +1405,10 @@ export interface TaskReport {
    * The ref that holds its latest work.
    */
   work?: string | null;
+  /**
+   * In a cluster, the last worker to have it.
+   */
+  worker?: string | null;
 }
 export interface TaskSource {
   format: string;
@@ -1416,6 +1437,10 @@ export interface TaskStatus {
    * What its agent asks, while it waits for an answer.
    */
   question?: string | null;
+  /**
+   * Its result is its message.
+   */
+  readOnly?: boolean;
   reason?: string | null;
   /**
    * Where it works, and where `commit` and `work` are, unless that is the plan's repository.
@@ -1434,6 +1459,10 @@ export interface TaskStatus {
    * The ref that holds its latest work.
    */
   work?: string | null;
+  /**
+   * In a cluster, the last worker to have it.
+   */
+  worker?: string | null;
 }
 /**
  * Jobs that ran side by side are added up.

@@ -95,7 +95,7 @@ export class TaskItem extends Item {
     this.iconPath = taskIcon(state);
     this.tooltip = lines(
       title,
-      phrases(state, task.repo, agent, cost(usage)),
+      phrases(state, task.repo, agent, task.worker, cost(usage)),
       task.supersededBy && `Replaced by ${task.supersededBy.join(", ")}`,
       question ?? reason ?? message,
       ...findings.map((finding) => `${finding.severity}: ${finding.message}`),
