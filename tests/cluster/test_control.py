@@ -1,0 +1,78 @@
+"""Commands and budgets reach a job on a worker."""
+
+import json
+
+from board import script
+from cluster import WRITE_OWN_FILE, Cluster, check
+
+STALL_ONCE = 'if once first; then echo half > half; {}; note "first $$"; gate never; fi'
+STALL_THEN_FINISH = f'{STALL_ONCE.format("true")}; cat > "$BOARD/prompt"; {WRITE_OWN_FILE}'
+
+
+def assert_lands_on_its_earlier_work(cluster: Cluster) -> None:
+    assert (cluster.outcomes(), cluster.landed_files()) == ({"a": ("landed", 1)}, {"half", "a.txt"})
+
+
+def test_stop_ends_a_remote_agent_and_check_and_keeps_the_work(cluster: Cluster) -> None:
+    checks = {"test": check('if once check; then note "check $$"; gate never; fi')}
+    cluster.plan("a", work=STALL_THEN_FINISH, checks=checks)
+    cluster.worker("one")
+    runner = cluster.start_run()
+    for job in ("first", "check"):
+        cluster.board.await_note(job)
+    cluster.laneway("stop")
+    runner.exits(3)
+    for job in ("first", "check"):
+        cluster.board.await_end_of(job)
+    assert cluster.status()["state"] == "stopped"
+    assert "+half" in cluster.laneway("diff", "a")
+
+    cluster.laneway("resume")
+    assert_lands_on_its_earlier_work(cluster)
+
+
+def test_stop_ends_the_jobs_that_a_killed_runner_left(cluster: Cluster) -> None:
+    cluster.plan("a", work=STALL_THEN_FINISH)
+    cluster.worker("one")
+    runner = cluster.start_run()
+    cluster.board.await_note("first")
+    runner.kill()
+    cluster.laneway("stop")
+    cluster.board.await_end_of("first")
+
+    cluster.laneway("resume")
+    assert_lands_on_its_earlier_work(cluster)
+
+
+def test_steer_starts_the_agent_again_on_its_work_with_the_message(cluster: Cluster) -> None:
+    cluster.plan("a", work=STALL_THEN_FINISH)
+    cluster.worker("one")
+    runner = cluster.start_run()
+    cluster.board.await_note("first")
+    cluster.laneway("steer", "a", "Use tabs.")
+    runner.exits(0)
+
+    cluster.board.await_end_of("first")
+    assert "Use tabs." in cluster.board.read("prompt")
+    assert_lands_on_its_earlier_work(cluster)
+
+
+def test_a_budget_ends_a_remote_agent_in_mid_work(cluster: Cluster) -> None:
+    usage = {"input_tokens": 900, "output_tokens": 100}
+    spend = json.dumps({"type": "assistant", "message": {"id": "1", "content": [], "usage": usage}})
+    conclude = json.dumps({"type": "result", "subtype": "success", "is_error": False, "result": "Done."})
+    body = "; ".join([STALL_ONCE.format(f"echo '{spend}'"), WRITE_OWN_FILE, f"echo '{conclude}'"])
+    claude = cluster.folder / "claude"
+    claude.write_text(f"#!/bin/sh\n{script(body)}\n")
+    claude.chmod(0o755)
+    cluster.plan("a", agents={"main": {"harness": "claude", "program": str(claude)}})
+    cluster.worker("one")
+
+    cluster.laneway("run", "--budget-tokens=500", status=3)
+    cluster.board.await_end_of("first")
+    status = cluster.status()
+    assert status["state"] == "paused" and "budget" in status["reason"]
+    assert (status["usage"]["inputTokens"], status["usage"]["outputTokens"]) == (900, 100)
+
+    cluster.laneway("resume", "--budget-tokens=5000")
+    assert_lands_on_its_earlier_work(cluster)

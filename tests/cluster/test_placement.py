@@ -1,0 +1,75 @@
+"""Which worker gets a job, and what happens when none does."""
+
+from cluster import WRITE_OWN_FILE, Cluster, agent, check
+from machine import until
+
+
+def test_a_run_with_no_worker_says_so_and_goes_on_when_one_comes(cluster: Cluster) -> None:
+    cluster.plan("a")
+    runner = cluster.start_run()
+    waiting = until(lambda: cluster.events("job.waiting"), "the run says that it waits")[0]
+    status = cluster.status()
+    assert waiting["data"]["queue"] == "laneway"
+    assert status["state"] == "running" and "worker" in status["reason"]
+    assert {"tasks": ["a"], "kind": "agent", "queue": "laneway"} in status["jobs"]
+    until(lambda: waiting["summary"] in runner.output, "the runner prints it")
+
+    cluster.worker("late")
+    runner.exits(0)
+    assert cluster.outcomes() == {"a": ("landed", 1)}
+    assert "reason" not in cluster.status()
+
+
+def test_a_run_that_no_worker_has_touched_can_be_stopped_and_leaves_no_job_behind(cluster: Cluster) -> None:
+    cluster.plan("a", work=f"note began; {WRITE_OWN_FILE}")
+    runner = cluster.start_run()
+    until(lambda: len(cluster.server.activities()) == 2, "the attempt and the base's check are submitted")
+    cluster.laneway("stop")
+    runner.exits(3)
+    until(lambda: all("RUNNING" not in each["status"] for each in cluster.server.activities()), "both are withdrawn")
+
+    cluster.worker("one")
+    cluster.laneway("resume")
+    assert (cluster.outcomes(), cluster.board.notes()) == ({"a": ("landed", 1)}, ["began"])
+
+
+def test_agents_and_checks_go_to_the_queues_that_they_name(cluster: Cluster) -> None:
+    cluster.table["queue"] = "usual"
+    agents = {"main": agent(WRITE_OWN_FILE), "special": agent(WRITE_OWN_FILE, queue="licensed")}
+    checks = {"lint": check('note "lint on $MACHINE"'), "test": check('note "test on $MACHINE"', queue="large")}
+    cluster.plan("a", {"id": "b", "agent": "special"}, agents=agents, checks=checks)
+    for queue in ("usual", "licensed", "large"):
+        cluster.worker(queue, f"--queue={queue}")
+    cluster.laneway("run", "--integrate")
+
+    assert (cluster.landed("a.txt"), cluster.landed("b.txt")) == ("usual", "licensed")
+    assert set(cluster.board.notes()) == {"lint on usual", "test on large"}
+
+
+def test_a_failure_on_another_queue_holds_work_back(cluster: Cluster) -> None:
+    checks = {"lint": check("true"), "test": check("test ! -e a.txt", queue="large")}
+    cluster.plan("a", checks=checks, attempts=1)
+    cluster.worker("one")
+    cluster.worker("two", "--queue=large")
+    cluster.laneway("run", status=1)
+    assert (cluster.outcomes(), cluster.landed_files()) == ({"a": ("failed", 1)}, set())
+
+
+def test_only_workers_of_the_namespace_get_its_jobs(cluster: Cluster) -> None:
+    cluster.table["namespace"] = "team"
+    cluster.plan("a")
+    cluster.worker("outsider")
+    cluster.worker("member", "--namespace=team")
+    cluster.laneway("run")
+    assert (cluster.landed("a.txt"), cluster.server.activities()) == ("member", [])
+
+
+def test_only_the_worker_needs_the_agents_program(cluster: Cluster) -> None:
+    programs = cluster.folder / "programs"
+    programs.mkdir()
+    (programs / "rare-agent").write_text(f"#!/bin/sh\n{WRITE_OWN_FILE}\n")
+    (programs / "rare-agent").chmod(0o755)
+    cluster.plan("a", agents={"main": {"command": ["rare-agent"]}})
+    cluster.worker("one", PATH=f"{programs}:{cluster.runner.environment['PATH']}")
+    cluster.laneway("run")
+    assert cluster.landed("a.txt") == "one"

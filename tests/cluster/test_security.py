@@ -1,0 +1,131 @@
+"""TLS, API keys, plain text and secrets."""
+
+import json
+import ssl
+import sys
+from pathlib import Path
+from typing import Any
+
+import pytest
+import trustme
+
+import island
+import proxy
+from cluster import LANEWAY, WRITE_OWN_FILE, Cluster, check
+from machine import until
+
+PLAIN_OPENING, TLS_OPENING = "PRI", "\x16\x03\x01"
+
+
+def pem(cluster: Cluster, name: str, blob: trustme.Blob) -> Path:
+    blob.write_to_path(path := cluster.folder / f"{name}.pem")
+    return path
+
+
+def behind_tls(cluster: Cluster, authority: trustme.CA, *, asks_clients: bool = False) -> proxy.Proxy:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.set_alpn_protocols(["h2"])
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    if asks_clients:
+        authority.configure_trust(context)
+        context.verify_mode = ssl.CERT_REQUIRED
+    front = cluster.cleanup.enter_context(proxy.listening(cluster.server.port, context))
+    cluster.table["temporal"] = front.address
+    return front
+
+
+def test_api_keys_go_with_every_call_over_tls_and_reach_no_job(cluster: Cluster) -> None:
+    authority = trustme.CA()
+    front, ca_file = behind_tls(cluster, authority), pem(cluster, "ca", authority.cert_pem)
+    cluster.table["ca_file"] = str(ca_file)
+    tell = 'note "key ${TEMPORAL_API_KEY-absent}"'
+    cluster.plan("a", work=f"{tell}; {WRITE_OWN_FILE}", checks={"test": check(tell)})
+    cluster.runner.environment["TEMPORAL_API_KEY"] = "key-of-the-runner"
+    cluster.worker("one", f"--ca-file={ca_file}", address=front.address, TEMPORAL_API_KEY="key-of-the-worker")
+    cluster.laneway("run")
+
+    keys = {call.headers.get("authorization") for call in front.calls()}
+    assert keys == {"Bearer key-of-the-runner", "Bearer key-of-the-worker"}
+    assert set(cluster.board.notes()) == {"key absent"}
+
+
+def test_runner_and_worker_show_their_certificates(cluster: Cluster) -> None:
+    authority = trustme.CA()
+    front, client = behind_tls(cluster, authority, asks_clients=True), authority.issue_cert("client.example")
+    blobs = {"ca": authority.cert_pem, "cert": client.cert_chain_pems[0], "key": client.private_key_pem}
+    files = {name: pem(cluster, name, blob) for name, blob in blobs.items()}
+    cluster.table |= {f"{name}_file": str(path) for name, path in files.items()}
+    cluster.plan("a")
+    cluster.worker("one", *(f"--{name}-file={path}" for name, path in files.items()), address=front.address)
+    cluster.laneway("run")
+    assert cluster.landed("a.txt") == "one"
+
+
+def test_a_server_that_another_authority_signed_is_told_nothing(cluster: Cluster) -> None:
+    front, ca_file = behind_tls(cluster, trustme.CA()), pem(cluster, "ca", trustme.CA().cert_pem)
+    cluster.table["ca_file"] = str(ca_file)
+    cluster.plan("a")
+    complaint = cluster.laneway("worker", f"--temporal={front.address}", f"--ca-file={ca_file}", status=2)
+    assert "certificate" in complaint.lower()
+    runner = cluster.start("run")
+    until(lambda: "certificate" in runner.output.lower(), "the runner names the cause")
+    assert front.calls() == []
+
+
+def on_island(cluster: Cluster, role: str, switch: str | None) -> Any:
+    address = f"{island.HOST}:{island.PORT}"
+    cluster.table |= {"temporal": address, **({switch: True} if switch else {})}
+    cluster.plan("a")
+    words = ["run"] if role == "runner" else ["worker", f"--temporal={address}", *([f"--{switch}"] if switch else [])]
+    isolated = ("unshare", "-rn", sys.executable, "-B", island.__file__)
+    return json.loads(cluster.runner.run(*isolated, LANEWAY, "-C", cluster.project.path, *words))
+
+
+@pytest.mark.parametrize("role", ["runner", "worker"])
+def test_plain_text_beyond_loopback_is_refused_before_connecting(cluster: Cluster, role: str) -> None:
+    outcome = on_island(cluster, role, None)
+    assert outcome.get("status") == 2 and "insecure" in outcome["complaint"], outcome
+
+
+@pytest.mark.parametrize("role", ["runner", "worker"])
+@pytest.mark.parametrize(
+    ("switch", "opening"), [("insecure", PLAIN_OPENING), ("tls", TLS_OPENING)], ids=["plain", "tls"]
+)
+def test_it_connects_beyond_loopback_as_asked(cluster: Cluster, role: str, switch: str, opening: str) -> None:
+    assert on_island(cluster, role, switch) == {"heard": opening}
+
+
+def test_a_password_in_the_remote_is_refused_and_not_repeated(cluster: Cluster) -> None:
+    cluster.table["remote"] = f"https://me:hunter2hunter2@{cluster.server.address}/project.git"
+    cluster.plan("a")
+    complaint = cluster.laneway("run", status=2)
+    assert "password" in complaint and "hunter2" not in complaint
+
+
+def test_no_secret_passes_through_temporal_or_the_remote(cluster: Cluster) -> None:
+    of_worker, of_runner = "wk-4f9c1e7a2b8d6035", "rn-83d0b6a1c7e9f254"
+    front = cluster.cleanup.enter_context(proxy.listening(cluster.server.port, None))
+    cluster.table["temporal"] = front.address
+    tell = 'note "$WORKER_TOKEN ${RUNNER_TOKEN-absent}"; echo "$WORKER_TOKEN is what $MACHINE has"'
+    work = f"{tell}; if once first; then gate never; fi; {WRITE_OWN_FILE}"
+    cluster.plan("a", work=work, checks={"test": check(tell)})
+    cluster.runner.environment["RUNNER_TOKEN"] = of_runner
+    cluster.worker("one", address=front.address, WORKER_TOKEN=of_worker)
+    runner = cluster.start_run()
+
+    def requests() -> bytes:
+        return b"".join(call.request for call in front.calls())
+
+    until(lambda: requests().count(b"[secret] is what one has") and cluster.task("a").get("worker"), "output passes")
+    until(lambda: (cluster.board.folder / "once-first").exists(), "the agent waits")
+    cluster.laneway("steer", "a", f"Log in with {of_runner}.")
+    runner.exits(0)
+
+    assert set(cluster.board.notes()) == {f"{of_worker} absent"}
+    assert "[secret] is what one has" in cluster.laneway("logs", "a")
+    pushed = cluster.runner.start("git", "-C", cluster.remote.path, "cat-file", "--batch-all-objects", "--batch")
+    places = {"calls": requests(), "database": cluster.server.stored(), "remote": pushed.exits(0).encode()}
+    run = cluster.status()["run"]
+    for place, content in places.items():
+        found = [text for text in (run, of_worker, of_runner) if text.encode() in content]
+        assert found == [run], f"in the {place}"
