@@ -1,23 +1,26 @@
 """Sets Laneway up for a plan. Whatever a case does not name keeps its default."""
 
+import fcntl
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 import formats
 from bench import Bench
 from graphs import Graph
-from process import require
+from process import Running, require
 from project import AGENT, Files
 
 BROKEN = "broken"
 """The check fails while a file of this name exists."""
+SLEEP_AT_GATE = ': > "$BENCH_WORK/$task.asleep"; flock --shared "$BENCH_WORK/gate" true'
 
 
 @dataclass(frozen=True)
 class Setup:
-    settings: Mapping[str, int | bool] = field(default_factory=dict)
+    settings: Mapping[str, int | bool | str] = field(default_factory=dict)
     check_seconds: float = 0
     files: Files = field(default_factory=dict)
     plan: formats.Writer = formats.tasks_toml
@@ -56,6 +59,19 @@ class Laneway:
         require(status["verified"] and self.check_runs() > 0, "the run was not checked")
         require(BROKEN not in self.project.files_on(branch), f"{branch} is red")
         self.project.require_work_on(branch, self.graph)
+
+    @contextmanager
+    def asleep(self) -> Iterator[Running]:
+        """A run whose agents, which must all have `SLEEP_AT_GATE`, sleep for the length of the block."""
+        work = self.project.work
+        with (work / "gate").open("w") as gate:
+            fcntl.flock(gate, fcntl.LOCK_EX)
+            with self.program.plus("run").started() as runner:
+                while len(list(work.glob("*.asleep"))) < len(self.graph) or not self.check_runs():
+                    require(not runner.exits(within=0.02), "the run ended before its agents slept")
+                yield runner
+                fcntl.flock(gate, fcntl.LOCK_UN)
+        self.require_green()
 
     def time_run(self) -> float:
         self.bench.settle()

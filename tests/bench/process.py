@@ -87,6 +87,16 @@ class Command:
             if child.returncode != 0:
                 raise Failure(f"exit status {child.returncode}: {last_words(log) or last_words(stdout)}")
 
+    @contextmanager
+    def serving(self, *, ready: bytes) -> Iterator[Running]:
+        """Runs for the length of the block, which begins once it has printed `ready`."""
+        with tempfile.NamedTemporaryFile() as stdout, self.started(stdout=stdout.file) as running:
+            while ready not in Path(stdout.name).read_bytes():
+                if running.exits(within=0.02):
+                    raise Failure(f"{self.words[0]} ended before it was ready")
+            yield running
+            running.child.terminate()
+
     def run(self, stdin: IO[bytes] | int = subprocess.DEVNULL) -> Finished:
         # A file, so that the program never waits for this one to read.
         with tempfile.TemporaryFile() as stdout:

@@ -1,5 +1,6 @@
 """What Linux says of running processes."""
 
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -37,3 +38,9 @@ def context_switches(program: Path) -> dict[Path, int]:
                 threads += (process / "task").iterdir()
     kinds = ("voluntary_ctxt_switches", "nonvoluntary_ctxt_switches")
     return {thread: sum(int(field(thread / "status", kind) or 0) for kind in kinds) for thread in threads}
+
+
+def processor_seconds(pid: int) -> float:
+    """The process's own, without its children's."""
+    fields = (PROC / str(pid) / "stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")

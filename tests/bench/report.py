@@ -6,7 +6,7 @@ from typing import Literal
 from bench import Median, Outcome
 from process import Failure
 
-Unit = Literal["s", "MB", "check runs", "wake-ups"]
+Unit = Literal["s", "MB", "check runs", "wake-ups", "% of a core"]
 
 HEADER = "| Case | Work | Laneway | Against | Ratio | Target | Verdict |\n" + "| --- " * 7 + "|"
 

@@ -36,8 +36,8 @@ def check(body: str, **keys: object) -> Table:
 
 
 class Cluster:
-    def __init__(self, folder: Path, cache: Path, cleanup: ExitStack) -> None:
-        self.folder, self.cache, self.cleanup = folder, cache, cleanup
+    def __init__(self, folder: Path, cleanup: ExitStack) -> None:
+        self.folder, self.cleanup = folder, cleanup
         self.board = Board(folder / "board")
         self.server = Temporal(self.machine("server"))
         self.runner = self.machine("runner")
@@ -47,7 +47,7 @@ class Cluster:
         """Becomes `[cluster]`."""
 
     def machine(self, name: str, **environment: str) -> Machine:
-        shared = {"BOARD": str(self.board.folder), "XDG_CACHE_HOME": str(self.cache)}
+        shared = {"BOARD": str(self.board.folder), "XDG_CACHE_HOME": os.environ["LANEWAY_TEST_CACHE"]}
         return Machine(self.folder / name, shared | environment, self.cleanup)
 
     def repository(self, name: str) -> tuple[Repository, Repository]:

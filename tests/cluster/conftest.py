@@ -10,7 +10,6 @@ from cluster import Cluster  # noqa: E402
 
 
 @pytest.fixture
-def cluster(tmp_path: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Cluster]:
+def cluster(tmp_path: Path) -> Iterator[Cluster]:
     with ExitStack() as cleanup:
-        # Tests share compiled plugins, and nothing else.
-        yield Cluster(tmp_path, tmp_path_factory.getbasetemp() / "cache", cleanup)
+        yield Cluster(tmp_path, cleanup)

@@ -18,5 +18,7 @@ fi
 "$tools/bin/ruff" check --no-cache tests/cluster
 "$tools/bin/ruff" format --no-cache --check tests/cluster
 "$tools/bin/mypy" --strict --cache-dir="$tools/mypy-cache" tests/cluster
+# Plugins are slow to compile, so the tests share them.
+export LANEWAY=${LANEWAY:-target/debug/laneway} LANEWAY_TEST_CACHE=$tools/cache
 # The tests mostly wait, so more of them run at once than there may be cores.
-LANEWAY=${LANEWAY:-target/debug/laneway} "$tools/bin/python" -B -m pytest -p no:cacheprovider -n 4 tests/cluster "$@"
+"$tools/bin/python" -B -m pytest -p no:cacheprovider -n 4 tests/cluster "$@"

@@ -138,3 +138,15 @@ def test_without_the_table_a_run_needs_no_server(cluster: Cluster) -> None:
     cluster.plan("a", cluster={})
     cluster.laneway("run")
     assert (cluster.landed("a.txt"), cluster.remote.refs()) == ("runner", [])
+
+
+def test_a_crowd_of_jobs_that_end_at_once_all_land(cluster: Cluster) -> None:
+    tasks = [f"t{number}" for number in range(24)]
+    cluster.plan(*tasks, work=f"note began; gate go; {WRITE_OWN_FILE}", jobs=len(tasks))
+    for name in ("one", "two"):
+        cluster.worker(name, "--jobs=13")
+    runner = cluster.start_run()
+    until(lambda: len(cluster.board.notes()) == len(tasks), "every agent works")
+    cluster.board.open("go")
+    runner.exits(0)
+    assert cluster.outcomes() == dict.fromkeys(tasks, ("landed", 1))

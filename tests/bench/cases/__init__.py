@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from bench import Bench
-from cases import footprint, interfaces, scaling, scheduling, side_by_side
+from cases import footprint, interfaces, scaling, scheduling, side_by_side, workers
 from report import Row
 
 CASES: dict[str, Callable[[Bench], Iterator[Row]]] = {
@@ -20,4 +20,7 @@ CASES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "start-up": footprint.start_up,
     "idle": footprint.idle,
     "interfaces": interfaces.every_feature,
+    "workers": workers.scaling,
+    "job-cost": workers.cost,
+    "job-upkeep": workers.upkeep,
 }

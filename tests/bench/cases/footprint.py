@@ -1,6 +1,5 @@
 """What Laneway takes from the machine: memory, time to start, and wake-ups."""
 
-import fcntl
 import subprocess
 import time
 from collections.abc import Iterator
@@ -10,14 +9,13 @@ import procfs
 import rpc
 from bench import Bench
 from graphs import AGENTS, flat
-from laneway import Laneway
+from laneway import SLEEP_AT_GATE, Laneway
 from peer import Peer
 from process import require
 from report import Against, Row
 
 FLAT = 1.25
 """The most that memory may grow and still count as flat."""
-SLEEP_AT_GATE = ': > "$BENCH_WORK/$task.asleep"; flock --shared "$BENCH_WORK/gate" true'
 
 
 def memory(bench: Bench) -> Iterator[Row]:
@@ -73,18 +71,11 @@ def idle(bench: Bench) -> Iterator[Row]:
 
     def wake_ups() -> float:
         laneway = Laneway(bench, [replace(task, script=SLEEP_AT_GATE) for task in flat(AGENTS)])
-        work = laneway.project.work
-        with (work / "gate").open("w") as gate:
-            fcntl.flock(gate, fcntl.LOCK_EX)
-            with laneway.program.plus("run").started() as runner:
-                while len(list(work.glob("*.asleep"))) < AGENTS or not laneway.check_runs():
-                    require(not runner.exits(within=0.02), "the run ended before its agents slept")
-                time.sleep(settling)
-                before = procfs.context_switches(bench.binary)
-                time.sleep(window)
-                after = procfs.context_switches(bench.binary)
-                fcntl.flock(gate, fcntl.LOCK_UN)
-        laneway.require_green()
+        with laneway.asleep():
+            time.sleep(settling)
+            before = procfs.context_switches(bench.binary)
+            time.sleep(window)
+            after = procfs.context_switches(bench.binary)
         require(bool(after), "no thread of the runner was found")
         ended = before.keys() - after.keys()
         return len(ended) + sum(count - before.get(thread, 0) for thread, count in after.items())
