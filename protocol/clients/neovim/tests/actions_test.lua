@@ -2,9 +2,14 @@
 local tests = {}
 
 tests['a question is announced and answered'] = function(project, editor)
-  project:script('agent', [[grep -q 'answer: 80 | "x"' && echo x > x || echo LANEWAY_QUESTION: Which of $(seq 99)?]])
+  project:script(
+    'agent',
+    [[hold a; grep -q 'answer: 80 | "x"' && touch x || echo LANEWAY_QUESTION: Which of $(seq 99)?]]
+  )
   project:tasks('a')
   editor:type(':Laneway run<CR>')
+  editor:shows('\nrunning +a ')
+  project:release('a')
   editor:says('a asks: Which of 1 2 [%d ]*…')
   editor:shows('paused.*\nasking +a [^\n]*\n +Which of [%d ]* 99%?$')
   editor:type('Ga80 | "x"<CR>')
