@@ -42,7 +42,7 @@ export function runDetail({ run, tasks }, task) {
 
 /** @param {Adviser} adviser */
 export function adviserDetail({ id, done, findings = [] }) {
-  const look = done ? { ...TASK_LOOKS.landed, label: "Done" } : TASK_LOOKS.pending;
+  const look = done ? { ...TASK_LOOKS.landed, label: "Done" } : { ...TASK_LOOKS.pending, label: "Unfinished" };
   return detail(
     { id, title: "A planner or a judge" },
     look,
