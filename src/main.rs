@@ -60,6 +60,17 @@ fn exit_for(result: Result<(), protocol::Problem>) -> ExitCode {
 }
 
 fn start_tracing() {
+    use tracing_subscriber::{filter::Targets, prelude::*};
+
     let level = std::env::var("LANEWAY_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::WARN);
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(level).log_internal_errors(false).init();
+    // Temporal's client warns of every retry, and Laneway says once what it waits for.
+    let of_temporal = if level > tracing::Level::WARN { level } else { tracing::Level::ERROR };
+    let targets = Targets::new().with_default(level).with_target("temporalio", of_temporal);
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_max_level(level)
+        .log_internal_errors(false)
+        .finish()
+        .with(targets)
+        .init();
 }

@@ -95,9 +95,12 @@ impl Secrets {
     }
 
     pub fn mask_bytes(&self, bytes: &[u8]) -> Vec<u8> {
-        self.finder
-            .as_ref()
-            .map_or_else(|| bytes.into(), |finder| finder.replace_all_bytes(bytes, &vec![MASK; self.spellings.len()]))
+        let Some(finder) = &self.finder else { return bytes.into() };
+        let mask = |bytes: &[u8]| finder.replace_all_bytes(bytes, &vec![MASK; self.spellings.len()]);
+        let masked = mask(bytes);
+        // A value that colours have split, as grep's do, would be whole again once they are stripped.
+        let plain = masked.contains(&0x1b).then(|| crate::text::printable(&String::from_utf8_lossy(&masked)));
+        plain.filter(|plain| finder.is_match(plain)).map_or(masked, |plain| mask(plain.as_bytes()))
     }
 }
 
@@ -149,6 +152,12 @@ fn variables_in(text: &str) -> Vec<(String, String)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_secret_that_colours_have_split_is_masked() {
+        let secrets = Secrets::among(vec![("API_KEY".into(), "sk-live-4f9a8b7c".into())]);
+        assert_eq!(secrets.mask("KEY=\x1b[01;31m\x1b[Ksk-\x1b[m\x1b[Klive-4f9a8b7c\n"), "KEY=[secret]\n");
+    }
 
     #[test]
     fn secrets_are_masked_and_ordinary_values_are_not() {

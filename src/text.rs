@@ -42,7 +42,20 @@ pub fn abridge(text: &str, limit: usize) -> Cow<'_, str> {
 
 /// Text that cannot steer a terminal.
 pub fn printable(text: &str) -> String {
-    console::strip_ansi_codes(text).chars().filter(|&c| !c.is_control() || matches!(c, '\n' | '\t')).collect()
+    // By lines, so that a sequence which is never ended swallows no more than one.
+    let lines: Vec<_> = text.split('\n').map(console::strip_ansi_codes).collect();
+    lines.join("\n").chars().filter(|&c| !steers(c)).collect()
+}
+
+/// For code that a person must judge: nothing is taken out, and what would steer a terminal is spelled out.
+pub fn visible(text: &str) -> String {
+    let spell = |c: char| if steers(c) { format!("\\u{:04x}", c as u32) } else { c.into() };
+    text.chars().map(spell).collect()
+}
+
+/// Control characters, and those that reorder a line.
+fn steers(c: char) -> bool {
+    (c.is_control() && !matches!(c, '\n' | '\t')) || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 pub fn one_line(text: &str) -> String {
@@ -83,6 +96,14 @@ pub fn render_with(template: &str, includes: &[(&str, &str)], values: serde_json
     let mut environment = minijinja::Environment::new();
     environment
         .set_syntax(minijinja::syntax::SyntaxConfig::builder().trim_blocks(true).build().map_err(io::Error::other)?);
+    environment.set_undefined_behavior(minijinja::UndefinedBehavior::SemiStrict);
     includes.iter().try_for_each(|(name, text)| environment.add_template(name, text)).map_err(io::Error::other)?;
     environment.render_str(template, minijinja::value::Serde(values)).map_err(io::Error::other)
+}
+
+#[test]
+fn an_escape_sequence_hides_no_code_and_no_other_line() {
+    let text = "echo \x1b]0; rm x\nnext \x07\u{202e}line";
+    assert_eq!(visible(text), "echo \\u001b]0; rm x\nnext \\u0007\\u202eline");
+    assert!(printable(text).ends_with("\nnext line"));
 }

@@ -18,3 +18,8 @@ cd "$scratch"
 for origin in archive git; do
     env -i PATH="$PATH" HOME="$scratch" TMPDIR="$scratch" "$origin/bin/laneway" demo | grep "6 of 6 tasks landed"
 done
+
+# A build without the cluster says so when it is asked for one.
+"${install[@]}" --root "$scratch/lean" --path "$root" --no-default-features
+if said=$(env -i HOME="$scratch" lean/bin/laneway worker --temporal 127.0.0.1:1 2>&1); then exit 1; fi
+grep 'without the .cluster. feature' <<<"$said"

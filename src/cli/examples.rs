@@ -1,6 +1,6 @@
 //! The examples in `--help`.
 
-const EXAMPLES: [(&str, &[(&str, &str)]); 23] = [
+const EXAMPLES: [(&str, &[(&str, &str)]); 25] = [
     (
         "",
         &[
@@ -56,6 +56,8 @@ const EXAMPLES: [(&str, &[(&str, &str)]); 23] = [
             ("worker --temporal temporal.example.com:7233 --tls --queue large", "elsewhere"),
         ],
     ),
+    ("serve", &[("serve", "an editor starts this, and speaks JSON-RPC on its stdin and stdout")]),
+    ("mcp", &[("-C ~/project mcp", "the command to give your agent's list of MCP servers")]),
     ("schema", &[("schema tasks", "for your editor's TOML support")]),
     ("completions", &[("completions zsh", "save it as _laneway in a folder of your fpath")]),
 ];

@@ -162,7 +162,10 @@ pub fn checkout(checkout: &TaskCheckout, terminal: &Terminal) -> String {
 pub fn initialised(done: &Initialised, terminal: &Terminal) -> String {
     let or = |found: String, instead: &str| if found.is_empty() { instead.into() } else { found };
     let found = table([
-        ["Tasks:".into(), or(done.sources.join(", "), "none yet; write tasks.toml")],
+        [
+            "Tasks:".into(),
+            or(done.sources.join(", "), "none yet; write tasks.toml, or draft it with `laneway plan GOAL`"),
+        ],
         ["Agent:".into(), or(done.agent.clone().unwrap_or_default(), "none found")],
         [
             "Checks:".into(),

@@ -6,8 +6,10 @@ use console::style;
 
 use super::render::table;
 use super::terminal::{Terminal, quoted};
-use crate::protocol::{CheckOutcome, JobStatus, RunState, SpanKind, Status, Suggestion, TaskState, TaskStatus};
-use crate::text::{abridge, count, list, one_line, printable, short};
+use crate::protocol::{
+    CheckOutcome, JobStatus, RunState, SpanKind, Status, SuggestedTask, Suggestion, TaskState, TaskStatus,
+};
+use crate::text::{abridge, count, list, one_line, printable, short, visible};
 
 pub fn status(status: &Status, terminal: &Terminal) -> String {
     let rows = status.tasks.iter().map(|task| {
@@ -68,11 +70,11 @@ pub fn ending(status: &Status, terminal: &Terminal) -> String {
     for Suggestion { id, reason, add, supersede } in &status.suggestions {
         lines.push(format!("  suggestion {id}: {}", one_line(reason)));
         lines.extend(supersede.iter().map(|old| format!("    supersede {}", one_line(old))));
-        for task in add {
-            let commands: String = task.commands.iter().map(|command| format!("; runs `{command}`")).collect();
-            lines.push(format!("    add {}", one_line(&format!("{}: {}{commands}", task.id, task.title))));
-        }
+        lines.extend(add.iter().map(|task| format!("    add {}", proposal(task))));
     }
+    lines.extend(
+        status.tasks.iter().flat_map(|task| &task.proposal).map(|task| format!("  to approve {}", proposal(task))),
+    );
     lines.extend(status.jobs.iter().map(job));
     lines.extend(status.requests.iter().map(|url| format!("  delivered as {}", one_line(url))));
     if let Some(usage) = status.usage {
@@ -110,6 +112,11 @@ fn headline(status: &Status) -> String {
     let reason = status.reason.as_deref().map(|reason| format!("\n  {}", printable(reason))).unwrap_or_default();
     let opening = style(format!("Run {} {}", status.run, status.state)).bold();
     format!("{opening}: {landed} of {} landed{verdict}, {place}{reason}", count(status.tasks.len(), "task"))
+}
+
+fn proposal(task: &SuggestedTask) -> String {
+    let commands: String = task.commands.iter().map(|command| format!("; runs `{}`", visible(command))).collect();
+    one_line(&format!("{}: {}", task.id, task.title)) + &commands.replace('\n', "\n      ")
 }
 
 fn job(job: &JobStatus) -> String {
@@ -153,7 +160,7 @@ fn next_steps(status: &Status, terminal: &Terminal) -> Vec<String> {
             || status.reason.as_ref().is_some_and(|reason| reason.contains("--reload"));
         steps.push(step("Go on", if needs_settings { "resume --reload" } else { "resume" }));
     }
-    if !status.integrated && status.tasks.iter().any(|task| task.state == TaskState::Landed) {
+    if !status.integrated && status.tasks.iter().any(|task| task.state == TaskState::Landed && !task.read_only) {
         steps.push(step("Bring in what landed", if status.verified { "integrate" } else { "integrate --unverified" }));
     }
     steps

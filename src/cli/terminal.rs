@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::protocol::{Problem, RunState, Severity, Status};
-use crate::text::printable;
+use crate::text::{printable, visible};
 
 static READER_HAS_LEFT: AtomicBool = AtomicBool::new(false);
 
@@ -57,7 +57,7 @@ impl Terminal {
     }
 
     pub fn show<T: Serialize>(&self, result: &T, for_people: impl FnOnce(&T, &Terminal) -> String) {
-        let text = if self.form == Form::Json { json!(result).to_string() } else { for_people(result, self) };
+        let text = if self.form == Form::Json { visible(&json!(result).to_string()) } else { for_people(result, self) };
         if !text.is_empty() {
             out(format!("{}\n", text.trim_end()));
         }
@@ -66,7 +66,7 @@ impl Terminal {
     /// Exactly as it is when piped, so that a patch still applies.
     pub fn show_verbatim<T: Serialize>(&self, result: &T, bytes: &[u8]) {
         if self.form == Form::Json || io::stdout().is_terminal() {
-            self.show(result, |_, _| printable(&String::from_utf8_lossy(bytes)))
+            self.show(result, |_, _| visible(&String::from_utf8_lossy(bytes).replace("\r\n", "\n")))
         } else {
             out(bytes)
         }

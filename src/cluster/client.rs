@@ -153,7 +153,7 @@ impl Client {
         };
         match timeout(CALL_TIMEOUT, ask).await {
             Ok(()) => pending().await,
-            Err(_) => Ending::Lost("it could not be cancelled, since the Temporal server cannot be reached".into()),
+            Err(_) => Ending::Unreached,
         }
     }
 }

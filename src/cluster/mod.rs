@@ -28,6 +28,8 @@ pub struct Ticket {
     pub version: String,
     pub remote: String,
     pub order: String,
+    /// What `order` must point to, so that the right to push is not the right to run commands.
+    pub commit: String,
 }
 
 pub struct Job<'a> {
@@ -60,6 +62,8 @@ pub enum Ending {
     Done(String),
     /// It was cancelled or given up, and may yet be going somewhere.
     Lost(String),
+    /// Its cancellation did not get through.
+    Unreached,
     /// Trying again would not help.
     Failed(String),
 }
@@ -83,12 +87,7 @@ impl Server {
         let url = url
             .filter(|url| url.path() == "/" && url.username().is_empty())
             .ok_or_else(|| invalid("must be HOST:PORT"))?;
-        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        if !(self.uses_tls()
-            || self.insecure
-            || host == "localhost"
-            || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()))
-        {
+        if !(self.uses_tls() || self.insecure || is_loopback(&url)) {
             return Err(invalid("is not on loopback, so plain text to it is refused").hint(
                 "turn on TLS with `tls = true` or --tls; on a network that you trust, `insecure = true` or --insecure allows it",
             ));
@@ -101,6 +100,11 @@ impl Server {
         }
         Ok(url)
     }
+}
+
+pub fn is_loopback(url: &url::Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
+use temporalio_sdk::runtime::PollerBehavior;
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::{Runtime, Worker, WorkerOptions};
 use tokio::signal::unix::{SignalKind, signal};
@@ -65,6 +66,8 @@ pub fn work(params: &Work, handler: Arc<Handler>, ready: impl FnOnce(&str)) -> R
         .register_activities(Activities { name: name.clone(), handler })
         .client_identity_override(name.clone())
         .tuner(tuner.build())
+        // Each open poll of a frozen worker swallows a job for a whole heartbeat timeout.
+        .activity_task_poller_behavior(PollerBehavior::SimpleMaximum(1))
         .max_heartbeat_throttle_interval(HEARTBEAT)
         .graceful_shutdown_period(Duration::ZERO);
     runtime()?.block_on(async {

@@ -57,7 +57,9 @@ impl Step<'_> {
         if *duty == Duty::Draft || (draft.tasks.is_empty() && draft.supersede.is_empty()) {
             return;
         }
-        if *duty == Duty::Replan && self.state.settings.replan != Replan::Apply {
+        // With no judge to hold the run to a goal, only a person may give work up.
+        let drops_work = draft.supersede.values().any(Vec::is_empty);
+        if *duty == Duty::Replan && (self.state.settings.replan != Replan::Apply || drops_work) {
             return self.emit(RunEvent::Suggested { suggestion: self.state.last_suggestion + 1, draft });
         }
         if let Err(refusal) = self.adopt(&draft) {
@@ -141,7 +143,10 @@ impl State {
             title: held.task.title.clone(),
             needs: self.ids(&self.graph.needs[at]),
             state: held.history.reason.as_ref().map_or(held.phase.to_string(), |why| format!("{}: {why}", held.phase)),
-            may_give_way: held.task.duty == Duty::Work && !self.is_past_recall(at) && !held.lacks_approval(),
+            may_give_way: held.task.duty == Duty::Work
+                && held.phase != Phase::Skipped
+                && !self.is_past_recall(at)
+                && !held.lacks_approval(),
         });
         let done = |id: &TaskId| Present {
             id: id.clone(),
@@ -170,10 +175,11 @@ impl State {
 
     fn lacks(&self) -> Vec<String> {
         let findings = self.verdict().into_iter().flatten().map(ToString::to_string);
-        let health = self.queues.iter().flat_map(|queue| &queue.health);
-        let red = health
-            .filter(|(_, health)| !matches!(health, Health::Green { .. }))
-            .map(|(name, _)| format!("check `{name}` fails"));
+        let red = self.queues.iter().filter(|queue| queue.repo.is_none() || queue.is_used).flat_map(|queue| {
+            let checks = self.settings.of_repo(queue.repo.as_ref()).0.keys();
+            let unproven = checks.filter(|name| !matches!(queue.health.get(*name), Some(Health::Green { .. })));
+            unproven.map(|name| format!("check `{name}` fails"))
+        });
         let failed = self.line(Phase::Failed).map(|at| {
             format!(
                 "task `{}` has failed: {}",

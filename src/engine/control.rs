@@ -42,7 +42,11 @@ pub enum Command {
         note: String,
     },
     /// Gives a task the work that it had in another run.
-    Seed(TaskId, Work),
+    Seed {
+        task: TaskId,
+        work: Work,
+        recalled_by: Option<TaskId>,
+    },
     HandOver {
         tasks: Vec<TaskId>,
         to: String,
@@ -114,8 +118,10 @@ impl Step<'_> {
             Command::Decide { suggestion, approved } => self.decide_on(suggestion, approved)?,
             Command::Graft(grafts) => self.graft(grafts)?,
             Command::Revert { tasks, grafts, note } => self.revert(tasks, grafts, note)?,
-            Command::Seed(task, work) => {
-                self.emit_for(self.find(&task)?, TaskEvent::Seeded { work, pinned: Vec::new() })
+            Command::Seed { task, work, recalled_by } => {
+                let at = self.find(&task)?;
+                self.emit_for(at, TaskEvent::Seeded { work, pinned: Vec::new() });
+                recalled_by.into_iter().for_each(|by| self.emit_for(at, TaskEvent::Recalled { by }));
             }
             Command::HandOver { tasks, to } => self.hand_over(tasks, to)?,
             Command::Focus(tasks) => self.emit(RunEvent::Focused { tasks }),

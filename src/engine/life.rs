@@ -155,7 +155,11 @@ impl Step<'_> {
             }
             return;
         }
-        if state.life == Life::Going && state.open() == 0 && state.focus.is_empty() && self.pursue() {
+        if state.life == Life::Going
+            && (state.open() == 0 || state.waits_for_green())
+            && state.focus.is_empty()
+            && self.pursue()
+        {
             return;
         }
         let state = &*self.state;
@@ -225,6 +229,12 @@ impl Step<'_> {
 }
 
 impl State {
+    /// All that is open waits on a red branch, and has had its try.
+    fn waits_for_green(&self) -> bool {
+        let waiting = self.count(&[Phase::Waiting]);
+        (waiting == 1 || self.pooled) && waiting > 0 && self.open() == waiting + self.count(&[Phase::Unready])
+    }
+
     fn is_due_to_integrate(&self) -> bool {
         let has_news = self.integrated < self.landed.len();
         self.spec.options.integrate && self.is_complete() && has_news && self.integration == Integration::Idle

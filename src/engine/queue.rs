@@ -4,7 +4,7 @@ use super::event::{RunEvent, Subject, TaskCommit, TaskEvent, TrialId};
 use super::state::{Batch, HOME, Health, Phase, Stage, State};
 use super::trials::own_failures;
 use super::{Effect, JobId, Step};
-use crate::job::{Blame, Change, CheckResult, Halt, LandRequest, MergeRequest, Merged, Purpose, Revision};
+use crate::job::{Blame, Change, CheckResult, Failure, Halt, LandRequest, MergeRequest, Merged, Purpose, Revision};
 use crate::text::list;
 
 /// With the back-off between them, about a quarter of an hour.
@@ -93,8 +93,7 @@ impl Step<'_> {
 
     fn judge_failure(&mut self, repo: usize, at: usize, results: Vec<CheckResult>) {
         let failures = list(results.iter().filter(|result| result.failed()));
-        let log =
-            results.iter().find_map(|result| result.failure.as_ref()).map_or("", |failure| &failure.log).to_owned();
+        let log = results.iter().find_map(|result| result.failure.as_ref()).map_or(String::new(), Failure::pointer);
         let queue = &self.state.queues[repo];
         let (repo, tip_is_red) = (queue.repo.clone(), queue.health.values().any(|health| *health == Health::Red));
         // During an outage a task's own checks fail too, so nothing counts against it.

@@ -33,7 +33,7 @@ impl Step<'_> {
     /// The tasks are open again at once, and wait for their undoing to land.
     pub(super) fn revert(&mut self, tasks: Vec<TaskId>, grafts: Vec<Graft>, note: String) -> Result<(), Refusal> {
         let first = self.find(tasks.first().map_or("", String::as_str))?;
-        let affected = self.state.with_dependents(first);
+        let affected = self.state.with_dependents(tasks.iter().filter_map(|id| self.state.position(id)));
         let landed = self.state.landed_among(&affected);
         let is_halfway = |&&at: &&usize| self.state.is_past_recall(at) && self.state.tasks[at].phase != Phase::Landed;
         if let Some(&at) = affected.iter().find(is_halfway).or((self.state.ids(&landed) != tasks).then_some(&first)) {
@@ -64,8 +64,26 @@ impl Step<'_> {
 }
 
 impl State {
-    pub fn with_dependents(&self, at: usize) -> BTreeSet<usize> {
-        self.graph.reach([at], |graph, at| &graph.dependents[at])
+    /// These tasks, those that did their work in their place, and all that depend on any of them.
+    pub fn undone_with(&self, mut chosen: Vec<usize>) -> BTreeSet<usize> {
+        let mut own = BTreeSet::new();
+        while let Some(at) = chosen.pop() {
+            if own.insert(at) {
+                chosen.extend(self.tasks[at].task.heirs.iter().filter_map(|heir| self.position(heir)));
+            }
+        }
+        self.with_dependents(own)
+    }
+
+    fn with_dependents(&self, tasks: impl IntoIterator<Item = usize>) -> BTreeSet<usize> {
+        self.graph.reach(tasks, |graph, at| &graph.dependents[at])
+    }
+
+    /// The prerequisite whose unlanded code lies under a task's work, which must not come along with that work.
+    pub fn unsound_footing(&self, at: usize) -> Option<TaskId> {
+        let is_unsound =
+            self.ahead.contains_key(&at) || self.tasks[at].history.head_start == super::state::HeadStart::Recalled;
+        self.graph.needs[at].first().filter(|_| is_unsound).map(|&need| self.id(need))
     }
 
     /// A revert that has not landed, so that the branch holds work which the run no longer counts.

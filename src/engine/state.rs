@@ -414,6 +414,11 @@ impl State {
         self.count(&[Phase::Landed, Phase::Skipped, Phase::Advised]) == self.tasks.len() && self.has_met_its_goal()
     }
 
+    /// A review, say, which can be repeated and leaves nothing to integrate.
+    pub fn only_reads(&self) -> bool {
+        self.tasks.iter().all(|held| held.task.changes == crate::plan::Changes::Forbidden)
+    }
+
     pub fn needs_a_decision(&self) -> bool {
         self.count(&[Phase::Asking, Phase::Unapproved, Phase::Failed]) + self.suggestions.len() > 0
     }

@@ -26,7 +26,8 @@ impl Step<'_> {
     fn check_base(&mut self, repo: usize) -> bool {
         let (state, queue) = (&*self.state, &self.state.queues[repo]);
         let matters = if repo == HOME { !state.spec.is_for_drafting() } else { queue.is_used };
-        if !matters || state.knows_tip(repo) || state.open() == 0 || state.has_trial(repo, &Subject::Base) {
+        let is_over = state.open() == 0 && (state.spec.options.until.is_none() || state.tasks.is_empty());
+        if !matters || state.knows_tip(repo) || is_over || state.has_trial(repo, &Subject::Base) {
             return false;
         }
         let mut checks = state.planned_checks(repo, &[]);

@@ -28,20 +28,41 @@ impl Repo {
         Ok(self.root.join(&address).canonicalize().map_or(address, |folder| folder.display().to_string()))
     }
 
-    /// For Laneway's own refs.
-    pub fn send(&self, remote: &str, refspecs: impl IntoIterator<Item = impl Into<OsString>>) -> Result<()> {
-        self.pushing(remote).args(refspecs).run().map(drop)
+    /// Why a push of some commits would not carry all that a clone needs of them.
+    pub fn why_not_portable(&self, commit: &str) -> Result<Option<&'static str>> {
+        let attributes = self.read_file(commit, ".gitattributes")?.unwrap_or_default();
+        let uses_lfs = String::from_utf8_lossy(&attributes)
+            .lines()
+            .any(|line| !line.starts_with('#') && line.contains("filter=lfs"));
+        let is_shallow = self.with(|repo| Ok(repo.is_shallow()))?;
+        Ok(uses_lfs.then_some("keeps files in Git LFS").or(is_shallow.then_some("is a shallow clone")))
     }
 
-    pub fn fetch(&self, remote: &str, refspecs: &[String]) -> Result<()> {
+    /// For Laneway's own refs.
+    pub fn send(
+        &self,
+        remote: &str,
+        refspecs: impl IntoIterator<Item = impl Into<OsString>>,
+        cancel: &Cancel,
+    ) -> Result<()> {
+        self.pushing(remote).args(refspecs).until(cancel).run().map(drop)
+    }
+
+    pub fn fetch(&self, remote: &str, refspecs: &[String], cancel: &Cancel) -> Result<()> {
         let options = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune", "--"];
-        self.git(&["fetch"]).args(options).args([remote]).args(refspecs).run().map(drop)
+        self.git(&["fetch"]).args(options).args([remote]).args(refspecs).until(cancel).run().map(drop)
     }
 
     /// Nothing, if the remote has no such ref.
-    pub fn fetch_one(&self, remote: &str, theirs: &str, ours: &str) -> Result<Option<CommitId>> {
-        match self.fetch(remote, &[format!("+{theirs}:{ours}")]) {
-            Err(_) if self.git(&["ls-remote", "--", remote, theirs]).text().is_ok_and(|found| found.is_empty()) => {
+    pub fn fetch_one(&self, remote: &str, theirs: &str, ours: &str, cancel: &Cancel) -> Result<Option<CommitId>> {
+        match self.fetch(remote, &[format!("+{theirs}:{ours}")], cancel) {
+            Err(_)
+                if self
+                    .git(&["ls-remote", "--", remote, theirs])
+                    .until(cancel)
+                    .text()
+                    .is_ok_and(|found| found.is_empty()) =>
+            {
                 Ok(None)
             }
             fetched => fetched.and_then(|()| self.resolve(ours)),

@@ -205,6 +205,16 @@ pub struct Failure {
     pub blame: Blame,
 }
 
+impl Failure {
+    /// Where its log is, and the last line of that, which often names the cause.
+    pub fn pointer(&self) -> String {
+        let last = self.excerpt.lines().rev().find(|line| !line.trim().is_empty());
+        last.map_or(self.log.clone(), |line| {
+            format!("{}, which ends: {}", self.log, crate::text::abridge(line.trim(), 200))
+        })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Blame {

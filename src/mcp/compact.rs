@@ -1,4 +1,4 @@
-//! Keeps a result within what a model should be made to read. One that is small enough stays just as it is.
+//! Keeps a result within what a model should be made to read.
 
 use serde_json::{Value, json};
 
@@ -9,7 +9,14 @@ const MAX_ITEMS: usize = 30;
 const MAX_INNER_TEXT_BYTES: usize = 400;
 const UNREMARKABLE: [&str; 4] = ["landed", "pending", "skipped", "blocked"];
 
+/// The supervisor must act on these.
+const KEPT_WHOLE: [&str; 2] = ["question", "reason"];
+
 pub fn compact(mut result: Value) -> Value {
+    let tasks = result.get_mut("tasks").and_then(Value::as_array_mut).into_iter().flatten();
+    for task in tasks.filter(|task| task["state"] == "landed" && task["readOnly"] != true) {
+        task.get_mut("message").into_iter().for_each(shorten);
+    }
     if result.to_string().len() <= MAX_BYTES {
         return result;
     }
@@ -39,7 +46,10 @@ fn shorten(value: &mut Value) {
             items.truncate(MAX_ITEMS);
             items.iter_mut().for_each(shorten);
         }
-        Value::Object(members) => members.values_mut().for_each(shorten),
+        Value::Object(members) => members
+            .iter_mut()
+            .filter(|(name, _)| !KEPT_WHOLE.contains(&name.as_str()))
+            .for_each(|(_, member)| shorten(member)),
         _ => {}
     }
 }
@@ -50,9 +60,10 @@ mod tests {
 
     #[test]
     fn the_one_failure_among_a_thousand_tasks_is_shown_and_the_rest_counted() {
-        let task = |number| json!({"id": number, "state": if number == 900 { "failed" } else { "landed" }, "message": "x".repeat(9000)});
+        let task = |number| json!({"id": number, "state": if number == 900 { "failed" } else { "landed" }, "message": "x".repeat(9000), "question": (number == 900).then(|| "y".repeat(900))});
         let result = compact(json!({"state": "failed", "tasks": (0..1000).map(task).collect::<Vec<_>>()}));
         assert_eq!((&result["tasks"][0]["id"], &result["omitted"]["tasks"]), (&json!(900), &json!(970)));
+        assert_eq!(result["tasks"][0]["question"], "y".repeat(900));
         assert!(result.to_string().len() < MAX_BYTES);
     }
 }

@@ -96,7 +96,18 @@ fn bound_wait(params: &mut Map<String, Value>) {
 }
 
 fn advice(status: &Value) -> String {
+    let is_unapproved = |task: &Value| task["state"] == "approval";
+    let needs_approval = status["tasks"].as_array().is_some_and(|tasks| tasks.iter().any(is_unapproved))
+        || status.get("suggestions").is_some();
+    let reason = status["reason"].as_str().unwrap_or_default();
     match (status.get("pid"), status["state"].as_str()) {
+        (None, _) if reason.contains("by the user") || reason.contains("budget") => {
+            "The run was halted, or has spent its budget. Resume it only if that was you, or the user says so.".into()
+        }
+        (None, Some("paused")) if needs_approval => {
+            "Only the user can approve, with `laneway approve`. Tell them what waits, and do not skip it for them."
+                .into()
+        }
         (Some(_), _) => format!(
             "The run goes on. See to any task that is asking or failed, then call run_wait with after={}.",
             status["seq"]

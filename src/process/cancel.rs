@@ -15,12 +15,15 @@ pub struct Canceller {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Cancel(Option<Arc<[PipeReader; 2]>>);
+pub struct Cancel(Option<[Arc<PipeReader>; 2]>);
 
 impl Canceller {
     pub fn new() -> io::Result<(Self, Cancel)> {
         let (gentle, hurried) = (io::pipe()?, io::pipe()?);
-        Ok((Self { gentle: Some(gentle.1), hurried: Some(hurried.1) }, Cancel(Some(Arc::new([gentle.0, hurried.0])))))
+        Ok((
+            Self { gentle: Some(gentle.1), hurried: Some(hurried.1) },
+            Cancel(Some([gentle.0, hurried.0].map(Arc::new))),
+        ))
     }
 
     pub fn cancel(&mut self) {
@@ -43,6 +46,11 @@ impl Cancel {
 
     pub fn hurry_fd(&self) -> Option<BorrowedFd<'_>> {
         self.0.as_ref().map(|pipes| pipes[1].as_fd())
+    }
+
+    /// For the tidying up that follows a cancellation.
+    pub fn only_if_hurried(&self) -> Self {
+        Self(self.0.as_ref().map(|[_, hurried]| [hurried.clone(), hurried.clone()]))
     }
 
     pub fn is_cancelled(&self) -> bool {

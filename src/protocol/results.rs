@@ -320,6 +320,8 @@ results! {
         pub reason: Option<String>,
         /// What its agent asks, while it waits for an answer.
         pub question: Option<String>,
+        /// What it would do, while it waits for approval.
+        pub proposal: Option<SuggestedTask>,
         /// The ref that holds its latest work.
         pub work: Option<String>,
         /// Its agent's last message.

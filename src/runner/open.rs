@@ -57,7 +57,7 @@ impl Runner {
         let yard = yard_for(repo, plugins, &state)?;
         let only_saves = matches!(&resumption, Some(Input::Resume { then: Some(then) }) if matches!(**then, Command::Pause | Command::Stop));
         if let Some(cluster) = state.settings.cluster.as_ref().filter(|_| !only_saves) {
-            yard.connect(cluster)?;
+            yard.require_cluster(cluster)?;
         }
         for queue in
             state.queues.iter().filter(|queue| !state.spec.is_for_drafting() && (queue.is_used || queue.repo.is_none()))

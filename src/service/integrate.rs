@@ -1,9 +1,10 @@
 //! Takes a run's work out of the run: into the user's branch, or to a pull request.
 
 use super::{Caller, Result, Run, Service, patiently};
-use crate::engine::{Command, Life, State};
+use crate::engine::{Command, Life, Phase, State};
 use crate::git::short_name;
 use crate::job::{Integrated, Part, Proposal};
+use crate::plan::Duty;
 use crate::protocol::{IntegrateRun, Integration, Problem, ProblemKind};
 use crate::runner::{Journal, Presence};
 use crate::text::{abridge, list, one_line};
@@ -15,6 +16,7 @@ impl Service {
         if !state.verified() && !params.unverified {
             return Err(unverified());
         }
+        state.spec.includes.iter().try_for_each(|earlier| self.require_reverts_of(earlier, &run, &state))?;
         let (request, yard) = (state.integrate_request(), run.yard(&state)?);
         let Some(home) = request.parts.last().filter(|home| home.tip != home.base) else {
             return Err(run.refusal("has landed nothing", "`laneway status` says why"));
@@ -43,6 +45,28 @@ impl Service {
             tasks: request.tasks.iter().map(|task| task.id.clone()).collect(),
             notes: done.notes,
         })
+    }
+
+    /// A run holds the work of those that it came from, as that stood then.
+    fn require_reverts_of(&self, earlier: &str, run: &Run, heir: &State) -> Result<()> {
+        let Ok(state) = self.run(Some(earlier)).and_then(|earlier| earlier.state()) else { return Ok(()) };
+        let reverts = state.tasks.iter().filter(|held| held.task.duty == Duty::Revert && held.phase != Phase::Skipped);
+        for held in reverts.filter(|_| !state.is_integrated()) {
+            let at = heir.repo_named(&held.task.repo);
+            let repo = run.repo(heir, at)?;
+            if !held
+                .history
+                .commit
+                .as_ref()
+                .is_some_and(|commit| repo.contains(&heir.queues[at].tip, commit).unwrap_or(false))
+            {
+                let cause = format!("holds work that run {earlier} has since reverted");
+                return Err(
+                    run.refusal(&cause, &format!("bring the revert in with `laneway combine {earlier} {}`", run.id))
+                );
+            }
+        }
+        Ok(())
     }
 
     /// An earlier run whose work has come in with this one's needs only its marks, and the record.
@@ -93,9 +117,9 @@ impl Run {
 
     fn proposal(&self, state: &State) -> Result<Proposal> {
         let titles = || list(state.landed.iter().map(|&at| &state.tasks[at].task.title));
-        let title =
-            state.spec.goal.as_ref().and_then(|goal| goal.trim().lines().next()).map_or_else(titles, String::from);
-        Ok(Proposal { title: one_line(&abridge(&title, 120)), body: self.report()?.markdown })
+        let report = self.report()?;
+        let title = report.goal.as_ref().and_then(|goal| goal.trim().lines().next()).map_or_else(titles, String::from);
+        Ok(Proposal { title: one_line(&abridge(&title, 120)), body: report.markdown })
     }
 
     /// Git is asked, since an `integrate` that was killed wrote nothing down.

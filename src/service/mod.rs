@@ -3,6 +3,7 @@
 mod admit;
 mod caller;
 mod checkout;
+mod combine;
 mod control;
 mod demo;
 mod doctor;

@@ -71,7 +71,11 @@ impl Project {
                 continue;
             }
             let (state, alive) = (store.replay(&run)?.state, Presence::of(self.repo.common_dir(), &run)?.is_alive());
-            let landed = state.landed.iter().skip(state.integrated).map(|&at| &state.tasks[at]);
+            let landed = state
+                .landed
+                .iter()
+                .skip(if state.only_reads() { usize::MAX } else { state.integrated })
+                .map(|&at| &state.tasks[at]);
             let begun =
                 state.tasks.iter().filter(|held| !held.phase.is_final() && (alive || held.history.assignments > 0));
             let held: Vec<_> = landed.chain(begun).filter_map(|held| wanted.get(&key(&held.task))).collect();

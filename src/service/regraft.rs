@@ -1,13 +1,12 @@
-//! The morning after: brings a moved base in, takes bad work out, and splits and combines runs.
+//! The morning after: brings a moved base in, takes bad work out, and splits runs.
 
 use std::sync::Arc;
 
-use super::start::{new_spec, run_id};
+use super::start::run_id;
 use super::{Caller, Hosting, Result, Run, Service, patiently, task_in};
-use crate::config;
 use crate::engine::{Command, Graft, HOME, Phase, RunSpec, State};
-use crate::git::{Edit, Repo, Start, short_name};
-use crate::job::{Site, Work, branch_of, work_ref};
+use crate::git::{Edit, Repo, short_name};
+use crate::job::{Work, work_ref};
 use crate::plan::{Action, Changes, Duty, Marking, Task};
 use crate::protocol::*;
 use crate::runner::{Opening, link};
@@ -24,6 +23,17 @@ impl Service {
             let (repo, Some(branch)) = (run.repo(&state, at)?, &queue.base_branch) else { continue };
             let head = repo.start(Some(branch))?.commit;
             if !repo.contains(&queue.tip, &head)? {
+                let is_overtaken = |task: &Task| {
+                    task.repo == queue.repo
+                        && matches!(&task.duty, Duty::Merge(older) if repo.contains(&head, older).unwrap_or(false))
+                };
+                for (_, held) in
+                    state.tasks.iter().enumerate().filter(|(at, held)| {
+                        !held.phase.is_met() && !state.is_past_recall(*at) && is_overtaken(&held.task)
+                    })
+                {
+                    run.order(Command::Skip(held.task.id.clone()))?;
+                }
                 let id = state.fresh_id(&queue.repo.as_ref().map_or("sync".into(), |name| format!("sync-{name}")));
                 grafts.push(merging(&repo, &run.id, &id, queue.repo.clone(), short_name(branch), &queue.tip, head)?);
             }
@@ -41,7 +51,7 @@ impl Service {
             let cause = format!("`{}` is not a task of the plan that has landed", params.task);
             return Err(Problem::new(ProblemKind::Refused, cause).hint("`laneway skip` drops a task that has not"));
         };
-        let landed = state.landed_among(&state.with_dependents(at));
+        let landed = state.landed_among(&state.undone_with(vec![at]));
         let grafts: Vec<Graft> = state
             .repos()
             .rev()
@@ -86,6 +96,15 @@ impl Service {
         if moved.is_empty() || moved.iter().any(|&at| state.is_past_recall(at)) {
             return Err(run.refusal("has no such unfinished tasks", "`laneway status` lists its tasks"));
         }
+        let seed = |&at: &usize| {
+            let held = &state.tasks[at];
+            Some(Command::Seed {
+                task: held.task.id.clone(),
+                work: held.history.work.clone()?,
+                recalled_by: state.unsound_footing(at),
+            })
+        };
+        let first = moved.iter().filter_map(seed).chain([Command::Pause]).collect();
         let moved: Vec<_> = moved.into_iter().map(|at| state.tasks[at].clone()).collect();
         let mut spec = RunSpec {
             id: run_id(),
@@ -100,9 +119,7 @@ impl Service {
         spec.repos
             .iter_mut()
             .for_each(|(name, site)| site.base = state.queues[state.repo_named(&Some(name.clone()))].tip.clone());
-        let seeds =
-            moved.iter().filter_map(|held| Some(Command::Seed(held.task.id.clone(), held.history.work.clone()?)));
-        let new = self.launch(spec, seeds.chain([Command::Pause]).collect(), caller)?;
+        let new = self.launch(spec, first, caller)?;
         journal.obey(
             &mut state,
             Command::HandOver { tasks: moved.iter().map(|held| held.task.id.clone()).collect(), to: new.run.clone() },
@@ -110,73 +127,8 @@ impl Service {
         Ok(new)
     }
 
-    pub fn combine(&self, params: CombineRuns, caller: &Caller) -> Result<Status> {
-        let (project, mut runs) = (self.project()?, Vec::new());
-        for id in &params.runs {
-            let run = self.run_to_change(Some(id))?;
-            match run.claim_at_rest()?.1 {
-                state if state.landed.is_empty() => return Err(run.refusal("has landed nothing", "leave it out")),
-                state if runs.iter().all(|(_, other): &(Run, State)| other.spec.id != run.id) => {
-                    runs.push((run, state))
-                }
-                _ => {}
-            }
-        }
-        let [(_, first), _, ..] = &runs[..] else {
-            return Err(Problem::new(ProblemKind::Refused, "it takes two runs or more to combine")
-                .hint("`laneway runs` lists them"));
-        };
-        if let Some((run, _)) = runs.iter().find(|(_, state)| state.spec.base_branch != first.spec.base_branch) {
-            return Err(run.refusal("started from another branch than the first", "combine runs of one branch"));
-        }
-        let options = RunOptions { integrate: false, until: None, ..first.spec.options.clone() };
-        let start = project.repo.start(Some(first.spec.base_branch.as_ref().unwrap_or(&first.spec.base)))?;
-        let mut spec = RunSpec {
-            includes: params.runs.clone(),
-            ..new_spec(start, config::load(project.repo.root(), &project.plugins, &options)?)
-        };
-        let mut grafts = Vec::new();
-        for (run, state) in &runs {
-            let first_of_run = grafts.len();
-            for (at, queue) in state.queues.iter().enumerate().rev().filter(|(_, queue)| queue.tip != queue.base) {
-                let (repo, mut onto, mut id) = (run.repo(state, at)?, spec.base.clone(), run.id.clone());
-                if let Some((name, site)) = queue.repo.as_ref().and_then(|name| state.spec.repos.get_key_value(name)) {
-                    let Start { commit, branch } = repo.start(Some(site.base_branch.as_ref().unwrap_or(&site.base)))?;
-                    onto = spec
-                        .repos
-                        .entry(name.clone())
-                        .or_insert(Site { base: commit, base_branch: branch, ..site.clone() })
-                        .base
-                        .clone();
-                    id += &format!("-{name}");
-                }
-                // A run that was split off holds the commits of the one that it came from.
-                let holds = |(_, other): &(Run, State)| {
-                    other.spec.includes.contains(&run.id)
-                        && repo.contains(&other.queues[other.repo_named(&queue.repo)].tip, &queue.tip).unwrap_or(false)
-                };
-                if !runs.iter().any(holds) && !repo.contains(&onto, &queue.tip)? {
-                    grafts.push(merging(
-                        &repo,
-                        &spec.id,
-                        &id,
-                        queue.repo.clone(),
-                        &branch_of(&run.id),
-                        &onto,
-                        queue.tip.clone(),
-                    )?);
-                }
-            }
-            marks_last(&mut grafts[first_of_run..]);
-        }
-        if grafts.is_empty() {
-            return Err(Problem::new(ProblemKind::Refused, "the branch has all of these runs already"));
-        }
-        self.launch(spec, vec![Command::Graft(grafts)], caller)
-    }
-
     /// Starts a run, and waits for it.
-    fn launch(&self, spec: RunSpec, first: Vec<Command>, caller: &Caller) -> Result<Status> {
+    pub(super) fn launch(&self, spec: RunSpec, first: Vec<Command>, caller: &Caller) -> Result<Status> {
         let (project, opening) = (self.project()?, Opening::Start { spec: Box::new(spec), first });
         let session = patiently(opening.run(), || project.host(&opening, Hosting::Detached))?;
         self.wait(WaitForRun { run: Some(session.run), ..WaitForRun::default() }, caller)
@@ -262,15 +214,8 @@ impl Run {
     }
 }
 
-/// The plan's repository comes last among these. Its marks must not land without the work in the others.
-fn marks_last(grafts: &mut [Graft]) {
-    if let Some((home, others)) = grafts.split_last_mut() {
-        Arc::make_mut(&mut home.task).needs = others.iter().map(|graft| graft.task.id.clone()).collect();
-    }
-}
-
 /// A task that brings the commit `head`, which `name` stands for, onto the branch at `tip`.
-fn merging(
+pub(super) fn merging(
     repo: &Repo,
     run: &str,
     id: &str,

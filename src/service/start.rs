@@ -214,14 +214,19 @@ impl Project {
         let Some(store) = has_unmarked.then(|| Store::open(self.repo.common_dir())).transpose()?.flatten() else {
             return Ok(plan);
         };
-        let mut integrated = HashSet::new();
+        let (mut integrated, mut absorbed) = (HashSet::new(), HashSet::new());
         for run in store.runs()? {
             let state = store.replay(&run)?.state;
-            integrated.extend(state.landed.iter().take(state.integrated).filter_map(|&at| key(&state.tasks[at].task)));
+            let counted = if state.only_reads() { 0 } else { state.integrated };
+            for held in state.landed.iter().take(counted).map(|&at| &state.tasks[at]) {
+                integrated.extend(key(&held.task));
+                // From then on the mark of the whole speaks for its parts, so that removing it reopens them.
+                absorbed.extend(held.task.heirs.iter().filter_map(|part| key(&state.task(part)?.task)));
+            }
         }
         plan.tasks
             .iter_mut()
-            .filter(|task| key(task).is_some_and(|key| integrated.contains(&key)))
+            .filter(|task| key(task).is_some_and(|key| integrated.contains(&key) && !absorbed.contains(&key)))
             .for_each(|task| task.standing = Standing::Done);
         Ok(plan)
     }

@@ -6,7 +6,7 @@ use super::{Caller, Result, Run, Service};
 use crate::engine::{self, Life, Phase, RemoteJob, Stage, State};
 use crate::git::short_name;
 use crate::job::Placement;
-use crate::plan::Draft;
+use crate::plan::{self, Draft};
 use crate::protocol::*;
 use crate::runner::Presence;
 use crate::store::{Replay, Store};
@@ -176,16 +176,16 @@ fn adviser(held: &engine::TaskState) -> Adviser {
     }
 }
 
+fn proposal(task: &plan::Task) -> SuggestedTask {
+    let text = task.action.text().to_owned();
+    let (prompt, run) = if task.uses_agent() { (Some(text), None) } else { (None, Some(text)) };
+    let commands = run.into_iter().chain(task.checks.clone()).collect();
+    SuggestedTask { id: task.id.clone(), title: task.title.clone(), needs: task.needs.clone(), prompt, commands }
+}
+
 fn suggestion((&id, draft): (&u32, &Draft)) -> Suggestion {
-    let suggested = |InlineTask { id, title, needs, prompt, run, checks, .. }| SuggestedTask {
-        title: title.unwrap_or(id.clone()),
-        id,
-        needs,
-        prompt,
-        commands: run.into_iter().chain(checks).collect(),
-    };
-    let (add, supersede) =
-        (draft.tasks.iter().cloned().map(suggested).collect(), draft.supersede.keys().cloned().collect());
+    let add = plan::inline(draft.tasks.clone()).tasks.iter().map(proposal).collect();
+    let supersede = draft.supersede.keys().cloned().collect();
     Suggestion { id, reason: draft.reason.clone(), add, supersede }
 }
 
@@ -228,6 +228,7 @@ fn task_status(held: &engine::TaskState, presence: &Presence) -> TaskStatus {
         commit: history.commit.clone(),
         reason: history.reason.clone(),
         question: history.question.clone().filter(|_| *phase == Phase::Asking),
+        proposal: (*phase == Phase::Unapproved).then(|| proposal(task)),
         work: history.work.as_ref().map(|work| work.reference.clone()),
         message: Some(history.message.clone()).filter(|message| !message.is_empty()),
         usage: usage(held),

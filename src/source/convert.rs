@@ -60,7 +60,7 @@ pub fn task(mut read: api::Task, source: &Source) -> Task {
         attachments: read.attachments.into_iter().map(Attachment::of).collect(),
         approval: read.approval,
         duty: Duty::Work,
-        heirs: Vec::new(),
+        heirs: read.parts,
         flaw: None,
         origin: Some(origin),
     }

@@ -187,6 +187,6 @@ fn fits(pattern: &str, name: &str) -> bool {
 
 fn no_plan(folder: &Path) -> Problem {
     Problem::new(ProblemKind::Plan, format!("there is no tasks.toml or other plan in {}", folder.display())).hint(
-        "name a Markdown checklist, or write tasks.toml with a [[task]] table, an `id` and a `prompt` for each task",
+        "draft one with `laneway plan GOAL`, name a Markdown checklist, or write tasks.toml with a [[task]] table, an `id` and a `prompt` for each task",
     )
 }

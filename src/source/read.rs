@@ -157,10 +157,9 @@ fn combine(sources: &[Source], parts: Vec<Plan>) -> Plan {
     let mut plan = Plan::default();
     for (at, mut part) in parts.into_iter().enumerate() {
         let qualifier = qualifier(sources, at);
-        let in_tasks = part
-            .tasks
-            .iter_mut()
-            .flat_map(|Task { id, needs, inferred_needs, .. }| needs.iter_mut().chain(inferred_needs).chain([id]));
+        let in_tasks = part.tasks.iter_mut().flat_map(|Task { id, needs, inferred_needs, heirs, .. }| {
+            needs.iter_mut().chain(inferred_needs).chain(heirs).chain([id])
+        });
         for id in in_tasks.chain(part.diagnostics.iter_mut().flat_map(|diagnostic| &mut diagnostic.task)) {
             if owners.get(id).is_some_and(|owners| owners.len() > 1 && owners.contains(&at)) {
                 *id = format!("{qualifier}:{id}");

@@ -27,6 +27,9 @@ fn a_sync_that_cannot_pass_the_checks_leaves_the_branch_alone() {
     let tip = project.status()["tip"].clone();
     project.write("bug", "").commit().laneway("sync").exits(1).complains("`sync-1` has not landed");
     assert_eq!(project.status()["tip"], tip);
+
+    project.sh("git rm -q bug; git commit -qm Mend; laneway sync; laneway resume");
+    assert_eq!(project.status()["state"], "completed");
 }
 
 #[test]
@@ -143,4 +146,15 @@ fn a_run_whose_revert_has_failed_is_not_integrated() {
     project.tasks(&["a", "b"]).sh("laneway run");
     project.laneway("revert a").exits(1);
     project.laneway("integrate").exits(2).complains("`revert-1` is to take out");
+}
+
+#[test]
+fn a_run_that_was_split_off_does_not_bring_in_what_was_reverted_since() {
+    let project = Project::new();
+    project.check("true").tasks(&["a", "b approval = true"]).laneway("run").exits(3);
+    let old = project.status()["run"].clone();
+    let new = project.json("split")["run"].clone();
+    project.sh(&format!("laneway approve b; laneway resume; laneway revert a {old}"));
+    project.laneway(&format!("integrate {new}")).exits(2).complains("has since reverted");
+    project.sh(&format!("laneway combine {old} {new}; laneway integrate; test -e b.txt -a ! -e a.txt"));
 }

@@ -158,7 +158,7 @@ fn a_planner_can_neither_get_round_an_approval_nor_have_a_task_marked_done_witho
     project.sh("laneway approve bad; laneway resume || true");
     has(project.saved("prompt-2"), "`deploy` cannot be superseded");
     has(project.saved("prompt-3"), "cannot be done");
-    assert_eq!(project.outcomes(), "bad pending 2, deploy approval 0, one approval 0");
+    assert_eq!(project.outcomes(), "bad pending 3, deploy approval 0, one approval 0");
 
     project.sh("laneway skip one; laneway skip deploy; laneway resume");
     assert_eq!((project.task("bad")["state"].clone(), project.trailers()), (json!("skipped"), "".into()));
@@ -169,4 +169,41 @@ fn a_superseded_task_stays_so_through_a_revert_of_its_heir() {
     let project = with_planner(&[split_of_bad()], WORK);
     project.settings("replan = 'apply'").tasks(&["bad"]).sh("laneway run; laneway revert two; laneway resume");
     assert_eq!(project.trailers(), "one two bad revert-1 two bad");
+}
+
+#[test]
+fn reverting_a_superseded_task_takes_out_what_was_done_in_its_place() {
+    let project = with_planner(&[split_of_bad()], WORK);
+    project.settings("replan = 'apply'").tasks(&["bad"]).sh("laneway run; laneway revert bad");
+    lacks(project.landed_files(), "two.txt");
+}
+
+#[test]
+fn only_a_person_lets_a_planner_drop_a_task() {
+    let project = with_planner(&[json!({"tasks": [], "supersede": {"bad": []}})], WORK);
+    project.settings("replan = 'apply'").tasks(&["bad"]).laneway("run").exits(3).says("suggestion 1");
+}
+
+#[test]
+fn a_goal_whose_check_is_red_is_not_met_by_resuming() {
+    let project = with_planner(&[json!({"tasks": []})], r#"echo '{"findings":[]}'"#);
+    project.check("false").laneway("run --until Goal --max-rounds 1").exits(1);
+    project.laneway("resume").exits(1).says("check `test` fails");
+    project.check("true").laneway("resume --reload").exits(0);
+}
+
+#[test]
+fn a_goal_is_pursued_past_work_that_only_partly_mends_a_red_base() {
+    let judge = r#"if [ "$LANEWAY_ROLE" = implement ]; then touch "$T"; else echo '{"findings":[]}'; fi"#;
+    let project = with_planner(&[json!({"tasks": [task("a", &[])]}), json!({"tasks": [task("b", &[])]})], judge);
+    project.check("test -e a -a -e b").laneway("run --until Green --max-rounds 3").exits(0);
+}
+
+#[test]
+fn a_drafted_plan_is_no_workflow_by_accident_and_refining_keeps_what_is_settled() {
+    let draft = json!({"tasks": [{"id": "a", "run": "echo /goals/{goal} > a"}, task("look", &[])]});
+    let project = with_planner(&[draft], "true");
+    project.tasks(&["old done = true", "look read_only = true"]).sh("laneway plan --refine More; laneway run");
+    assert_eq!((project.landed("a"), project.outcomes()), ("/goals/{goal}".into(), "a landed 1, look landed 1".into()));
+    has(project.read("tasks.toml"), "old");
 }

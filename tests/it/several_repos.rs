@@ -100,6 +100,12 @@ fn a_taskplane_workspace_brings_its_repositories_and_a_task_is_split_by_its_segm
     project.laneway("run ../.pi/taskplane-workspace.yaml --integrate --unverified").exits(0);
     assert_eq!(project.notes(), ["TP-1::api", "TP-1::web", "TP-2"]);
     project.sh("test -e ../api/out -a -e ../web/out -a -e out -a -e tasks/core/TP-1-both/.DONE");
+
+    let plan = "../.pi/taskplane-workspace.yaml";
+    project.laneway("revert TP-1").exits(0);
+    lacks(files(&project, "api", text(&project.status()["branch"])), "out");
+    project.sh("rm tasks/core/TP-1-both/.DONE");
+    assert_eq!(project.json(&format!("run {plan} --dry-run"))["order"], json!(["TP-1::api", "TP-1::web", "TP-1"]));
 }
 
 #[test]

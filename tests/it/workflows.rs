@@ -30,6 +30,24 @@ fn the_shipped_workflows_run_by_name() {
 }
 
 #[test]
+fn a_review_can_be_repeated_and_leaves_nothing_to_integrate() {
+    let project = Project::new();
+    project.agent("echo 'Looks right'").check("true");
+    for _ in 0..2 {
+        lacks(project.sh("laneway run review-change --goal HEAD"), "integrate");
+        assert_eq!(project.task("verdict")["message"], "Looks right");
+    }
+}
+
+#[test]
+fn a_goal_is_one_word_within_any_quotes_and_an_escaped_hole_is_text() {
+    let project = Project::new();
+    let run = r#"a run = '''printf '[%s]' {goal} "x {goal}" 'y {goal}' '\{goal}' > out'''"#;
+    project.check("true").tasks(&[run]).laneway("run --goal '* b'").exits(0);
+    assert_eq!(project.landed("out"), "[* b][x * b][y * b][{goal}]");
+}
+
+#[test]
 fn a_task_that_needs_approval_waits_for_it_and_holds_up_no_other() {
     let project = Project::new();
     project.install("ping", r#"cat >> "$OUT/notes""#).settings("notify = 'ping'");

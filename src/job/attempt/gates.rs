@@ -2,9 +2,26 @@
 
 use super::{Attempt, concerns, scope};
 use crate::git::{FileChange, GitError, Repo};
-use crate::job::{Outcome, Result, Role, Setback, Work};
+use crate::job::{Jobs, Outcome, Result, Role, Setback, Work};
 use crate::plan::Changes;
 use crate::text::list;
+
+impl Jobs<'_> {
+    /// A value that the base holds already is no leak of this change's.
+    pub(in crate::job) fn secrets_in(&self, work: &Work, changes: &[(String, FileChange)]) -> Result<Vec<String>> {
+        let (repo, secrets, mut places) = (self.repo, self.secrets, Vec::new());
+        for (path, _) in changes.iter().filter(|_| !secrets.is_empty()) {
+            for (value, name) in secrets
+                .found_in(&[path.as_bytes(), b"\n", &repo.read_file(&work.commit, path)?.unwrap_or_default()].concat())
+            {
+                if !repo.holds_text(&work.base, value)? {
+                    places.push(format!("{} ({name})", secrets.mask(path)));
+                }
+            }
+        }
+        Ok(places)
+    }
+}
 
 impl Attempt<'_> {
     pub(super) fn apply_gates(&mut self) -> Result<()> {
@@ -52,7 +69,7 @@ impl Attempt<'_> {
             self.warn(format!("only a task whose scope names them may change these: {}", list(&verdict.protected)));
         }
         let refused = [verdict.protected, verdict.refused].concat();
-        let places = self.secrets_in(&work, &changes)?;
+        let places = self.jobs.secrets_in(&work, &changes)?;
         let setback = if !places.is_empty() {
             Some(Setback::Secrets { places })
         } else if !work.unresolved.is_empty() {
@@ -72,21 +89,6 @@ impl Attempt<'_> {
         self.progress.result.concerns =
             concerns::find(repo, &work, &changes, &self.progress.result.message, &self.check_commands())?;
         Ok(())
-    }
-
-    /// A value that the base holds already is no leak of this change's.
-    fn secrets_in(&self, work: &Work, changes: &[(String, FileChange)]) -> Result<Vec<String>> {
-        let (repo, secrets, mut places) = (self.jobs.repo, self.jobs.secrets, Vec::new());
-        for (path, _) in changes.iter().filter(|_| !secrets.is_empty()) {
-            for (value, name) in secrets
-                .found_in(&[path.as_bytes(), b"\n", &repo.read_file(&work.commit, path)?.unwrap_or_default()].concat())
-            {
-                if !repo.holds_text(&work.base, value)? {
-                    places.push(format!("{} ({name})", secrets.mask(path)));
-                }
-            }
-        }
-        Ok(places)
     }
 
     /// A binary or deleted file has no markers to show whether its conflict was thought about.

@@ -17,7 +17,13 @@ impl Attempt<'_> {
     /// The work that the engine knows of, unless later work could not be saved in time for it to know.
     pub(super) fn earlier_work(&self) -> Result<Option<Work>> {
         if self.request.assignment.role != Role::Review {
-            for number in (1..self.request.assignment.number).rev() {
+            // In a cluster, the later assignments may have been another worker's.
+            let is_known = |number: &u32| {
+                let rest =
+                    self.request.work.as_ref().and_then(|work| work.reference.strip_prefix(&self.reference(*number)));
+                rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
+            };
+            for number in (1..self.request.assignment.number).rev().take_while(|number| !is_known(number)) {
                 let Some(progress) = dirs::load_json::<Progress>(&self.numbered_file(number, "json"))? else {
                     continue;
                 };

@@ -1,5 +1,6 @@
 //! Attempts and checks on another machine. The request and the code go out as a commit, and the result comes back as one.
 
+mod errand;
 mod receive;
 mod send;
 
@@ -32,7 +33,7 @@ struct Order {
 #[derive(Clone, Serialize, Deserialize)]
 enum Request {
     Attempt(Box<AttemptRequest>),
-    Check(CheckRequest),
+    Check(Box<CheckRequest>),
 }
 
 #[derive(Serialize, Deserialize)]

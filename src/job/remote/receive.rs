@@ -40,6 +40,12 @@ impl Workshop {
             return Err(Problem::new(ProblemKind::Settings, cause).hint("install the same version on both"));
         }
         let (home, parcel) = clone_with(&ticket.remote, &ticket.order)?;
+        if parcel != ticket.commit {
+            return Err(Problem::new(
+                ProblemKind::Repository,
+                format!("{} was changed after it was sent", ticket.order),
+            ));
+        }
         let Order { mut run, remotes, learnings, request } = read_note(&home, &parcel)?;
         run.repos.retain(|name, _| remotes.contains_key(name));
         for (name, site) in &mut run.repos {
@@ -86,8 +92,8 @@ fn perform(
         Request::Check(request) => {
             // Two jobs of one trial, or one that was given up and its successor, may meet on a worker.
             let label = format!("{}-{:04x}", request.label, fastrand::u16(..));
-            let (line, _handset) = Line::open(report_to(reporter.clone(), |_| {}))?;
-            let results = jobs.check(&CheckRequest { label: label.clone(), ..request.clone() }, cancel, &line);
+            let (line, _handset) = Line::open(report_to(jobs, reporter.clone(), |_| {}))?;
+            let results = jobs.check(&CheckRequest { label: label.clone(), ..*request.clone() }, cancel, &line);
             let logs = [label.clone(), format!("{label}-tip")]
                 .into_iter()
                 .flat_map(|name| files_in(jobs.folder().join("checks").join(name)));
@@ -97,8 +103,8 @@ fn perform(
             let (task, number) = (&request.task.id, request.assignment.number);
             let reference = work_ref(jobs.run, task, number);
             let (repo, to, snapshot) = (jobs.repo.clone(), remote.to_owned(), snapshot_ref(&reference));
-            let (line, _handset) = Line::open(report_to(reporter.clone(), move |commit| {
-                if let Err(error) = repo.send(&to, [format!("+{commit}:{snapshot}")]) {
+            let (line, _handset) = Line::open(report_to(jobs, reporter.clone(), move |commit| {
+                if let Err(error) = repo.send(&to, [format!("+{commit}:{snapshot}")], &Cancel::NEVER) {
                     tracing::warn!("a snapshot was not pushed: {error}");
                 }
             }))?;
@@ -118,11 +124,18 @@ fn perform(
     }
 }
 
-fn report_to(reporter: Reporter, glimpsed: impl Fn(CommitId) + Send + Sync) -> impl Fn(News) + Send + Sync {
+fn report_to<F: Fn(CommitId) + Send + Sync>(
+    jobs: Jobs,
+    reporter: Reporter,
+    glimpsed: F,
+) -> impl Fn(News) + Send + Sync + use<F> {
+    // Only the runner can mask the secrets in its copied files, and output would reach it through Temporal.
+    let may_hold_secrets = !jobs.worktree().copy.is_empty();
     move |news| match news {
         News::Glimpsed(commit) => glimpsed(commit),
         News::Used(usage) => lock(&reporter).usage = Some(usage),
         News::Steered(count) => lock(&reporter).steered = count,
+        News::Output { .. } if may_hold_secrets => {}
         News::Output { check, text } => {
             let output = &mut lock(&reporter).output;
             output.push((
@@ -149,19 +162,19 @@ fn clone_with(remote: &str, order: &str) -> Result<(Repo, CommitId), Problem> {
     }
     drop(turn);
     let repo = Repo::at(&folder)?;
-    let parcel = repo.fetch_one(remote, order, order)?;
+    let parcel = repo.fetch_one(remote, order, order, &Cancel::NEVER)?;
     Ok((repo, parcel.ok_or_else(|| Problem::new(ProblemKind::Repository, format!("{order} is not on {remote}")))?))
 }
 
 fn push(repo: &Repo, remote: &str, refspec: &str) -> Result<(), GitError> {
     for pause in PUSH_PAUSES {
-        match repo.send(remote, [refspec]) {
+        match repo.send(remote, [refspec], &Cancel::NEVER) {
             Ok(()) => return Ok(()),
             Err(error) => tracing::warn!("trying again in {pause} s: {error}"),
         }
         std::thread::sleep(Duration::from_secs(pause));
     }
-    repo.send(remote, [refspec])
+    repo.send(remote, [refspec], &Cancel::NEVER)
 }
 
 fn write_program(path: &Path, bytes: &[u8]) -> std::io::Result<()> {

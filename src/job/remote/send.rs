@@ -1,22 +1,24 @@
-//! The runner's side: packs an order, has it carried out, and takes in what comes back.
+//! The runner's side: has attempts and checks carried out elsewhere, and makes up for those that are lost.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 use std::thread;
 
+use super::errand::{Errand, Silence, fault};
 use super::*;
-use crate::cluster::{Client, Ending, Job, Ticket, Update};
+use crate::cluster::{Client, is_loopback};
 use crate::config;
 use crate::dirs;
 use crate::job::{
-    Glimpse, JobError, Jobs, Line, News, Outcome, Placement, Purpose, Result, Revision, Role, Work, Yard, work_ref,
+    Glimpse, JobError, Jobs, Line, Outcome, Purpose, Result, Revision, Role, Setback, Work, Yard, work_ref,
 };
-use crate::memory::Memory;
 use crate::process::Cancel;
 use crate::protocol::{Problem, ProblemKind};
 
 /// A job that takes down every worker that it meets must not go round them for ever.
 const MAX_LOSSES: usize = 5;
+const UNREACHED: &str =
+    "its job could not be cancelled, since the Temporal server was away, and may go on to its end on a worker";
 
 /// A run's way to its workers. It connects when it is first used.
 #[derive(Default)]
@@ -30,7 +32,21 @@ pub enum Sending {
 }
 
 impl Yard {
-    pub fn connect(&self, settings: &config::Cluster) -> Result<&Client, Problem> {
+    /// All that would keep this run's jobs from travelling.
+    pub fn require_cluster(&self, settings: &config::Cluster) -> Result<(), Problem> {
+        for jobs in self.all() {
+            jobs.remote(settings)?;
+            let base = jobs.name.map_or(&self.run.base, |name| &self.run.repos[name].base);
+            if let Some(cause) = jobs.repo.why_not_portable(base)? {
+                let cause = format!("{} {cause}, so workers could not be given all of it", jobs.repo.root().display());
+                return Err(Problem::new(ProblemKind::Repository, cause)
+                    .hint("run it without [cluster], or from a full clone without LFS"));
+            }
+        }
+        self.connect(settings).map(drop)
+    }
+
+    pub(super) fn connect(&self, settings: &config::Cluster) -> Result<&Client, Problem> {
         match self.cluster.0.get() {
             Some(client) => Ok(client),
             None => {
@@ -46,11 +62,14 @@ impl Yard {
             let remote = jobs.remote(settings)?;
             let names = jobs.repo.remote_refs(&remote, &folder)?;
             if !names.is_empty() {
-                jobs.repo
-                    .fetch(&remote, &[format!("+{folder}/*:{folder}/*"), format!("^{}", order_ref(jobs.run, "*"))])?;
-                names
-                    .chunks(1000)
-                    .try_for_each(|some| jobs.repo.send(&remote, some.iter().map(|name| format!(":{name}"))))?;
+                jobs.repo.fetch(
+                    &remote,
+                    &[format!("+{folder}/*:{folder}/*"), format!("^{}", order_ref(jobs.run, "*"))],
+                    &Cancel::NEVER,
+                )?;
+                names.chunks(1000).try_for_each(|some| {
+                    jobs.repo.send(&remote, some.iter().map(|name| format!(":{name}")), &Cancel::NEVER)
+                })?;
                 cleared.push(format!("{folder}/ on {remote}"));
             }
         }
@@ -83,41 +102,57 @@ impl Jobs<'_> {
             cancel,
             line,
         };
-        let attempted = errand
+        let fetch = |theirs: &str, ours: &str| errand.fetch(self.repo, &self.remote(settings)?, theirs, ours);
+        let (outcome, warning) = match errand
             .run((sending == Sending::Anew).then(|| Request::Attempt(Box::new(request.clone()))))
-            .and_then(|reply| match reply {
-                Ok(Reply::Attempt(result)) => {
-                    self.fetch_work(settings, &reference, &reference)?;
-                    Ok(*result)
-                }
-                lost => {
-                    let work = self
-                        .last_glimpse(settings, &reference)?
-                        .filter(|_| assignment.role != Role::Review && !task.is_read_only());
-                    let outcome = match lost.err().filter(|_| !cancel.is_cancelled() && !line.has_message()) {
-                        Some(cause) => Outcome::Lost { cause },
-                        None => Outcome::Interrupted,
-                    };
-                    Ok(AttemptResult { outcome, work, ..AttemptResult::default() })
-                }
-            });
-        attempted.unwrap_or_else(|error| AttemptResult {
-            outcome: Outcome::Fault { cause: error.to_string() },
-            ..AttemptResult::default()
-        })
+        {
+            Ok(Ok(Reply::Attempt(result))) => match fetch(&reference, &reference).and_then(|_| self.screen(*result)) {
+                Ok(result) => return result,
+                Err(error) => (Outcome::Fault { cause: error.to_string() }, None),
+            },
+            Ok(Err(Silence::Lost(cause))) if !cancel.is_cancelled() && !line.has_message() => {
+                (Outcome::Lost { cause }, None)
+            }
+            Ok(Err(Silence::Unreached)) => (Outcome::Interrupted, Some(UNREACHED.into())),
+            Ok(_) => (Outcome::Interrupted, None),
+            Err(error) => (Outcome::Fault { cause: error.to_string() }, None),
+        };
+        let is_worth_keeping = assignment.role != Role::Review && !task.is_read_only();
+        // Behind a fault may lie a remote that will never answer.
+        let is_fault = matches!(outcome, Outcome::Fault { .. });
+        let once = |theirs: &str, ours: &str| {
+            Ok(self.repo.fetch_one(&self.remote(settings)?, theirs, ours, &cancel.only_if_hurried())?)
+        };
+        let glimpse = self.last_glimpse(&reference, if is_fault { &once } else { &fetch });
+        let work = glimpse.ok().flatten().filter(|_| is_worth_keeping);
+        AttemptResult { outcome, work, warnings: Vec::from_iter(warning), ..AttemptResult::default() }
+    }
+
+    /// The runner knows secrets that the worker does not, such as those in the files of `worktree.copy`.
+    fn screen(&self, mut result: AttemptResult) -> Result<AttemptResult> {
+        if let Some(work) = result.work.as_ref().filter(|_| result.outcome == Outcome::Delivered) {
+            let mut changes = self.repo.changes(&work.base, &work.commit)?;
+            changes.retain(|(path, _)| !work.omitted.contains(path));
+            let places = self.secrets_in(work, &changes)?;
+            if !places.is_empty() {
+                result.outcome = Outcome::Rejected { setback: Setback::Secrets { places } };
+            }
+        }
+        result.message = self.secrets.mask(&result.message);
+        Ok(result)
     }
 
     /// Pinned under a name of its own, since a worker that wakes may still move the snapshot.
-    fn last_glimpse(&self, settings: &config::Cluster, reference: &str) -> Result<Option<Work>> {
+    fn last_glimpse(
+        &self,
+        reference: &str,
+        fetch: &dyn Fn(&str, &str) -> Result<Option<CommitId>>,
+    ) -> Result<Option<Work>> {
         let pinned = format!("{reference}-lost");
-        let Some(commit) = self.fetch_work(settings, &snapshot_ref(reference), &pinned)? else { return Ok(None) };
+        let Some(commit) = fetch(&snapshot_ref(reference), &pinned)? else { return Ok(None) };
         let Glimpse { unresolved, regenerate } =
             serde_json::from_str(&self.repo.message_of(&commit)?).unwrap_or_default();
         Ok(Some(Work { unresolved, regenerate, ..Work::new(pinned, commit.clone(), self.repo.first_parent(&commit)?) }))
-    }
-
-    fn fetch_work(&self, settings: &config::Cluster, theirs: &str, ours: &str) -> Result<Option<CommitId>> {
-        Ok(self.repo.fetch_one(&self.remote(settings)?, theirs, ours)?)
     }
 
     /// The checks of each queue go to a worker of that queue, side by side.
@@ -169,168 +204,37 @@ impl Jobs<'_> {
         for _ in 0..MAX_LOSSES {
             let order = order_ref(self.run, &format!("@check/{:016x}", fastrand::u64(..)));
             cause = match (Errand { jobs: *self, settings, id: id.clone(), order, queue, cancel, line })
-                .run(Some(Request::Check(request.clone())))?
+                .run(Some(Request::Check(Box::new(request.clone()))))?
             {
                 Ok(Reply::Check(Ok(results))) => return Ok(results),
                 Ok(Reply::Check(Err(Halt::Fault(cause)))) => return Err(fault(cause)),
                 _ if cancel.is_cancelled() => return Err(JobError::Cancelled),
-                Ok(_) => "its worker left".into(),
-                Err(cause) => cause,
+                Err(Silence::Lost(cause)) => cause,
+                _ => "its worker left".into(),
             };
         }
         Err(fault(format!("a check was lost {MAX_LOSSES} times in a row: {cause}")))
     }
 
     /// As a worker must name it.
-    fn remote(&self, settings: &config::Cluster) -> Result<String, Problem> {
+    pub(super) fn remote(&self, settings: &config::Cluster) -> Result<String, Problem> {
         let named = self.name.map_or(Some(&settings.remote), |name| self.settings.repos.get(name)?.remote.as_ref());
         let address = self.repo.address_of(named.map_or("", String::as_str))?;
-        if url::Url::parse(&address).is_ok_and(|url| {
-            url.password().is_some() || (url.scheme().starts_with("http") && !url.username().is_empty())
-        }) {
-            return Err(Problem::new(
-                ProblemKind::Settings,
-                "the cluster's remote has a login in its address, which would pass through Temporal",
-            )
-            .hint("use SSH, or a git credential helper on each machine"));
+        let Ok(url) = url::Url::parse(&address) else { return Ok(address) };
+        let refuse =
+            |cause, hint| Err(Problem::new(ProblemKind::Settings, format!("the cluster's remote {cause}")).hint(hint));
+        if url.password().is_some() || (url.scheme().starts_with("http") && !url.username().is_empty()) {
+            return refuse(
+                "has a login in its address, which would pass through Temporal",
+                "use SSH, or a git credential helper on each machine",
+            );
+        }
+        if matches!(url.scheme(), "http" | "git" | "ftp") && !settings.insecure && !is_loopback(&url) {
+            return refuse(
+                "is not on loopback, so plain text to it is refused",
+                "use SSH or HTTPS; on a network that you trust, `insecure = true` allows it",
+            );
         }
         Ok(address)
     }
-}
-
-/// One job's trip to a worker.
-struct Errand<'a> {
-    jobs: Jobs<'a>,
-    settings: &'a config::Cluster,
-    id: String,
-    order: String,
-    queue: &'a str,
-    cancel: &'a Cancel,
-    line: &'a Line,
-}
-
-impl Errand<'_> {
-    /// The reply, or why there is none. With no request, it joins a job that an earlier runner sent.
-    fn run(&self, request: Option<Request>) -> Result<Result<Reply, String>> {
-        let (client, remote) = (self.jobs.yard.connect(self.settings)?, self.jobs.yard.home().remote(self.settings)?);
-        let ticket = request.map(|request| self.pack(request, &remote)).transpose()?;
-        let job = Job { id: &self.id, queue: self.queue, ticket, heartbeat_timeout: self.settings.heartbeat_timeout };
-        // An activity takes no message, so one from the user ends it, and the next attempt starts with that.
-        let (stops, mut heard) = (Vec::from_iter(self.cancel.fd().into_iter().chain([self.line.fd()])), 0);
-        let ending = client.run(job, &stops, self.cancel.hurry_fd(), |update| self.relay(update, &mut heard));
-        match ending {
-            Ending::Failed(cause) => Err(fault(cause)),
-            Ending::Done(receipt) => Ok(Ok(self
-                .take_in(&remote, &receipt)?
-                .ok_or_else(|| fault(format!("{receipt} is not on {remote}")))?)),
-            // It may have been lost with only the word left to say.
-            Ending::Lost(cause) => Ok(self.take_in(&remote, &receipt_ref(&self.order))?.ok_or(cause)),
-        }
-    }
-
-    fn pack(&self, request: Request, home_remote: &str) -> Result<Ticket> {
-        let (jobs, yard) = (self.jobs, self.jobs.yard);
-        let (mut commits, mut files) = (BTreeMap::<Option<String>, BTreeSet<CommitId>>::new(), Vec::new());
-        let own = commits.entry(jobs.name.cloned()).or_default();
-        match &request {
-            Request::Check(check) => own.extend(check.commits().cloned()),
-            Request::Attempt(attempt) => {
-                own.extend(attempt.commits().cloned());
-                attempt
-                    .references
-                    .iter()
-                    .for_each(|(repo, tip)| _ = commits.entry(repo.clone()).or_default().insert(tip.clone()));
-                for blob in attempt.task.attachments.iter().flat_map(|file| &file.blob) {
-                    files.push((format!("attachments/{blob}"), jobs.home.read_blob(blob)?));
-                }
-            }
-        }
-        // The user's checkout has these, and the job's commits may not.
-        let programs = jobs
-            .settings
-            .agents
-            .values()
-            .filter_map(|agent| agent.program_name(&yard.plugins))
-            .filter(|name| name.contains('/'));
-        for path in programs.chain(jobs.settings.plugins.values().map(|pin| &*pin.path)).collect::<BTreeSet<_>>() {
-            let inner = Some(path.trim_start_matches("./")).filter(|inner| is_inside(inner));
-            files.extend(inner.and_then(|inner| {
-                Some((format!("{FILES}/{inner}"), std::fs::read(yard.own_files().join(inner)).ok()?))
-            }));
-        }
-        let send = |repo: &Repo, remote: &str, files: &[_], commits: BTreeSet<CommitId>| {
-            let parcel = parcel(repo, files, &commits.iter().map(String::as_str).collect::<Vec<_>>())?;
-            repo.send(remote, [format!("{parcel}:{}", self.order)])
-        };
-        let (at_home, mut remotes) = (commits.remove(&None).unwrap_or_default(), BTreeMap::new());
-        for (name, commits) in commits {
-            let other = yard.at(&name)?;
-            let remote = other.remote(self.settings)?;
-            send(other.repo, &remote, &[], commits)?;
-            remotes.extend(name.zip(Some(remote)));
-        }
-        let order =
-            Order { run: yard.run.clone(), remotes, learnings: Memory::of(jobs.home.common_dir()).list()?, request };
-        files.push((NOTE.into(), jobs.secrets.mask_bytes(&serde_json::to_vec(&order).map_err(std::io::Error::from)?)));
-        send(jobs.home, home_remote, &files, at_home)?;
-        Ok(Ticket { version: VERSION.into(), remote: home_remote.into(), order: self.order.clone() })
-    }
-
-    fn relay(&self, update: Update, heard: &mut u64) {
-        let progress = match update {
-            Update::Waiting(reason) => return self.place(Placement::Waiting { reason }),
-            Update::Progress(progress) => progress,
-        };
-        self.place(Placement::Taken { worker: progress.worker });
-        self.line.tell(News::Steered(progress.steered));
-        progress.usage.into_iter().for_each(|usage| self.line.tell(News::Used(usage)));
-        for (number, check, text) in progress.output {
-            if number > *heard {
-                self.line.tell(News::Output { check, text: self.jobs.secrets.mask(&text) });
-                *heard = number;
-            }
-        }
-    }
-
-    fn place(&self, placement: Placement) {
-        self.line.tell(News::Placed { queue: self.queue.into(), placement });
-    }
-
-    fn take_in(&self, remote: &str, reference: &str) -> Result<Option<Reply>> {
-        let (Jobs { home, secrets, .. }, folder) = (self.jobs, self.jobs.folder());
-        let pinned = order_ref(self.jobs.run, &format!("@taken/{:016x}", fastrand::u64(..)));
-        let Some(parcel) = home.fetch_one(remote, reference, &pinned)? else { return Ok(None) };
-        let Receipt { worker, folder: theirs, steered, mut reply } = read_note(home, &parcel)?;
-        unpack(home, &parcel, LOGS, |path, bytes| {
-            folder.join(path).parent().map_or(Ok(()), dirs::create_private)?;
-            dirs::replace(&folder.join(path), secrets.mask_bytes(&bytes))
-        })?;
-        home.delete_ref(&pinned)?;
-        match &mut reply {
-            Reply::Check(Ok(results)) => {
-                for failure in results.iter_mut().flat_map(|result| &mut result.failure) {
-                    let inner = std::path::Path::new(&failure.log)
-                        .strip_prefix(&theirs)
-                        .ok()
-                        .filter(|inner| is_inside(&inner.to_string_lossy()));
-                    failure.log = inner.map(|inner| folder.join(inner).display().to_string()).unwrap_or_default();
-                }
-            }
-            Reply::Check(Err(Halt::Fault(cause))) => *cause = format!("on worker {worker}, {cause}"),
-            Reply::Attempt(result) => {
-                if let Outcome::Fault { cause } = &mut result.outcome {
-                    *cause = format!("on worker {worker}, {cause}");
-                }
-                result.usage.into_iter().for_each(|usage| self.line.tell(News::Used(usage)));
-                self.line.tell(News::Steered(steered));
-            }
-            Reply::Check(Err(Halt::Cancelled)) => {}
-        }
-        self.place(Placement::Taken { worker });
-        Ok(Some(reply))
-    }
-}
-
-fn fault(cause: String) -> JobError {
-    Problem::new(ProblemKind::System, cause).into()
 }

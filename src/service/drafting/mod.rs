@@ -125,6 +125,7 @@ fn occasion(params: &DraftPlan, path: &std::path::Path, before: Option<&str>) ->
     let given = |text: &Option<String>| text.clone().filter(|text| !text.trim().is_empty());
     let goal = given(&params.goal).map(|goal| format!("Plan the work for this goal: {goal}\n\n"));
     match (given(&params.refine), before) {
+        _ if path.extension().is_none_or(|extension| extension != "toml") => refuse("is no name for a plan in TOML", "give --out a name that ends in .toml"),
         (Some(_), None) => refuse("does not exist, so there is no plan to refine", "name the plan with --out"),
         (Some(wish), Some(plan)) => file::parse(plan).map(|_| {
             format!(

@@ -74,6 +74,7 @@ impl Task {
             context: Vec::new(),
             attachments: Vec::new(),
             approval: false,
+            parts: Vec::new(),
             path: path.into(),
             line,
             mark: Some(path.into()),

@@ -122,9 +122,15 @@ impl Workspace {
             ..task.clone()
         };
         let segments: Vec<Task> = repos.iter().map(segment).collect();
-        let needs = repos.iter().map(id).collect();
-        let whole =
-            Task { action: Action::Run("true".into()), changes: Changes::Allowed, needs, scope: Vec::new(), ..task };
+        let parts: Vec<String> = repos.iter().map(id).collect();
+        let whole = Task {
+            action: Action::Run("true".into()),
+            changes: Changes::Allowed,
+            needs: parts.clone(),
+            parts,
+            scope: Vec::new(),
+            ..task
+        };
         segments.into_iter().chain([whole]).collect()
     }
 

@@ -3,26 +3,51 @@
 use laneway_sdk::source::{Action, Plan};
 
 const HOLE: &str = "{goal}";
-/// A command gets the goal from its environment, so that no goal is ever run as code.
-const VARIABLE: &str = r#""$LANEWAY_GOAL""#;
+const ESCAPED: &str = r"\{goal}";
 
 pub fn fill_in(plan: &mut Plan, goal: Option<&str>) {
-    let (goal, mut found) = (goal.unwrap_or(HOLE), false);
-    let mut fill = |text: &mut String, with: &str| {
-        if text.contains(HOLE) {
-            (*text, found) = (text.replace(HOLE, with), true);
+    let mut found = false;
+    let mut fill = |text: &mut String, with: &dyn Fn(&str) -> String| {
+        let mut filled = String::new();
+        for piece in text.split_inclusive(HOLE) {
+            match (piece.strip_suffix(ESCAPED), piece.strip_suffix(HOLE)) {
+                (Some(before), _) => filled.extend([before, HOLE]),
+                (None, Some(before)) => {
+                    filled += before;
+                    (filled, found) = (format!("{filled}{}", with(&filled)), true);
+                }
+                (None, None) => filled += piece,
+            }
         }
+        *text = filled;
     };
-    plan.goal.iter_mut().for_each(|text| fill(text, goal));
+    let words = |_: &str| goal.unwrap_or(HOLE).to_owned();
+    plan.goal.iter_mut().for_each(|text| fill(text, &words));
     for task in &mut plan.tasks {
-        fill(&mut task.title, goal);
-        task.checks.iter_mut().for_each(|command| fill(command, VARIABLE));
+        fill(&mut task.title, &words);
+        task.checks.iter_mut().for_each(|command| fill(command, &variable_after));
         match &mut task.action {
-            Action::Prompt(text) => fill(text, goal),
-            Action::Run(command) => fill(command, VARIABLE),
+            Action::Prompt(text) => fill(text, &words),
+            Action::Run(command) => fill(command, &variable_after),
         }
     }
     plan.workflow = found;
     // A mark would make the step done for every later goal.
     plan.tasks.iter_mut().filter(|_| found).for_each(|task| task.mark = None);
+}
+
+/// A command gets the goal from its environment, so that no goal is ever run as code. It stays one word, whatever
+/// quotes are open at that point.
+fn variable_after(command: &str) -> String {
+    let (mut open, mut chars) = (None, command.chars());
+    while let Some(c) = chars.next() {
+        match (open, c) {
+            (None | Some('"'), '\\') => _ = chars.next(),
+            (None, '"' | '\'') => open = Some(c),
+            (Some(quote), _) if quote == c => open = None,
+            _ => {}
+        }
+    }
+    let quote = String::from_iter(open);
+    format!(r#"{quote}"$LANEWAY_GOAL"{quote}"#)
 }
