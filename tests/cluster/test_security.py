@@ -72,18 +72,22 @@ def test_a_server_that_another_authority_signed_is_told_nothing(cluster: Cluster
     assert front.calls() == []
 
 
-def on_island(cluster: Cluster, role: str, switch: str | None) -> Any:
-    address = f"{island.HOST}:{island.PORT}"
-    cluster.table |= {"temporal": address, **({switch: True} if switch else {})}
-    cluster.plan("a")
-    words = ["run"] if role == "runner" else ["worker", f"--temporal={address}", *([f"--{switch}"] if switch else [])]
+def on_island(cluster: Cluster, *words: str) -> Any:
     isolated = ("unshare", "-rn", sys.executable, "-B", island.__file__)
     return json.loads(cluster.runner.run(*isolated, LANEWAY, "-C", cluster.project.path, *words))
 
 
+def with_distant_server(cluster: Cluster, role: str, switch: str | None) -> Any:
+    address = f"{island.HOST}:{island.PORT}"
+    cluster.table |= {"temporal": address, **({switch: True} if switch else {})}
+    cluster.plan("a")
+    words = ["run"] if role == "runner" else ["worker", f"--temporal={address}", *([f"--{switch}"] if switch else [])]
+    return on_island(cluster, *words)
+
+
 @pytest.mark.parametrize("role", ["runner", "worker"])
 def test_plain_text_beyond_loopback_is_refused_before_connecting(cluster: Cluster, role: str) -> None:
-    outcome = on_island(cluster, role, None)
+    outcome = with_distant_server(cluster, role, None)
     assert outcome.get("status") == 2 and "insecure" in outcome["complaint"], outcome
 
 
@@ -92,14 +96,36 @@ def test_plain_text_beyond_loopback_is_refused_before_connecting(cluster: Cluste
     ("switch", "opening"), [("insecure", PLAIN_OPENING), ("tls", TLS_OPENING)], ids=["plain", "tls"]
 )
 def test_it_connects_beyond_loopback_as_asked(cluster: Cluster, role: str, switch: str, opening: str) -> None:
-    assert on_island(cluster, role, switch) == {"heard": opening}
+    assert with_distant_server(cluster, role, switch) == {"heard": opening}
+
+
+def test_plain_text_to_a_remote_beyond_loopback_is_refused(cluster: Cluster) -> None:
+    cluster.table["remote"] = f"http://{island.HOST}:{island.PORT}/project.git"
+    cluster.plan("a")
+    outcome = on_island(cluster, "run")
+    assert outcome.get("status") == 2 and "insecure" in outcome["complaint"], outcome
+
+
+def test_work_that_holds_a_secret_which_only_the_runner_knows_does_not_land(cluster: Cluster) -> None:
+    secret = cluster.runner.environment["RUNNER_TOKEN"] = "rn-83d0b6a1c7e9f254"
+    cluster.plan("a", work='echo "$HEARSAY" > leak', attempts=1)
+    cluster.worker("one", HEARSAY=secret)
+    assert "RUNNER_TOKEN" in cluster.laneway("run", status=1)
+    assert cluster.landed_files() == set()
+
+
+def test_a_command_that_holds_a_secret_is_not_sent(cluster: Cluster) -> None:
+    secret = cluster.runner.environment["RUNNER_TOKEN"] = "rn-83d0b6a1c7e9f254"
+    cluster.plan("a", checks={"test": check(f"echo {secret}")})
+    assert "RUNNER_TOKEN" in cluster.laneway("run", status=3)
+    assert cluster.remote.refs() == []
 
 
 def test_a_password_in_the_remote_is_refused_and_not_repeated(cluster: Cluster) -> None:
     cluster.table["remote"] = f"https://me:hunter2hunter2@{cluster.server.address}/project.git"
     cluster.plan("a")
     complaint = cluster.laneway("run", status=2)
-    assert "password" in complaint and "hunter2" not in complaint
+    assert "login" in complaint and "hunter2" not in complaint
 
 
 def test_no_secret_passes_through_temporal_or_the_remote(cluster: Cluster) -> None:
