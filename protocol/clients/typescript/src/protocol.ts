@@ -1372,6 +1372,10 @@ export interface TaskReport {
   message?: string | null;
   needs: string[];
   /**
+   * What it would do, while it waits for approval.
+   */
+  proposal?: SuggestedTask | null;
+  /**
    * What its agent asks, while it waits for an answer.
    */
   question?: string | null;
@@ -1433,6 +1437,10 @@ export interface TaskStatus {
    */
   message?: string | null;
   needs: string[];
+  /**
+   * What it would do, while it waits for approval.
+   */
+  proposal?: SuggestedTask | null;
   /**
    * What its agent asks, while it waits for an answer.
    */
