@@ -168,3 +168,14 @@ test("a quiet run causes no requests", async ({ project, ui, page }) => {
   expect(await sent()).toBeGreaterThan(0);
   await expect(page.locator(".figures")).toContainText(/Elapsed\d+m/);
 });
+
+test("a diff undoes git's quoting of names", async ({ project, ui, page }) => {
+  const names = [String.raw`"b" \303.txt`, "é a.txt"];
+  project.agent(names.map((name) => `echo text > '${name}'`).join("\n"));
+  project.plan([{ id: "a" }]).start();
+  await ui.open();
+  await expect(ui.standing).toContainText("Completed");
+  await ui.node("a").click();
+  await ui.click("Diff");
+  await expect(page.locator(".diff .path", { hasText: ".txt" })).toHaveText(names);
+});

@@ -9,6 +9,8 @@ import { empty, prose } from "./parts.js";
 
 const MOST_LINES = 4000;
 const WORTH_SAYING = /^(deleted file|rename from|new mode|GIT binary patch|Binary files)/;
+/** @type {Record<string, string>} */
+const ESCAPES = { a: "\x07", b: "\b", t: "\t", n: "\n", v: "\v", f: "\f", r: "\r" };
 
 export const diffView = memo((/** @type {TaskDiff} */ { task, diff, truncated }) => {
   if (!diff) return empty("No changes yet", "An agent's work is saved when its attempt ends.");
@@ -55,7 +57,19 @@ function parse(patch) {
  * The new name in `a/OLD b/NEW`. Names may hold spaces, so the two being alike is tried first.
  * @param {string} names
  */
-const pathIn = (names) => (/^"?a\/(.*?)"? "?b\/\1"?$/.exec(names) ?? / "?b\/(.*?)"?$/.exec(names))?.[1] ?? names;
+const pathIn = (names) =>
+  unquoted((/^"?a\/(.*?)"? "?b\/\1"?$/.exec(names) ?? / "?b\/(.*?)"?$/.exec(names))?.[1] ?? names);
+
+/**
+ * Git writes unusual characters as C does, and those beyond ASCII as their UTF-8 bytes in octal.
+ * @param {string} name
+ */
+function unquoted(name) {
+  return name.replace(/(?:\\[0-7]{3})+|\\(.)/g, (escape, /** @type {string | undefined} */ letter) => {
+    if (letter) return ESCAPES[letter] ?? letter;
+    return new TextDecoder().decode(Uint8Array.from(escape.slice(1).split("\\"), (octal) => parseInt(octal, 8)));
+  });
+}
 
 /** @param {{ path: string, lines: Line[] }} file */
 function fileView({ path, lines }) {
