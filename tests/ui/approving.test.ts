@@ -19,12 +19,15 @@ function startFailingRun(project: Project): void {
   project.plan([{ id: "big" }]).start();
 }
 
-test("a task starts once it is approved", async ({ project, ui }) => {
+test("a task shows its prompt and commands, and starts once it is approved", async ({ project, ui }) => {
   project.agent('[ "$T" = deploy ] || hold "$T"; touch "$T.txt"');
-  project.plan([{ id: "deploy", approval: true }, { id: "other" }]).start();
+  project.plan([{ id: "deploy", approval: true, prompt: "Ship it.", checks: [COMMAND] }, { id: "other" }]).start();
   await ui.open();
   await expect(ui.node("deploy")).toContainText("To approve");
   await ui.click("Approve", ui.panel("Needs you"));
+  await expect(ui.dialog).toContainText("Ship it.");
+  expect(await ui.dialog.locator(".command").allInnerTexts()).toEqual([COMMAND]);
+  await ui.click("Approve", ui.dialog);
   await expect(ui.node("deploy")).toContainText("Landed");
   await expect(ui.panel("Needs you")).toBeHidden();
 });

@@ -4,9 +4,10 @@
 /** @import { View } from "./dom.js" */
 
 import { call } from "./connection.js";
+import { h } from "./dom.js";
 import { count, short } from "./format.js";
 import { href } from "./route.js";
-import { changeList } from "./suggestion.js";
+import { changeList, work } from "./suggestion.js";
 
 /**
  * @typedef {object} Action
@@ -71,7 +72,7 @@ export function runActions({ run, state, pid, tasks, verified, integrated, baseB
  * @param {TaskStatus} status
  * @returns {Action[]}
  */
-export function taskActions(run, { id: task, state, question, reason, checks = [] }) {
+export function taskActions(run, { id: task, state, question, proposal, reason, checks = [] }) {
   const is = (/** @type {TaskState[]} */ ...states) => states.includes(state);
   return offered(`${run} ${task}`, [
     is("asking") && {
@@ -83,6 +84,11 @@ export function taskActions(run, { id: task, state, question, reason, checks = [
     is("approval") && {
       label: "Approve",
       weight: "primary",
+      prompt: {
+        title: `Approve ${task}?`,
+        about: proposal?.title ?? "",
+        details: h("div.changes", {}, h("div", {}, proposal && work(proposal))),
+      },
       perform: () => call("task/approve", { run, task }).then(confirming(`Approved \`${task}\`.`)),
     },
     is("failed", "skipped", "waiting") && {

@@ -1,4 +1,4 @@
-// What a planner would change. Commands are shown whole and as written, since approving runs them.
+// What waits for approval. Commands are shown whole and as written, since approving runs them.
 
 /** @import { SuggestedTask, Suggestion } from "protocol" */
 
@@ -16,9 +16,13 @@ export function changeList({ add, supersede }, { withPrompts }) {
       {},
       h("p", {}, "Add ", h("code", {}, id), title !== id && ` ${title}`),
       needs.length > 0 && h("p.muted", {}, `After ${needs.join(", ")}`),
-      commands.map((command) => h("pre.command", {}, command)),
-      withPrompts && prompt && h("blockquote", {}, prompt),
+      work({ commands, prompt: withPrompts ? prompt : undefined }),
     );
   const replaced = supersede.map((task) => h("p", {}, "Replace ", h("code", {}, task)));
   return h("div.changes", {}, add.map(added), replaced);
+}
+
+/** @param {Pick<SuggestedTask, "commands" | "prompt">} task */
+export function work({ commands, prompt }) {
+  return [...commands.map((command) => h("pre.command", {}, command)), prompt && h("blockquote", {}, prompt)];
 }

@@ -58,15 +58,15 @@ tests['failed tasks are retried, skipped and accepted'] = function(project, edit
   editor:shows('\npending +b ')
 end
 
-tests['a task starts once it is approved'] = function(project, editor)
+tests['a task shows its commands, and starts once it is approved'] = function(project, editor)
   project:script('agent', 'hold $T; touch $T')
-  project:tasks('a', 'deploy needs = ["a"]\napproval = true')
+  project:tasks('a', 'deploy needs = ["a"]\napproval = true\nchecks = ["test -e deploy"]')
   editor:type(':Laneway run<CR>')
   editor:point_at('running', 'a')
   project:release('a')
   project:release('deploy')
   editor:says('deploy [^\n]*approv')
-  editor:shows('paused  1/2')
+  editor:shows('paused  1/2.*\napproval +deploy.*\n +%$ test %-e deploy$')
   editor:point_at('approval', 'deploy')
   editor:type('A')
   editor:says('approved deploy; go on with :Laneway resume')

@@ -1,8 +1,8 @@
 // What each command does, once it has its subject.
 
-import type { Status, Suggestion } from "laneway-client";
+import type { Status, Suggestion, TaskStatus } from "laneway-client";
 import * as vscode from "vscode";
-import { changes, inert } from "./text.ts";
+import { changes, inert, work } from "./text.ts";
 import type { Model } from "./model.ts";
 import type { Plan } from "./plans.ts";
 import type { Run } from "./runs.ts";
@@ -61,7 +61,9 @@ export async function skip(run: Run, task: string): Promise<void> {
   await offerResume(run, await run.connection.request("task/skip", { run: run.id, task }));
 }
 
-export async function approveTask(run: Run, task: string): Promise<void> {
+export async function approveTask(run: Run, { id: task, proposal }: TaskStatus): Promise<void> {
+  const [question, detail] = [inert(`Approve ${task}?`), proposal ? work(proposal) : ""];
+  if (!(await vscode.window.showWarningMessage(question, { modal: true, detail }, "Approve"))) return;
   await offerResume(run, await run.connection.request("task/approve", { run: run.id, task }));
 }
 

@@ -23,7 +23,7 @@ export function registerCommands(model: Model): vscode.Disposable {
     log: ({ run, task }: TaskItem) => vscode.window.showTextDocument(documentUri("log", run, task.id)),
     diff: ({ run, task }: TaskItem) => vscode.window.showTextDocument(documentUri("diff", run, task.id)),
     approve: (item: TaskItem | SuggestionItem) =>
-      item instanceof TaskItem ? approveTask(item.run, item.task.id) : approveSuggestion(item.run, item.suggestion),
+      item instanceof TaskItem ? approveTask(item.run, item.task) : approveSuggestion(item.run, item.suggestion),
     decline: ({ run, suggestion }: SuggestionItem) =>
       run.connection.request("suggestion/decline", { run: run.id, suggestion: suggestion.id }),
   };

@@ -1,4 +1,4 @@
-import { LanewayError, ServerError, type Suggestion, type Usage } from "laneway-client";
+import { LanewayError, ServerError, type SuggestedTask, type Suggestion, type Usage } from "laneway-client";
 
 const ZERO_WIDTH_SPACE = "\u200b";
 /** Controls, and the marks that would make text read in another order than it is stored. */
@@ -23,14 +23,28 @@ export function cost(usage: Usage | null | undefined): string | undefined {
   return `${COMPACT.format(usage.inputTokens + usage.outputTokens)} tokens`;
 }
 
-/** What a planner would change. Commands are shown whole, since approving runs them. */
+/** What a planner would change. */
 export function changes({ add, supersede }: Suggestion): string {
   const added = add.flatMap(({ id, title, commands }) => [
     `Add ${phrases(id, title !== id && title)}`,
-    ...commands.map((command) => `$ ${command.replaceAll("\n", "\n> ")}`),
+    ...commands.map(commandLine),
   ]);
+  return revealed(lines(...added, ...supersede.map((id) => `Replace ${id}`)));
+}
+
+/** What a task would do. Its commands come first, where a long prompt cannot push them out of sight. */
+export function work({ commands, prompt }: SuggestedTask): string {
+  return revealed(lines(...commands.map(commandLine), prompt && `Prompt: ${prompt}`));
+}
+
+/** Shown whole, since approving runs it. */
+function commandLine(command: string): string {
+  return `$ ${command.replaceAll("\n", "\n> ")}`;
+}
+
+function revealed(text: string): string {
   const codeOf = (mark: string) => mark.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0");
-  return lines(...added, ...supersede.map((id) => `Replace ${id}`)).replace(DECEPTIVE, (mark) => `<U+${codeOf(mark)}>`);
+  return text.replace(DECEPTIVE, (mark) => `<U+${codeOf(mark)}>`);
 }
 
 type Part = string | false | null | undefined;

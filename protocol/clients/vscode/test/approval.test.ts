@@ -5,7 +5,8 @@ import { Editor } from "./editor.ts";
 
 const PLAN = `[[task]]
 id = "deploy"
-run = "touch deployed"
+prompt = "Ship it."
+checks = ["test -e deployed"]
 approval = true
 
 [[task]]
@@ -22,7 +23,7 @@ const DRAFT = {
 const FILES = {
   "tasks.toml": PLAN,
   "laneway.toml": `replan = "suggest"\n${SETTINGS}`,
-  "agent.sh": "cat draft.json",
+  "agent.sh": 'if [ "$LANEWAY_TASK" = deploy ]; then touch deployed; else cat draft.json; fi',
   "draft.json": JSON.stringify(DRAFT),
 };
 
@@ -30,6 +31,7 @@ test("tasks and suggestions wait for a person", async (t) => {
   const project = await Project.create(FILES);
   const editor = await Editor.open(t, project);
   const row = (name: string) => editor.row("Runs", name);
+  const detail = () => editor.page.locator(".dialog-message-detail").innerText();
   const resume = () => editor.notice("The run is paused.").getByRole("button", { name: "Resume" }).click();
   await project.laneway("run", "--detach");
   const { run } = await project.status();
@@ -46,11 +48,13 @@ test("tasks and suggestions wait for a person", async (t) => {
     );
   });
 
-  await editor.step("a task is approved", async () => {
+  await editor.step("a task shows its commands and prompt before it is approved", async () => {
     await project.laneway("retry", "big");
     await editor.shows("big", /^pending/);
     await editor.shows("deploy", /^approval/);
     await editor.press(row("deploy"), "Approve");
+    assert.match(await detail(), /^\$ test -e deployed\nPrompt: Ship it\./);
+    await editor.confirm("Approve");
     await resume();
     await editor.shows("deploy", /^landed/);
   });
@@ -59,7 +63,7 @@ test("tasks and suggestions wait for a person", async (t) => {
     await row("Suggestion 2").waitFor();
     await editor.shows(run, /^paused/);
     await editor.press(row("Suggestion 2"), "Approve");
-    const shown = await editor.page.locator(".dialog-message-detail").innerText();
+    const shown = await detail();
     for (const line of [...COMMAND.split("\n"), "$ test -e small", "Replace big"])
       assert.ok(shown.includes(line), shown);
   });

@@ -58,6 +58,15 @@ local function add_note(rows, text, group, subject)
 end
 
 ---@param rows laneway.Row[]
+---@param commands string[]
+---@param subject laneway.Subject
+local function add_commands(rows, commands, subject)
+  for _, command in ipairs(commands) do
+    add_note(rows, '  $ ' .. command:gsub('\n', '\n  > '), 'LanewayAttention', subject)
+  end
+end
+
+---@param rows laneway.Row[]
 ---@param root string
 ---@param tasks laneway.Task[]
 local function add_tasks(rows, root, tasks)
@@ -75,6 +84,7 @@ local function add_tasks(rows, root, tasks)
     cells[#cells + 1] = task.attempts > 1 and { task.attempts .. ' attempts', 'LanewayQuiet' } or nil
     rows[#rows + 1] = row(cells, subject)
     add_note(rows, task.question or task.reason, task.question and 'LanewayAttention' or 'LanewayQuiet', subject)
+    add_commands(rows, task.proposal and task.proposal.commands or {}, subject)
     for _, finding in ipairs(task.findings or {}) do
       add_note(rows, ('[%s] %s'):format(finding.severity, finding.message), 'LanewayQuiet', subject)
     end
@@ -89,9 +99,7 @@ local function add_suggestion(rows, suggestion)
   rows[#rows + 1] = row({ { padded('suggestion', STATE_WIDTH), 'LanewayAttention' }, { suggestion.reason } }, subject)
   for _, task in ipairs(suggestion.add) do
     add_note(rows, ('+ %s  %s'):format(task.id, task.title), 'LanewayGood', subject)
-    for _, command in ipairs(task.commands) do
-      add_note(rows, '  $ ' .. command:gsub('\n', '\n  > '), 'LanewayAttention', subject)
-    end
+    add_commands(rows, task.commands, subject)
     add_note(rows, task.prompt and (task.prompt:gsub('[^\n]+', '  │ %0')), 'LanewayQuiet', subject)
   end
   for _, id in ipairs(suggestion.supersede) do

@@ -29,6 +29,7 @@
 ---@field attempts integer
 ---@field reason? string
 ---@field question? string
+---@field proposal? { commands: string[] }
 ---@field repo? string
 ---@field supersededBy? string[]
 ---@field source? laneway.Source
