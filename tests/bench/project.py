@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from graphs import Graph
+from graphs import Graph, Task
 from process import Command, require
 
 Files = Mapping[str, str]
@@ -48,7 +48,8 @@ class Project:
 
     def script_agents(self, graph: Graph) -> None:
         for task in graph:
-            if script := (f"sleep {task.seconds}\n" if task.seconds else "") + task.script:
+            in_order = "".join(f"test -e {Task(need).file} || exit 1\n" for need in task.needs)
+            if script := in_order + (f"sleep {task.seconds}\n" if task.seconds else "") + task.script:
                 (self.work / task.id).write_text(script)
 
     def files_on(self, branch: str) -> set[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import graphs
-from bench import Bench
+from bench import Bench, Median
 from graphs import Graph, Shape
 from laneway import BROKEN, Laneway, Setup
 from report import Against, Row
@@ -60,5 +60,6 @@ def batching(bench: Bench) -> Iterator[Row]:
 
     clean, broken = bench.medians(lambda: check_runs(graphs.flat(size)), lambda: check_runs(with_culprit()), repeats=3)
     work = f"{size} instant tasks, {agents} agents, a {check_seconds:g} s check, 1 check slot"
-    yield Row(work, clean, target=5, unit="check runs")
-    yield Row(f"{work}, one culprit", broken, target=16, unit="check runs")
+    for case, counts, target in ((work, clean, 5), (f"{work}, one culprit", broken, 16)):
+        worst = Median([max(counts.samples)]) if isinstance(counts, Median) else counts
+        yield Row(f"{case}: the worst run", worst, target=target, unit="check runs")

@@ -30,6 +30,21 @@ fn a_usage_limit_spends_no_attempt(harness: &str) {
     assert_eq!(project.outcomes(), "a pending 0");
 }
 
+#[test]
+#[ignore = "run by tests/real.sh"]
+fn each_program_starts_with_an_attached_image_and_asks_its_mcp_server_for_tools() {
+    for harness in ["claude", "pi", "codex", "acp", "opencode"] {
+        let script = json!([["Task a:", [write("a.txt", "x"), {"text": "Done."}]]]);
+        let (project, _model) = with_model(harness, script, "attempts = 1");
+        let (server, asked) = (in_source_tree("tests/fixtures/mcp_server.py"), project.out.join("asked"));
+        let table = format!("mcp.docs = {{ command = ['python3', {server:?}], env.ASKED = {asked:?} }}");
+        project.write("laneway.toml", project.read("laneway.toml") + &table);
+        project.write("shot.png", std::fs::read(in_source_tree("docs/dashboard.png")).unwrap());
+        project.tasks(&["a attach = ['shot.png']"]).laneway("run").exits(0);
+        assert!(std::fs::read_to_string(asked).unwrap_or_default().contains("tools/list"), "{harness}");
+    }
+}
+
 enum Delivery {
     /// Once the tool call in flight is over.
     Live,
@@ -50,6 +65,8 @@ fn a_message_reaches_it_at_work(harness: &str, delivery: Delivery) {
         project.stage.release("go");
     }
     run.until("steer.delivered a");
+    run.until("attempt.finished a");
+    println!("{}", project.laneway("logs a").stdout);
     run.exits(0);
     assert_eq!((project.outcomes(), project.landed("heard")), ("a landed 1".into(), "x".into()));
     assert_eq!(project.notes().len(), usize::from(matches!(delivery, Delivery::Live)));
