@@ -30,13 +30,16 @@ class Cluster:
 
     def litter(self, refs: int) -> None:
         """Fills the remote as earlier jobs would have: each ref has a commit of its own."""
+        marks, ref = self.remote.folder / "marks", "refs/laneway/earlier/last"
         with tempfile.TemporaryFile() as stream:
-            for number in range(refs):
-                head = f"commit refs/laneway/earlier/e{number}/1\ncommitter {AUTHOR} <{EMAIL}> {number} +0000\n"
-                stream.write(f"{head}data 0\n".encode())
+            for number in range(1, refs + 1):
+                commit = f"commit {ref}\nmark :{number}\ncommitter {AUTHOR} <{EMAIL}> {number} +0000\ndata 0\n"
+                stream.write(f"reset {ref}\n{commit}".encode())
             stream.seek(0)
-            self.remote.command("git", "fast-import").run(stream)
-        self.remote.command("git", "pack-refs", "--all").run()
+            self.remote.command("git", "fast-import", f"--export-marks={marks}").run(stream)
+        # Git would write each ref to a file of its own first, which takes minutes.
+        lines = (f"{commit} refs/laneway/earlier/{commit}\n" for commit in marks.read_text().split()[1::2])
+        (self.remote.repository / "packed-refs").write_text("# pack-refs with: sorted \n" + "".join(sorted(lines)))
 
 
 @contextmanager

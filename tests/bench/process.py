@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Self
@@ -17,6 +17,10 @@ PATIENCE_SECONDS = 300
 
 class Failure(Exception):
     """A trial did not do its work, so it has no figure."""
+
+
+class Dismissed(Exception):
+    """Kills a server that is no longer needed, since its own way to end is slow."""
 
 
 def require(holds: bool, otherwise: str) -> None:
@@ -90,12 +94,12 @@ class Command:
     @contextmanager
     def serving(self, *, ready: bytes) -> Iterator[Running]:
         """Runs for the length of the block, which begins once it has printed `ready`."""
-        with tempfile.NamedTemporaryFile() as stdout, self.started(stdout=stdout.file) as running:
+        with suppress(Dismissed), tempfile.NamedTemporaryFile() as stdout, self.started(stdout=stdout.file) as running:
             while ready not in Path(stdout.name).read_bytes():
                 if running.exits(within=0.02):
                     raise Failure(f"{self.words[0]} ended before it was ready")
             yield running
-            running.child.terminate()
+            raise Dismissed
 
     def run(self, stdin: IO[bytes] | int = subprocess.DEVNULL) -> Finished:
         # A file, so that the program never waits for this one to read.
