@@ -119,31 +119,39 @@ impl Sources<'_> {
         }
         let committed = self.read_from(source, self.tree(base))?.tasks;
         let committed: HashMap<&String, &Task> = committed.iter().map(|task| (&task.id, task)).collect();
-        let mut markings = HashMap::new();
+        let (tree, checkout, mut compared) = (self.tree(base), self.checkout(source), HashMap::new());
+        // Thousands of tasks may share one file.
+        let mut likeness =
+            |path: &String| *compared.entry(path.clone()).or_insert_with(|| Likeness::of(path, &tree, &checkout));
         for Task { id, title, action, origin, .. } in tasks {
             if let Some(origin) = origin
                 .as_mut()
                 .filter(|_| committed.get(id).is_some_and(|same| same.title == *title && same.action == *action))
             {
-                origin.marking = *markings
-                    .entry((origin.path.clone(), origin.mark.clone()))
-                    .or_insert_with(|| self.marking(origin, base));
+                let is_committed = origin.mark.as_ref().is_some_and(|mark| likeness(mark) != Likeness::Different)
+                    && likeness(&origin.path) == Likeness::Same;
+                origin.marking = if is_committed { Marking::Commit } else { Marking::Checkout };
             }
         }
         Ok(())
     }
+}
 
-    fn marking(&self, origin: &Origin, base: &str) -> Marking {
-        let (committed, present) = (self.tree(base), self.checkout(&origin.source));
-        let is_committed = |path: &String| match (committed.read(path), present.read(path)) {
+/// How a file of the checkout compares with the committed one.
+#[derive(Clone, Copy, PartialEq)]
+enum Likeness {
+    Same,
+    MissingFromBoth,
+    Different,
+}
+
+impl Likeness {
+    fn of(path: &str, committed: &impl Files, present: &impl Files) -> Self {
+        match (committed.read(path), present.read(path)) {
             // Git may have converted the line ends.
-            (Ok(committed), Ok(present)) => committed.lines().eq(present.lines()),
-            (committed, present) => *path != origin.path && committed.is_err() && present.is_err(),
-        };
-        if origin.mark.as_ref().is_some_and(is_committed) && is_committed(&origin.path) {
-            Marking::Commit
-        } else {
-            Marking::Checkout
+            (Ok(committed), Ok(present)) if committed.lines().eq(present.lines()) => Self::Same,
+            (Err(_), Err(_)) => Self::MissingFromBoth,
+            _ => Self::Different,
         }
     }
 }

@@ -1,9 +1,11 @@
 """Commands and budgets reach a job on a worker."""
 
 import json
+import signal
 
 from board import script
 from cluster import WRITE_OWN_FILE, Cluster, check
+from machine import until
 
 STALL_ONCE = 'if once first; then echo half > half; {}; note "first $$"; gate never; fi'
 STALL_THEN_FINISH = f'{STALL_ONCE.format("true")}; cat > "$BOARD/prompt"; {WRITE_OWN_FILE}'
@@ -76,3 +78,25 @@ def test_a_budget_ends_a_remote_agent_in_mid_work(cluster: Cluster) -> None:
 
     cluster.laneway("resume", "--budget-tokens=5000")
     assert_lands_on_its_earlier_work(cluster)
+
+
+def test_a_result_is_waited_for_while_the_remote_is_away(cluster: Cluster) -> None:
+    cluster.plan("a", work=f"note agent; gate go; {WRITE_OWN_FILE}")
+    cluster.worker("one")
+    runner = cluster.start_run()
+    cluster.board.await_note("agent")
+    runner.signal(signal.SIGSTOP)
+    cluster.board.open("go")
+    until(lambda: any(name.endswith("a/1.done") for name in cluster.remote.refs()), "the result is pushed")
+    away = cluster.remote.path.rename(cluster.folder / "away")
+    runner.signal(signal.SIGCONT)
+    until(lambda: "cannot be fetched" in json.dumps(cluster.events("job.waiting")), "the run says why it waits")
+    away.rename(cluster.remote.path)
+    until(lambda: runner.has_ended, "the run ends")
+    assert (cluster.outcomes(), cluster.board.notes()) == ({"a": ("landed", 1)}, ["agent"])
+
+
+def test_a_repository_with_git_lfs_is_refused(cluster: Cluster) -> None:
+    cluster.project.commit({".gitattributes": "*.bin filter=lfs\n"})
+    cluster.plan("a")
+    assert "Git LFS" in cluster.laneway("run", status=2)

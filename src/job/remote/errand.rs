@@ -162,6 +162,7 @@ impl Errand<'_> {
 
     fn take_in(&self, remote: &str, reference: &str) -> Result<Option<Reply>> {
         let (Jobs { home, secrets, .. }, folder) = (self.jobs, self.jobs.folder());
+        // It stays until `gc`: deleting a ref fails any fetch that is just then walking the refs.
         let pinned = order_ref(self.jobs.run, &format!("@taken/{:016x}", fastrand::u64(..)));
         let Some(parcel) = self.fetch(home, remote, reference, &pinned)? else { return Ok(None) };
         let Receipt { worker, folder: theirs, steered, mut reply } = read_note(home, &parcel)?;
@@ -169,7 +170,6 @@ impl Errand<'_> {
             folder.join(path).parent().map_or(Ok(()), dirs::create_private)?;
             dirs::replace(&folder.join(path), secrets.mask_bytes(&bytes))
         })?;
-        home.delete_ref(&pinned)?;
         match &mut reply {
             Reply::Check(Ok(results)) => {
                 for failure in results.iter_mut().flat_map(|result| &mut result.failure) {

@@ -60,6 +60,9 @@ impl Yard {
         let (mut cleared, folder) = (Vec::new(), refs_of(&self.run.id));
         for jobs in self.all() {
             let remote = jobs.remote(settings)?;
+            for receipt in jobs.repo.refs_in(&order_ref(jobs.run, "@taken"))? {
+                jobs.repo.delete_ref(&receipt)?;
+            }
             let names = jobs.repo.remote_refs(&remote, &folder)?;
             if !names.is_empty() {
                 jobs.repo.fetch(
