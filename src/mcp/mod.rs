@@ -102,7 +102,8 @@ fn advice(status: &Value) -> String {
     let reason = status["reason"].as_str().unwrap_or_default();
     match (status.get("pid"), status["state"].as_str()) {
         (None, _) if reason.contains("by the user") || reason.contains("budget") => {
-            "The run was halted, or has spent its budget. Resume it only if that was you, or the user says so.".into()
+            "The run was halted, or has spent its budget. Call run_resume only if you halted it, or the user says so."
+                .into()
         }
         (None, Some("paused")) if needs_approval => {
             "Only the user can approve, with `laneway approve`. Tell them what waits, and do not skip it for them."
