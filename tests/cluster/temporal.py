@@ -23,6 +23,15 @@ class Temporal:
         self.start()
 
     def start(self) -> None:
+        # Now and then the development server panics as it starts, when several start at once.
+        for _ in range(3):
+            self.launch()
+            until(lambda: self.program.has_ended or self.answers(), "the server answers")
+            if not self.program.has_ended:
+                return
+        raise AssertionError(self.program.output)
+
+    def launch(self) -> None:
         self.program = self.machine.start(
             os.environ["LANEWAY_TEST_TEMPORAL"],
             *("server", "start-dev", "--headless", "--ip=127.0.0.1", "--db-filename=temporal.db"),
@@ -30,10 +39,8 @@ class Temporal:
             f"--http-port={self.http_port}",
             *(f"--namespace={name}" for name in NAMESPACES),
         )
-        until(self.answers, "the server answers")
 
     def answers(self) -> bool:
-        assert not self.program.has_ended, self.program.output
         try:
             return bool(self.get("default"))
         except OSError:

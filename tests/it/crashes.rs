@@ -8,7 +8,7 @@ use crate::support::*;
 const AGENT: &str = r#"
 line="$T $$"; echo "$line" >> $T.txt; note "$line"
 case $T in shared*) grep -v '^[<=>]' README.md > kept; mv kept README.md; grep -q $T README.md || echo $T >> README.md;; esac
-if [ $T = buggy ] && [ $LANEWAY_ROLE = implement ]; then touch bug; else rm -f bug; fi"#;
+if [ $T = buggy ] && [ $LANEWAY_ROLE = implement ]; then touch bug; elif [ $T = buggy ]; then rm -f bug; fi"#;
 
 fn project_with(tasks: &[&str]) -> Project {
     let project = Project::new();
