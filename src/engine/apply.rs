@@ -500,7 +500,7 @@ impl State {
         self.settings = settings.clone();
     }
 
-    fn positions_of<T: FromIterator<usize>>(&self, ids: &[TaskId]) -> T {
+    pub(super) fn positions_of<T: FromIterator<usize>>(&self, ids: &[TaskId]) -> T {
         ids.iter().filter_map(|id| self.position(id)).collect()
     }
 

@@ -33,7 +33,7 @@ impl Step<'_> {
     /// The tasks are open again at once, and wait for their undoing to land.
     pub(super) fn revert(&mut self, tasks: Vec<TaskId>, grafts: Vec<Graft>, note: String) -> Result<(), Refusal> {
         let first = self.find(tasks.first().map_or("", String::as_str))?;
-        let affected = self.state.with_dependents(tasks.iter().filter_map(|id| self.state.position(id)));
+        let affected = self.state.with_dependents(self.state.positions_of(&tasks));
         let landed = self.state.landed_among(&affected);
         let is_halfway = |&&at: &&usize| self.state.is_past_recall(at) && self.state.tasks[at].phase != Phase::Landed;
         if let Some(&at) = affected.iter().find(is_halfway).or((self.state.ids(&landed) != tasks).then_some(&first)) {
@@ -69,13 +69,13 @@ impl State {
         let mut own = BTreeSet::new();
         while let Some(at) = chosen.pop() {
             if own.insert(at) {
-                chosen.extend(self.tasks[at].task.heirs.iter().filter_map(|heir| self.position(heir)));
+                chosen.extend(self.positions_of::<Vec<_>>(&self.tasks[at].task.heirs));
             }
         }
         self.with_dependents(own)
     }
 
-    fn with_dependents(&self, tasks: impl IntoIterator<Item = usize>) -> BTreeSet<usize> {
+    fn with_dependents(&self, tasks: BTreeSet<usize>) -> BTreeSet<usize> {
         self.graph.reach(tasks, |graph, at| &graph.dependents[at])
     }
 

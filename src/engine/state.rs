@@ -414,9 +414,11 @@ impl State {
         self.count(&[Phase::Landed, Phase::Skipped, Phase::Advised]) == self.tasks.len() && self.has_met_its_goal()
     }
 
-    /// A review, say, which can be repeated and leaves nothing to integrate.
-    pub fn only_reads(&self) -> bool {
-        self.tasks.iter().all(|held| held.task.changes == crate::plan::Changes::Forbidden)
+    /// The landed tasks that are integrated, and those that are not yet. A run that only reads, such as a review, has
+    /// neither, and so can be repeated.
+    pub fn claims(&self) -> (&[usize], &[usize]) {
+        let only_reads = self.tasks.iter().all(|held| held.task.is_read_only());
+        if only_reads { (&[], &[]) } else { self.landed.split_at(self.integrated.min(self.landed.len())) }
     }
 
     pub fn needs_a_decision(&self) -> bool {

@@ -71,11 +71,8 @@ impl Project {
                 continue;
             }
             let (state, alive) = (store.replay(&run)?.state, Presence::of(self.repo.common_dir(), &run)?.is_alive());
-            let landed = state
-                .landed
-                .iter()
-                .skip(if state.only_reads() { usize::MAX } else { state.integrated })
-                .map(|&at| &state.tasks[at]);
+            let (_, unintegrated) = state.claims();
+            let landed = unintegrated.iter().map(|&at| &state.tasks[at]);
             let begun =
                 state.tasks.iter().filter(|held| !held.phase.is_final() && (alive || held.history.assignments > 0));
             let held: Vec<_> = landed.chain(begun).filter_map(|held| wanted.get(&key(&held.task))).collect();

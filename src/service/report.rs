@@ -46,7 +46,7 @@ impl Run {
         let tasks = std::mem::take(&mut status.tasks).into_iter().map(describe).collect();
         let mut report = Report {
             run: status.run,
-            goal: status.goal.map(|goal| self.spoken(&goal).unwrap_or_default()),
+            goal: status.goal.map(|goal| self.yard(&state).map(|yard| yard.secrets().mask(&goal)).unwrap_or_default()),
             state: status.state,
             reason: status.reason,
             branch: status.branch,

@@ -217,8 +217,8 @@ impl Project {
         let (mut integrated, mut absorbed) = (HashSet::new(), HashSet::new());
         for run in store.runs()? {
             let state = store.replay(&run)?.state;
-            let counted = if state.only_reads() { 0 } else { state.integrated };
-            for held in state.landed.iter().take(counted).map(|&at| &state.tasks[at]) {
+            let (brought_in, _) = state.claims();
+            for held in brought_in.iter().map(|&at| &state.tasks[at]) {
                 integrated.extend(key(&held.task));
                 // From then on the mark of the whole speaks for its parts, so that removing it reopens them.
                 absorbed.extend(held.task.heirs.iter().filter_map(|part| key(&state.task(part)?.task)));
