@@ -7,6 +7,7 @@ mod cluster;
 mod config;
 mod dirs;
 mod engine;
+mod environment;
 mod git;
 mod job;
 mod mcp;

@@ -15,6 +15,12 @@ pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     }
 }
 
+/// Compiles a pattern that is written in the source.
+#[expect(clippy::unwrap_used, reason = "the patterns are constants, and the tests compile each of them")]
+pub fn regex(pattern: &str) -> regex::Regex {
+    regex::Regex::new(pattern).unwrap()
+}
+
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

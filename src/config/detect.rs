@@ -4,6 +4,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use super::python;
+
 pub struct Suite {
     pub name: &'static str,
     pub command: String,
@@ -35,7 +37,8 @@ pub fn suites(root: &Path) -> Vec<Suite> {
         || [".", "tests", "test"].iter().any(|folder| has_python_tests(&root.join(folder)))
     {
         let command = if has("uv.lock") { "uv run pytest" } else { "python3 -m pytest" };
-        suites.push(suite("pytest", command, &["pytest", "unittest", "tox", "nox", "python"]));
+        let setup = python::declares_dependencies(root).then(|| python::setup(root));
+        suites.push(Suite { setup, ..suite("pytest", command, &["pytest", "unittest", "tox", "nox", "python"]) });
     }
     if has("go.mod") {
         suites.push(suite("go", "go test ./...", &["go test", "gotestsum"]));

@@ -4,6 +4,7 @@ mod cluster;
 mod detect;
 mod forge;
 mod prompts;
+mod python;
 mod repos;
 mod settings;
 mod validate;
@@ -13,6 +14,7 @@ use std::path::{Path, PathBuf};
 
 pub use cluster::Cluster;
 pub use detect::suites;
+pub use python::setup as python_setup;
 pub use settings::{Agent, Check, FailurePolicy, Forge, McpServer, Replan, Settings, Worktree};
 
 use crate::dirs;
@@ -23,7 +25,7 @@ pub const FILE: &str = "laneway.toml";
 
 /// The settings that a run in this checkout would have.
 pub fn load(root: &Path, plugins: &Plugins, options: &RunOptions) -> Result<Settings, Problem> {
-    complete(written(root, plugins, options)?, plugins, options)
+    complete(written(root, plugins, options)?, root, plugins, options)
 }
 
 /// As [`load`], but an option gives way where the user has since edited the key that it overrode.
@@ -37,7 +39,7 @@ pub fn reload(root: &Path, plugins: &Plugins, options: &RunOptions, before: &Set
         budget: if now.budget.of_run() == before.budget.of_run() { options.budget } else { Default::default() },
         ..options.clone()
     };
-    complete(now, plugins, &options)
+    complete(now, root, plugins, &options)
 }
 
 /// What the project's files and its plan say, before any other option.
@@ -59,10 +61,19 @@ pub fn written(root: &Path, plugins: &Plugins, options: &RunOptions) -> Result<S
     Ok(settings)
 }
 
-pub fn complete(mut settings: Settings, plugins: &Plugins, options: &RunOptions) -> Result<Settings, Problem> {
+pub fn complete(
+    mut settings: Settings,
+    root: &Path,
+    plugins: &Plugins,
+    options: &RunOptions,
+) -> Result<Settings, Problem> {
     if !options.checks.is_empty() {
         let name = |number| if options.checks.len() == 1 { "check".into() } else { format!("check{number}") };
         settings.checks = (1..).map(name).zip(options.checks.iter().map(Check::running)).collect();
+    }
+    imply_python_setup(&mut settings.worktree, &settings.checks, root);
+    for repo in settings.repos.values_mut() {
+        imply_python_setup(&mut repo.worktree, &repo.checks, &root.join(&repo.path));
     }
     settings.jobs = options.jobs.unwrap_or(settings.jobs);
     settings.max_rounds = options.max_rounds.or(settings.max_rounds);
@@ -85,6 +96,17 @@ pub fn complete(mut settings: Settings, plugins: &Plugins, options: &RunOptions)
     Ok(settings)
 }
 
+/// These tools keep one environment for each folder, so in a new worktree theirs would lack what the tests need.
+fn imply_python_setup(worktree: &mut Worktree, checks: &BTreeMap<String, Check>, root: &Path) {
+    let tools = [("uv run", "uv.lock"), ("poetry run", "poetry.lock"), ("pdm run", "pdm.lock")];
+    let is_used = |(command, lock_file): &(&str, &str)| {
+        root.join(lock_file).is_file() && checks.values().any(|check| check.run.contains(command))
+    };
+    if worktree.setup.is_none() && tools.iter().any(is_used) {
+        worktree.setup = Some(python::setup(root));
+    }
+}
+
 /// The plugins that the settings pin. They are needed to read the rest, so any error is left for that to report.
 pub fn pins(root: &Path) -> BTreeMap<String, Pin> {
     #[derive(serde::Deserialize)]
@@ -99,7 +121,8 @@ pub fn pins(root: &Path) -> BTreeMap<String, Pin> {
 pub fn implied(root: &Path) -> Settings {
     let mut settings = Settings::default();
     let suites = suites(root);
-    settings.worktree.setup = suites.iter().find_map(|suite| suite.setup.clone());
+    let setups: Vec<&str> = suites.iter().filter_map(|suite| suite.setup.as_deref()).collect();
+    settings.worktree.setup = (!setups.is_empty()).then(|| setups.join(" && "));
     settings.checks = suites.into_iter().map(|suite| (suite.name.into(), Check::running(suite.command))).collect();
     settings
 }

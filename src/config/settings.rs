@@ -343,12 +343,21 @@ pub struct Worktree {
     #[schemars(with = "Option<String>")]
     pub setup_timeout: Duration,
     pub copy: Vec<String>,
+    /// Patterns of ignored folders that stay between checks, besides those that hold a `CACHEDIR.TAG`.
+    pub caches: Vec<String>,
     pub min_free_mb: u64,
 }
 
 impl Default for Worktree {
     fn default() -> Self {
-        Self { setup: None, setup_inputs: Vec::new(), setup_timeout: 30 * MINUTE, copy: Vec::new(), min_free_mb: 500 }
+        Self {
+            setup: None,
+            setup_inputs: Vec::new(),
+            setup_timeout: 30 * MINUTE,
+            copy: Vec::new(),
+            caches: Vec::new(),
+            min_free_mb: 500,
+        }
     }
 }
 

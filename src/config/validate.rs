@@ -115,7 +115,7 @@ fn repo_flaw<'a>(settings: &'a Settings, name: Option<&'a String>) -> Option<Fla
     if let Some(name) = name.filter(|name| !is_plain_name(name)) {
         return Some((within(&[]), format!("the repository `{name}` needs a name of letters, digits, `_` and `-`")));
     }
-    let patterns = [("copy", &worktree.copy), ("setup_inputs", &worktree.setup_inputs)];
+    let patterns = [("copy", &worktree.copy), ("caches", &worktree.caches), ("setup_inputs", &worktree.setup_inputs)];
     let bad_pattern = |(key, patterns): (&'a str, &Vec<String>)| {
         Some((within(&["worktree", key]), Scope::new(patterns).err()?.to_string()))
     };

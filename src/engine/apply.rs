@@ -275,6 +275,12 @@ impl State {
             TaskEvent::Rejected(setback) => {
                 if let Setback::Checks { failures } = setback {
                     history.checks = failures.clone();
+                    if let Some(work) = &history.work {
+                        let own = failures.iter().filter(|result| result.is(crate::job::FailureKind::Check));
+                        history.earlier_failures.extend(
+                            own.map(|result| crate::job::EarlierFailure { work: work.clone(), result: result.clone() }),
+                        );
+                    }
                     self.queues[queue].suspects.clear();
                 }
                 (history.setback, history.rejected) = (Some(setback.clone()), history.work.clone());
@@ -314,8 +320,13 @@ impl State {
             }
             TaskEvent::Skipped {} => Phase::Skipped,
             TaskEvent::Accepted { reason } => {
+                let was_for_tests = matches!(history.setback, Some(Setback::Checks { .. }));
                 if let Some(Setback::Scope { paths }) = history.setback.take() {
                     history.accepted_paths.extend(paths);
+                }
+                if was_for_tests {
+                    history.tests_reason = Some(reason.clone());
+                    history.earlier_failures.clear();
                 }
                 history.concerns.push(format!("accepted by the user: {reason}"));
                 // A repair that was cut short has passed no gate, so what lands is the work that was judged.
@@ -430,6 +441,7 @@ impl State {
                     history.head_start = HeadStart::Over;
                 }
             }
+            history.tests_reason = result.tests_changed.clone().or(history.tests_reason.take());
             history.session = result.session.clone().or(history.session.take());
             // What dependents need is the report on the work, not on a later merge.
             if judged && assignment.role != Role::Resolve {
@@ -516,6 +528,12 @@ impl State {
     fn finish_trial(&mut self, id: TrialId, results: Option<&[CheckResult]>) {
         self.placements.retain(|(job, _), _| *job != RemoteJob::Trial(id));
         let (Some(trial), Some(results)) = (self.trials.remove(&id), results) else { return };
+        for at in self.positions_of::<Vec<_>>(trial.subject.tasks()) {
+            let seen = results
+                .iter()
+                .filter(|result| (result.failed() && !result.blames(crate::job::Blame::Tip)) || result.is_flaky());
+            self.tasks[at].history.failed_checks.extend(seen.map(|result| result.name.clone()));
+        }
         match trial.subject {
             Subject::Base => {
                 let queue = &mut self.queues[trial.repo];

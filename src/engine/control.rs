@@ -212,6 +212,11 @@ impl Step<'_> {
             (Phase::Landed, _) => return Err(Refusal::Landed(task)),
             (Phase::Working, _) => return Err(Refusal::UnderWay(task)),
             (Phase::Failed | Phase::Ready, Some(Setback::Scope { .. })) => false,
+            (Phase::Failed | Phase::Ready, Some(Setback::Checks { failures }))
+                if failures.iter().all(|result| !result.is(crate::job::FailureKind::Check)) =>
+            {
+                false
+            }
             (Phase::Failed | Phase::Ready, Some(Setback::Review { .. } | Setback::Unreviewed { .. })) => true,
             _ => return Err(Refusal::NothingToAccept(task)),
         };

@@ -250,6 +250,11 @@ impl State {
                 is_inherited: !self.spec.includes.is_empty(),
                 tip,
                 checks: self.planned_checks(repo, &[]),
+                has_changed_tests: !self.spec.includes.is_empty()
+                    || self.landed.iter().map(|&at| &self.tasks[at]).any(|held| {
+                        held.task.duty != Duty::Work
+                            || held.history.checks.iter().any(|result| !result.changed_tests.is_empty())
+                    }),
             }
         };
         IntegrateRequest {
@@ -257,7 +262,7 @@ impl State {
             parts: self.repos().rev().map(part).collect(),
             tasks: self.landed.iter().map(|&at| self.tasks[at].task.clone()).collect(),
             findings: self.landed.iter().flat_map(|&at| self.tasks[at].history.findings.clone()).collect(),
-            concerns: self.landed.iter().flat_map(|&at| self.tasks[at].history.concerns.clone()).collect(),
+            concerns: self.landed.iter().flat_map(|&at| self.tasks[at].concerns()).collect(),
         }
     }
 }

@@ -61,7 +61,7 @@ impl Step<'_> {
         self.emit(RunEvent::BatchMerged { batch: id, commits });
         let checks = self.state.planned_checks(repo, &tasks);
         if !checks.is_empty() {
-            let purpose = if tasks.len() == 1 { Purpose::Single { parent: batch.onto } } else { Purpose::Batch };
+            let purpose = Purpose::Work { parent: batch.onto };
             let subject = Subject::Batch { tasks: self.state.ids(&tasks) };
             self.start_trial(id, repo, subject, Revision::Commit(head), checks, purpose);
         }

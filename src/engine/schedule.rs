@@ -154,7 +154,7 @@ impl State {
                 last_message: history.message.clone(),
                 checks: history.checks.clone(),
                 findings: history.findings.clone(),
-                concerns: history.concerns.clone(),
+                concerns: self.tasks[at].concerns(),
             },
             assignment,
         }))

@@ -143,6 +143,12 @@ impl TaskState {
         self.task.is_read_only() || self.needs_no_agent()
     }
 
+    pub fn concerns(&self) -> Vec<String> {
+        let changed_tests = self.history.checks.iter().flat_map(|result| &result.changed_tests);
+        let own = changed_tests.filter(|changed| changed.task == self.task.id).map(ToString::to_string);
+        self.history.concerns.iter().cloned().chain(own).collect()
+    }
+
     pub(super) fn needs_no_agent(&self) -> bool {
         self.history.commit.is_some() || !self.task.heirs.is_empty()
     }
@@ -225,6 +231,9 @@ pub struct History {
     pub head_start: HeadStart,
     /// Why it fails, should the work that it had a head start on land.
     pub held_failure: Option<String>,
+    pub tests_reason: Option<String>,
+    pub earlier_failures: Vec<crate::job::EarlierFailure>,
+    pub failed_checks: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

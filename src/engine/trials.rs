@@ -31,7 +31,7 @@ impl Step<'_> {
             return false;
         }
         let mut checks = state.planned_checks(repo, &[]);
-        checks.retain(|check| !queue.health.contains_key(&check.name));
+        checks.retain(|check| check.definition.first || !queue.health.contains_key(&check.name));
         let revision = Revision::Commit(queue.tip.clone());
         self.start_trial(state.last_trial + 1, repo, Subject::Base, revision, checks, Purpose::Base);
         true
@@ -46,7 +46,7 @@ impl Step<'_> {
             Some((at, subject, work))
         });
         let Some((at, subject, work)) = next else { return false };
-        let (repo, purpose) = (state.tasks[at].repo, Purpose::Single { parent: work.base.clone() });
+        let (repo, purpose) = (state.tasks[at].repo, Purpose::Work { parent: work.base.clone() });
         self.start_trial(
             state.last_trial + 1,
             repo,
@@ -71,11 +71,12 @@ impl Step<'_> {
             Revision::Commit(commit) => commit.clone(),
             Revision::Work(work) => work.commit.clone(),
         };
-        let (repo, tasks) = (self.state.queues[repo].repo.clone(), subject.tasks().into());
+        let candidates = self.state.candidates(trial, subject.tasks());
+        let repo = self.state.queues[repo].repo.clone();
         self.emit(RunEvent::CheckStarted { trial, repo: repo.clone(), subject, commit });
         self.effect(Effect::Check(
             trial,
-            CheckRequest { repo, label: trial.to_string(), tasks, revision, checks, purpose },
+            CheckRequest { repo, label: trial.to_string(), candidates, revision, checks, purpose, clean: false },
         ));
     }
 
@@ -143,20 +144,48 @@ impl State {
                 Some(Health::Known(tests)) => (tests.clone(), None),
                 Some(Health::Red) | None => (BTreeSet::new(), None),
             };
-            PlannedCheck { name: name.clone(), definition: definition.clone(), owner: None, known, last_pass }
+            let red_on_tip = queue.health.get(name) == Some(&Health::Red);
+            PlannedCheck { known, last_pass, red_on_tip, ..PlannedCheck::new(name.clone(), definition.clone()) }
         });
         let own = tasks.iter().map(|&at| &self.tasks[at]).filter(|held| held.repo == repo).flat_map(
             |TaskState { task, .. }| {
                 task.checks.iter().zip(1..).map(|(command, number)| PlannedCheck {
-                    name: format!("{}#{number}", task.id),
-                    definition: Check::running(command),
                     owner: Some(task.id.clone()),
-                    known: BTreeSet::new(),
-                    last_pass: None,
+                    ..PlannedCheck::new(format!("{}#{number}", task.id), Check::running(command))
                 })
             },
         );
-        shared.chain(own).collect()
+        let mut checks: Vec<PlannedCheck> = shared.chain(own).collect();
+        for check in &mut checks {
+            check.failed_earlier = tasks.iter().any(|&at| self.tasks[at].history.failed_checks.contains(&check.name));
+        }
+        checks
+    }
+
+    fn candidates(&self, trial: TrialId, tasks: &[String]) -> Vec<crate::job::Candidate> {
+        let commits = self.batch(trial).map(|(_, batch)| &batch.commits[..]).unwrap_or_default();
+        let candidate = |(number, held): (usize, &TaskState)| {
+            let by_hand = held.history.work.as_ref().is_some_and(|work| work.is_by_hand());
+            let reason = if by_hand {
+                Some("the user edited them".into())
+            } else if !held.task.uses_agent() {
+                Some("the task's command changed them".into())
+            } else if held.task.duty != crate::plan::Duty::Work {
+                Some(held.task.title.clone())
+            } else {
+                held.history.tests_reason.clone()
+            };
+            crate::job::Candidate {
+                task: held.task.id.clone(),
+                commit: commits.get(number).map(|merged| merged.commit.clone()),
+                builds_on_batch: held.task.needs.iter().any(|need| tasks.contains(need)),
+                reason,
+                accepted_paths: held.history.accepted_paths.clone(),
+                earlier_failures: if by_hand { Vec::new() } else { held.history.earlier_failures.clone() },
+                broke_the_tip: false,
+            }
+        };
+        tasks.iter().filter_map(|id| self.task(id)).enumerate().map(candidate).collect()
     }
 
     pub(super) fn knows_tip(&self, repo: usize) -> bool {

@@ -32,7 +32,7 @@ impl Yard {
         let (mut couriers, mut notes) = (Vec::new(), Vec::new());
         for (jobs, part) in self.parts_with_news(request)? {
             let prepared = Courier::new(jobs, part, cancel)
-                .and_then(|courier| Ok((courier, jobs.vet(part, request, &part.tip, cancel)?)));
+                .and_then(|courier| Ok((courier, jobs.vet(part, request, &part.tip, &part.base, cancel)?)));
             let (courier, noted) = prepared.map_err(|problem| jobs.placed(problem).within("nothing was pushed: "))?;
             couriers.push(courier);
             notes.extend(noted);

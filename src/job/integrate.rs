@@ -100,7 +100,7 @@ impl<'a> Jobs<'a> {
         let mut commit = head.clone();
         if !self.repo.contains(&head, &part.tip)? {
             commit = self.combine(&head, &part.tip, &into, cancel)?;
-            notes.extend(self.vet(part, request, &commit, cancel)?);
+            notes.extend(self.vet(part, request, &commit, &head, cancel)?);
         }
         Ok(Step { jobs: self, into, checkout, head, commit })
     }

@@ -6,6 +6,7 @@ mod check;
 mod deliver;
 mod integrate;
 mod land;
+mod launch;
 mod line;
 mod remote;
 mod request;
@@ -29,10 +30,10 @@ use crate::dirs;
 use crate::git::{Edit, GitError, Repo};
 use crate::plan::Source;
 use crate::plugin::PluginError;
-use crate::process::{Cancel, Port, Process};
+use crate::process::Cancel;
 use crate::protocol::{CommitId, Problem, ProblemKind};
 use crate::source::Sources;
-use crate::worktree::{Furniture, Lease, Use, WorktreeError};
+use crate::worktree::{Lease, ProvisionedFiles, Use, WorktreeError};
 
 #[derive(Debug, thiserror::Error)]
 enum JobError {
@@ -79,13 +80,19 @@ impl<'a> Jobs<'a> {
     }
 
     /// A worktree that cannot be reset is set aside, and `lease` becomes another.
-    fn prepare(&self, lease: &mut Lease, purpose: Use, commit: &str, log: &Path, cancel: &Cancel) -> Result<Furniture> {
-        let port = Port::lease()?;
+    fn prepare(
+        &self,
+        lease: &mut Lease,
+        purpose: Use,
+        commit: &str,
+        log: &Path,
+        cancel: &Cancel,
+    ) -> Result<ProvisionedFiles> {
         loop {
-            match lease.prepare(commit, self.furnishing, |setup| self.in_run(setup, &port), log, cancel) {
+            match self.with_setup(log, cancel, |setup| lease.prepare(commit, purpose, setup))? {
                 Err(_) if lease.is_set_aside() => *lease = self.lease(purpose, None)?,
                 Err(error) => return self.require_space().and(Err(error.into())),
-                Ok(furniture) => return Ok(furniture),
+                Ok(provisioned) => return Ok(provisioned),
             }
         }
     }
@@ -93,12 +100,6 @@ impl<'a> Jobs<'a> {
     /// Also asked after a failure, since whatever fails on a full disk is not to blame.
     fn require_space(&self) -> Result<()> {
         Ok(self.pool.require_space(self.worktree().min_free_mb)?)
-    }
-
-    fn in_run(&self, process: Process, port: &Port) -> Process {
-        let process = Process { secrets: (!self.secrets.is_empty()).then(|| self.secrets.clone()), ..process };
-        let process = self.yard.run.goal.iter().fold(process, |process, goal| process.env("LANEWAY_GOAL", goal));
-        process.env("LANEWAY_RUN", self.run).env("LANEWAY_PORT", port.number.to_string())
     }
 }
 

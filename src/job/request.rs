@@ -179,20 +179,61 @@ pub struct Change {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CheckRequest {
     pub repo: Option<String>,
-    /// Names the logs.
+    /// Names the folder of the logs.
     pub label: String,
-    /// Those whose work is on trial.
-    pub tasks: Vec<TaskId>,
+    /// The tasks whose work is being judged, in the order of their commits.
+    pub candidates: Vec<Candidate>,
     pub revision: Revision,
     pub checks: Vec<PlannedCheck>,
     pub purpose: Purpose,
+    /// Whether to use a new worktree, with no cache and no earlier pass.
+    pub clean: bool,
+}
+
+/// One task's part in a check run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Candidate {
+    pub task: TaskId,
+    /// The task's own commit, unless that is the whole revision.
+    pub commit: Option<CommitId>,
+    /// Whether a task that it needs comes before it in the same batch.
+    pub builds_on_batch: bool,
+    /// Why it had to change existing tests.
+    pub reason: Option<String>,
+    /// Paths whose change a person has accepted.
+    pub accepted_paths: Vec<String>,
+    pub earlier_failures: Vec<EarlierFailure>,
+    /// Whether this is the repair of landed work, so that the tip's failures are the task's own.
+    pub broke_the_tip: bool,
+}
+
+/// A check that an earlier form of a task's work failed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EarlierFailure {
+    pub work: Work,
+    pub result: CheckResult,
 }
 
 impl CheckRequest {
+    pub fn tasks(&self) -> Vec<TaskId> {
+        self.candidates.iter().map(|candidate| candidate.task.clone()).collect()
+    }
+
+    /// Every commit that the request names, apart from ancestors of the revision.
     pub fn commits(&self) -> impl Iterator<Item = &CommitId> {
         let (Revision::Commit(commit) | Revision::Work(Work { commit, .. })) = &self.revision;
-        let parent = if let Purpose::Single { parent } = &self.purpose { Some(parent) } else { None };
-        self.checks.iter().flat_map(|check| &check.last_pass).chain(parent).chain([commit])
+        let earlier_failures = self.candidates.iter().flat_map(|candidate| &candidate.earlier_failures);
+        let earlier_work = earlier_failures.map(|failure| &failure.work.commit);
+        let last_passes = self.checks.iter().flat_map(|check| &check.last_pass);
+        last_passes.chain(earlier_work).chain(self.purpose.tip()).chain([commit])
+    }
+
+    /// Whether tests that pass on the tip may be gone, though known failures leave the exit status no say.
+    pub fn excuses_missing_tests(&self) -> bool {
+        match &self.purpose {
+            Purpose::Integration { has_changed_tests, .. } => *has_changed_tests,
+            Purpose::Base | Purpose::Work { .. } => self.candidates.iter().all(|candidate| candidate.reason.is_some()),
+        }
     }
 }
 
@@ -206,12 +247,20 @@ pub enum Revision {
 pub enum Purpose {
     /// Learns what fails already.
     Base,
-    /// Several tasks at once. A failure gets no rerun, since the batch is split instead.
-    Batch,
-    /// One task. What fails is run again on `parent`, to learn whose fault it is.
-    Single { parent: CommitId },
-    /// The last word before integrating: a new worktree, and no earlier pass reused.
-    Fresh,
+    /// Judges the candidates' work, which was built on `parent`.
+    Work { parent: CommitId },
+    /// The last word before the user's branch, now at the commit `branch`, is moved.
+    Integration { branch: CommitId, has_changed_tests: bool },
+}
+
+impl Purpose {
+    /// The commit whose failures may be tolerated.
+    pub fn tip(&self) -> Option<&CommitId> {
+        match self {
+            Self::Base => None,
+            Self::Work { parent: tip } | Self::Integration { branch: tip, .. } => Some(tip),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -223,6 +272,24 @@ pub struct PlannedCheck {
     /// Tests that fail on the tip already.
     pub known: BTreeSet<String>,
     pub last_pass: Option<CommitId>,
+    /// Whether the tip is known to fail it, in a way that no report explains.
+    pub red_on_tip: bool,
+    /// Whether it has been seen to fail with a candidate's work in the tree.
+    pub failed_earlier: bool,
+}
+
+impl PlannedCheck {
+    pub fn new(name: String, definition: Check) -> Self {
+        Self {
+            name,
+            definition,
+            owner: None,
+            known: BTreeSet::new(),
+            last_pass: None,
+            red_on_tip: false,
+            failed_earlier: false,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -255,4 +322,6 @@ pub struct Part {
     pub is_inherited: bool,
     pub tip: CommitId,
     pub checks: Vec<PlannedCheck>,
+    /// Whether landed work has changed tests, with a reason.
+    pub has_changed_tests: bool,
 }

@@ -40,6 +40,9 @@ pub struct AttemptResult {
     /// Work that the agent saw a need for, and left.
     #[serde(skip_serializing_if = "Vec::is_empty", rename = "followUps")]
     pub follow_ups: Vec<String>,
+    /// The agent's reason for changing existing tests.
+    #[serde(skip_serializing_if = "Option::is_none", rename = "testsChanged")]
+    pub tests_changed: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -193,6 +196,42 @@ pub struct CheckResult {
     pub flaky: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty", rename = "changedTests")]
+    pub changed_tests: Vec<ChangedTests>,
+}
+
+/// Changes to the tests without which a check fails, and the reason that was given for them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ChangedTests {
+    pub task: TaskId,
+    pub reason: String,
+    pub files: Vec<String>,
+    /// The old tests that fail or are gone, where the runner names them.
+    pub tests: BTreeSet<String>,
+}
+
+impl fmt::Display for ChangedTests {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(
+            f,
+            "it changed tests in {}, because: {}. The old tests no longer pass",
+            list(&self.files),
+            self.reason.trim_end_matches('.')
+        )?;
+        if self.tests.is_empty() { Ok(()) } else { write!(f, ": {}", list(&self.tests)) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum FailureKind {
+    /// The check itself fails.
+    #[default]
+    Check,
+    /// It passes only with changes to the tests, for which no reason was given.
+    ChangedTests,
+    /// A repair removed or skipped the test that had failed, or altered how the check runs.
+    Evasion,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -203,6 +242,8 @@ pub struct Failure {
     pub excerpt: String,
     pub log: String,
     pub blame: Blame,
+    #[serde(default)]
+    pub kind: FailureKind,
 }
 
 impl Failure {
@@ -228,7 +269,15 @@ pub enum Blame {
 
 impl CheckResult {
     pub fn new(name: &str, outcome: CheckOutcome) -> Self {
-        Self { name: name.into(), outcome, owner: None, tests: BTreeSet::new(), flaky: BTreeSet::new(), failure: None }
+        Self {
+            name: name.into(),
+            outcome,
+            owner: None,
+            tests: BTreeSet::new(),
+            flaky: BTreeSet::new(),
+            failure: None,
+            changed_tests: Vec::new(),
+        }
     }
 
     pub fn is_flaky(&self) -> bool {
@@ -237,6 +286,17 @@ impl CheckResult {
 
     pub fn failed(&self) -> bool {
         self.outcome == CheckOutcome::Failed
+    }
+
+    pub fn is(&self, kind: FailureKind) -> bool {
+        self.failure.as_ref().is_some_and(|failure| failure.kind == kind)
+    }
+
+    pub fn blaming(mut self, blame: Blame) -> Self {
+        if let Some(failure) = &mut self.failure {
+            failure.blame = blame;
+        }
+        self
     }
 
     pub fn blames(&self, blame: Blame) -> bool {

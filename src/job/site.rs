@@ -7,14 +7,15 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::check::Turns;
+use super::check::CheckLocks;
 use crate::config::Settings;
+use crate::environment::{Commands, Environment};
 use crate::git::{Committer, GitError, Repo};
 use crate::plan::Source;
 use crate::plugin::Plugins;
 use crate::protocol::{CommitId, Problem, ProblemKind};
 use crate::secrets::Secrets;
-use crate::worktree::{Furnishing, Pool};
+use crate::worktree::{Pool, Provisioning};
 
 /// A repository other than the plan's, as a run found it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,7 +44,7 @@ pub struct Yard {
     pub run: RunInfo,
     pub(super) secrets: Arc<Secrets>,
     pub(super) plugins: Plugins,
-    pub(super) turns: Arc<Turns>,
+    pub(super) turns: Arc<CheckLocks>,
     pub(super) cluster: super::remote::Cluster,
     /// How often to copy an agent's work while it is still at it.
     pub(super) glimpse_every: Option<Duration>,
@@ -53,10 +54,11 @@ pub struct Yard {
 
 struct Place {
     repo: Repo,
-    furnishing: Furnishing,
+    provisioning: Provisioning,
     pool: Pool,
     base: CommitId,
     committer: OnceLock<Committer>,
+    environment: OnceLock<Result<Environment, Problem>>,
 }
 
 /// The jobs of one repository.
@@ -71,7 +73,7 @@ pub struct Jobs<'a> {
     pub(super) run: &'a str,
     pub(super) settings: &'a Settings,
     pub(super) secrets: &'a Arc<Secrets>,
-    pub(super) furnishing: &'a Furnishing,
+    pub(super) provisioning: &'a Provisioning,
     pub(super) pool: &'a Pool,
     place: &'a Place,
 }
@@ -88,8 +90,18 @@ impl Yard {
         own_files: PathBuf,
     ) -> Result<Self, Problem> {
         let place = |name: Option<&String>, repo: Repo, base: &CommitId| {
-            let (furnishing, pool) = (Furnishing::new(&repo, run.settings.of_repo(name).1)?, Pool::open(&repo)?);
-            Ok((name.cloned(), Place { repo, furnishing, pool, base: base.clone(), committer: OnceLock::new() }))
+            let (provisioning, pool) = (Provisioning::new(&repo, run.settings.of_repo(name).1)?, Pool::open(&repo)?);
+            Ok((
+                name.cloned(),
+                Place {
+                    repo,
+                    provisioning,
+                    pool,
+                    base: base.clone(),
+                    committer: OnceLock::new(),
+                    environment: OnceLock::new(),
+                },
+            ))
         };
         let others = run
             .repos
@@ -97,8 +109,9 @@ impl Yard {
             .map(|(name, site)| place(Some(name), Repo::at(&home.root().join(&site.path))?, &site.base));
         let places: BTreeMap<_, _> =
             others.chain([place(None, home.clone(), &run.base)]).collect::<Result<_, Problem>>()?;
-        let copies =
-            places.values().flat_map(|place| place.furnishing.copies().iter().map(|path| place.repo.root().join(path)));
+        let copies = places
+            .values()
+            .flat_map(|place| place.provisioning.copies().iter().map(|path| place.repo.root().join(path)));
         let (secrets, plugins) =
             (Arc::new(Secrets::gather(copies)), plugins.with_pinned(&own_files, &run.settings.plugins));
         Ok(Self {
@@ -150,9 +163,9 @@ impl Yard {
     }
 
     fn jobs<'a>(&'a self, name: Option<&'a String>, place: &'a Place) -> Jobs<'a> {
-        let (Place { repo, furnishing, pool, .. }, home) = (place, &self.places[&None].repo);
+        let (Place { repo, provisioning, pool, .. }, home) = (place, &self.places[&None].repo);
         let (run, settings, secrets) = (&*self.run.id, &*self.run.settings, &self.secrets);
-        Jobs { yard: self, name, home, repo, run, settings, secrets, furnishing, pool, place }
+        Jobs { yard: self, name, home, repo, run, settings, secrets, provisioning, pool, place }
     }
 }
 
@@ -164,6 +177,19 @@ impl Jobs<'_> {
             Some(committer) => Ok(committer),
             None => Committer::new(self.repo, base).map(|made| committer.get_or_init(|| made)),
         }
+    }
+
+    /// The first call inspects the user's environment, and fails if checks in it could not test a worktree.
+    pub fn environment(&self) -> Result<&Environment, Problem> {
+        let inspect = || {
+            let expand = |command: &String| self.steps(command, self.base()).commands;
+            let commands = Commands {
+                setup: self.worktree().setup.iter().flat_map(expand).collect(),
+                checks: self.checks().map(|check| &check.run).flat_map(expand).collect(),
+            };
+            Environment::inspect(self.repo, self.base(), &commands)
+        };
+        self.place.environment.get_or_init(inspect).as_ref().map_err(Problem::clone)
     }
 
     pub(super) fn base(&self) -> &CommitId {

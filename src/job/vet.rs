@@ -21,6 +21,7 @@ impl Jobs<'_> {
         part: &Part,
         request: &IntegrateRequest,
         commit: &str,
+        branch: &str,
         cancel: &Cancel,
     ) -> Result<Vec<String>, Problem> {
         let refuse = |cause: String| Err(Problem::new(ProblemKind::NotAccepted, cause));
@@ -30,10 +31,11 @@ impl Jobs<'_> {
             let check = CheckRequest {
                 repo: part.repo.clone(),
                 label: self.named("integrate"),
-                tasks: Vec::new(),
+                candidates: Vec::new(),
                 revision,
                 checks: part.checks.clone(),
-                purpose: Purpose::Fresh,
+                purpose: Purpose::Integration { branch: branch.into(), has_changed_tests: part.has_changed_tests },
+                clean: true,
             };
             results = self.run_checks(&check, cancel, &line)?;
         }

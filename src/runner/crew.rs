@@ -56,7 +56,7 @@ impl Crew {
                 })
             }
             Effect::Check(id, request) => {
-                self.spawn(JobId::Check(id), request.repo.clone(), request.tasks.clone(), move |jobs, cancel, line| {
+                self.spawn(JobId::Check(id), request.repo.clone(), request.tasks(), move |jobs, cancel, line| {
                     Input::Checked(id, jobs.check(&request, cancel, line))
                 })
             }

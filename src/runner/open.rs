@@ -67,6 +67,9 @@ impl Runner {
             if !only_saves {
                 jobs.committer()?;
                 yard.require_plugins()?;
+                if state.settings.cluster.is_none() {
+                    jobs.environment()?;
+                }
             }
             jobs.make_branch(&queue.tip)?;
         }

@@ -69,7 +69,7 @@ impl Service {
         let plan = self.plan_to_run(&project, &mut params, &start.commit)?;
         (options.plan_checks, options.plan_repos) = (plan.checks.clone(), plan.repos.clone());
         let written = config::written(project.repo.root(), &project.plugins, &options)?;
-        let settings = config::complete(written.clone(), &project.plugins, &options)?;
+        let settings = config::complete(written.clone(), project.repo.root(), &project.plugins, &options)?;
         let Selection { mut tasks, held } = plan::select(&plan.tasks, &params.only, params.max_tasks)
             .map_err(|error| Problem::new(ProblemKind::Plan, error))?;
         let held = (!held.is_empty()).then(|| {

@@ -234,6 +234,6 @@ fn task_status(held: &engine::TaskState, presence: &Presence) -> TaskStatus {
         usage: usage(held),
         checks: checks.collect(),
         findings: history.findings.clone(),
-        warnings: history.warnings.iter().chain(&history.concerns).cloned().chain(flaky).collect(),
+        warnings: history.warnings.iter().cloned().chain(held.concerns()).chain(flaky).collect(),
     }
 }

@@ -2,9 +2,11 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
+use super::reads::Reads;
 use super::tenant::Tenant;
 use super::{Result, WorktreeError};
 use crate::dirs;
@@ -13,6 +15,8 @@ use crate::process::{self, Cancel, Process};
 use crate::text::list;
 
 pub const RECORD: &str = "json";
+/// More might not fit on a command line. A path that is cleaned away for that reason is installed again.
+const MAX_EXCLUDES: usize = 1000;
 
 /// What git leaves in a worktree's own folder when an operation is cut short.
 const UNFINISHED: [&str; 11] = [
@@ -44,6 +48,12 @@ pub struct Record {
     pub setup: Option<String>,
     /// The ignored files and folders that the set-up made. It runs again if one has gone.
     pub installed: Vec<PathBuf>,
+    /// What the set-up read, if it made more than installed dependencies.
+    pub reads: Reads,
+    /// A digest of the set-up's products, as it left them.
+    pub products: String,
+    /// A digest of the environment that was installed beside the worktree.
+    pub environment: Option<String>,
     pub copies: Vec<PathBuf>,
     pub aside: Option<Aside>,
 }
@@ -164,7 +174,10 @@ impl Lease {
             dirs::remove(&self.git_dir().join(name))?;
         }
         self.switch_to(commit, cancel)?;
-        self.git(&["clean", "--quiet", "-d", "--force", "--force"]).until(cancel).run()?;
+        // The set-up may have installed dependencies that the project does not ignore.
+        let installed = self.record.installed.iter().map(|path| format!("--exclude=/{}", path.display()));
+        let clean = self.git(&["clean", "--quiet", "-d", "--force", "--force"]).args(installed.take(MAX_EXCLUDES));
+        clean.until(cancel).run()?;
         Ok(())
     }
 
@@ -175,8 +188,13 @@ impl Lease {
 
     /// Removes a worktree that holds nothing unsaved. One that will not go is set aside.
     pub fn discard(&mut self) -> Result<()> {
-        (self.record.setup, self.record.installed) = (None, Vec::new());
-        if let Err(error) = dirs::remove(&self.path).and_then(|()| dirs::remove(&self.path.with_extension("target"))) {
+        self.record.setup = None;
+        self.record.environment = None;
+        self.record.installed.clear();
+        self.record.reads = Reads::default();
+        let folders =
+            [self.path.clone(), self.path.with_extension("target"), crate::environment::folder_of(&self.path)];
+        if let Err(error) = folders.iter().try_for_each(|folder| dirs::remove(folder)) {
             self.record.aside = Some(Aside::Broken(error.to_string()));
             return Err(error.into());
         }
@@ -221,6 +239,18 @@ impl Drop for Lease {
     }
 }
 
+/// Whether the user has told cargo to build every project in one folder.
 pub fn shares_cargo_target() -> bool {
-    std::env::var_os("CARGO_TARGET_DIR").is_some_and(|folder| Path::new(&folder).is_absolute())
+    static SHARES: LazyLock<bool> = LazyLock::new(|| {
+        let variables = ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"];
+        if let Some(folder) = variables.into_iter().find_map(std::env::var_os) {
+            return Path::new(&folder).is_absolute();
+        }
+        let usual_home = || std::env::home_dir().unwrap_or_default().join(".cargo");
+        let cargo_home = std::env::var_os("CARGO_HOME").map_or_else(usual_home, PathBuf::from);
+        let config = crate::text::read(&cargo_home.join("config.toml")).unwrap_or_default();
+        let config: toml::Table = toml::from_str(&config).unwrap_or_default();
+        config.get("build").is_some_and(|build| build.get("target-dir").is_some())
+    });
+    *SHARES
 }

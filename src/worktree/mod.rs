@@ -3,8 +3,11 @@
 //! Beside each worktree lie its lock, the roll of its processes, and a record. The record outlives a crash, and tells
 //! whoever comes next what must be ended and saved before the worktree is used again.
 
-mod furnish;
 mod lease;
+mod leftovers;
+mod provision;
+mod reads;
+mod setup;
 mod snapshot;
 mod tenant;
 
@@ -12,8 +15,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use furnish::{Furnishing, Furniture};
 pub use lease::{Lease, shares_cargo_target};
+pub use provision::{ProvisionedFiles, Provisioning};
+pub use setup::SetupRun;
 pub use snapshot::{Snapshot, tree_of_folder};
 
 use crate::dirs;

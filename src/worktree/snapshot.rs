@@ -45,9 +45,10 @@ impl Lease {
         dirs::remove(&index.with_extension("lock"))?;
         fs_err::hard_link(self.git_dir().join(OWN_INDEX), &index)?;
         let git = |arguments: &[&str]| self.git(arguments).env("GIT_INDEX_FILE", &index);
-        let (mut changed, is_furniture) = (changed_paths(git)?, tenant.map(|tenant| tenant.furniture(&self.path)));
-        changed
-            .retain(|path| !is_folder(path) && !is_furniture.as_ref().is_some_and(|is_furniture| is_furniture(path)));
+        let (mut changed, is_provisioned) = (changed_paths(git)?, tenant.map(|tenant| tenant.provisioned(&self.path)));
+        changed.retain(|path| {
+            !is_folder(path) && !is_provisioned.as_ref().is_some_and(|is_provisioned| is_provisioned(path))
+        });
         Ok(write_tree(git, &changed)?)
     }
 
@@ -106,11 +107,11 @@ impl Lease {
                 .env("GIT_INDEX_FILE", &own_index)
                 .config(format!("core.sparseCheckout={}", tenant.sparse))
         };
-        let is_furniture = tenant.furniture(&self.path);
+        let is_provisioned = tenant.provisioned(&self.path);
         let mut changed = loop {
             let mut changed = changed_paths(git)?;
             let is_hidden = |path: &PathBuf| hidden.contains(path) && self.path.join(path).symlink_metadata().is_err();
-            changed.retain(|path| !is_furniture(path) && !is_hidden(path));
+            changed.retain(|path| !is_provisioned(path) && !is_hidden(path));
             let above: HashSet<&Path> =
                 changed.iter().flat_map(|path| path.ancestors().skip(usize::from(!is_folder(path)))).collect();
             let repositories = above
@@ -127,7 +128,7 @@ impl Lease {
             }
         };
         changed.retain(|path| !is_folder(path));
-        changed.extend(forced.into_iter().filter(|path| !is_furniture(path)));
+        changed.extend(forced.into_iter().filter(|path| !is_provisioned(path)));
         Ok(write_tree(git, &changed)?)
     }
 

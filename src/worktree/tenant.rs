@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::furnish::Furniture;
+use super::ProvisionedFiles;
 use super::{Lease, Result};
 use crate::dirs;
 use crate::git::Repo;
@@ -32,7 +32,7 @@ pub struct Tenant {
 
 impl Tenant {
     /// A test for the files that were there before the tenant.
-    pub fn furniture<'a>(&'a self, worktree: &Path) -> impl Fn(&Path) -> bool + 'a {
+    pub fn provisioned<'a>(&'a self, worktree: &Path) -> impl Fn(&Path) -> bool + 'a {
         let untouched = self.from_setup.iter().filter(|(path, before)| modified(&worktree.join(path)) == *before);
         let paths: std::collections::HashSet<&Path> =
             untouched.map(|(path, _)| path).chain(&self.copies).chain(&self.installed).map(PathBuf::as_path).collect();
@@ -48,7 +48,7 @@ impl Lease {
     }
 
     /// From now until it is saved, whatever is written here belongs under `reference`.
-    pub fn admit(&mut self, reference: &str, base: &str, furniture: Furniture) -> Result<()> {
+    pub fn admit(&mut self, reference: &str, base: &str, provisioned: ProvisionedFiles) -> Result<()> {
         link_own_index(&self.git_dir())?;
         self.record.tenant = Some(Tenant {
             reference: reference.into(),
@@ -57,8 +57,8 @@ impl Lease {
             stash: self.repo.resolve("refs/stash")?,
             sparse: self.git_dir().join("info/sparse-checkout").exists(),
             submodules: self.work_in_submodules(),
-            copies: furniture.copies,
-            from_setup: furniture
+            copies: provisioned.copies,
+            from_setup: provisioned
                 .from_setup
                 .into_iter()
                 .map(|path| (path.clone(), modified(&self.path.join(path))))

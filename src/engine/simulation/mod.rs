@@ -11,7 +11,7 @@ use world::{Base, Nature, World};
 
 use super::*;
 use crate::config::{Check, FailurePolicy, Settings};
-use crate::job::{Purpose, Role};
+use crate::job::Role;
 use crate::plan::{self, Task};
 use crate::protocol::{RunOptions, RunState};
 
@@ -166,7 +166,7 @@ impl Simulation {
                 Effect::Merge(id, _) => JobId::Merge(*id),
                 Effect::Check(id, request) => {
                     self.check_runs += 1;
-                    assert!(request.purpose != Purpose::Fresh);
+                    assert!(!request.clean);
                     JobId::Check(*id)
                 }
                 Effect::Land(id, _) => JobId::Land(*id),

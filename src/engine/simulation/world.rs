@@ -201,15 +201,16 @@ impl World {
         let run = |check: &PlannedCheck| {
             let tolerant = request.purpose == Purpose::Base || !check.known.is_empty();
             let outcome = match self.outcome(commit, tolerant) {
-                _ if outage || (flake && request.purpose == Purpose::Batch) => CheckOutcome::Failed,
+                _ if outage || (flake && request.candidates.len() > 1) => CheckOutcome::Failed,
                 CheckOutcome::Passed if flake => CheckOutcome::Flaky,
                 outcome => outcome,
             };
             let blame = match &request.purpose {
-                Purpose::Single { parent } if outage || self.outcome(parent, tolerant) == CheckOutcome::Failed => {
+                _ if request.candidates.len() > 1 => Blame::Undecided,
+                Purpose::Work { parent } if outage || self.outcome(parent, tolerant) == CheckOutcome::Failed => {
                     Blame::Tip
                 }
-                Purpose::Single { .. } => Blame::Change,
+                Purpose::Work { .. } => Blame::Change,
                 _ => Blame::Undecided,
             };
             let failure = Failure {
@@ -218,6 +219,7 @@ impl World {
                 excerpt: String::new(),
                 log: String::new(),
                 blame,
+                kind: FailureKind::Check,
             };
             let tests = (outcome == CheckOutcome::Known).then(|| "old".to_owned()).into_iter().collect();
             CheckResult {

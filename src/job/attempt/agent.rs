@@ -8,10 +8,11 @@ use super::listener::{Heard, Listener};
 use super::{Attempt, failure, message};
 use crate::config::{Agent, McpServer};
 use crate::dirs;
+use crate::job::launch::Io;
 use crate::job::{AttemptRequest, JobError, Line, News, Outage, OutageCause, Outcome, Reach, Result, Role, Session};
 use crate::plan::Action;
 use crate::plugin::{Harness, harness_api as api};
-use crate::process::{Cancel, Exit, Log, Port, Process};
+use crate::process::{Cancel, Exit, Log, Process};
 use crate::protocol::{Problem, ProblemKind, Usage};
 use crate::text::{abridge, list};
 use crate::worktree::Lease;
@@ -21,7 +22,6 @@ const MAX_MESSAGE_BYTES: usize = 16 << 10;
 /// Where an agent works, and who is watching.
 pub struct Stage<'a> {
     pub lease: &'a Lease,
-    pub port: Port,
     pub cancel: &'a Cancel,
     pub line: &'a Line,
 }
@@ -55,6 +55,7 @@ impl Attempt<'_> {
         };
         self.progress.result.message = abridge(&reply.text, MAX_MESSAGE_BYTES).into();
         (self.progress.result.learnings, self.progress.result.follow_ups) = (reply.learnings, reply.follow_ups);
+        self.progress.result.tests_changed = reply.tests_changed;
         Ok(reply.question.map_or(Outcome::Delivered, |question| Outcome::Asked { question }))
     }
 
@@ -109,7 +110,7 @@ impl Attempt<'_> {
         stage.line.tell(News::Steered(self.steers.len()));
         let mut listener = Listener::new(self, harness, stage, (&mut logs.readable, &mut logs.raw), session);
         launch.events.into_iter().for_each(|event| listener.follow(event));
-        let ended = process.converse(stage.cancel, &mut listener)?;
+        let ended = jobs.launch(stage.lease, process, stage.cancel, Io::Interactive(&mut listener))?;
         let had_concluded = listener.has_concluded();
         let Heard { mut harness, unheard } = listener.finish()?;
         if !ended.leftovers.is_empty() {
@@ -210,13 +211,23 @@ impl Attempt<'_> {
             Process::new(agent.locate(&jobs.yard.plugins, &folders)?, worktree, agent.timeout).args(arguments);
         let process = launch.defaults.iter().fold(process, |process, (name, value)| process.env_default(name, value));
         let process = launch.environment.iter().fold(process, |process, (name, value)| process.env(name, value));
-        Ok((jobs.in_run(self.exhibits.announce(stage.lease.host(process)), &stage.port).env("LANEWAY_TASK", &task.id))
+        Ok(self
+            .exhibits
+            .announce(process)
+            .env("LANEWAY_TASK", &task.id)
             .env("LANEWAY_ATTEMPT", assignment.attempt.to_string())
             .env("LANEWAY_ROLE", assignment.role.to_string()))
     }
 
+    /// The commands as the checks would run them in this worktree, so that the agent's own runs test the same code.
     pub(super) fn check_commands(&self) -> Vec<String> {
-        self.jobs.checks().map(|check| &check.run).chain(&self.request.task.checks).cloned().collect()
+        let commands = self.jobs.checks().map(|check| &check.run).chain(&self.request.task.checks);
+        match self.jobs.environment() {
+            Ok(environment) => {
+                commands.map(|command| environment.redirect_command(command, &self.progress.worktree)).collect()
+            }
+            Err(_) => commands.cloned().collect(),
+        }
     }
 }
 

@@ -1,8 +1,8 @@
 //! The gates that need only the saved work. Nothing that the agent said counts here.
 
-use super::{Attempt, concerns, scope};
+use super::{Attempt, message, scope};
 use crate::git::{FileChange, GitError, Repo};
-use crate::job::{Jobs, Outcome, Result, Role, Setback, Work};
+use crate::job::{FailureKind, Jobs, Outcome, Result, Role, Setback, Work};
 use crate::plan::Changes;
 use crate::text::list;
 
@@ -46,9 +46,13 @@ impl Attempt<'_> {
         if changes.is_empty() && request.work.is_none() && !finished {
             return Ok(());
         }
-        // A file with markers in it may have been moved.
-        let suspects = changes.iter().map(|(path, _)| path).filter(|_| !self.progress.conflicts.is_empty());
-        work.unresolved = with_markers(repo, &work.base, &work.commit, suspects)?;
+        // An agent's own merge can leave markers too, and a file with markers in it may have been moved.
+        let suspects = changes
+            .iter()
+            .map(|(path, _)| path)
+            .filter(|path| !request.accepted_paths.contains(path) || self.progress.conflicts.contains(path));
+        let strictness = if self.progress.conflicts.is_empty() { Markers::Whole } else { Markers::Any };
+        work.unresolved = with_markers(repo, &work.base, &work.commit, suspects, strictness)?;
         work.omitted = self.plan_edits(&work, &changes)?;
         changes.retain(|(path, _)| !work.omitted.contains(path));
         let verdict = scope::judge(self.jobs, request, &work, &changes)?;
@@ -86,8 +90,9 @@ impl Attempt<'_> {
         };
         self.progress.result.amended = verdict.amended;
         self.note_untouched_conflicts(&work)?;
-        self.progress.result.concerns =
-            concerns::find(repo, &work, &changes, &self.progress.result.message, &self.check_commands())?;
+        if let Some(sentence) = message::promise_of_later_work(&self.progress.result.message) {
+            self.progress.result.concerns = vec![format!("its last message promises later work: \"{sentence}\"")];
+        }
         Ok(())
     }
 
@@ -128,6 +133,12 @@ impl Attempt<'_> {
     fn repaired_nothing(&self, work: &Work, found: Option<&Setback>) -> Result<bool> {
         let (repo, briefing) = (self.jobs.repo, &self.request.briefing);
         let verdict_stands = match &briefing.setback {
+            // Work that lacked only a reason for its changes to the tests may now have one.
+            Some(Setback::Checks { failures })
+                if failures.iter().all(|result| result.is(FailureKind::ChangedTests)) =>
+            {
+                self.progress.result.tests_changed.is_none()
+            }
             Some(Setback::Checks { .. } | Setback::Review { .. }) => true,
             Some(earlier) => found == Some(earlier),
             None => false,
@@ -138,27 +149,49 @@ impl Attempt<'_> {
     }
 }
 
-/// Those of `paths` that have gained a conflict marker.
+/// Which lines count as a conflict that was left in a file.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Markers {
+    /// Any one marker, in work that had a conflict to resolve.
+    Any,
+    /// Only markers as git labels them. Elsewhere a row of `=` or `>` is more likely an underline or a quotation.
+    Whole,
+}
+
+/// Returns those of `paths` that have gained a conflict marker.
 pub fn with_markers<'a>(
     repo: &Repo,
     from: &str,
     to: &str,
     paths: impl IntoIterator<Item = &'a String>,
+    markers: Markers,
 ) -> Result<Vec<String>, GitError> {
-    let count = |tree, path| {
-        let text = repo.read_file(tree, path)?.unwrap_or_default();
-        let lines: Vec<&[u8]> = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end).collect();
-        // Under a title of seven letters, the middle marker is an underline.
-        let is_middle = |at: usize| lines[at] == b"=======" && lines[at.saturating_sub(1)].len() != 7;
-        let is_marker =
-            |&at: &usize| lines[at].starts_with(b"<<<<<<<") || lines[at].starts_with(b">>>>>>>") || is_middle(at);
-        Ok::<_, GitError>((0..lines.len()).filter(is_marker).count())
-    };
     let mut marked = Vec::new();
     for path in paths {
-        if count(to, path)? > count(from, path)? {
+        let count_in =
+            |tree| Ok::<_, GitError>(count_markers(&repo.read_file(tree, path)?.unwrap_or_default(), markers));
+        let now = count_in(to)?;
+        if now > 0 && now > count_in(from)? {
             marked.push(path.clone());
         }
     }
     Ok(marked)
+}
+
+fn count_markers(text: &[u8], markers: Markers) -> usize {
+    let mut count = 0;
+    let mut previous_length = 0;
+    for line in text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end) {
+        let is_marker = match markers {
+            Markers::Whole => [b"<<<<<<< ", b"||||||| ", b">>>>>>> "]
+                .iter()
+                .any(|marker| line.starts_with(*marker) && !line[8..].starts_with(&marker[..1])),
+            // Under a title of seven letters, the middle marker is an underline.
+            Markers::Any if line == b"=======" => previous_length != 7,
+            Markers::Any => [b"<<<<<<<", b"|||||||", b">>>>>>>"].iter().any(|marker| line.starts_with(*marker)),
+        };
+        count += usize::from(is_marker);
+        previous_length = line.len();
+    }
+    count
 }

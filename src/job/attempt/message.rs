@@ -5,6 +5,18 @@ use crate::text::abridge;
 const QUESTION: &str = "LANEWAY_QUESTION:";
 const LEARNING: &str = "LANEWAY_LEARNING:";
 const FOLLOW_UP: &str = "LANEWAY_FOLLOW_UP:";
+const TESTS_CHANGED: &str = "LANEWAY_TESTS_CHANGED:";
+const PROMISES: [&str; 9] = [
+    "i will ",
+    "i'll ",
+    "follow-up",
+    "follow up",
+    "left for later",
+    "not yet implemented",
+    "still needs",
+    "remains to be",
+    "in a later ",
+];
 const MAX_NOTES: usize = 5;
 const MAX_BYTES: usize = 4000;
 
@@ -15,34 +27,58 @@ pub struct Message {
     pub question: Option<String>,
     pub learnings: Vec<String>,
     pub follow_ups: Vec<String>,
+    /// Why existing tests had to change.
+    pub tests_changed: Option<String>,
 }
 
 pub fn read(reply: &str) -> Message {
-    // Models like to dress such a line in Markdown.
-    let after = |line: &'_ str, mark| {
-        line.trim_start_matches([' ', '*', '-']).strip_prefix(mark).map(|rest| rest.trim_matches([' ', '*']).to_owned())
-    };
     let mut message = Message::default();
     for line in reply.lines() {
-        let lists = [(LEARNING, &mut message.learnings), (FOLLOW_UP, &mut message.follow_ups)];
-        let note = lists.into_iter().find_map(|(mark, list)| Some((after(line, mark)?, list)));
-        match (note, after(line, QUESTION), &mut message.question) {
-            (Some((note, list)), ..) => {
-                list.extend((!note.is_empty() && list.len() < MAX_NOTES).then(|| abridge(&note, MAX_BYTES).into()))
+        if let Some(learning) = after_mark(line, LEARNING) {
+            add_note(&mut message.learnings, learning);
+        } else if let Some(follow_up) = after_mark(line, FOLLOW_UP) {
+            add_note(&mut message.follow_ups, follow_up);
+        } else if let Some(reason) = after_mark(line, TESTS_CHANGED) {
+            if !reason.is_empty() {
+                let earlier = message.tests_changed.map(|earlier| earlier + " ").unwrap_or_default();
+                message.tests_changed = Some(abridge(&(earlier + reason), MAX_BYTES).into());
             }
-            (_, opening, Some(question)) => *question += &format!("\n{}", opening.as_deref().unwrap_or(line)),
-            (_, Some(opening), None) => message.question = Some(opening),
-            (None, None, None) => message.text += &format!("{line}\n"),
+        } else if let Some(question) = &mut message.question {
+            *question += &format!("\n{}", after_mark(line, QUESTION).unwrap_or(line));
+        } else if let Some(opening) = after_mark(line, QUESTION) {
+            message.question = Some(opening.into());
+        } else {
+            message.text += &format!("{line}\n");
         }
     }
     let question = message.question.map(|question| abridge(question.trim(), MAX_BYTES).into_owned());
     Message { text: message.text.trim().into(), question: question.filter(|question| !question.is_empty()), ..message }
 }
 
+/// Models like to dress such a line in Markdown.
+fn after_mark<'a>(line: &'a str, mark: &str) -> Option<&'a str> {
+    Some(line.trim_start_matches([' ', '*', '-']).strip_prefix(mark)?.trim_matches([' ', '*']))
+}
+
+fn add_note(notes: &mut Vec<String>, note: &str) {
+    if !note.is_empty() && notes.len() < MAX_NOTES {
+        notes.push(abridge(note, MAX_BYTES).into());
+    }
+}
+
 /// Only an object at the very end counts: one that is quoted along the way is no answer.
 pub fn closing_json(reply: &str) -> Option<serde_json::Value> {
     let reply = reply.trim_end_matches(|c: char| c.is_whitespace() || c == '`');
     reply.rmatch_indices('{').find_map(|(at, _)| serde_json::from_str(&reply[at..]).ok())
+}
+
+/// A sentence in which the agent puts part of its work off. It is a guess, so it informs a reviewer and rejects nothing.
+pub fn promise_of_later_work(text: &str) -> Option<&str> {
+    let promises = |sentence: &&str| {
+        let sentence = sentence.to_lowercase().replace('’', "'");
+        PROMISES.iter().any(|phrase| sentence.contains(phrase))
+    };
+    text.split_inclusive(['.', '\n']).find(promises).map(str::trim)
 }
 
 #[cfg(test)]
@@ -55,6 +91,6 @@ mod tests {
             "I used `LANEWAY_QUESTION: x`.\n- **LANEWAY_LEARNING:** run make first\nLANEWAY_QUESTION: Which?\n1. a\n2. b\n",
         );
         let (text, question) = ("I used `LANEWAY_QUESTION: x`.".into(), Some("Which?\n1. a\n2. b".into()));
-        assert_eq!(message, Message { text, question, learnings: vec!["run make first".into()], follow_ups: vec![] });
+        assert_eq!(message, Message { text, question, learnings: vec!["run make first".into()], ..Message::default() });
     }
 }

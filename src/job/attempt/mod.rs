@@ -4,7 +4,6 @@
 //! whose runner died is concluded in the same way as any other.
 
 mod agent;
-mod concerns;
 mod exhibits;
 mod gates;
 mod glimpse;
@@ -23,13 +22,14 @@ pub use glimpse::Glimpse;
 use serde::{Deserialize, Serialize};
 use start::Start;
 
+use super::launch::Io;
 use super::remote::Sending;
 use super::{
     AttemptRequest, AttemptResult, JobError, Jobs, Line, Outcome, Result, Role, Setback, Work, task_folder, work_ref,
 };
 use crate::dirs;
 use crate::git::TreeId;
-use crate::process::{Cancel, Exit, Log, Port, Process};
+use crate::process::{Cancel, Exit, Log};
 use crate::worktree::{Lease, Snapshot, Use, WorktreeError};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -103,31 +103,25 @@ impl<'a> Attempt<'a> {
             return Ok(());
         };
         let mut lease = jobs.lease(Use::Agent, request.session.as_ref().map(|session| &*session.worktree))?;
-        let mut furniture = jobs.prepare(&mut lease, Use::Agent, &commit, &self.file("setup.log"), cancel)?;
+        let mut provisioned = jobs.prepare(&mut lease, Use::Agent, &commit, &self.file("setup.log"), cancel)?;
         (self.progress.start, self.progress.worktree) = (Some(jobs.repo.tree_of(&commit)?), lease.path().into());
         if let Some(merge) = carried {
             lease.carry(&merge.tree)?;
-            let port = Port::lease()?;
-            match lease.set_up(
-                jobs.furnishing,
-                &mut furniture,
-                |setup| jobs.in_run(setup, &port),
-                &self.file("setup.log"),
-                cancel,
-            ) {
+            match jobs.with_setup(&self.file("setup.log"), cancel, |setup| lease.set_up(setup, &mut provisioned))? {
                 // The earlier work has broken it, and only the agent can mend that.
                 Err(error @ WorktreeError::Setup(_)) => self.warn(format!("with its earlier work in place, {error}")),
                 result => result?,
             }
             let marked =
                 earlier.iter().flat_map(|work| &work.unresolved).filter(|path| !merge.conflicts.contains(path));
-            self.progress.conflicts = gates::with_markers(jobs.repo, &commit, &merge.tree, marked)?;
+            self.progress.conflicts =
+                gates::with_markers(jobs.repo, &commit, &merge.tree, marked, gates::Markers::Any)?;
             self.progress.conflicts.extend(merge.conflicts);
             self.progress.continues = self.progress.start.replace(merge.tree.clone()) != Some(merge.tree);
         }
         self.exhibits = self.lay_out(cancel)?;
         self.remember()?;
-        lease.admit(&self.reference(request.assignment.number), &commit, furniture)?;
+        lease.admit(&self.reference(request.assignment.number), &commit, provisioned)?;
 
         let worked = self.glimpsing(&lease, &commit, line, |attempt| attempt.work(&lease, cancel, line));
         let recorded = worked.and_then(|outcome| {
@@ -135,7 +129,7 @@ impl<'a> Attempt<'a> {
             self.remember()
         });
         if self.take_in(lease.save()?.unwrap_or_default()) {
-            lease.review_setup(jobs.furnishing)?;
+            lease.review_setup(jobs.provisioning)?;
         }
         recorded
     }
@@ -160,7 +154,7 @@ impl<'a> Attempt<'a> {
         let AttemptRequest { task, assignment, briefing, work, .. } = self.request;
         let mut logs =
             agent::Logs { readable: Log::create(&self.file("log"))?, raw: Log::create(&self.file("raw.log"))? };
-        let stage = agent::Stage { lease, port: Port::lease()?, cancel, line };
+        let stage = agent::Stage { lease, cancel, line };
         let is_carried = task.uses_agent() || work.as_ref().is_some_and(Work::is_by_hand);
         let merged_by_itself = is_carried
             && self.progress.conflicts.is_empty()
@@ -176,8 +170,8 @@ impl<'a> Attempt<'a> {
             self.jobs.require_space()?;
         }
         while let Some(command) = self.progress.regenerate.first().filter(|_| outcome == Outcome::Delivered) {
-            let process = Process::shell(command, lease.path(), self.jobs.worktree().setup_timeout);
-            match self.jobs.in_run(lease.host(process), &stage.port).run_logged(cancel, &mut logs.readable)?.exit {
+            let process = self.jobs.shell(lease, command, self.jobs.worktree().setup_timeout)?;
+            match self.jobs.launch(lease, process, cancel, Io::Log(&mut logs.readable))?.exit {
                 Exit::Code(0) => _ = self.progress.regenerate.remove(0),
                 Exit::Cancelled => return Err(JobError::Cancelled),
                 exit => return Ok(failure(format!("`{command}`, which regenerates files after a conflict, {exit}"))),

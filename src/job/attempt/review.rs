@@ -1,5 +1,7 @@
 //! Asks a reviewer or a judge for findings. What they amount to is for the engine to say.
 
+use serde_json::Value;
+
 use super::Attempt;
 use super::agent::{Logs, Reply, Stage};
 use super::message::closing_json;
@@ -7,6 +9,10 @@ use crate::job::{Outcome, Result, Setback};
 use crate::protocol::Finding;
 
 const ASKINGS: usize = 2;
+const APPROVALS: [&str; 11] =
+    ["accept", "accepted", "approve", "approved", "clean", "lgtm", "met", "ok", "pass", "passed", "success"];
+/// Members that only explain the verdict, as the text before the JSON does.
+const PROSE: [&str; 6] = ["explanation", "note", "notes", "reason", "reasoning", "summary"];
 
 impl Attempt<'_> {
     pub(super) fn review(&mut self, stage: &Stage, logs: &mut Logs) -> Result<Outcome> {
@@ -15,8 +21,8 @@ impl Attempt<'_> {
             complaint =
                 Some(match self.ask(stage, |attempt| attempt.review_prompt(complaint.as_deref()), None, logs)? {
                     Reply::Message(reply) => match findings(&reply) {
-                        Some(findings) => return Ok(Outcome::Reviewed { findings }),
-                        None => "the reply did not end with the findings as JSON".into(),
+                        Ok(findings) => return Ok(Outcome::Reviewed { findings }),
+                        Err(complaint) => complaint,
                     },
                     Reply::None(Outcome::Rejected { setback }) => setback.to_string(),
                     Reply::None(outcome) => return Ok(outcome),
@@ -26,8 +32,33 @@ impl Attempt<'_> {
     }
 }
 
-fn findings(reply: &str) -> Option<Vec<Finding>> {
-    serde_json::from_value(closing_json(reply)?.get_mut("findings")?.take()).ok()
+/// Fails with what is wrong, if the reply is no verdict.
+fn findings(reply: &str) -> Result<Vec<Finding>, String> {
+    let malformed = || "the reply did not end with the findings as JSON".to_owned();
+    let Some(Value::Object(mut members)) = closing_json(reply) else { return Err(malformed()) };
+    let findings = members.remove("findings").ok_or_else(malformed)?;
+    let findings: Vec<Finding> = serde_json::from_value(findings).map_err(|_| malformed())?;
+    match members.iter().find(|(name, value)| !agrees_with_approval(name, value)) {
+        Some((name, _)) if findings.is_empty() => {
+            Err(format!("the reply had no findings, but its member `{name}` may say otherwise; give `findings` alone"))
+        }
+        _ => Ok(findings),
+    }
+}
+
+/// Whether another member beside an empty `findings` is sure to raise no objection.
+fn agrees_with_approval(name: &str, value: &Value) -> bool {
+    let name = name.to_lowercase();
+    match value {
+        Value::Null => true,
+        Value::Bool(flag) => *flag == APPROVALS.contains(&name.as_str()),
+        Value::Number(number) => number.as_f64() == Some(0.0) || name.contains("confidence"),
+        Value::String(text) => {
+            text.is_empty() || PROSE.contains(&name.as_str()) || APPROVALS.contains(&text.to_lowercase().as_str())
+        }
+        Value::Array(items) => items.is_empty(),
+        Value::Object(members) => members.iter().all(|(name, value)| agrees_with_approval(name, value)),
+    }
 }
 
 #[cfg(test)]
@@ -45,7 +76,26 @@ mod tests {
             r#"{"findings":[]} is what I would say, but no"#,
             r#"{"findings":[{"severity":"high","message":""}]}"#,
         ] {
-            assert_eq!(findings(reply), None, "{reply}");
+            assert!(findings(reply).is_err(), "{reply}");
+        }
+    }
+
+    #[test]
+    fn members_that_contradict_empty_findings_make_it_no_verdict() {
+        let with = |member: &str| findings(&format!(r#"{{{member}, "findings": []}}"#));
+        for member in [
+            r#""verdict": "REVISE""#,
+            r#""issues": [{}]"#,
+            r#""approved": false"#,
+            r#""blocking": true"#,
+            r#""errors": 2"#,
+        ] {
+            assert!(with(member).is_err(), "{member}");
+        }
+        for member in
+            [r#""verdict": "Approved""#, r#""issues": []"#, r#""approved": true"#, r#""summary": "It is fine.""#]
+        {
+            assert_eq!(with(member), Ok(Vec::new()), "{member}");
         }
     }
 }

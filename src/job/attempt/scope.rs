@@ -114,7 +114,7 @@ pub fn names(task: &Task, path: &str) -> bool {
 }
 
 /// For a test file, the name of what it tests: `limit` for `test_limit.py`, `limit.spec.ts` or `tests/limit.rs`.
-pub fn tested_stem(path: &Path) -> Option<&str> {
+fn tested_stem(path: &Path) -> Option<&str> {
     let (name, stem) = (path.file_name()?.to_str()?, stem(path));
     let by_affix = stem.strip_prefix("test_").or_else(|| {
         ["_test", "_tests", "_spec", "-test", "Test", "Tests"].iter().find_map(|suffix| stem.strip_suffix(suffix))

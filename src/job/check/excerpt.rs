@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::reports::Evidence;
+use super::evidence::{Evidence, Test};
 use crate::text::{abridge, printable};
 
 const PART_BYTES: usize = 3000;
@@ -10,16 +10,22 @@ const SIGNS: [&str; 7] = ["error", "fail", "panic", "assert", "not ok", "excepti
 const LINES_AFTER_A_SIGN: usize = 6;
 
 /// What the reports say of new failures, the lines that speak of failure, and the end of the output.
-pub fn excerpt(output: &str, evidence: Option<&Evidence>, tolerated: &BTreeSet<String>) -> String {
+pub fn excerpt(output: &str, evidence: Option<&Evidence>, new_failures: &BTreeSet<String>) -> String {
     let mut parts = Vec::new();
     if let Some(evidence) = evidence {
-        let new = evidence.failures.iter().filter(|test| !tolerated.contains(&test.name) && !test.message.is_empty());
-        parts.extend(new.take(5).map(|test| format!("{}: {}", test.name, abridge(&test.message, PART_BYTES / 3))));
+        let describe = |test: &Test| {
+            let name = test.name.as_ref().unwrap_or(&test.id);
+            let message = &test.failure()?.message;
+            (new_failures.contains(name) && !message.is_empty())
+                .then(|| format!("{name}: {}", abridge(message, PART_BYTES / 3)))
+        };
+        parts.extend(evidence.tests.iter().filter_map(describe).take(5));
         parts.extend(evidence.gaps.iter().take(5).map(|gap| format!("The test reports are incomplete: {gap}")));
     }
     let output = printable(output);
     let (earlier, end) = output.split_at(output.ceil_char_boundary(output.len().saturating_sub(PART_BYTES)));
-    let (mut telling, mut wanted) = (String::new(), 0);
+    let mut telling = String::new();
+    let mut wanted = 0;
     for line in earlier.lines() {
         let lowered = line.to_lowercase();
         if SIGNS.iter().any(|sign| lowered.contains(sign)) {

@@ -1,35 +1,49 @@
 //! Runs checks on one commit, in a worktree that no agent has touched, and works out whose fault a failure is.
+//!
+//! | File | Answers |
+//! | --- | --- |
+//! | `round` | How does each check run once, with no leftovers? |
+//! | `verdict`, `reruns` | How many rounds does it take to believe the result? |
+//! | `known`, `evidence` | Is a failure one that the tip has too? |
+//! | `blame` | Does the tip fail without the work? |
+//! | `weakening`, `evasion` | Did the work pass by changing the tests? |
 
+mod blame;
+mod evasion;
+mod evidence;
 mod excerpt;
 mod junit;
-mod lane;
+mod known;
+mod output;
 mod reports;
+mod reruns;
 mod round;
+mod run;
+mod rust_tests;
+mod steps;
 mod tap;
+mod test_files;
+mod verdict;
+mod weakening;
 
-use std::path::PathBuf;
+pub use round::CheckLocks;
+use round::{Tree, Workspace};
+use steps::Steps;
+use verdict::Verdict;
 
-pub use round::Turns;
-use round::{Company, Round};
-
-use super::{
-    Blame, CheckRequest, CheckResult, Failure, Halt, JobError, Jobs, Line, PlannedCheck, Purpose, Result, Revision,
-};
-use crate::dirs;
-use crate::plan::Scope;
+use super::{Blame, CheckRequest, CheckResult, Halt, Jobs, Line, PlannedCheck, Purpose, Result, Revision};
 use crate::process::Cancel;
 use crate::protocol::CheckOutcome;
-use crate::worktree::{Lease, Use, WorktreeError};
-use lane::Lane;
+use crate::worktree::Use;
 
 /// A failure of the set-up command is reported as a check of this name.
 const SETUP: &str = "worktree set-up";
 
-struct Checker<'a> {
-    jobs: Jobs<'a>,
-    request: &'a CheckRequest,
-    cancel: &'a Cancel,
-    line: &'a Line,
+struct Checker<'r> {
+    jobs: Jobs<'r>,
+    request: &'r CheckRequest,
+    cancel: &'r Cancel,
+    line: &'r Line,
 }
 
 impl Jobs<'_> {
@@ -47,140 +61,104 @@ impl Jobs<'_> {
             None => Checker { jobs: *self, request, cancel, line }.run(&commit),
         }
     }
+
+    /// What a command comes down to, with its scripts as this commit has them.
+    pub(super) fn steps(&self, command: &str, commit: &str) -> Steps {
+        steps::expand(command, &|path| self.read_text(commit, path).ok().flatten())
+    }
+
+    fn read_text(&self, tree: &str, path: &str) -> Result<Option<String>> {
+        Ok(self.repo.read_file(tree, path)?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+    }
 }
 
 impl Checker<'_> {
     fn run(&self, commit: &str) -> Result<Vec<CheckResult>> {
-        let (mut results, mut due) = (Vec::new(), Vec::new());
-        for check in &self.request.checks {
-            match self.excuse(check, commit)? {
-                Some(outcome) => results.push(check.result(outcome)),
-                None => due.push(check),
+        let worktree_use = if self.request.clean { Use::Fresh } else { Use::Check };
+        let mut workspace = Workspace::new(self.jobs.lease(worktree_use, None)?);
+        let mut results = match &self.request.purpose {
+            Purpose::Base => self.check_base(&mut workspace, commit)?,
+            Purpose::Work { parent } => self.check_work(&mut workspace, commit, parent)?,
+            Purpose::Integration { branch, .. } => {
+                let checks: Vec<&PlannedCheck> = self.request.checks.iter().collect();
+                self.settle(&mut workspace, commit, Tree::Candidate, branch, &checks)?.results()
             }
+        };
+        if self.request.clean {
+            workspace.lease.discard()?;
         }
-        if due.is_empty() {
-            return Ok(results);
+        for failure in results.iter_mut().flat_map(|result| &mut result.failure) {
+            failure.command = self.jobs.secrets.mask(&failure.command);
         }
-        let mut lease = self.jobs.lease(self.worktree_use(), None)?;
-        let (mut lanes, mut setup) = self.run_on(&mut lease, commit, &due, Company::Others)?;
-        for lane in lanes.iter().filter(|lane| lane.result.outcome == CheckOutcome::Passed) {
-            let marker = self.pass_marker(lane.check, commit)?;
-            marker.parent().map_or(Ok(()), dirs::create_private)?;
-            dirs::create_file(&marker)?;
-        }
-        match &self.request.purpose {
-            Purpose::Single { parent } => self.assign_blame(&mut lease, &mut lanes, setup.as_mut(), parent, commit)?,
-            Purpose::Fresh => lease.discard()?,
-            Purpose::Base | Purpose::Batch => {}
-        }
-        results.extend(setup.into_iter().chain(lanes.into_iter().map(|lane| lane.result)));
-        results
-            .iter_mut()
-            .flat_map(|result| &mut result.failure)
-            .for_each(|failure| failure.command = self.jobs.secrets.mask(&failure.command));
         if results.iter().any(CheckResult::failed) {
             self.jobs.require_space()?;
         }
         Ok(results)
     }
 
-    /// Why a check need not run, if it need not.
-    fn excuse(&self, check: &PlannedCheck, commit: &str) -> Result<Option<CheckOutcome>> {
-        if self.request.purpose == Purpose::Fresh {
-            return Ok(None);
+    fn check_work(&self, workspace: &mut Workspace, commit: &str, parent: &str) -> Result<Vec<CheckResult>> {
+        let mut results = self.judge(workspace, commit, parent)?;
+        // A batch that fails is split until one task is left, and only that one can be blamed.
+        let [candidate] = &self.request.candidates[..] else { return Ok(results) };
+        if candidate.broke_the_tip {
+            return Ok(blaming_the_change(results));
         }
-        if self.pass_marker(check, commit)?.exists() {
-            return Ok(Some(CheckOutcome::Cached));
+        let undecided = results.clone();
+        self.assign_blame(workspace, &mut results, parent)?;
+        let is_expected =
+            |name: &String| self.request.checks.iter().any(|check| check.name == *name && check.red_on_tip);
+        if results.iter().all(|result| !result.blames(Blame::Tip) || is_expected(&result.name)) {
+            return Ok(results);
         }
-        let paths = Scope::new(&check.definition.paths).and_then(|scope| scope.matcher()).unwrap_or_default();
-        let Some(last_pass) = check.last_pass.as_ref().filter(|_| !paths.is_empty()) else { return Ok(None) };
-        let is_affected = self.jobs.repo.changes(last_pass, commit)?.iter().any(|(path, _)| paths.is_match(path));
-        Ok((!is_affected).then_some(CheckOutcome::Skipped))
+        // The tip passed before. Its failure is an outage only if it is no doing of this worktree's caches.
+        workspace.renew()?;
+        results = undecided;
+        self.assign_blame(workspace, &mut results, parent)?;
+        if results.iter().any(|result| result.blames(Blame::Tip)) {
+            return Ok(results);
+        }
+        Ok(blaming_the_change(self.judge_again(workspace, commit, parent, &results)?))
     }
 
-    /// The file that exists once this check has passed cleanly on this commit's tree.
-    fn pass_marker(&self, check: &PlannedCheck, commit: &str) -> Result<PathBuf> {
-        let definition = format!("{:?} {:?}", check.definition, self.jobs.worktree());
-        Ok(self
-            .jobs
-            .folder()
-            .join("passes")
-            .join(dirs::digest([self.jobs.repo.tree_of(commit)?.as_bytes(), definition.as_bytes()])))
-    }
-
-    /// Gives a lane for each check, and the failure of the set-up if that kept them from running.
-    fn run_on<'c>(
-        &self,
-        lease: &mut Lease,
-        commit: &str,
-        checks: &[&'c PlannedCheck],
-        company: Company,
-    ) -> Result<(Vec<Lane<'c>>, Option<CheckResult>)> {
-        let label = &self.request.label;
-        let logs = self.jobs.folder().join("checks").join(if company == Company::Alone {
-            format!("{label}-tip")
-        } else {
-            label.clone()
-        });
-        let mut lanes =
-            checks.iter().map(|check| Lane::new(check, self.jobs.repo, commit)).collect::<Result<Vec<_>>>()?;
-        let log = logs.join("set-up.log");
-        match self.jobs.prepare(lease, self.worktree_use(), commit, &log, self.cancel) {
-            Err(JobError::Worktree(WorktreeError::Setup(excerpt))) => {
-                let command = self.jobs.worktree().setup.clone().unwrap_or("git checkout".into());
-                let failure = Failure {
-                    command,
-                    cause: "failed".into(),
-                    excerpt,
-                    log: log.display().to_string(),
-                    blame: Blame::Undecided,
-                };
-                let result = CheckResult { failure: Some(failure), ..CheckResult::new(SETUP, CheckOutcome::Failed) };
-                return Ok((lanes, Some(result)));
-            }
-            prepared => prepared?,
-        };
-        let Self { jobs, request, cancel, line } = *self;
-        Round { jobs, lease, commit, logs, purpose: &request.purpose, company, cancel, line }.run(&mut lanes)?;
-        Ok((lanes, None))
-    }
-
-    /// What failed is run again without the change, uncached. The change is to blame for what passes there.
-    fn assign_blame(
-        &self,
-        lease: &mut Lease,
-        lanes: &mut [Lane],
-        setup: Option<&mut CheckResult>,
-        parent: &str,
-        commit: &str,
-    ) -> Result<()> {
-        if lanes.iter().any(|lane| lane.result.is_flaky()) {
+    fn judge(&self, workspace: &mut Workspace, commit: &str, parent: &str) -> Result<Vec<CheckResult>> {
+        let checks: Vec<&PlannedCheck> = self.request.checks.iter().collect();
+        let verdict = self.settle(workspace, commit, Tree::Candidate, parent, &checks)?;
+        let mut results = verdict.results();
+        let Verdict::Checked(states) = verdict else { return Ok(results) };
+        if results.iter().any(CheckResult::is_flaky) {
             let changes = self.jobs.repo.changes(parent, commit)?;
-            lanes.iter_mut().for_each(|lane| lane.own_up_to_flakiness(&changes));
+            for (result, state) in results.iter_mut().zip(&states).filter(|(result, _)| result.is_flaky()) {
+                if let Some(failure) = state.flakiness_in(&changes) {
+                    *result = failure;
+                }
+            }
         }
-        let mut undecided: Vec<&mut Lane> =
-            lanes.iter_mut().filter(|lane| lane.result.blames(Blame::Undecided)).collect();
-        if undecided.is_empty() && setup.is_none() {
-            return Ok(());
+        if !results.iter().any(CheckResult::failed) {
+            self.guard_tests(workspace, commit, parent, &states, &mut results)?;
         }
-        let checks: Vec<&PlannedCheck> = undecided.iter().map(|lane| lane.check).collect();
-        let (controls, control_setup) = self.run_on(lease, parent, &checks, Company::Alone)?;
-        let blame = |result: &mut CheckResult, tip_is_sound: bool| {
-            result
-                .failure
-                .iter_mut()
-                .for_each(|failure| failure.blame = if tip_is_sound { Blame::Change } else { Blame::Tip });
-        };
-        for (lane, control) in undecided.iter_mut().zip(controls) {
-            blame(&mut lane.result, !matches!(control.result.outcome, CheckOutcome::Failed | CheckOutcome::Skipped));
-        }
-        setup.into_iter().for_each(|setup| blame(setup, control_setup.is_none()));
-        Ok(())
+        Ok(results)
     }
 
-    fn worktree_use(&self) -> Use {
-        if self.request.purpose == Purpose::Fresh { Use::Fresh } else { Use::Check }
+    /// The earlier failures were in a state that failed the tip too, but they were seen, so one pass is not enough.
+    fn judge_again(
+        &self,
+        workspace: &mut Workspace,
+        commit: &str,
+        parent: &str,
+        earlier: &[CheckResult],
+    ) -> Result<Vec<CheckResult>> {
+        let mut request = self.request.clone();
+        for check in &mut request.checks {
+            check.failed_earlier |= earlier.iter().any(|result| result.name == check.name && result.failed());
+        }
+        Checker { request: &request, ..*self }.judge(workspace, commit, parent)
     }
+}
+
+fn blaming_the_change(results: Vec<CheckResult>) -> Vec<CheckResult> {
+    let decide =
+        |result: CheckResult| if result.blames(Blame::Undecided) { result.blaming(Blame::Change) } else { result };
+    results.into_iter().map(decide).collect()
 }
 
 impl PlannedCheck {

@@ -1,73 +1,107 @@
-//! Finds the test reports that one run of a check wrote.
+//! Collects the test reports of one run of a check.
 
 use std::collections::{BTreeMap, HashMap};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::{junit, tap};
+use super::evidence::{Evidence, Status, gap_in_command};
+use super::steps::{Steps, words};
+use super::{junit, output, tap};
+use crate::process::Process;
 use crate::secrets::Secrets;
 
 const MAX_REPORT_BYTES: u64 = 32 << 20;
 
-#[derive(Debug, Default)]
-pub struct Evidence {
-    pub failures: Vec<FailedTest>,
-    /// Why the reports may not tell the whole story.
-    pub gaps: Vec<String>,
-}
-
-#[derive(Debug)]
-pub struct FailedTest {
-    pub name: String,
-    pub file: Option<String>,
-    pub message: String,
-}
-
-impl FailedTest {
-    /// Where a report names no file, pytest's `tests.test_x.case` and Rust's `module::case` hint at one.
-    pub fn lives_in(&self, path: &str) -> bool {
-        if let Some(file) = &self.file {
-            return Path::new(file).ends_with(path);
-        }
-        let module = Path::new(path).with_extension("");
-        let is_named = |stem: &std::ffi::OsStr| self.name.split(['.', ':']).rev().skip(1).any(|part| stem == part);
-        module.file_name().is_some_and(is_named)
-    }
-}
-
-/// The reports that were there before, which a warm worktree may hold from another candidate.
 pub struct Reports {
     path: PathBuf,
-    before: BTreeMap<PathBuf, SystemTime>,
+    /// The reports that were there before the run, as in a cache that another tree wrote to.
+    earlier: BTreeMap<PathBuf, SystemTime>,
+    gap_in_command: Option<String>,
+    second_reporter: Option<SecondReporter>,
+}
+
+/// Node's TAP reporter, run beside its JUnit reporter to show the failures that the latter omits.
+struct SecondReporter {
+    report: tempfile::NamedTempFile,
+    node_options: String,
 }
 
 impl Reports {
-    pub fn before_run(path: PathBuf) -> Self {
-        Self { before: list(&path), path }
+    /// `location` is the check's `reports` setting.
+    pub fn before_run(worktree: &Path, location: &str, steps: &Steps) -> io::Result<Self> {
+        let path = worktree.join(location);
+        Ok(Self {
+            earlier: list(&path),
+            path,
+            gap_in_command: gap_in_command(steps, location),
+            second_reporter: SecondReporter::for_steps(steps)?,
+        })
     }
 
-    pub fn after_run(self, secrets: &Secrets) -> Evidence {
+    /// Has the runners report all that they can.
+    pub fn request_from(&self, process: Process) -> Process {
+        // Left alone, jest-junit says nothing of a test file that could not be loaded.
+        let process = process.env("JEST_JUNIT_REPORT_TEST_SUITE_ERRORS", "true");
+        match &self.second_reporter {
+            Some(reporter) => process.env("NODE_OPTIONS", &reporter.node_options),
+            None => process,
+        }
+    }
+
+    pub fn after_run(self, printed: &str, secrets: &Secrets) -> Evidence {
         let mut evidence = Evidence::default();
-        let written: Vec<_> =
-            list(&self.path).into_iter().filter(|(path, time)| self.before.get(path) != Some(time)).collect();
+        let mut written = list(&self.path);
+        written.retain(|path, time| self.earlier.get(path) != Some(time));
         if written.is_empty() {
             evidence.gaps.push("the check wrote none".into());
         }
-        for (path, _) in written {
-            if let Err(gap) = read(&path, &mut evidence.failures) {
+        for path in written.keys() {
+            if let Err(gap) = self.read(path, &mut evidence) {
                 evidence.gaps.push(format!("{}: {gap}", path.file_name().unwrap_or_default().display()));
             }
         }
-        // A new failure must not hide behind a known one of the same name.
-        let mut seen: HashMap<String, usize> = HashMap::new();
-        for test in &mut evidence.failures {
-            (test.name, test.message) = (secrets.mask(&test.name), secrets.mask(&test.message));
-            let count = *seen.entry(test.name.clone()).and_modify(|count| *count += 1).or_insert(1);
-            if count > 1 {
-                test.name += &format!(" ({count})");
+        if let Some(reporter) = &self.second_reporter {
+            let mut seen = Evidence::default();
+            let whole = read_text(reporter.report.path()).and_then(|text| tap::read(&text, &mut seen));
+            evidence.gaps.extend(whole.err());
+            for mut test in seen.tests {
+                test.name = None;
+                evidence.tests.push(test);
             }
         }
+        evidence.gaps.extend(self.gap_in_command);
+        evidence.gaps.extend(output::unreported_failure(printed).map(|sign| format!("the runner says \"{sign}\"")));
+        mask(&mut evidence, secrets);
+        number_namesakes(&mut evidence);
         evidence
+    }
+
+    fn read(&self, path: &Path, evidence: &mut Evidence) -> Result<(), String> {
+        let text = read_text(path)?;
+        if path.extension().is_some_and(|extension| extension == "tap") {
+            return tap::read(&text, evidence);
+        }
+        junit::read(&text, evidence)?;
+        if self.second_reporter.is_none() && junit::omits_suite_failures(&text) {
+            return Err("Node's JUnit reporter omits the failures of suites; use its TAP reporter".into());
+        }
+        Ok(())
+    }
+}
+
+impl SecondReporter {
+    fn for_steps(steps: &Steps) -> io::Result<Option<Self>> {
+        let uses_junit = |command: &&String| words(command).join("=").contains("--test-reporter=junit");
+        let Some(command) = steps.commands.iter().find(uses_junit) else { return Ok(None) };
+        let report = tempfile::Builder::new().prefix("laneway-").tempfile()?;
+        let mut node_options = std::env::var("NODE_OPTIONS").unwrap_or_default();
+        node_options += &format!(" --test-reporter=tap --test-reporter-destination=\"{}\"", report.path().display());
+        // With two reporters, Node wants a destination for each.
+        if !command.contains("--test-reporter-destination") {
+            node_options += " --test-reporter-destination=stdout";
+        }
+        Ok(Some(Self { report, node_options }))
     }
 }
 
@@ -80,11 +114,41 @@ fn list(path: &Path) -> BTreeMap<PathBuf, SystemTime> {
     reports.filter_map(|entry| Some((entry.path().into(), entry.metadata().ok()?.modified().ok()?))).collect()
 }
 
-fn read(path: &Path, failures: &mut Vec<FailedTest>) -> Result<(), String> {
+fn read_text(path: &Path) -> Result<String, String> {
     if std::fs::metadata(path).is_ok_and(|found| found.len() > MAX_REPORT_BYTES) {
         return Err(format!("it is larger than {} MiB", MAX_REPORT_BYTES >> 20));
     }
     let text = crate::text::read(path).map_err(|error| error.to_string())?;
-    let reader = if path.extension().is_some_and(|extension| extension == "xml") { junit::read } else { tap::read };
-    reader(text.trim_start_matches('\u{feff}'), failures)
+    Ok(text.trim_start_matches('\u{feff}').into())
+}
+
+fn mask(evidence: &mut Evidence, secrets: &Secrets) {
+    for test in &mut evidence.tests {
+        test.id = secrets.mask(&test.id);
+        test.name = test.name.as_ref().map(|name| secrets.mask(name));
+        if let Status::Failed(failure) = &mut test.status {
+            failure.message = secrets.mask(&failure.message);
+        }
+    }
+    for gap in &mut evidence.gaps {
+        *gap = secrets.mask(gap);
+    }
+}
+
+/// A new failure must not hide behind a known one of the same name.
+fn number_namesakes(evidence: &mut Evidence) {
+    let number = |text: &mut String, seen: &mut HashMap<String, usize>| {
+        let count = *seen.entry(text.clone()).and_modify(|count| *count += 1).or_insert(1);
+        if count > 1 {
+            *text += &format!(" ({count})");
+        }
+    };
+    let mut ids = HashMap::new();
+    let mut failing_names = HashMap::new();
+    for test in &mut evidence.tests {
+        number(&mut test.id, &mut ids);
+        if let (Some(name), Status::Failed(_)) = (&mut test.name, &test.status) {
+            number(name, &mut failing_names);
+        }
+    }
 }

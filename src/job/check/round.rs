@@ -1,129 +1,204 @@
-//! The order in which one commit's checks run.
+//! One round: a commit is put in a worktree with no leftovers, and each check runs on it once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::thread;
 
-use super::lane::{Lane, Run};
 use super::reports::Reports;
+use super::run::Run;
+use super::{Checker, SETUP};
 use crate::dirs;
 use crate::git::paths;
-use crate::job::{JobError, Jobs, Line, News, Purpose, Result};
-use crate::process::{Cancel, Exit, Lines, Log, Port, Process};
-use crate::worktree::Lease;
+use crate::job::launch::Io;
+use crate::job::{Blame, CheckResult, Failure, FailureKind, JobError, News, PlannedCheck, Result};
+use crate::process::{Channel, Exit, Lines, Log};
+use crate::protocol::CheckOutcome;
+use crate::worktree::{Lease, Use, WorktreeError};
 
-/// Who waits for whom, across all of a run's check slots.
+/// The locks that order checks across all of a run's check slots.
 #[derive(Default)]
-pub struct Turns {
+pub struct CheckLocks {
     machine: RwLock<()>,
     groups: Mutex<BTreeMap<String, Arc<Mutex<()>>>>,
 }
 
 /// A run that decides on blame has the machine to itself, so that no task is blamed for another check's load.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Company {
-    Others,
+pub enum Exclusivity {
+    Shared,
     Alone,
 }
 
-pub struct Round<'a> {
-    pub jobs: Jobs<'a>,
-    pub lease: &'a Lease,
-    pub commit: &'a str,
-    pub logs: PathBuf,
-    pub purpose: &'a Purpose,
-    pub company: Company,
-    pub cancel: &'a Cancel,
-    pub line: &'a Line,
+/// Which tree a round is on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tree {
+    /// The work that is being judged. A `first` check that fails spares the others.
+    Candidate,
+    /// The work with its tests as the tip has them.
+    OldTests,
+    /// What the work is compared with, of which everything must be learnt.
+    Tip,
 }
 
-impl Round<'_> {
-    /// The `first` checks and their reruns; then, unless one of them failed, the others and theirs.
-    pub fn run(&self, lanes: &mut [Lane]) -> Result<()> {
-        let (first, others): (Vec<_>, Vec<_>) = lanes.iter_mut().partition(|lane| lane.check.definition.first);
-        for mut phase in [first, others] {
-            self.run_side_by_side(&mut phase)?;
-            for lane in &mut phase {
-                while *self.purpose != Purpose::Batch && lane.deserves_rerun() {
-                    self.run_once(lane, Company::Alone)?;
-                }
-                if *self.purpose == Purpose::Base {
-                    lane.adopt_failures();
-                }
-            }
-            // Of the base, everything must be learnt.
-            if *self.purpose != Purpose::Base && phase.iter().any(|lane| lane.result.failed()) {
-                break;
-            }
-        }
-        Ok(())
+pub enum Round<'r> {
+    Ran(Vec<Run<'r>>),
+    SetupFailed(Box<CheckResult>),
+}
+
+/// The worktree of one job, and how many rounds have run in it.
+pub struct Workspace {
+    pub lease: Lease,
+    rounds: u32,
+}
+
+impl Workspace {
+    pub fn new(lease: Lease) -> Self {
+        Self { lease, rounds: 0 }
     }
 
-    fn run_side_by_side(&self, lanes: &mut [&mut Lane]) -> Result<()> {
-        // A group is one chain, so that none of its checks holds a place while it waits for its turn.
-        let mut chains: Vec<Vec<&mut Lane>> = Vec::new();
-        for lane in lanes {
-            let group = &lane.check.definition.group;
-            match chains.iter_mut().find(|chain| group.is_some() && chain[0].check.definition.group == *group) {
-                Some(chain) => chain.push(lane),
-                None => chains.push(vec![lane]),
+    /// Makes the next round start as a new clone would, with no cache and nothing installed.
+    pub fn renew(&mut self) -> Result<()> {
+        Ok(self.lease.discard()?)
+    }
+}
+
+impl<'r> Checker<'r> {
+    /// A later check may need what a `first` one builds, so those run in every round that has a later one.
+    pub(super) fn round(
+        &self,
+        workspace: &mut Workspace,
+        commit: &str,
+        tree: Tree,
+        wanted: &[&'r PlannedCheck],
+        exclusivity: Exclusivity,
+    ) -> Result<Round<'r>> {
+        workspace.rounds += 1;
+        let log = self.log_path(tree, "set-up", workspace.rounds);
+        match self.jobs.prepare(&mut workspace.lease, Use::Check, commit, &log, self.cancel) {
+            Err(JobError::Worktree(WorktreeError::Setup(excerpt))) => return Ok(self.setup_failure(excerpt, log)),
+            prepared => prepared?,
+        };
+        let later: Vec<&PlannedCheck> = wanted.iter().copied().filter(|check| !check.definition.first).collect();
+        let first: Vec<&PlannedCheck> = if later.is_empty() {
+            wanted.into()
+        } else {
+            self.request.checks.iter().filter(|check| check.definition.first).collect()
+        };
+        let workspace = &*workspace;
+        let run_once = |check| self.run_once(workspace, commit, tree, check, exclusivity);
+        let mut runs = self.side_by_side(&first, &run_once)?;
+        if tree == Tree::Tip || runs.iter().all(|run| run.passed() || self.may_be_known(run)) {
+            runs.extend(self.side_by_side(&later, &run_once)?);
+        }
+        Ok(Round::Ran(runs))
+    }
+
+    fn setup_failure(&self, excerpt: String, log: PathBuf) -> Round<'r> {
+        let failure = Failure {
+            command: self.jobs.worktree().setup.clone().unwrap_or("git checkout".into()),
+            cause: "failed".into(),
+            excerpt,
+            log: log.display().to_string(),
+            blame: Blame::Undecided,
+            kind: FailureKind::Check,
+        };
+        Round::SetupFailed(Box::new(CheckResult {
+            failure: Some(failure),
+            ..CheckResult::new(SETUP, CheckOutcome::Failed)
+        }))
+    }
+
+    fn side_by_side(
+        &self,
+        checks: &[&'r PlannedCheck],
+        run_once: &(dyn Fn(&'r PlannedCheck) -> Result<Run<'r>> + Sync),
+    ) -> Result<Vec<Run<'r>>> {
+        // A group is one chain, so that none of its checks holds a thread while it waits for its turn.
+        let mut chains: Vec<Vec<&PlannedCheck>> = Vec::new();
+        for check in checks {
+            let group = &check.definition.group;
+            match chains.iter_mut().find(|chain| group.is_some() && chain[0].definition.group == *group) {
+                Some(chain) => chain.push(check),
+                None => chains.push(vec![check]),
             }
         }
-        let workers = chains.len().min(self.jobs.settings.check_parallel);
+        let threads = chains.len().min(self.jobs.settings.check_parallel);
         let chains = Mutex::new(chains.into_iter());
-        let next = || chains.lock().unwrap_or_else(PoisonError::into_inner).next();
-        let work = || std::iter::from_fn(next).flatten().try_for_each(|lane| self.run_once(lane, self.company));
+        let next_chain = || chains.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let work = || std::iter::from_fn(next_chain).flatten().map(run_once).collect::<Result<Vec<_>>>();
         thread::scope(|scope| {
-            let workers: Vec<_> = (0..workers).map(|_| scope.spawn(work)).collect();
-            workers
-                .into_iter()
-                .try_for_each(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            let threads: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
+            let mut runs = Vec::new();
+            for thread in threads {
+                runs.extend(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+            }
+            Ok(runs)
         })
     }
 
-    fn run_once(&self, lane: &mut Lane, company: Company) -> Result<()> {
-        let (turns, definition) = (&self.jobs.yard.turns, &lane.check.definition);
-        let group = definition
-            .group
-            .clone()
-            .map(|name| turns.groups.lock().unwrap_or_else(PoisonError::into_inner).entry(name).or_default().clone());
-        let _alone = (company == Company::Alone).then(|| turns.machine.write());
-        let _among_others = (company == Company::Others).then(|| turns.machine.read());
-        let _turn = group.as_ref().map(|group| group.lock());
+    fn run_once(
+        &self,
+        workspace: &Workspace,
+        commit: &str,
+        tree: Tree,
+        check: &'r PlannedCheck,
+        exclusivity: Exclusivity,
+    ) -> Result<Run<'r>> {
+        let lease = &workspace.lease;
+        let definition = &check.definition;
+        let locks = &self.jobs.yard.turns;
+        let group_lock = definition.group.clone().map(|name| {
+            let mut groups = locks.groups.lock().unwrap_or_else(PoisonError::into_inner);
+            groups.entry(name).or_default().clone()
+        });
+        let _alone = (exclusivity == Exclusivity::Alone).then(|| locks.machine.write());
+        let _shared = (exclusivity == Exclusivity::Shared).then(|| locks.machine.read());
+        let _group_turn = group_lock.as_ref().map(|group| group.lock());
 
-        let mut log =
-            Log::create(&self.logs.join(format!("{}.{}.log", dirs::escape(&lane.check.name), lane.runs + 1)))?;
-        let reports = definition.reports.as_ref().map(|path| Reports::before_run(self.lease.path().join(path)));
-        let port = Port::lease()?;
-        let process = self
-            .jobs
-            .in_run(self.lease.host(Process::shell(&definition.run, self.lease.path(), definition.timeout)), &port);
         // Python trusts bytecode whose source has the same size and second, as two candidates' files can.
-        let process = process.env_default("PYTHONDONTWRITEBYTECODE", "1");
+        let mut process =
+            self.jobs.shell(lease, &definition.run, definition.timeout)?.env_default("PYTHONDONTWRITEBYTECODE", "1");
+        let mut reports = None;
+        if let Some(location) = &definition.reports {
+            let expected = Reports::before_run(lease.path(), location, &self.jobs.steps(&definition.run, commit))?;
+            process = expected.request_from(process);
+            reports = Some(expected);
+        }
+        let mut log = Log::create(&self.log_path(tree, &check.name, workspace.rounds))?;
         let mut lines = <[Lines; 2]>::default();
-        let show = |text: &str| self.line.tell(News::output(Some(&lane.check.name), text));
-        let ended = process.run(self.cancel, |channel, bytes| {
+        let show = |text: &str| self.line.tell(News::output(Some(&check.name), text));
+        let mut on_output = |channel: Channel, bytes: &[u8]| {
             log.write(bytes);
             lines[channel as usize].push(bytes, show);
-        });
+        };
+        let exit = self.jobs.launch(lease, process, self.cancel, Io::Output(&mut on_output))?.exit;
         lines.into_iter().for_each(|lines| lines.finish(show));
-        let exit = ended?.exit;
         if exit == Exit::Cancelled {
             return Err(JobError::Cancelled);
         }
-        let diff = self.lease.git(&[
-            "diff",
-            "--name-only",
-            "-z",
-            "--no-renames",
-            "--ignore-submodules=untracked",
-            self.commit,
-            "--",
-        ]);
-        let modified = paths(&diff.run()?);
-        let evidence = reports.filter(|_| !exit.succeeded()).map(|reports| reports.after_run(self.jobs.secrets));
-        lane.record(Run { exit, modified, evidence, output: log.tail(), log: log.path() });
-        Ok(())
+        let diff = ["diff", "--name-only", "-z", "--no-renames", "--ignore-submodules=untracked", commit, "--"];
+        let modified = paths(&lease.git(&diff).run()?);
+        let output = log.tail();
+        let evidence = reports.map(|reports| reports.after_run(&output, self.jobs.secrets));
+        Ok(Run { check, baseline: self.baseline(check, commit)?, exit, modified, evidence, output, log: log.path() })
+    }
+
+    fn baseline(&self, check: &PlannedCheck, commit: &str) -> Result<BTreeSet<String>> {
+        let Some(path) = &check.definition.baseline else { return Ok(BTreeSet::new()) };
+        let bytes = self.jobs.repo.read_file(commit, path.trim_start_matches("./"))?.unwrap_or_default();
+        let text = String::from_utf8_lossy(&bytes);
+        let names = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+        Ok(names.filter(|name| !name.is_empty() && !name.starts_with('#')).map(String::from).collect())
+    }
+
+    fn log_path(&self, tree: Tree, name: &str, round: u32) -> PathBuf {
+        let suffix = match tree {
+            Tree::Candidate => "",
+            Tree::OldTests => ".old-tests",
+            Tree::Tip => ".tip",
+        };
+        let file = format!("{}.{round}{suffix}.log", dirs::escape(name));
+        self.jobs.folder().join("checks").join(&self.request.label).join(file)
     }
 }

@@ -9,7 +9,7 @@ use super::*;
 use crate::cluster::{Progress, Reporter, Ticket};
 use crate::dirs;
 use crate::git::Git;
-use crate::job::check::Turns;
+use crate::job::check::CheckLocks;
 use crate::job::{Jobs, Line, News, Result, Yard, task_folder, work_ref};
 use crate::memory::Memory;
 use crate::plugin::Plugins;
@@ -25,7 +25,7 @@ const PUSH_PAUSES: [u64; 4] = [1, 4, 15, 40];
 /// What all the jobs of one worker share.
 pub struct Workshop {
     plugins: Arc<Plugins>,
-    turns: Arc<Turns>,
+    turns: Arc<CheckLocks>,
 }
 
 impl Workshop {
@@ -94,9 +94,7 @@ fn perform(
             let label = format!("{}-{:04x}", request.label, fastrand::u16(..));
             let (line, _handset) = Line::open(report_to(jobs, reporter.clone(), |_| {}))?;
             let results = jobs.check(&CheckRequest { label: label.clone(), ..*request.clone() }, cancel, &line);
-            let logs = [label.clone(), format!("{label}-tip")]
-                .into_iter()
-                .flat_map(|name| files_in(jobs.folder().join("checks").join(name)));
+            let logs = files_in(jobs.folder().join("checks").join(label));
             Ok((Reply::Check(results), logs.collect()))
         }
         Request::Attempt(request) => {

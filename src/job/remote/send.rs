@@ -9,9 +9,7 @@ use super::*;
 use crate::cluster::{Client, is_loopback};
 use crate::config;
 use crate::dirs;
-use crate::job::{
-    Glimpse, JobError, Jobs, Line, Outcome, Purpose, Result, Revision, Role, Setback, Work, Yard, work_ref,
-};
+use crate::job::{Glimpse, JobError, Jobs, Line, Outcome, Result, Revision, Role, Setback, Work, Yard, work_ref};
 use crate::process::Cancel;
 use crate::protocol::{Problem, ProblemKind};
 
@@ -196,12 +194,15 @@ impl Jobs<'_> {
         line: &Line,
     ) -> Result<Vec<CheckResult>> {
         // A new runner merges again, and so asks for the same check of another commit with the same tree.
-        let purpose = match &request.purpose {
-            Purpose::Single { parent } => self.repo.tree_of(parent)?,
-            other => format!("{other:?}"),
-        };
-        let checks: Vec<_> =
-            request.checks.iter().map(|check| (&check.name, &check.definition, &check.known)).collect();
+        let tip = request.purpose.tip().map(|tip| self.repo.tree_of(tip)).transpose()?;
+        let candidates: Vec<_> =
+            request.candidates.iter().map(|task| (&task.task, &task.reason, &task.earlier_failures)).collect();
+        let purpose = format!("{tip:?} {candidates:?} {}", request.clean);
+        let checks: Vec<_> = request
+            .checks
+            .iter()
+            .map(|check| (&check.name, &check.definition, &check.known, check.failed_earlier))
+            .collect();
         let essence = format!("{} {purpose} {checks:?} {:?}", self.repo.tree_of(commit)?, self.worktree());
         let (id, mut cause) = (format!("{}/@check/{}", self.run, dirs::digest([essence.as_bytes()])), String::new());
         for _ in 0..MAX_LOSSES {

@@ -1,0 +1,224 @@
+//! Follows a shell command into the package scripts, make targets and shell scripts that it runs. Nothing is executed.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use crate::text::regex;
+
+const MAX_DEPTH: usize = 6;
+const MAX_STEPS: usize = 2000;
+const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
+const JUSTFILES: [&str; 3] = ["justfile", "Justfile", ".justfile"];
+const SHELLS: [&str; 5] = ["sh", "bash", "zsh", ".", "source"];
+const INTERPRETERS: [&str; 7] = ["node", "perl", "php", "python", "python3", "ruby", "tsx"];
+/// Words that may come before a command's program.
+const PREFIXES: [&str; 11] = ["!", "{", "(", "do", "elif", "else", "env", "exec", "if", "then", "time"];
+
+/// One piece of shell text: a quoted string, an escape, a redirection, a comment, a separator, or anything else.
+static PIECE: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r#"(?s)'[^']*'|"(?:\\.|[^"\\])*"|\\.|[<>]&|&>|(?<comment>(?:^|[ \t])#[^\n]*)|(?<end>\n#[^\n]*|[;&|\n])|."#)
+});
+
+/// What a command comes down to.
+#[derive(Debug, Default)]
+pub struct Steps {
+    /// The simple commands, in the order that they are written.
+    pub commands: Vec<String>,
+    /// The repository's files that say how the command runs.
+    pub scripts: BTreeSet<String>,
+}
+
+/// `read` gives the text of a file in the repository.
+pub fn expand(command: &str, read: &dyn Fn(&str) -> Option<String>) -> Steps {
+    let mut expander = Expander { read, steps: Steps::default() };
+    expander.script(command, "", 0);
+    expander.steps
+}
+
+/// The program of a simple command and its arguments, without the keywords and assignments before them.
+pub fn words(command: &str) -> Vec<String> {
+    let words = shlex::split(command).unwrap_or_else(|| command.split_whitespace().map(String::from).collect());
+    let is_prefix = |word: &String| PREFIXES.contains(&word.as_str()) || (word.contains('=') && !word.starts_with('-'));
+    words.into_iter().skip_while(is_prefix).collect()
+}
+
+fn simple_commands(script: &str) -> Vec<String> {
+    let mut commands = Vec::new();
+    let mut current = String::new();
+    for piece in PIECE.captures_iter(script) {
+        if piece.name("end").is_some() {
+            commands.push(std::mem::take(&mut current));
+        } else if piece.name("comment").is_none() && &piece[0] != "\\\n" {
+            current.push_str(&piece[0]);
+        }
+    }
+    commands.push(current);
+    let trimmed = commands.iter().map(|command| command.trim().trim_start_matches('(').trim());
+    trimmed.filter(|command| !command.is_empty()).map(String::from).collect()
+}
+
+struct Expander<'a> {
+    read: &'a dyn Fn(&str) -> Option<String>,
+    steps: Steps,
+}
+
+impl Expander<'_> {
+    /// `folder` is the working directory, relative to the repository's root.
+    fn script(&mut self, script: &str, folder: &str, depth: usize) {
+        let mut folder = folder.to_owned();
+        for command in simple_commands(script) {
+            let words = words(&command);
+            let words: Vec<&str> = words.iter().map(String::as_str).collect();
+            if let ["cd", inner] = words[..]
+                && !inner.contains('$')
+            {
+                folder = join(&folder, inner);
+            }
+            let may_expand = depth < MAX_DEPTH && self.steps.commands.len() < MAX_STEPS;
+            if !may_expand || self.follow(&words, &folder, depth + 1).is_none() {
+                self.steps.commands.push(command);
+            }
+        }
+    }
+
+    /// Returns `None` if the command leads to no further commands that the repository spells out.
+    fn follow(&mut self, words: &[&str], folder: &str, depth: usize) -> Option<()> {
+        let (&program, arguments) = words.split_first()?;
+        let operand = arguments.iter().copied().find(|word| !word.starts_with('-'));
+        match program {
+            "npm" | "pnpm" | "yarn" | "bun" => self.package_script(arguments, folder, depth),
+            "make" | "gmake" | "$(MAKE)" => match arguments {
+                ["-C", inner, rest @ ..] => self.recipes(&MAKEFILES, rest, &join(folder, inner), depth),
+                _ => self.recipes(&MAKEFILES, arguments, folder, depth),
+            },
+            "just" => self.recipes(&JUSTFILES, arguments, folder, depth),
+            _ if SHELLS.contains(&program) => {
+                let is_inline = arguments.iter().any(|word| word.starts_with('-') && word.ends_with('c'));
+                let script = if is_inline { operand?.into() } else { self.use_file(folder, operand?)? };
+                self.script(&script, folder, depth);
+                Some(())
+            }
+            _ if INTERPRETERS.contains(&program) => {
+                if let [script, ..] = arguments {
+                    self.use_file(folder, script);
+                }
+                None
+            }
+            _ if program.contains('/') => {
+                let script = self.use_file(folder, program)?;
+                let first_line = script.lines().next()?.trim_end();
+                let is_shell = !first_line.starts_with("#!") || first_line.split(' ').any(|word| word.ends_with("sh"));
+                is_shell.then(|| self.script(&script, folder, depth))
+            }
+            _ => None,
+        }
+    }
+
+    fn use_file(&mut self, folder: &str, name: &str) -> Option<String> {
+        let path = join(folder, name);
+        let text = (self.read)(&path)?;
+        self.steps.scripts.insert(path);
+        Some(text)
+    }
+
+    fn package_script(&mut self, arguments: &[&str], folder: &str, depth: usize) -> Option<()> {
+        let (name, extra) = match arguments {
+            ["run" | "run-script", name, extra @ ..] | [name, extra @ ..] => (*name, extra),
+            [] => return None,
+        };
+        let manifest = (self.read)(&join(folder, "package.json"))?;
+        let manifest: Value = serde_json::from_str(manifest.trim_start_matches('\u{feff}')).ok()?;
+        let script = |prefix: &str| manifest["scripts"][format!("{prefix}{name}")].as_str();
+        let extra = shlex::try_join(extra.iter().copied().filter(|word| *word != "--")).ok()?;
+        let main = format!("{} {extra}", script("")?);
+        // The name stays among the commands, since a workspace's packages have scripts of that name too.
+        self.steps.commands.push(format!(": {name}"));
+        for script in [script("pre"), Some(&main), script("post")].into_iter().flatten() {
+            self.script(script, folder, depth);
+        }
+        Some(())
+    }
+
+    fn recipes(&mut self, file_names: &[&str], arguments: &[&str], folder: &str, depth: usize) -> Option<()> {
+        let file = file_names.iter().find_map(|name| self.use_file(folder, name))?.replace("\\\n", " ");
+        let targets = arguments.iter().filter(|word| !word.starts_with('-') && !word.contains('='));
+        let mut lines = Vec::new();
+        for target in targets {
+            recipe_lines(&file, target, &mut BTreeSet::new(), &mut lines);
+        }
+        for line in &lines {
+            self.script(line, folder, depth);
+        }
+        (!lines.is_empty()).then_some(())
+    }
+}
+
+/// Adds the lines of a target's prerequisites, and then its own.
+fn recipe_lines<'a>(file: &'a str, target: &'a str, seen: &mut BTreeSet<&'a str>, lines: &mut Vec<&'a str>) {
+    if seen.len() >= MAX_STEPS || !seen.insert(target) {
+        return;
+    }
+    let mut in_target = false;
+    for line in file.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#')) {
+        if line.starts_with([' ', '\t']) {
+            if in_target {
+                lines.push(line.trim_start_matches([' ', '\t', '@', '-', '+']));
+            }
+            continue;
+        }
+        let (names, prerequisites) = line.split_once(':').unwrap_or_default();
+        in_target = !prerequisites.starts_with('=') && names.split_whitespace().any(|name| name == target);
+        if in_target {
+            for prerequisite in prerequisites.split_whitespace() {
+                recipe_lines(file, prerequisite, seen, lines);
+            }
+        }
+    }
+}
+
+fn join(folder: &str, name: &str) -> String {
+    let mut parts: Vec<&str> = folder.split('/').filter(|part| !part.is_empty()).collect();
+    for part in name.split('/') {
+        match part {
+            "" | "." => {}
+            ".." if !parts.is_empty() => parts.truncate(parts.len() - 1),
+            part => parts.push(part),
+        }
+    }
+    if Path::new(name).is_absolute() { name.into() } else { parts.join("/") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn scripts_targets_and_hooks_are_followed_in_order() {
+        let read = |path: &str| {
+            let text = match path {
+                "Makefile" => {
+                    "A := b:c\ntest: build\n\t@sh scripts/test.sh\n\nbuild:\n\tcc a.c \\\n\t-o a\nother:\n\trm a\n"
+                }
+                "scripts/test.sh" => "#!/bin/sh\n# a; comment\ncd web && npm test -- --ci 2>&1 # why\necho 'a && b'\n",
+                "web/package.json" => r#"{"scripts": {"test": "jest", "posttest": "node lint.js"}}"#,
+                "web/lint.js" => "",
+                _ => return None,
+            };
+            Some(text.to_owned())
+        };
+        let steps = expand("CI=1 make test", &read);
+        let programs: Vec<String> = steps.commands.iter().map(|command| words(command)[0].clone()).collect();
+        assert_eq!(programs, ["cc", "cd", ":", "jest", "node", "echo"]);
+        assert_eq!(Vec::from_iter(steps.scripts), ["Makefile", "scripts/test.sh", "web/lint.js"]);
+    }
+
+    #[test]
+    fn a_script_that_calls_itself_comes_to_an_end() {
+        let steps = expand("./loop.sh", &|_| Some("./loop.sh; ./loop.sh; ./loop.sh; ./loop.sh".into()));
+        assert!(steps.commands.len() < 2 * MAX_STEPS);
+    }
+}

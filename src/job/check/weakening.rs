@@ -1,0 +1,217 @@
+//! Makes sure that work did not pass by weakening the tests.
+//!
+//! Work that changed existing tests, or how they run, is checked once more with those files as the tip has them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Checker;
+use super::round::{Tree, Workspace};
+use super::steps::Steps;
+use super::test_files::{TestFile, restore_part};
+use super::verdict::CheckState;
+use crate::git::{Edit, FileChange};
+use crate::job::{Blame, Candidate, ChangedTests, CheckResult, FailureKind, PlannedCheck, Result};
+use crate::protocol::CommitId;
+use crate::text::list;
+
+/// What one or more tasks did to the tests, by path.
+#[derive(Default)]
+pub struct TestChanges(pub BTreeMap<String, TestChange>);
+
+pub struct TestChange {
+    pub kind: TestFile,
+    pub change: FileChange,
+    /// The commit that has the file as it was.
+    pub before: CommitId,
+}
+
+impl TestChange {
+    /// A new test weakens nothing, but new configuration can.
+    fn is_new_test(&self, path: &str) -> bool {
+        self.change == FileChange::Added && self.kind == TestFile::Test && !path.ends_with("conftest.py")
+    }
+}
+
+impl TestChanges {
+    fn suspect_paths(&self) -> Vec<String> {
+        self.0.iter().filter(|(path, change)| !change.is_new_test(path)).map(|(path, _)| path.clone()).collect()
+    }
+
+    fn only_adds_files(&self) -> bool {
+        self.0.values().all(|file| file.change == FileChange::Added)
+    }
+}
+
+impl<'r> Checker<'r> {
+    /// Adds a note to `results` for each change that a reason excuses, and a failure for each that nothing does.
+    pub(super) fn guard_tests(
+        &self,
+        workspace: &mut Workspace,
+        commit: &str,
+        tip: &str,
+        states: &[CheckState<'r>],
+        results: &mut [CheckResult],
+    ) -> Result<()> {
+        let steps = self.steps_of_all_checks(tip);
+        // Tasks that neither explain their changes nor build on each other share one extra run.
+        let mut shared = TestChanges::default();
+        for candidate in &self.request.candidates {
+            let own_commit = candidate.commit.as_deref().unwrap_or(commit);
+            let parent = self.jobs.repo.first_parent(own_commit)?;
+            let mut changes = self.test_changes(&parent, own_commit, &steps)?;
+            changes.0.retain(|path, _| !candidate.accepted_paths.contains(path));
+            if candidate.reason.is_none() && candidate.earlier_failures.is_empty() && !candidate.builds_on_batch {
+                for (path, change) in changes.0 {
+                    shared.0.entry(path).or_insert(change);
+                }
+                continue;
+            }
+            let old_failures = self.check_with_old_tests(workspace, commit, tip, &changes, &steps)?;
+            let evasions = self.evasions(candidate, own_commit, states, &old_failures, &steps)?;
+            match &candidate.reason {
+                _ if !evasions.is_empty() => replace(results, evasions),
+                Some(reason) => note(results, candidate, reason, &changes, states, old_failures),
+                None => replace(results, unexplained(old_failures, &changes)),
+            }
+            if results.iter().any(CheckResult::failed) {
+                return Ok(());
+            }
+        }
+        let old_failures = self.check_with_old_tests(workspace, commit, tip, &shared, &steps)?;
+        replace(results, unexplained(old_failures, &shared));
+        Ok(())
+    }
+
+    fn steps_of_all_checks(&self, tip: &str) -> Steps {
+        let commands: Vec<&str> = self.request.checks.iter().map(|check| check.definition.run.as_str()).collect();
+        let mut all = Steps::default();
+        for command in commands {
+            let steps = self.jobs.steps(command, tip);
+            all.commands.extend(steps.commands);
+            all.scripts.extend(steps.scripts);
+        }
+        all
+    }
+
+    pub(super) fn test_changes(&self, before: &str, after: &str, steps: &Steps) -> Result<TestChanges> {
+        let mut changes = TestChanges::default();
+        for (path, change) in self.jobs.repo.changes(before, after)? {
+            let Some(kind) = TestFile::of(&path, steps) else { continue };
+            let counts = match kind {
+                TestFile::Test | TestFile::Runner => true,
+                TestFile::SourceWithTests | TestFile::Manifest => {
+                    change == FileChange::Modified && self.with_old_part(&path, before, after, steps)?.is_some()
+                }
+            };
+            if counts {
+                changes.0.insert(path, TestChange { kind, change, before: before.into() });
+            }
+        }
+        Ok(changes)
+    }
+
+    fn with_old_part(&self, path: &str, before: &str, after: &str, steps: &Steps) -> Result<Option<String>> {
+        let (Some(old), Some(new)) = (self.jobs.read_text(before, path)?, self.jobs.read_text(after, path)?) else {
+            return Ok(None);
+        };
+        Ok(restore_part(path, &old, &new, steps))
+    }
+
+    /// Returns the checks that fail on the commit once the changes to its tests are undone.
+    fn check_with_old_tests(
+        &self,
+        workspace: &mut Workspace,
+        commit: &str,
+        tip: &str,
+        changes: &TestChanges,
+        steps: &Steps,
+    ) -> Result<Vec<CheckResult>> {
+        let suspects = changes.suspect_paths();
+        if suspects.is_empty() {
+            return Ok(Vec::new());
+        }
+        // A check that cannot pass without the new files has no old tests for them to weaken.
+        let needs_new_files = |check: &&PlannedCheck| check.owner.is_some() || check.red_on_tip;
+        let checks = self.request.checks.iter().filter(|check| !changes.only_adds_files() || !needs_new_files(check));
+        let checks: Vec<&PlannedCheck> = checks.collect();
+        let mut failures_with = |paths: Vec<String>| -> Result<Vec<CheckResult>> {
+            let restored = self.restore(commit, &paths, changes, steps)?;
+            let mut results = self.settle(workspace, &restored, Tree::OldTests, tip, &checks)?.results();
+            results.retain(CheckResult::failed);
+            Ok(results)
+        };
+        let has_new_tests = suspects.len() < changes.0.len();
+        let failures = failures_with(suspects)?;
+        // New tests may need the new helpers, or clash with the old tests that were moved into them.
+        if !failures.is_empty() && has_new_tests {
+            return failures_with(changes.0.keys().cloned().collect());
+        }
+        Ok(failures)
+    }
+
+    fn restore(&self, commit: &str, paths: &[String], changes: &TestChanges, steps: &Steps) -> Result<CommitId> {
+        let repo = self.jobs.repo;
+        let mut whole_files = Vec::new();
+        let mut parts = Vec::new();
+        for (path, change) in paths.iter().filter_map(|path| changes.0.get_key_value(path)) {
+            match change.kind {
+                TestFile::Test | TestFile::Runner => whole_files.push(Edit::Restore { path, from: &change.before }),
+                TestFile::SourceWithTests | TestFile::Manifest => {
+                    parts.extend(self.with_old_part(path, &change.before, commit, steps)?.map(|text| (path, text)));
+                }
+            }
+        }
+        let parts = parts.iter().map(|(path, text)| Edit::Write(path, text.as_bytes()));
+        let tree = repo.edit_tree(commit, whole_files.into_iter().chain(parts))?;
+        Ok(repo.hold_tree(&tree, &[commit], "The work with the tests as they were")?)
+    }
+}
+
+fn unexplained(mut failures: Vec<CheckResult>, changes: &TestChanges) -> Vec<CheckResult> {
+    let files = list(changes.suspect_paths());
+    for failure in failures.iter_mut().flat_map(|result| &mut result.failure) {
+        failure.cause = format!("passes only with the work's changes to {files}");
+        failure.kind = FailureKind::ChangedTests;
+        failure.blame = Blame::Change;
+    }
+    failures
+}
+
+/// A failure of the set-up has no result of its own to take the place of, so it takes the first.
+fn replace(results: &mut [CheckResult], failures: Vec<CheckResult>) {
+    for failure in failures {
+        let at = results.iter().position(|result| result.name == failure.name).unwrap_or(0);
+        if let Some(result) = results.get_mut(at) {
+            *result = failure;
+        }
+    }
+}
+
+fn note(
+    results: &mut [CheckResult],
+    candidate: &Candidate,
+    reason: &str,
+    changes: &TestChanges,
+    states: &[CheckState],
+    old_failures: Vec<CheckResult>,
+) {
+    let mut tests_by_check: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    for state in states.iter().filter(|state| !state.missing.is_empty() && !changes.0.is_empty()) {
+        tests_by_check.insert(state.check.name.clone(), state.missing.clone());
+    }
+    for failure in old_failures {
+        tests_by_check.entry(failure.name).or_default().extend(failure.tests);
+    }
+    for (name, tests) in tests_by_check {
+        let at = results.iter().position(|result| result.name == name).unwrap_or(0);
+        if let Some(result) = results.get_mut(at) {
+            let task = candidate.task.clone();
+            result.changed_tests.push(ChangedTests {
+                task,
+                reason: reason.into(),
+                files: changes.suspect_paths(),
+                tests,
+            });
+        }
+    }
+}
