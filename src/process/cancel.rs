@@ -7,50 +7,63 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-/// Cancels by closing pipes, so dropping it cancels too.
+const MAX_POLL_TIMEOUT: Duration = Duration::from_secs(86_400);
+
+/// The sending side of a cancellation. A canceller signals by closing pipes, so dropping it signals too.
 #[derive(Debug)]
 pub struct Canceller {
-    gentle: Option<PipeWriter>,
-    hurried: Option<PipeWriter>,
+    cancel: Option<PipeWriter>,
+    kill: Option<PipeWriter>,
 }
 
+/// The receiving side of a cancellation.
 #[derive(Clone, Debug, Default)]
-pub struct Cancel(Option<[Arc<PipeReader>; 2]>);
+pub struct Cancel(Option<Readers>);
+
+#[derive(Clone, Debug)]
+struct Readers {
+    cancel: Arc<PipeReader>,
+    kill: Arc<PipeReader>,
+}
 
 impl Canceller {
     pub fn new() -> io::Result<(Self, Cancel)> {
-        let (gentle, hurried) = (io::pipe()?, io::pipe()?);
-        Ok((
-            Self { gentle: Some(gentle.1), hurried: Some(hurried.1) },
-            Cancel(Some([gentle.0, hurried.0].map(Arc::new))),
-        ))
+        let (cancel_reader, cancel_writer) = io::pipe()?;
+        let (kill_reader, kill_writer) = io::pipe()?;
+        let canceller = Self { cancel: Some(cancel_writer), kill: Some(kill_writer) };
+        let readers = Readers { cancel: Arc::new(cancel_reader), kill: Arc::new(kill_reader) };
+        Ok((canceller, Cancel(Some(readers))))
     }
 
+    /// Cancels the work, and leaves it time to clean up.
     pub fn cancel(&mut self) {
-        self.gentle = None;
+        self.cancel = None;
     }
 
-    /// Cancels with no time to tidy up.
-    pub fn hurry(&mut self) {
-        (self.gentle, self.hurried) = (None, None);
+    /// Cancels the work, and leaves it no time to clean up.
+    pub fn kill(&mut self) {
+        self.cancel = None;
+        self.kill = None;
     }
 }
 
 impl Cancel {
     pub const NEVER: Self = Self(None);
 
-    /// Becomes readable on cancellation.
+    /// Returns a descriptor that becomes readable on a cancel or a kill.
     pub fn fd(&self) -> Option<BorrowedFd<'_>> {
-        self.0.as_ref().map(|pipes| pipes[0].as_fd())
+        self.0.as_ref().map(|readers| readers.cancel.as_fd())
     }
 
-    pub fn hurry_fd(&self) -> Option<BorrowedFd<'_>> {
-        self.0.as_ref().map(|pipes| pipes[1].as_fd())
+    /// Returns a descriptor that becomes readable only on a kill.
+    pub fn kill_fd(&self) -> Option<BorrowedFd<'_>> {
+        self.0.as_ref().map(|readers| readers.kill.as_fd())
     }
 
-    /// For the tidying up that follows a cancellation.
-    pub fn only_if_hurried(&self) -> Self {
-        Self(self.0.as_ref().map(|[_, hurried]| [hurried.clone(), hurried.clone()]))
+    /// Returns a `Cancel` that only a kill triggers, for the clean-up that follows a cancellation.
+    pub fn only_if_killed(&self) -> Self {
+        let Some(readers) = &self.0 else { return Self::NEVER };
+        Self(Some(Readers { cancel: readers.kill.clone(), kill: readers.kill.clone() }))
     }
 
     pub fn is_cancelled(&self) -> bool {
@@ -58,14 +71,15 @@ impl Cancel {
     }
 }
 
-/// Which of these can be read, or are closed. None is, when the time ran out or a signal came.
+/// Returns, for each descriptor, whether it is readable or closed. All are `false` after a timeout or a signal.
 pub fn wait_readable<const N: usize>(fds: [Option<BorrowedFd>; N], timeout: Option<Duration>) -> io::Result<[bool; N]> {
     let mut polled: Vec<PollFd> = fds.iter().flatten().map(|&fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
-    let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout.min(Duration::from_secs(86_400))).ok());
+    let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout.min(MAX_POLL_TIMEOUT)).ok());
     match poll(&mut polled, timeout.as_ref()) {
         Err(rustix::io::Errno::INTR) => return Ok([false; N]),
         result => result?,
     };
+    // `polled` has an entry only for each descriptor that was given.
     let mut ready = polled.iter().map(|fd| !fd.revents().is_empty());
     Ok(fds.map(|fd| fd.is_some() && ready.next() == Some(true)))
 }

@@ -1,7 +1,7 @@
 //! Cuts a stream of output at its line ends.
 
 const MAX_LINE_BYTES: usize = 4 << 20;
-/// A longer line is given in pieces of this size, since each is copied several times on its way.
+/// A line past the limit is passed on in pieces of this size, because each piece is copied several times.
 const PIECE_BYTES: usize = 64 << 10;
 
 #[derive(Default)]
@@ -10,23 +10,26 @@ pub struct Lines {
 }
 
 impl Lines {
-    /// Gives `each` the lines that these bytes complete.
-    pub fn push(&mut self, bytes: &[u8], mut each: impl FnMut(&str)) {
-        let whole = bytes.iter().rposition(|&byte| byte == b'\n').map(|at| self.unfinished.len() + at + 1);
+    /// Calls `on_text` with the lines that these bytes complete.
+    pub fn push(&mut self, bytes: &[u8], mut on_text: impl FnMut(&str)) {
+        let earlier_length = self.unfinished.len();
         self.unfinished.extend(bytes);
-        if let Some(length) = whole {
-            each(&String::from_utf8_lossy(&self.unfinished[..length]));
+        if let Some(last_newline) = bytes.iter().rposition(|&byte| byte == b'\n') {
+            let length = earlier_length + last_newline + 1;
+            on_text(&String::from_utf8_lossy(&self.unfinished[..length]));
             self.unfinished.drain(..length);
         } else if self.unfinished.len() >= MAX_LINE_BYTES {
-            self.unfinished.chunks(PIECE_BYTES).for_each(|piece| each(&String::from_utf8_lossy(piece)));
+            for piece in self.unfinished.chunks(PIECE_BYTES) {
+                on_text(&String::from_utf8_lossy(piece));
+            }
             self.unfinished.clear();
         }
     }
 
-    /// Gives `each` the last line, if it had no end.
-    pub fn finish(self, mut each: impl FnMut(&str)) {
+    /// Calls `on_text` with the last line, if that line had no newline.
+    pub fn finish(self, mut on_text: impl FnMut(&str)) {
         if !self.unfinished.is_empty() {
-            each(&String::from_utf8_lossy(&self.unfinished));
+            on_text(&String::from_utf8_lossy(&self.unfinished));
         }
     }
 }

@@ -1,18 +1,18 @@
 //! Runs a command as a whole tree of processes, none of which outlives it or the runner.
 //!
-//! Each command runs under a keeper: this program again, which holds one end of a socket. The kernel closes the other
-//! end when the runner dies, however it dies, and the keeper then ends the tree.
+//! Each command runs under a supervisor: a second copy of this program, which holds one end of a socket. The kernel
+//! closes the other end when the runner dies, however it dies, and the supervisor then ends the tree.
 
 mod cancel;
-mod family;
-pub mod keeper;
 mod lines;
 mod log;
-mod orders;
+mod message;
+mod monitor;
 mod platform;
+mod pool;
 mod port;
-mod staff;
-mod supervise;
+pub mod supervisor;
+mod tree;
 
 use std::ffi::OsString;
 use std::os::fd::BorrowedFd;
@@ -22,31 +22,32 @@ use std::time::Duration;
 use std::{fmt, io};
 
 pub use cancel::{Cancel, Canceller, wait_readable};
-pub use family::evict;
 pub use lines::Lines;
 pub use log::Log;
 pub use platform::{become_daemon, own_command, raise_file_limit};
+#[cfg(feature = "cluster")]
+pub use pool::API_KEY_VARIABLE;
+pub use pool::shut_down_supervisors;
 pub use port::Port;
 use serde::{Deserialize, Serialize};
-#[cfg(feature = "cluster")]
-pub use staff::API_KEY_VARIABLE;
-pub use staff::dismiss_keepers;
+pub use tree::end_leftovers;
 
 use crate::secrets::Secrets;
 
+/// A command to run, with its limits.
 pub struct Process {
     pub program: OsString,
     pub arguments: Vec<OsString>,
     pub folder: PathBuf,
     pub environment: Vec<(OsString, OsString)>,
-    /// For [`Self::run`]. In a conversation, the partner gives the input.
+    /// The input for [`Self::run`]. With [`Self::run_with`], the handler gives the input instead.
     pub stdin: Vec<u8>,
     pub timeout: Duration,
     pub idle_timeout: Option<Duration>,
     pub leftovers: Leftovers,
-    /// The file that lists a worktree's occupants, for [`evict`].
-    pub roll: Option<PathBuf>,
-    /// Masked in its output before anything else sees that.
+    /// The file that lists the processes started in a worktree, for [`end_leftovers`].
+    pub pid_file: Option<PathBuf>,
+    /// These values are masked in the output before anything else sees it.
     pub secrets: Option<Arc<Secrets>>,
 }
 
@@ -54,7 +55,7 @@ pub struct Process {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Leftovers {
     End,
-    /// For git, whose helpers, such as `gpg-agent`, belong to the user.
+    /// The processes keep running. Git needs this, since helpers such as `gpg-agent` belong to the user.
     Spare,
 }
 
@@ -69,7 +70,7 @@ impl Process {
             timeout,
             idle_timeout: None,
             leftovers: Leftovers::End,
-            roll: None,
+            pid_file: None,
             secrets: None,
         }
     }
@@ -88,7 +89,7 @@ impl Process {
         self
     }
 
-    /// Leaves the user's own value alone.
+    /// Sets a variable unless the user's environment already has it.
     pub fn env_default(self, name: &str, value: impl Into<OsString>) -> Self {
         if std::env::var_os(name).is_some() { self } else { self.env(name, value) }
     }
@@ -97,15 +98,15 @@ impl Process {
         Self { stdin: bytes.into(), ..self }
     }
 
-    /// Returns once the whole tree is gone.
-    pub fn converse(self, cancel: &Cancel, partner: &mut dyn Partner) -> io::Result<Ended> {
-        supervise::run(self, cancel, partner)
+    /// Runs the command with `handler` on its input and output. Returns once the whole tree is gone.
+    pub fn run_with(self, cancel: &Cancel, handler: &mut dyn IoHandler) -> io::Result<Ended> {
+        monitor::run(self, cancel, handler)
     }
 
-    /// Gives it `stdin`, then EOF.
-    pub fn run(mut self, cancel: &Cancel, hear: impl FnMut(Channel, &[u8])) -> io::Result<Ended> {
+    /// Runs the command with `stdin` as its whole input.
+    pub fn run(mut self, cancel: &Cancel, on_output: impl FnMut(Channel, &[u8])) -> io::Result<Ended> {
         let input = vec![Input::Bytes(std::mem::take(&mut self.stdin)), Input::Close];
-        self.converse(cancel, &mut Audience { hear, input })
+        self.run_with(cancel, &mut OutputSink { on_output, input })
     }
 
     pub fn run_logged(self, cancel: &Cancel, log: &mut Log) -> io::Result<Ended> {
@@ -113,22 +114,23 @@ impl Process {
     }
 }
 
-/// The other side of a conversation with a process.
-pub trait Partner {
-    fn hear(&mut self, channel: Channel, bytes: &[u8]);
+/// Receives a running command's output, and supplies its input.
+pub trait IoHandler {
+    fn on_output(&mut self, channel: Channel, bytes: &[u8]);
 
+    /// Returns the input that has become ready since the last call.
     fn take_input(&mut self) -> Vec<Input>;
 
     fn activity(&self) -> Activity {
-        Activity::Talking
+        Activity::Working
     }
 
-    /// When this becomes readable, [`Self::answer_bell`] is called.
-    fn bell(&self) -> Option<BorrowedFd<'_>> {
+    /// Returns a descriptor to poll. When it becomes readable, [`Self::on_wake`] is called.
+    fn wake_fd(&self) -> Option<BorrowedFd<'_>> {
         None
     }
 
-    fn answer_bell(&mut self) {}
+    fn on_wake(&mut self) {}
 }
 
 pub enum Input {
@@ -136,14 +138,15 @@ pub enum Input {
     Close,
 }
 
-struct Audience<F> {
-    hear: F,
+/// A handler that gives a fixed input, and passes all output to a closure.
+struct OutputSink<F> {
+    on_output: F,
     input: Vec<Input>,
 }
 
-impl<F: FnMut(Channel, &[u8])> Partner for Audience<F> {
-    fn hear(&mut self, channel: Channel, bytes: &[u8]) {
-        (self.hear)(channel, bytes);
+impl<F: FnMut(Channel, &[u8])> IoHandler for OutputSink<F> {
+    fn on_output(&mut self, channel: Channel, bytes: &[u8]) {
+        (self.on_output)(channel, bytes);
     }
 
     fn take_input(&mut self) -> Vec<Input> {
@@ -157,16 +160,17 @@ pub enum Channel {
     Stderr,
 }
 
-/// What a command's output says about it.
+/// What a command is doing, judged by its output. The activity decides how long it may stay silent.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Activity {
-    Talking,
-    /// It is in a tool call, where silence is no sign of trouble.
-    Busy,
-    /// It has given its result, and gets a moment to exit.
-    Concluded,
-    /// Its output is of no further use.
-    Unwanted,
+    /// The idle timeout applies.
+    Working,
+    /// The command is waiting for a tool, so silence is no sign of trouble.
+    InToolCall,
+    /// The command has given its result, and gets a moment to exit.
+    Finished,
+    /// The command's output is of no further use, so it is stopped at once.
+    Abandoned,
 }
 
 #[derive(Debug)]
@@ -183,6 +187,7 @@ pub enum Exit {
     NotStarted(String),
     TimedOut(Duration),
     Idle(Duration),
+    /// The command was stopped because it kept running when it was finished or abandoned.
     Lingered,
     Cancelled,
 }

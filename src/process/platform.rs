@@ -1,18 +1,18 @@
-//! What differs between Linux and macOS.
+//! The process operations that differ between Linux and macOS.
 
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-/// Makes orphaned descendants this process's children. Says whether having no children now means having no descendants.
-pub fn adopt_orphans() -> bool {
+/// Makes orphaned descendants this process's children. Returns `false` if the system cannot do that.
+pub fn become_subreaper() -> bool {
     #[cfg(target_os = "linux")]
     return rustix::process::set_child_subreaper(Some(rustix::process::getpid())).is_ok();
     #[cfg(not(target_os = "linux"))]
     false
 }
 
-/// This very program, even if an upgrade has since replaced its file.
+/// Returns a command that runs this program again. On Linux, that works even after an upgrade replaced the file.
 pub fn own_command(subcommand: &str) -> io::Result<Command> {
     let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
     let mut command = Command::new(program);
@@ -28,12 +28,14 @@ pub fn become_daemon() -> io::Result<()> {
     Ok(())
 }
 
-/// Each agent takes a dozen descriptors, and the usual soft limit is as low as 256.
+/// Raises the limit on open files. Each agent takes a dozen, and the usual soft limit is as low as 256.
 pub fn raise_file_limit() {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     const WANTED: u64 = 10_240;
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let raised = Rlimit { current: current.map(|current| current.max(WANTED.min(maximum.unwrap_or(WANTED)))), maximum };
+    // A limit of `None` means unlimited.
+    let allowed = WANTED.min(maximum.unwrap_or(WANTED));
+    let raised = Rlimit { current: current.map(|current| current.max(allowed)), maximum };
     if let Err(error) = setrlimit(Resource::Nofile, raised) {
         tracing::debug!("the limit on open files stays as it is: {error}");
     }

@@ -1,4 +1,4 @@
-//! A TCP port that no other agent or check of this user's is given.
+//! Leases a TCP port, so that no two of a user's agents or checks are given the same one.
 
 use std::io;
 use std::net::{Ipv4Addr, TcpListener};
@@ -6,8 +6,9 @@ use std::path::PathBuf;
 
 use crate::dirs;
 
-/// Below the ports that the kernel hands to outgoing connections.
+/// These ports lie below the ones that the kernel hands to outgoing connections.
 const RANGE: std::ops::Range<u16> = 20_000..32_000;
+const MAX_TRIES: usize = 200;
 
 pub struct Port {
     pub number: u16,
@@ -18,7 +19,8 @@ pub struct Port {
 impl Port {
     pub fn lease() -> io::Result<Self> {
         let folder = dirs::sockets()?;
-        for number in std::iter::repeat_with(|| fastrand::u16(RANGE)).take(200) {
+        for _ in 0..MAX_TRIES {
+            let number = fastrand::u16(RANGE);
             let path = folder.join(format!("port-{number}"));
             let Some(lock) = dirs::try_lock(&path)? else { continue };
             let port = Self { number, path, _lock: lock };
