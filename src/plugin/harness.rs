@@ -1,4 +1,4 @@
-//! Calls a harness plugin.
+//! Calls a harness plugin, which says how to start an agent program and interprets that program's output.
 
 use wasmtime::Store;
 use wasmtime::component::Linker;
@@ -12,7 +12,7 @@ mod bindings {
 
 pub use bindings::exports::laneway::plugin::harness as api;
 
-/// One instance, for one run of an agent program.
+/// An instance of a harness plugin, which serves one run of an agent program.
 pub struct Harness<'a> {
     plugin: &'a Plugin,
     runtime: &'a Runtime,
@@ -23,11 +23,13 @@ pub struct Harness<'a> {
 impl<'a> Harness<'a> {
     pub fn new(plugin: &'a Plugin) -> Result<Self> {
         let runtime = super::runtime()?;
-        let (component, linker) = (plugin.component(runtime)?, Linker::new(&runtime.engine));
+        let component = plugin.component(runtime)?;
+        let linker = Linker::new(&runtime.engine);
         let mut store = runtime.sandbox(());
         let instance =
             runtime.call(&mut store, |store| bindings::HarnessPlugin::instantiate(store, &component, &linker));
-        Ok(Self { plugin, runtime, store, instance: instance.map_err(|error| plugin.failure(error))? })
+        let instance = instance.map_err(|error| plugin.failure(error))?;
+        Ok(Self { plugin, runtime, store, instance })
     }
 
     pub fn start(&mut self, request: &api::Request) -> Result<api::Launch> {
@@ -44,8 +46,8 @@ impl<'a> Harness<'a> {
 
     pub fn finish(&mut self, exit: api::Exit) -> Result<api::Outcome> {
         let now = jiff::Timestamp::now();
-        let clock =
-            api::Clock { now: now.as_second(), utc_offset: jiff::tz::TimeZone::system().to_offset(now).seconds() };
+        let utc_offset = jiff::tz::TimeZone::system().to_offset(now).seconds();
+        let clock = api::Clock { now: now.as_second(), utc_offset };
         self.call(|guest, store| guest.call_finish(store, exit, clock))
     }
 

@@ -1,4 +1,4 @@
-//! Plugins that a project's settings pin.
+//! Loads and verifies the plugins that a project's settings pin.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -25,22 +25,25 @@ pub fn sha256(bytes: &[u8]) -> String {
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     let unreadable = |error: std::io::Error| PluginError::Invalid(error.to_string());
-    match fs_err::metadata(path).map_err(unreadable)? {
-        found if found.is_file() && found.len() <= MAX_BYTES => fs_err::read(path).map_err(unreadable),
-        _ => Err(PluginError::Invalid(format!("{} is not a file of at most {} MiB", path.display(), MAX_BYTES >> 20))),
+    let metadata = fs_err::metadata(path).map_err(unreadable)?;
+    if !metadata.is_file() || metadata.len() > MAX_BYTES {
+        let cause = format!("{} is not a file of at most {} MiB", path.display(), MAX_BYTES >> 20);
+        return Err(PluginError::Invalid(cause));
     }
+    fs_err::read(path).map_err(unreadable)
 }
 
 impl Plugins {
-    /// With these added. One that cannot be loaded is an error only for what needs plugins, and not for `status`.
+    /// Returns the built-in plugins together with the pinned ones. Load errors are kept for [`Self::require_loaded`],
+    /// so that commands which need no plugin, such as `status`, still work.
     pub fn with_pinned(&self, root: &Path, pins: &BTreeMap<String, Pin>) -> Self {
-        let mut plugins =
-            Self { all: self.all.iter().filter(|plugin| plugin.is_built_in()).cloned().collect(), broken: Vec::new() };
+        let built_in = self.all.iter().filter(|plugin| plugin.is_built_in()).cloned().collect();
+        let mut plugins = Self { all: built_in, load_errors: Vec::new() };
         for (name, pin) in pins {
             match plugins.load(root, name, pin) {
-                // A source of the project's own is asked before the built-in ones, some of which take almost anything.
+                // Pinned plugins go right after `tasks-toml`, because some built-in sources accept almost any file.
                 Ok(plugin) => plugins.all.insert(1, plugin.into()),
-                Err(error) => plugins.broken.push(format!("[plugins.{name}]: {error}")),
+                Err(error) => plugins.load_errors.push(format!("[plugins.{name}]: {error}")),
             }
         }
         plugins

@@ -1,4 +1,4 @@
-//! What a plugin says of itself, in a custom section that is read without compiling it.
+//! Reads a plugin's manifest from a custom section, without compiling the plugin.
 
 use std::cmp::Ordering;
 use std::time::Duration;
@@ -28,21 +28,21 @@ pub enum Kind {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SourceManifest {
-    /// Where its plans lie within a folder. The first pattern that finds any is used.
+    /// Patterns for where the format's plans lie within a folder. The first pattern that finds any is used.
     pub finds: Vec<String>,
-    /// Patterns for the names of files that it is offered first when the user names one.
+    /// Patterns for file names. When the user names a matching file, this plugin is asked first.
     pub accepts: Vec<String>,
     /// Patterns for files outside the source that marking a task may write.
     pub marks: Vec<String>,
     /// The command that closes tasks, given their ids, where the plan's file is only an export.
     pub close: Vec<String>,
-    /// A folder can be one of its plans.
+    /// A whole folder can be a plan in this format.
     pub folders: bool,
     /// A named file stands for the folder that it is in.
     pub whole_folder: bool,
-    /// Of several plans that are found, the user must name one.
+    /// If several plans are found, the user must name one.
     pub alternatives: bool,
-    /// Laneway's own format: it wins over any other that is found, and any error in it stops the run.
+    /// The format is Laneway's own. It wins over any other that is found, and any error in it stops the run.
     pub native: bool,
 }
 
@@ -50,14 +50,15 @@ pub struct SourceManifest {
 pub struct HarnessManifest {
     /// The program's usual name.
     pub program: Option<String>,
-    /// Set by a harness that reports tool calls, and so can tell idleness from work.
+    /// Only a harness that reports tool calls sets this, since only such a harness can tell idleness from work.
     #[serde(default, with = "humantime_serde")]
     pub idle_timeout: Option<Duration>,
-    /// It can give its program MCP servers.
+    /// The harness can pass MCP servers to its program.
     #[serde(default)]
     pub mcp: bool,
 }
 
+/// The keys that a manifest has in every version of the interface.
 #[derive(Deserialize)]
 struct Header {
     name: String,
@@ -72,30 +73,36 @@ pub fn is_name(name: &str) -> bool {
 
 impl Manifest {
     pub fn read(wasm: &[u8]) -> Result<Self> {
-        let invalid = |cause: &dyn ToString| PluginError::Invalid(cause.to_string());
-        for payload in Parser::new(0).parse_all(wasm) {
-            if let Payload::CustomSection(section) = payload.map_err(|error| invalid(&error))?
-                && section.name() == SECTION
-            {
-                // Another interface may have other keys, so its version is read on its own.
-                let Header { name, interface } =
-                    toml::from_slice(section.data()).map_err(|error| invalid(&error.message()))?;
-                if !is_name(&name) {
-                    return Err(invalid(&"its name must be made of lower-case letters, digits and `-`"));
-                }
-                let numbers =
-                    |version: &str| version.split('.').map(|part| part.parse().ok()).collect::<Vec<Option<u64>>>();
-                return match numbers(&interface).cmp(&numbers(INTERFACE)) {
-                    Ordering::Equal => toml::from_slice(section.data()).map_err(|error| invalid(&error.message())),
-                    Ordering::Greater => {
-                        Err(PluginError::Interface { plugin: name, found: interface, older: "Laneway" })
-                    }
-                    Ordering::Less => {
-                        Err(PluginError::Interface { plugin: name, found: interface, older: "the plugin" })
-                    }
-                };
-            }
+        let section = manifest_section(wasm)?;
+        // Another interface may have other keys, so the version is read on its own first.
+        let Header { name, interface } = toml::from_slice(section).map_err(|error| invalid(error.message()))?;
+        if !is_name(&name) {
+            return Err(invalid("its name must be made of lower-case letters, digits and `-`"));
         }
-        Err(invalid(&"it has no manifest"))
+        match version_numbers(&interface).cmp(&version_numbers(INTERFACE)) {
+            Ordering::Equal => toml::from_slice(section).map_err(|error| invalid(error.message())),
+            Ordering::Greater => Err(PluginError::Interface { plugin: name, found: interface, older: "Laneway" }),
+            Ordering::Less => Err(PluginError::Interface { plugin: name, found: interface, older: "the plugin" }),
+        }
     }
+}
+
+fn manifest_section(wasm: &[u8]) -> Result<&[u8]> {
+    for payload in Parser::new(0).parse_all(wasm) {
+        let payload = payload.map_err(|error| PluginError::Invalid(error.to_string()))?;
+        if let Payload::CustomSection(section) = payload
+            && section.name() == SECTION
+        {
+            return Ok(section.data());
+        }
+    }
+    Err(invalid("it has no manifest"))
+}
+
+fn version_numbers(version: &str) -> Vec<Option<u64>> {
+    version.split('.').map(|part| part.parse().ok()).collect()
+}
+
+fn invalid(cause: &str) -> PluginError {
+    PluginError::Invalid(cause.to_owned())
 }

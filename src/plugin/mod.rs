@@ -1,4 +1,4 @@
-//! The WebAssembly host. Plugins get no WASI: what the WIT file lists is all that they can do.
+//! Hosts WebAssembly plugins. A plugin gets no WASI, so it can do only what the WIT file lists.
 
 mod harness;
 mod installed;
@@ -22,7 +22,7 @@ macro_rules! built_in {
     ($($name:literal),*) => { [$(include_bytes!(concat!("../../plugins/dist/", $name, ".wasm"))),*] };
 }
 
-/// In order of preference: among sources that know a file, and among harnesses whose program is installed.
+/// Earlier plugins win, both among sources that recognise a file and among harnesses whose program is installed.
 const BUILT_IN: [&[u8]; 20] = built_in![
     "tasks-toml",
     "taskplane",
@@ -92,11 +92,12 @@ impl Plugin {
 
     fn component(&self, runtime: &Runtime) -> Result<Component> {
         let mut compiled = self.component.lock().unwrap_or_else(PoisonError::into_inner);
-        let component = match &*compiled {
-            Some(component) => component.clone(),
-            None => Component::new(&runtime.engine, &self.bytes).map_err(|error| self.failure(error))?,
-        };
-        Ok(compiled.insert(component).clone())
+        if let Some(component) = compiled.as_ref() {
+            return Ok(component.clone());
+        }
+        let component = Component::new(&runtime.engine, &self.bytes).map_err(|error| self.failure(error))?;
+        *compiled = Some(component.clone());
+        Ok(component)
     }
 
     fn failure(&self, error: wasmtime::Error) -> PluginError {
@@ -111,18 +112,25 @@ impl Plugin {
 /// Every plugin that is installed.
 pub struct Plugins {
     all: Vec<Arc<Plugin>>,
-    /// Why pinned plugins could not be loaded.
-    broken: Vec<String>,
+    /// One message for each pinned plugin that could not be loaded.
+    load_errors: Vec<String>,
 }
 
 impl Plugins {
     pub fn built_in() -> Result<Self> {
-        let all = BUILT_IN.into_iter().map(|bytes| Plugin::new(bytes.into()).map(Arc::new)).collect::<Result<_>>()?;
-        Ok(Self { all, broken: Vec::new() })
+        let mut all = Vec::new();
+        for bytes in BUILT_IN {
+            all.push(Arc::new(Plugin::new(Cow::Borrowed(bytes))?));
+        }
+        Ok(Self { all, load_errors: Vec::new() })
     }
 
-    pub fn require_sound(&self) -> std::result::Result<(), Problem> {
-        if self.broken.is_empty() { Ok(()) } else { Err(Problem::new(ProblemKind::Settings, self.broken.join("\n"))) }
+    /// Fails if any pinned plugin could not be loaded.
+    pub fn require_loaded(&self) -> std::result::Result<(), Problem> {
+        if !self.load_errors.is_empty() {
+            return Err(Problem::new(ProblemKind::Settings, self.load_errors.join("\n")));
+        }
+        Ok(())
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Plugin> {
@@ -158,7 +166,7 @@ fn runtime() -> Result<&'static Runtime> {
     RUNTIME.as_ref().map_err(|cause| PluginError::Runtime(cause.clone()))
 }
 
-/// The manifest of a plugin that compiles.
+/// Checks that a plugin compiles, and returns its manifest.
 pub fn verify(bytes: &[u8]) -> Result<Manifest> {
     let plugin = Plugin::new(bytes.to_vec().into())?;
     plugin.component(runtime()?)?;

@@ -1,10 +1,10 @@
-//! The engine, its compile cache, and the limits on every call.
+//! Sets up Wasmtime, with its compile cache and the limits on every call.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use wasmtime::{Cache, CacheConfig, Config, Engine, Store, StoreLimits, StoreLimitsBuilder};
+use wasmtime::{Cache, CacheConfig, Config, Engine, EngineWeak, Store, StoreLimits, StoreLimitsBuilder};
 
 use crate::dirs;
 
@@ -17,7 +17,7 @@ const TICK: Duration = Duration::from_millis(100);
 pub struct Runtime {
     pub engine: Engine,
     deadline: Duration,
-    /// Each call in progress holds a clone.
+    /// Each call in progress holds a clone, so the reference count tells the ticker whether it is needed.
     calls: Arc<()>,
     ticker: Thread,
 }
@@ -31,28 +31,27 @@ impl Runtime {
     pub fn new(deadline: Duration) -> wasmtime::Result<Self> {
         let mut config = Config::new();
         config.epoch_interruption(true);
-        // Without a cache it is only slower.
-        config.cache(cache().inspect_err(|error| tracing::warn!("compiled plugins are not cached: {error:#}")).ok());
+        // Without a cache, plugins only load more slowly.
+        let cache = cache().inspect_err(|error| tracing::warn!("compiled plugins are not cached: {error:#}"));
+        config.cache(cache.ok());
         let engine = Engine::new(&config)?;
         let calls = Arc::new(());
-        let (ticking, watched) = (engine.weak(), Arc::downgrade(&calls));
-        // It sleeps for good between calls, so an idle run has no wake-ups.
-        let ticker = thread::Builder::new().name("plugin deadlines".into()).spawn(move || {
-            while watched.strong_count() > 0 {
-                if watched.strong_count() == 1 {
-                    thread::park();
-                }
-                thread::sleep(TICK);
-                ticking.upgrade().inspect(|engine| engine.increment_epoch());
-            }
-        })?;
+        let weak_engine = engine.weak();
+        let weak_calls = Arc::downgrade(&calls);
+        let ticker =
+            thread::Builder::new().name("plugin deadlines".into()).spawn(move || tick(weak_engine, weak_calls))?;
         Ok(Self { engine, deadline, calls, ticker: ticker.thread().clone() })
     }
 
     pub fn sandbox<T>(&self, host: T) -> Store<Sandbox<T>> {
-        let limits =
-            StoreLimitsBuilder::new().memory_size(MEMORY_BYTES).memories(1).table_elements(1 << 20).instances(16);
-        let mut store = Store::new(&self.engine, Sandbox { limits: limits.trap_on_grow_failure(true).build(), host });
+        let limits = StoreLimitsBuilder::new()
+            .memory_size(MEMORY_BYTES)
+            .memories(1)
+            .table_elements(1 << 20)
+            .instances(16)
+            .trap_on_grow_failure(true)
+            .build();
+        let mut store = Store::new(&self.engine, Sandbox { limits, host });
         store.set_hostcall_fuel(RESULT_BYTES);
         store.limiter(|sandbox| &mut sandbox.limits);
         store
@@ -63,6 +62,21 @@ impl Runtime {
         self.ticker.unpark();
         store.set_epoch_deadline(self.deadline.div_duration_f32(TICK) as u64 + 1);
         call(store)
+    }
+}
+
+/// Advances the engine's epoch, by which deadlines are measured, while a call is in progress. The thread parks between
+/// calls, so that an idle run has no wake-ups.
+fn tick(engine: EngineWeak, calls: Weak<()>) {
+    while calls.strong_count() > 0 {
+        let is_idle = calls.strong_count() == 1;
+        if is_idle {
+            thread::park();
+        }
+        thread::sleep(TICK);
+        if let Some(engine) = engine.upgrade() {
+            engine.increment_epoch();
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Calls a source plugin.
+//! Calls a source plugin, which reads plans in one format and marks their tasks done.
 
 use wasmtime::Store;
 use wasmtime::component::{HasSelf, Linker};
@@ -13,9 +13,9 @@ mod bindings {
 pub use bindings::exports::laneway::plugin::source as api;
 use bindings::laneway::plugin::files::{self, Entry, EntryKind};
 
-/// What a source is allowed to see. Errors are for the plugin to pass on to the user.
+/// The files that a source plugin may see. The plugin passes errors on to the user.
 pub trait Files: Send + 'static {
-    /// Each name, and whether it is a folder.
+    /// Returns each name in a folder, and whether that entry is itself a folder.
     fn entries(&self, folder: &str) -> std::result::Result<Vec<(String, bool)>, String>;
     fn read(&self, path: &str) -> std::result::Result<String, String>;
 }
@@ -24,9 +24,12 @@ impl files::Host for Sandbox<Box<dyn Files>> {
     fn entries(&mut self, folder: String) -> std::result::Result<Vec<Entry>, String> {
         let mut found = self.host.entries(&folder)?;
         found.sort();
-        let entry =
-            |(name, is_folder)| Entry { name, kind: if is_folder { EntryKind::Folder } else { EntryKind::File } };
-        Ok(found.into_iter().map(entry).collect())
+        let mut entries = Vec::new();
+        for (name, is_folder) in found {
+            let kind = if is_folder { EntryKind::Folder } else { EntryKind::File };
+            entries.push(Entry { name, kind });
+        }
+        Ok(entries)
     }
 
     fn read(&mut self, path: String) -> std::result::Result<String, String> {
@@ -43,9 +46,9 @@ pub struct Source<'a> {
 
 impl<'a> Source<'a> {
     pub fn new(plugins: &'a Plugins, format: &str, files: impl Files) -> Result<Self> {
-        let found = plugins.source(format);
-        let (plugin, _) =
-            found.ok_or_else(|| PluginError::Failed { plugin: format.into(), cause: "it is not installed".into() })?;
+        let Some((plugin, _)) = plugins.source(format) else {
+            return Err(PluginError::Failed { plugin: format.into(), cause: "it is not installed".into() });
+        };
         let runtime = super::runtime()?;
         let component = plugin.component(runtime)?;
         let mut store = runtime.sandbox(Box::new(files) as Box<dyn Files>);
@@ -54,7 +57,8 @@ impl<'a> Source<'a> {
             bindings::SourcePlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |sandbox| sandbox)?;
             bindings::SourcePlugin::instantiate(store, &component, &linker)
         });
-        Ok(Self { plugin, runtime, store, instance: instance.map_err(|error| plugin.failure(error))? })
+        let instance = instance.map_err(|error| plugin.failure(error))?;
+        Ok(Self { plugin, runtime, store, instance })
     }
 
     pub fn recognises(&mut self, path: &str) -> Result<bool> {
@@ -65,6 +69,7 @@ impl<'a> Source<'a> {
         self.call(|guest, store| guest.call_read(store, request))
     }
 
+    /// The outer error is a failure of the plugin. The inner error is the plugin's reason for not marking the task.
     pub fn mark_done(&mut self, request: &api::Request, task: &str) -> Result<std::result::Result<api::Edit, String>> {
         self.call(|guest, store| guest.call_mark_done(store, request, task))
     }

@@ -1,11 +1,11 @@
-//! The method table, as a jsonrpc-core handler.
+//! Dispatches each call to the service function that the protocol's method table names.
 
 use jsonrpc_core::{Error, ErrorCode, Id, MetaIoHandler, MethodCall, Output, Params, Version};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use super::message::{error, refusal};
+use super::message::{error, error_from_problem};
 use crate::protocol::{self, Problem, with_methods};
 use crate::service::{Caller, Service};
 
@@ -44,6 +44,7 @@ impl Methods {
     }
 }
 
+/// Parses the parameters, and runs a service function on a thread that may block.
 async fn invoke<P: DeserializeOwned + Send + 'static, R: Serialize + Send + 'static>(
     function: fn(&Service, P, &Caller) -> Result<R, Problem>,
     params: Params,
@@ -53,7 +54,7 @@ async fn invoke<P: DeserializeOwned + Send + 'static, R: Serialize + Send + 'sta
         .map_err(|cause| Error::invalid_params(cause.to_string()))?;
     match tokio::task::spawn_blocking(move || function(&service, params, &caller)).await {
         Ok(Ok(result)) => Ok(json!(result)),
-        Ok(Err(problem)) => Err(refusal(problem)),
+        Ok(Err(problem)) => Err(error_from_problem(problem)),
         Err(panic) => Err(error(ErrorCode::InternalError, panic)),
     }
 }

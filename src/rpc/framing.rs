@@ -1,4 +1,4 @@
-//! Where one message ends and the next begins. A broken frame costs only itself.
+//! Cuts a byte stream into messages, and recovers after a broken one.
 
 use std::io::{self, BufRead, Read, Write};
 
@@ -30,65 +30,66 @@ impl Framing {
     }
 }
 
-pub struct Frames<R> {
+pub struct FrameReader<R> {
     input: R,
     framing: Framing,
-    /// After a broken frame, everything up to the next length header is dropped without a word.
-    lost: bool,
+    /// The last frame was broken, so input is silently dropped up to the start of the next one.
+    is_resyncing: bool,
 }
 
-impl<R: BufRead> Frames<R> {
+impl<R: BufRead> FrameReader<R> {
     pub fn new(input: R, framing: Framing) -> Self {
-        Self { input, framing, lost: false }
+        Self { input, framing, is_resyncing: false }
     }
 
-    /// Nothing at the end of the input.
+    /// Returns `None` at the end of the input.
     pub fn read(&mut self) -> io::Result<Option<Frame>> {
         match self.framing {
             Framing::Lines => self.read_line(),
             Framing::ContentLength => {
                 let frame = self.read_framed()?;
-                self.lost = !matches!(frame, Some(Frame::Message(_)));
+                self.is_resyncing = !matches!(frame, Some(Frame::Message(_)));
                 Ok(frame)
             }
         }
     }
 
     fn read_line(&mut self) -> io::Result<Option<Frame>> {
-        if std::mem::take(&mut self.lost) {
+        if std::mem::take(&mut self.is_resyncing) {
             self.input.skip_until(b'\n')?;
         }
         loop {
             let mut line = Vec::new();
-            if (&mut self.input).take(MAX_MESSAGE_BYTES as u64 + 1).read_until(b'\n', &mut line)? == 0 {
+            let length = (&mut self.input).take(MAX_MESSAGE_BYTES as u64 + 1).read_until(b'\n', &mut line)?;
+            if length == 0 {
                 return Ok(None);
-            } else if line.len() > MAX_MESSAGE_BYTES && !line.ends_with(b"\n") {
-                self.lost = true;
+            }
+            if length > MAX_MESSAGE_BYTES && !line.ends_with(b"\n") {
+                self.is_resyncing = true;
                 return Ok(Some(Frame::TooLarge));
-            } else if !line.trim_ascii().is_empty() {
+            }
+            if !line.trim_ascii().is_empty() {
                 return Ok(Some(Frame::Message(line)));
             }
         }
     }
 
     fn read_framed(&mut self) -> io::Result<Option<Frame>> {
-        let (mut length, mut in_header) = (None, false);
+        let mut length: Option<usize> = None;
+        let mut in_header = false;
         while let Some(line) = self.header_line()? {
-            // The header may follow straight on from the rest of a broken body.
-            if let Some((_, value)) = line.rsplit_once(LENGTH_HEADER).filter(|(before, _)| !before.ends_with('-')) {
-                let value = value.trim();
+            if let Some(value) = length_value(&line) {
                 if value.is_empty() || !value.bytes().all(|byte| byte.is_ascii_digit()) {
                     return Ok(Some(Frame::Broken("Content-Length is not a number")));
                 }
                 length = Some(value.parse().unwrap_or(usize::MAX));
-            } else if let (true, Some(length)) = (line.is_empty(), length) {
-                return self.read_body(length).map(Some);
-            } else if line
-                .split_once(':')
-                .is_some_and(|(name, _)| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-'))
+            } else if line.is_empty()
+                && let Some(length) = length
             {
+                return self.read_body(length).map(Some);
+            } else if is_header(&line) {
                 in_header = true;
-            } else if !self.lost && (in_header || !line.is_empty()) {
+            } else if !self.is_resyncing && (in_header || !line.is_empty()) {
                 return Ok(Some(Frame::Broken(
                     "expected a Content-Length header; for one message a line, use --ndjson",
                 )));
@@ -97,17 +98,20 @@ impl<R: BufRead> Frames<R> {
         Ok(None)
     }
 
-    /// A length that is too large may also be a lie, so the body is passed over by looking for the next header.
+    /// A length past the limit may be wrong, so such a body is skipped by searching for the next header.
     fn read_body(&mut self, length: usize) -> io::Result<Frame> {
         if length > MAX_MESSAGE_BYTES {
             return Ok(Frame::TooLarge);
         }
         let mut body = Vec::new();
         (&mut self.input).take(length as u64).read_to_end(&mut body)?;
-        Ok(if body.len() == length { Frame::Message(body) } else { Frame::Broken("the input ended inside a message") })
+        if body.len() != length {
+            return Ok(Frame::Broken("the input ended inside a message"));
+        }
+        Ok(Frame::Message(body))
     }
 
-    /// The end of the next line, in lower case.
+    /// Returns the next line, trimmed and in lower case. Of a very long line, only the end is kept.
     fn header_line(&mut self) -> io::Result<Option<String>> {
         let mut line = Vec::new();
         while !line.ends_with(b"\n") {
@@ -116,8 +120,26 @@ impl<R: BufRead> Frames<R> {
                 break;
             }
         }
-        Ok((!line.is_empty()).then(|| String::from_utf8_lossy(&line).trim().to_ascii_lowercase()))
+        if line.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(String::from_utf8_lossy(&line).trim().to_ascii_lowercase()))
     }
+}
+
+/// Returns the value of a `Content-Length` header, which may follow the rest of a broken body on the same line.
+fn length_value(line: &str) -> Option<&str> {
+    let (before, value) = line.rsplit_once(LENGTH_HEADER)?;
+    // A name such as `X-Content-Length` is another header.
+    if before.ends_with('-') {
+        return None;
+    }
+    Some(value.trim())
+}
+
+fn is_header(line: &str) -> bool {
+    let Some((name, _)) = line.split_once(':') else { return false };
+    name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
 }
 
 #[cfg(test)]
@@ -125,7 +147,7 @@ mod tests {
     use super::*;
 
     fn frames(input: &[u8], framing: Framing) -> Vec<Frame> {
-        let mut frames = Frames::new(input, framing);
+        let mut frames = FrameReader::new(input, framing);
         std::iter::from_fn(|| frames.read().unwrap()).collect()
     }
 
@@ -133,9 +155,9 @@ mod tests {
     fn the_frame_after_a_broken_one_is_read() {
         let good = "content-LENGTH: 2\r\nContent-Type: application/vscode-jsonrpc; charset=utf-8\r\n\r\n{}";
         let huge = format!("Content-Length: {}\r\n\r\n{}", MAX_MESSAGE_BYTES + 1, "x".repeat(MAX_MESSAGE_BYTES + 1));
-        let lie = "Content-Length: 99999999999999999999999\r\n\r\n";
+        let overflowing = "Content-Length: 99999999999999999999999\r\n\r\n";
         for broken in
-            ["garbage\n", "Content-Length: -1\r\n\r\n{\"a\":1}", "Content-Type: x\r\n\r\n{\"a\":1}", lie, &huge]
+            ["garbage\n", "Content-Length: -1\r\n\r\n{\"a\":1}", "Content-Type: x\r\n\r\n{\"a\":1}", overflowing, &huge]
         {
             let found = frames(format!("{broken}{good}").as_bytes(), Framing::ContentLength);
             assert!(

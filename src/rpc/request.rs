@@ -1,4 +1,4 @@
-//! One request, from its turn to its reply and whatever follows that.
+//! Serves one request: waits for earlier changes, runs the method, and handles cancellation.
 
 use std::sync::Arc;
 
@@ -8,20 +8,20 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use super::dispatch::{Context, Methods};
-use super::message::{error, notification, refusal};
-use super::turn::{Aftermath, Baton, Turn};
+use super::message::{error, error_from_problem, notification};
+use super::order::{OrderBarrier, OrderGuard, PriorOutcome};
 use crate::process::{Cancel, Canceller};
 use crate::protocol::{Access, Problem, ProblemKind};
 use crate::service::{Caller, Notification, Sequel, Service, Subscriptions};
 
 const REQUEST_CANCELLED: i64 = -32800;
 
-/// What every request of one connection shares.
+/// The state that all requests of one connection share.
 pub struct Shared {
     pub methods: Methods,
-    /// Reads beyond this many wait their turn, so that a flood of them cannot use up threads and files.
+    /// Limits concurrent reads, so that a flood of them cannot use up threads and files.
     pub readers: Semaphore,
-    /// Makes waits answer with the present status.
+    /// Cancelling this token makes waiting requests answer with the current status.
     pub shutdown: CancellationToken,
     pub subscriptions: Subscriptions,
     pub output: mpsc::Sender<Value>,
@@ -33,40 +33,48 @@ pub struct Request {
     pub method: String,
     pub params: Map<String, Value>,
     pub access: Access,
-    pub turn: Turn,
-    pub baton: Option<Baton>,
+    pub barrier: OrderBarrier,
+    /// Only a request that makes a change holds a guard.
+    pub guard: Option<OrderGuard>,
     pub cancelled: CancellationToken,
 }
 
 impl Request {
     pub async fn serve(mut self) -> (Result<Value, Error>, Option<Sequel>) {
-        let (baton, starts) = (self.baton.take(), self.method == "run/start");
-        let before = std::mem::replace(&mut self.turn, Turn::NOW).come().await;
-        let served = if before == Aftermath::StartRefused && self.means_latest_run() {
+        let guard = self.guard.take();
+        let is_start = self.method == "run/start";
+        let barrier = std::mem::replace(&mut self.barrier, OrderBarrier::OPEN);
+        let prior = barrier.wait().await;
+        let (outcome, sequel) = if prior == PriorOutcome::StartRefused && self.targets_latest_run() {
             let problem =
                 Problem::new(ProblemKind::NotFound, "there is no run: the `run/start` before this was refused");
-            (Err(refusal(problem)), None)
+            (Err(error_from_problem(problem)), None)
         } else {
-            self.perform().await
+            self.execute().await
         };
-        let after = match &served.0 {
-            Err(_) if starts => Aftermath::StartRefused,
-            Ok(_) if starts => Aftermath::Ordinary,
-            _ => before,
-        };
-        baton.into_iter().for_each(|baton| baton.pass(after));
-        served
+        if let Some(guard) = guard {
+            let for_later_requests = if !is_start {
+                prior
+            } else if outcome.is_ok() {
+                PriorOutcome::Ordinary
+            } else {
+                PriorOutcome::StartRefused
+            };
+            guard.release(for_later_requests);
+        }
+        (outcome, sequel)
     }
 
-    fn means_latest_run(&self) -> bool {
-        let is_about_a_run = matches!(self.method.split_once('/'), Some(("run" | "task", verb)) if !matches!(verb, "start" | "list" | "watch" | "unsubscribe"));
-        is_about_a_run && !self.params.contains_key("run")
+    fn targets_latest_run(&self) -> bool {
+        let Some(("run" | "task", verb)) = self.method.split_once('/') else { return false };
+        let takes_a_run = !matches!(verb, "start" | "list" | "watch" | "unsubscribe");
+        takes_a_run && !self.params.contains_key("run")
     }
 
-    async fn perform(self) -> (Result<Value, Error>, Option<Sequel>) {
+    async fn execute(self) -> (Result<Value, Error>, Option<Sequel>) {
         let Self { shared, service, method, params, access, cancelled, .. } = self;
         tracing::debug!("serving {method}");
-        let _place = if access == Access::Reads { shared.readers.acquire().await.ok() } else { None };
+        let _permit = if access == Access::Reads { shared.readers.acquire().await.ok() } else { None };
         let was_cancelled = || error(ErrorCode::ServerError(REQUEST_CANCELLED), "the request was cancelled");
         if cancelled.is_cancelled() {
             return (Err(was_cancelled()), None);
@@ -77,15 +85,14 @@ impl Request {
                 () = shared.shutdown.cancelled(), if access == Access::Waits => {}
             }
         };
-        let served = until(stop, async |cancel| {
+        let served = run_until(stop, async |cancel| {
             let caller = Caller::new(cancel, shared.subscriptions.clone());
-            (
-                shared.methods.call(method, params, Context { service, caller: caller.clone() }).await,
-                caller.take_sequel(),
-            )
+            let context = Context { service, caller: caller.clone() };
+            let outcome = shared.methods.call(method, params, context).await;
+            (outcome, caller.take_sequel())
         });
         match served.await {
-            // A change that has taken effect is reported as that, cancelled or not.
+            // A change that has taken effect is reported as a success, even if it was cancelled.
             Ok((outcome, _)) if cancelled.is_cancelled() && (access == Access::Waits || outcome.is_err()) => {
                 (Err(was_cancelled()), None)
             }
@@ -95,24 +102,26 @@ impl Request {
     }
 }
 
+/// Sends a subscription's notifications to the client until the subscription ends.
 pub async fn run_sequel(sequel: Sequel, output: mpsc::Sender<Value>) {
-    let mut send = move |news| {
-        let message = match news {
+    let mut send = move |item| {
+        let message = match item {
             Notification::Event(event) => notification("run/event", event),
             Notification::Output(output) => notification("run/output", output),
             Notification::Changed(run) => notification("run/changed", run),
         };
-        // With the client gone, the server is on its way out.
+        // Sending fails only if the client is gone, and then the server is about to exit.
         let _ = output.blocking_send(message);
     };
     let ended = tokio::task::spawn_blocking(move || sequel(&mut send)).await;
-    if let Err(problem) = ended.unwrap_or_else(|panic| Err(Problem::new(ProblemKind::System, panic))) {
+    let outcome = ended.unwrap_or_else(|panic| Err(Problem::new(ProblemKind::System, panic)));
+    if let Err(problem) = outcome {
         tracing::warn!("a subscription ended: {problem}");
     }
 }
 
-/// Runs blocking work to its end, and cancels it when `stop` comes.
-pub async fn until<T>(stop: impl Future<Output = ()>, work: impl AsyncFnOnce(Cancel) -> T) -> std::io::Result<T> {
+/// Runs `work`, and cancels it when `stop` completes. Cancelled work is still awaited to its end.
+pub async fn run_until<T>(stop: impl Future<Output = ()>, work: impl AsyncFnOnce(Cancel) -> T) -> std::io::Result<T> {
     let (mut canceller, cancel) = Canceller::new()?;
     let mut work = std::pin::pin!(work(cancel));
     tokio::select! {

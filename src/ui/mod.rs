@@ -28,11 +28,12 @@ pub struct Dashboard {
 }
 
 impl Dashboard {
-    /// Port 0 is any that is free.
+    /// Port 0 asks for any free port.
     pub fn bind(port: u16) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
             .map_err(|error| io::Error::new(error.kind(), format!("cannot listen on port {port}: {error}")))?;
-        Ok(Self { guard: Arc::new(Guard::new(listener.local_addr()?.port())?), listener })
+        let guard = Guard::new(listener.local_addr()?.port())?;
+        Ok(Self { listener, guard: Arc::new(guard) })
     }
 
     pub fn link(&self) -> String {
@@ -53,28 +54,33 @@ impl Dashboard {
 }
 
 fn asset(name: &str) -> Response {
-    let kind = match name.rsplit('.').next() {
+    let content_type = match name.rsplit('.').next() {
         Some("html") => "text/html; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",
         Some("svg") => "image/svg+xml",
         _ => "text/javascript; charset=utf-8",
     };
-    let found = Page::get(name).ok_or(StatusCode::NOT_FOUND);
-    found.map(|file| ([(header::CONTENT_TYPE, kind)], file.data)).into_response()
+    match Page::get(name) {
+        Some(file) => ([(header::CONTENT_TYPE, content_type)], file.data).into_response(),
+        None => StatusCode::NOT_FOUND.into_response(),
+    }
 }
 
 async fn upgrade(State(service): State<Service>, request: WebSocketUpgrade) -> Response {
     request.max_message_size(rpc::MAX_MESSAGE_BYTES).on_upgrade(|socket| relay(socket, service))
 }
 
+/// Passes messages between a WebSocket and its own JSON-RPC server, until either side closes.
 async fn relay(mut socket: WebSocket, service: Service) {
-    let ((inbox, frames), (output, mut outbox)) = (mpsc::channel(1), mpsc::channel(rpc::MAX_UNSENT));
-    tokio::spawn(rpc::converse(service, frames, output));
+    let (inbox, frames) = mpsc::channel(1);
+    let (output, mut outbox) = mpsc::channel(rpc::MAX_UNSENT);
+    tokio::spawn(rpc::serve_connection(service, frames, output));
     loop {
         let is_open = tokio::select! {
-            heard = socket.recv() => match heard {
+            received = socket.recv() => match received {
                 Some(Ok(Message::Text(text))) => inbox.send(Frame::Message(text.as_bytes().into())).await.is_ok(),
-                other => matches!(other, Some(Ok(_))),
+                Some(Ok(_)) => true,
+                Some(Err(_)) | None => false,
             },
             reply = outbox.recv() => match reply {
                 Some(reply) => socket.send(reply.to_string().into()).await.is_ok(),
@@ -82,7 +88,7 @@ async fn relay(mut socket: WebSocket, service: Service) {
             },
         };
         if !is_open {
-            // Nobody is left to hear the end of a wait.
+            // `exit` cuts short any waiting requests, whose replies nobody is left to read.
             let _ = inbox.send(Frame::Message(br#"{"method":"exit"}"#.into())).await;
             return;
         }
