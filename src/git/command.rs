@@ -9,12 +9,13 @@ use super::{GitError, Result};
 use crate::process::{Cancel, Channel, Exit, Leftovers, Process};
 use crate::text::abridge;
 
-/// The first with `merge-tree --write-tree`.
+/// This is the first version with `merge-tree --write-tree`.
 const OLDEST_VERSION: (u32, u32) = (2, 38);
 const TIMEOUT: Duration = Duration::from_secs(30 * 60);
+const MAX_STDERR_BYTES: usize = 1 << 20;
 
 const NO_HOOKS: &str = "core.hooksPath=/dev/null";
-/// No hook, daemon or housekeeping starts on Laneway's account, and no edit goes unseen.
+/// These settings keep git from starting hooks, daemons or maintenance, and from overlooking edits.
 const QUIET_CONFIG: [&str; 6] = [
     NO_HOOKS,
     "core.fsmonitor=false",
@@ -24,10 +25,11 @@ const QUIET_CONFIG: [&str; 6] = [
     "submodule.recurse=false",
 ];
 
+/// A builder for one run of the `git` program.
 #[must_use]
 pub struct Git {
     process: Process,
-    name: String,
+    subcommand: String,
     cancel: Cancel,
 }
 
@@ -38,7 +40,8 @@ impl Git {
             .args(arguments)
             .env("GIT_TERMINAL_PROMPT", "0")
             .env("GIT_OPTIONAL_LOCKS", "0");
-        Self { process, name: arguments.first().copied().unwrap_or_default().into(), cancel: Cancel::NEVER }
+        let subcommand = arguments.first().copied().unwrap_or_default().to_owned();
+        Self { process, subcommand, cancel: Cancel::NEVER }
     }
 
     pub fn config(mut self, setting: impl Into<OsString>) -> Self {
@@ -48,6 +51,7 @@ impl Git {
 
     pub fn with_hooks(mut self) -> Self {
         if let Some(at) = self.process.arguments.iter().position(|argument| argument == NO_HOOKS) {
+            // The `-c` before the setting goes too.
             self.process.arguments.drain(at - 1..=at);
         }
         self
@@ -65,24 +69,27 @@ impl Git {
         Self { process: change(self.process), ..self }
     }
 
+    /// Makes the command stop when `cancel` is triggered.
     pub fn until(self, cancel: &Cancel) -> Self {
         Self { cancel: cancel.clone(), ..self }
     }
 
     pub fn run(self) -> Result<Vec<u8>> {
-        Ok(self.run_allowing(&[])?.1)
+        let (_, stdout) = self.run_allowing(&[])?;
+        Ok(stdout)
     }
 
     pub fn text(self) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.run()?).trim_end().into())
     }
 
-    /// The exit status, if it is 0 or one of `allowed`, and stdout.
+    /// Returns the exit status and stdout. Fails unless the status is 0 or one of `allowed`.
     pub fn run_allowing(self, allowed: &[i32]) -> Result<(i32, Vec<u8>)> {
-        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        let mut stdout = Vec::new();
+        let mut stderr = Vec::new();
         let ended = self.process.run(&self.cancel, |channel, bytes| match channel {
             Channel::Stdout => stdout.extend(bytes),
-            Channel::Stderr if stderr.len() < 1 << 20 => stderr.extend(bytes),
+            Channel::Stderr if stderr.len() < MAX_STDERR_BYTES => stderr.extend(bytes),
             Channel::Stderr => {}
         })?;
         match ended.exit {
@@ -90,7 +97,10 @@ impl Git {
             Exit::Cancelled => Err(GitError::Cancelled),
             exit => {
                 let cause = format!("{exit}: {}", abridge(&String::from_utf8_lossy(&stderr), 2000));
-                Err(GitError::Command { command: self.name, cause: cause.trim_end_matches([':', ' ', '\n']).into() })
+                Err(GitError::Command {
+                    command: self.subcommand,
+                    cause: cause.trim_end_matches([':', ' ', '\n']).into(),
+                })
             }
         }
     }
@@ -101,14 +111,18 @@ pub fn paths(output: &[u8]) -> Vec<PathBuf> {
     output.split(|&byte| byte == 0).filter(|path| !path.is_empty()).map(|path| OsStr::from_bytes(path).into()).collect()
 }
 
-/// Why the installed git will not do, if it will not.
+/// Returns a message if git is missing or too old.
 pub fn version_problem(folder: &Path) -> Option<String> {
     let (major, minor) = OLDEST_VERSION;
     let found = match Git::new(folder, &["version"]).text() {
         Ok(found) => found,
         Err(error) => return Some(format!("Laneway needs git {major}.{minor} or later, but {error}")),
     };
-    let mut numbers = found.split([' ', '.']).filter_map(|part| part.parse().ok());
-    (numbers.next().zip(numbers.next())? < OLDEST_VERSION)
-        .then(|| format!("Laneway needs git {major}.{minor} or later, and found {found}"))
+    let mut numbers = found.split([' ', '.']).filter_map(|part| part.parse::<u32>().ok());
+    let found_major = numbers.next()?;
+    let found_minor = numbers.next()?;
+    if (found_major, found_minor) >= OLDEST_VERSION {
+        return None;
+    }
+    Some(format!("Laneway needs git {major}.{minor} or later, and found {found}"))
 }

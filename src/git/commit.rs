@@ -1,4 +1,4 @@
-//! Makes commits: the user's own, which land, and Laneway's, which only hold a tree.
+//! Makes and reads commits: the user's own, which land, and internal ones, which only save a tree.
 
 use std::time::Duration;
 
@@ -9,14 +9,14 @@ use crate::protocol::CommitId;
 const NAME: &str = "Laneway";
 const EMAIL: &str = "laneway@localhost";
 /// A signer that takes longer is waiting for a person.
-const SIGNING_PROBE: Duration = Duration::from_secs(10);
+const SIGNING_PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 const SIGNING_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// Commits as the user's git config asks.
+/// Makes commits with the identity and the signing that the user's git config asks for.
 pub struct Committer {
     repo: Repo,
-    /// The roles, of author and committer, for which git knows no identity.
-    anonymous: Vec<&'static str>,
+    /// Laneway's own identity fills these roles, which are `AUTHOR` or `COMMITTER`.
+    roles_without_identity: Vec<&'static str>,
     signing: Signing,
 }
 
@@ -29,16 +29,18 @@ enum Signing {
 impl Committer {
     /// Tries the signer, so that one that is broken or locked is found before any work depends on it.
     pub fn new(repo: &Repo, any_commit: &str) -> Result<Self> {
-        let mut anonymous = Vec::new();
+        let mut roles_without_identity = Vec::new();
         for role in ["AUTHOR", "COMMITTER"] {
-            if repo.git(&["var", &format!("GIT_{role}_IDENT")]).run_allowing(&[128])?.0 != 0 {
-                anonymous.push(role);
+            let (status, _) = repo.git(&["var", &format!("GIT_{role}_IDENT")]).run_allowing(&[128])?;
+            if status != 0 {
+                roles_without_identity.push(role);
             }
         }
         let signs = repo.git(&["config", "--type=bool", "--default=false", "commit.gpgSign"]).text()? == "true";
-        let committer = Self { repo: repo.clone(), anonymous, signing: if signs { Signing::On } else { Signing::Off } };
+        let signing = if signs { Signing::On } else { Signing::Off };
+        let committer = Self { repo: repo.clone(), roles_without_identity, signing };
         if signs {
-            let probe = committer.command(&repo.tree_of(any_commit)?, &[], "Signing test", SIGNING_PROBE);
+            let probe = committer.command(&repo.tree_of(any_commit)?, &[], "Signing test", SIGNING_PROBE_TIMEOUT);
             probe.run().map_err(|error| GitError::Signing(Box::new(error)))?;
         }
         Ok(committer)
@@ -55,7 +57,7 @@ impl Committer {
         let sign = if self.signing == Signing::On { "--gpg-sign" } else { "--no-gpg-sign" };
         let mut git =
             self.repo.git(&["commit-tree", sign, tree]).args(parents.iter().flat_map(|parent| ["-p", parent]));
-        for role in &self.anonymous {
+        for role in &self.roles_without_identity {
             git = git.env(&format!("GIT_{role}_NAME"), NAME).env(&format!("GIT_{role}_EMAIL"), EMAIL);
         }
         git.map(|process| Process { timeout, ..process }.stdin(message))
@@ -63,13 +65,18 @@ impl Committer {
 }
 
 impl Repo {
-    /// Needs no identity, hook or signer, so saving work cannot fail for want of one.
-    pub fn hold_tree(&self, tree_id: &str, parents: &[&str], message: &str) -> Result<CommitId> {
+    /// Commits a tree under Laneway's own name. No identity, hook or signer is involved, so saving work cannot fail for
+    /// lack of one.
+    pub fn commit_internal(&self, tree_id: &str, parents: &[&str], message: &str) -> Result<CommitId> {
         self.with(|repo| {
-            let parents = parents.iter().map(|id| Ok(repo.find_commit(oid(repo, id)?)?)).collect::<Result<Vec<_>>>()?;
-            let laneway = git2::Signature::now(NAME, EMAIL)?;
-            let parents: Vec<_> = parents.iter().collect();
-            Ok(repo.commit(None, &laneway, &laneway, message, &tree(repo, tree_id)?, &parents)?.to_string())
+            let mut parent_commits = Vec::new();
+            for id in parents {
+                parent_commits.push(repo.find_commit(oid(repo, id)?)?);
+            }
+            let parents: Vec<&git2::Commit> = parent_commits.iter().collect();
+            let signature = git2::Signature::now(NAME, EMAIL)?;
+            let commit = repo.commit(None, &signature, &signature, message, &tree(repo, tree_id)?, &parents)?;
+            Ok(commit.to_string())
         })
     }
 
@@ -85,7 +92,7 @@ impl Repo {
         self.with(|repo| Ok(repo.merge_base(oid(repo, ours)?, oid(repo, theirs)?)?.to_string()))
     }
 
-    /// Whether `commit` is `ancestor` or comes after it.
+    /// Returns whether `commit` is `ancestor` or descends from it.
     pub fn contains(&self, commit: &str, ancestor: &str) -> Result<bool> {
         self.with(|repo| Ok(commit == ancestor || repo.graph_descendant_of(oid(repo, commit)?, oid(repo, ancestor)?)?))
     }

@@ -1,4 +1,4 @@
-//! What differs between two trees.
+//! Compares two trees.
 
 use git2::{Delta, Diff, DiffFormat, DiffOptions, Repository};
 
@@ -48,7 +48,7 @@ impl Repo {
         })
     }
 
-    /// A unified diff of at most about `limit` bytes.
+    /// Returns a unified diff, cut off at `limit` bytes.
     pub fn patch(&self, from: &str, to: &str, binaries: Binaries, limit: usize) -> Result<Patch> {
         self.with(|repo| {
             let mut bytes = Vec::new();
@@ -60,6 +60,7 @@ impl Repo {
                 bytes.len() <= limit
             });
             let truncated = bytes.len() > limit;
+            // Stopping at the limit makes `print` fail, which is no real error.
             if !truncated {
                 printed?;
             }
@@ -68,12 +69,11 @@ impl Repo {
         })
     }
 
-    /// The names of the changed files, with the lines added and removed.
+    /// Lists the changed files, with the number of lines added and removed.
     pub fn diff_summary(&self, from: &str, to: &str) -> Result<String> {
         self.with(|repo| {
-            let summary = diff(repo, from, to, Binaries::Named)?
-                .stats()?
-                .to_buf(git2::DiffStatsFormat::NUMBER | git2::DiffStatsFormat::SHORT, 100)?;
+            let stats = diff(repo, from, to, Binaries::Named)?.stats()?;
+            let summary = stats.to_buf(git2::DiffStatsFormat::NUMBER | git2::DiffStatsFormat::SHORT, 100)?;
             Ok(String::from_utf8_lossy(&summary).into_owned())
         })
     }

@@ -1,5 +1,7 @@
-//! Git. libgit2 handles objects, trees, diffs and refs. The `git` program handles merges, signing and anything that
-//! touches a working tree, since only it honours every driver, filter and sparse pattern.
+//! Reads and changes git repositories.
+//!
+//! libgit2 handles objects, trees, diffs and refs. The `git` program handles merges, signing and anything that touches
+//! a working tree, since only that program honours every driver, filter and sparse pattern.
 
 mod checkout;
 mod command;
@@ -10,6 +12,7 @@ mod refs;
 mod remote;
 mod tree;
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -94,18 +97,23 @@ impl Repo {
             git2::ErrorCode::NotFound => GitError::NoRepository(folder.into()),
             _ => error.into(),
         })?;
+        let workdir = handle.workdir().ok_or_else(|| GitError::Bare(handle.path().into()))?;
         Ok(Self {
-            root: fs_err::canonicalize(handle.workdir().ok_or_else(|| GitError::Bare(handle.path().into()))?)?,
+            root: fs_err::canonicalize(workdir)?,
             git_dir: fs_err::canonicalize(handle.path())?,
             common_dir: fs_err::canonicalize(handle.commondir())?,
             handle: Arc::new(Mutex::new(handle)),
         })
     }
 
-    /// The one whose root is this very folder.
+    /// Opens the repository whose root is exactly this folder.
     pub fn at(folder: &Path) -> Result<Self> {
-        let is_its_root = |repo: &Self| folder.canonicalize().is_ok_and(|real| real == repo.root);
-        Some(Self::discover(folder)?).filter(is_its_root).ok_or_else(|| GitError::NotARoot(folder.into()))
+        let repo = Self::discover(folder)?;
+        let is_root = folder.canonicalize().is_ok_and(|real| real == repo.root);
+        if !is_root {
+            return Err(GitError::NotARoot(folder.into()));
+        }
+        Ok(repo)
     }
 
     pub fn root(&self) -> &Path {
@@ -128,22 +136,25 @@ impl Repo {
         self.with(|repo| if_found(repo.config()?.get_path("core.hooksPath")))
     }
 
-    /// The name and the smudge command of each filter that `.gitattributes` uses and a checkout cannot do without.
+    /// Returns the name and the smudge command of each required filter that `.gitattributes` uses.
     pub fn required_filters(&self) -> Result<Vec<(String, String)>> {
         let attributes = crate::text::read(&self.root.join(".gitattributes")).unwrap_or_default();
-        let names: std::collections::BTreeSet<_> =
+        let names: BTreeSet<&str> =
             attributes.split_whitespace().filter_map(|word| word.strip_prefix("filter=")).collect();
         self.with(|repo| {
             let config = repo.config()?;
-            let required =
-                names.into_iter().filter(|name| config.get_bool(&format!("filter.{name}.required")) == Ok(true));
-            Ok(required
-                .filter_map(|name| Some((name.into(), config.get_string(&format!("filter.{name}.smudge")).ok()?)))
-                .collect())
+            let mut filters = Vec::new();
+            for name in names {
+                let is_required = config.get_bool(&format!("filter.{name}.required")) == Ok(true);
+                if is_required && let Ok(smudge) = config.get_string(&format!("filter.{name}.smudge")) {
+                    filters.push((name.to_owned(), smudge));
+                }
+            }
+            Ok(filters)
         })
     }
 
-    /// Ignored and not tracked.
+    /// Returns whether a path is ignored and not tracked.
     pub fn ignores(&self, path: &Path) -> Result<bool> {
         self.with(|repo| Ok(repo.is_path_ignored(path)? && repo.index()?.get_path(path, 0).is_none()))
     }
@@ -153,10 +164,10 @@ impl Repo {
     }
 }
 
-/// Left alone, libgit2 reads a folder of more than about a hundred files again for every path in it.
+/// By default, libgit2 reads a tree of more than about a hundred files again for every path in it.
 fn cache_large_trees() {
     static ONCE: std::sync::Once = std::sync::Once::new();
-    // SAFETY: it sets globals of libgit2's, and every use of libgit2 waits here until that is done.
+    // SAFETY: these calls set libgit2's globals, and every use of libgit2 waits here until they are done.
     ONCE.call_once(|| unsafe {
         let _ = git2::opts::set_cache_object_limit(git2::ObjectType::Tree, 16 << 20);
         let _ = git2::opts::set_cache_max_size(32 << 20);
@@ -167,7 +178,7 @@ fn oid(repo: &Repository, id: &str) -> Result<Oid> {
     Ok(Oid::from_str_ext(id, repo.object_format())?)
 }
 
-/// Takes the id of a commit or of a tree.
+/// Finds a tree by its own id or by a commit's.
 fn tree<'r>(repo: &'r Repository, id: &str) -> Result<git2::Tree<'r>> {
     Ok(repo.find_object(oid(repo, id)?, None)?.peel_to_tree()?)
 }

@@ -1,5 +1,8 @@
 //! Reads and moves refs.
 
+use std::collections::BTreeMap;
+use std::time::Duration;
+
 use super::{GitError, Repo, Result, if_found, oid};
 use crate::dirs;
 use crate::protocol::CommitId;
@@ -7,7 +10,7 @@ use crate::protocol::CommitId;
 /// Where a run begins.
 pub struct Start {
     pub commit: CommitId,
-    /// A full ref, where the revision named a local branch.
+    /// The full name of the local branch, if the revision named one.
     pub branch: Option<String>,
 }
 
@@ -16,7 +19,7 @@ pub fn short_name(reference: &str) -> &str {
 }
 
 impl Repo {
-    /// A branch wins over a tag of the same name.
+    /// Resolves the revision that a run starts from, which defaults to `HEAD`. A branch wins over a tag of its name.
     pub fn start(&self, revision: Option<&str>) -> Result<Start> {
         self.with(|repo| {
             let head = if_found(repo.head())?;
@@ -25,16 +28,16 @@ impl Repo {
                 Some(name) => repo.find_reference(&format!("refs/heads/{}", short_name(name))).ok(),
             };
             if let Some(reference) = reference {
-                let branch =
-                    reference.is_branch().then(|| String::from_utf8_lossy(reference.name_bytes()).into_owned());
+                let name = String::from_utf8_lossy(reference.name_bytes()).into_owned();
+                let branch = if reference.is_branch() { Some(name) } else { None };
                 return Ok(Start { commit: reference.peel_to_commit()?.id().to_string(), branch });
             }
             let revision = revision.unwrap_or_default();
-            let commit = repo.revparse_single(revision).and_then(|object| object.peel_to_commit());
-            Ok(Start {
-                commit: commit.map_err(|_| GitError::UnknownRevision(revision.into()))?.id().to_string(),
-                branch: None,
-            })
+            let commit = repo
+                .revparse_single(revision)
+                .and_then(|object| object.peel_to_commit())
+                .map_err(|_| GitError::UnknownRevision(revision.into()))?;
+            Ok(Start { commit: commit.id().to_string(), branch: None })
         })
     }
 
@@ -50,7 +53,7 @@ impl Repo {
         })
     }
 
-    /// For a ref that is named after its target.
+    /// Creates a ref unless it exists. The ref must be named after its target, since an existing one is not checked.
     pub fn ensure_ref(&self, reference: &str, target: &str) -> Result<()> {
         if self.resolve(reference)?.is_none() { self.create_ref(reference, target) } else { Ok(()) }
     }
@@ -59,7 +62,7 @@ impl Repo {
         self.with(|repo| Ok(retry_while_locked(|| repo.find_reference(reference)?.delete())?))
     }
 
-    /// The refs in a folder of refs.
+    /// Returns the names of the refs under a prefix, such as `refs/heads`.
     pub fn refs_in(&self, folder: &str) -> Result<Vec<String>> {
         self.with(|repo| {
             let found = repo.references_glob(&format!("{folder}/*"))?;
@@ -67,14 +70,18 @@ impl Repo {
         })
     }
 
-    /// Compare and swap. Finding the ref at `to` already is a success, so that it can be repeated after a crash.
+    /// Moves a ref by compare and swap. A ref that is already at `to` is a success, so the call is safe to repeat.
     pub fn advance_ref(&self, reference: &str, from: &str, to: &str) -> Result<()> {
         let swapped = self.with(|repo| {
-            let (from, to) = (oid(repo, from)?, oid(repo, to)?);
+            let from = oid(repo, from)?;
+            let to = oid(repo, to)?;
             Ok(retry_while_locked(|| repo.reference_matching(reference, to, true, from, "laneway: advance").map(drop))?)
         });
-        match self.resolve(reference)? {
-            _ if swapped.is_ok() => Ok(()),
+        let current = self.resolve(reference)?;
+        if swapped.is_ok() {
+            return Ok(());
+        }
+        match current {
             Some(found) if found == to => Ok(()),
             Some(found) if found == from => swapped,
             found => Err(GitError::Moved {
@@ -90,20 +97,21 @@ impl Repo {
         Ok(dirs::remove(&self.common_dir.join(format!("{reference}.lock")))?)
     }
 
-    /// Where this working tree's HEAD has been, the latest first.
+    /// Returns the commits that this working tree's HEAD has been at, the latest first.
     pub fn head_history(&self) -> Result<Vec<CommitId>> {
         self.with(|repo| Ok(repo.reflog("HEAD")?.iter().map(|entry| entry.id_new().to_string()).collect()))
     }
 
-    /// Lets go of any branch, and touches no file.
+    /// Points HEAD at a commit, without touching any file or branch.
     pub fn detach_head(&self, commit: &str) -> Result<()> {
         self.with(|repo| Ok(repo.set_head_detached(oid(repo, commit)?)?))
     }
 
-    /// What all of a repository's worktrees share, and none should change.
-    pub fn shared_state(&self) -> std::collections::BTreeMap<String, Option<String>> {
+    /// Returns fingerprints of the state that all of a repository's worktrees share, and that none should change.
+    pub fn shared_state(&self) -> BTreeMap<String, Option<String>> {
         let config = std::fs::read(self.common_dir.join("config")).ok().map(|bytes| dirs::digest([&*bytes]));
-        [("git config".into(), config), ("stash".into(), self.resolve("refs/stash").ok().flatten())].into()
+        let stash = self.resolve("refs/stash").ok().flatten();
+        BTreeMap::from([("git config".to_owned(), config), ("stash".to_owned(), stash)])
     }
 }
 
@@ -111,9 +119,7 @@ impl Repo {
 fn retry_while_locked(update: impl Fn() -> Result<(), git2::Error>) -> Result<(), git2::Error> {
     for _ in 0..50 {
         match update() {
-            Err(error) if error.code() == git2::ErrorCode::Locked => {
-                std::thread::sleep(std::time::Duration::from_millis(20))
-            }
+            Err(error) if error.code() == git2::ErrorCode::Locked => std::thread::sleep(Duration::from_millis(20)),
             result => return result,
         }
     }

@@ -9,7 +9,7 @@ use super::{Repo, Result, TreeId, if_found, tree};
 
 pub enum Edit<'a> {
     Write(&'a str, &'a [u8]),
-    /// Makes a path as it is in another tree, or absent if it is not there.
+    /// Copies a path from another tree, or removes the path if that tree lacks it.
     Restore {
         path: &'a str,
         from: &'a str,
@@ -29,12 +29,15 @@ impl Repo {
         self.with(|repo| Ok(if_found(tree(repo, tree_id)?.get_path(path))?.is_some()))
     }
 
-    /// Nothing for a folder or a link.
+    /// Returns `None` if the path is missing, or is a folder or a link.
     pub fn read_file(&self, tree_id: &str, path: &str) -> Result<Option<Vec<u8>>> {
         self.with(|repo| {
-            let entry = if_found(tree(repo, tree_id)?.get_path(path.as_ref()))?;
-            let file = entry.filter(|entry| matches!(mode(entry), FileMode::Blob | FileMode::BlobExecutable));
-            file.map(|entry| Ok(repo.find_blob(entry.id())?.content().to_vec())).transpose()
+            let Some(entry) = if_found(tree(repo, tree_id)?.get_path(path.as_ref()))? else { return Ok(None) };
+            if !matches!(mode(&entry), FileMode::Blob | FileMode::BlobExecutable) {
+                return Ok(None);
+            }
+            let blob = repo.find_blob(entry.id())?;
+            Ok(Some(blob.content().to_vec()))
         })
     }
 
@@ -46,14 +49,15 @@ impl Repo {
         self.with(|repo| Ok(repo.blob(bytes)?.to_string()))
     }
 
-    pub fn holds_text(&self, tree_id: &str, text: &str) -> Result<bool> {
-        // On stdin, where `ps` does not show it.
+    pub fn contains_text(&self, tree_id: &str, text: &str) -> Result<bool> {
+        // The text may be a secret, so it goes on stdin, where `ps` does not show it.
         let grep =
             self.git(&["grep", "--quiet", "--fixed-strings", "-f", "-", tree_id]).map(|process| process.stdin(text));
-        Ok(grep.run_allowing(&[1])?.0 == 0)
+        let (status, _) = grep.run_allowing(&[1])?;
+        Ok(status == 0)
     }
 
-    /// Each name, and whether it is a folder.
+    /// Returns each name in a folder, and whether that entry is itself a folder.
     pub fn read_folder(&self, tree_id: &str, path: &str) -> Result<Vec<(String, bool)>> {
         self.with(|repo| {
             let root = tree(repo, tree_id)?;
@@ -67,19 +71,23 @@ impl Repo {
 
     pub fn edit_tree<'a>(&self, tree_id: &str, edits: impl IntoIterator<Item = Edit<'a>>) -> Result<TreeId> {
         self.with(|repo| {
-            let (before, mut update) = (tree(repo, tree_id)?, TreeUpdateBuilder::new());
+            let before = tree(repo, tree_id)?;
+            let mut update = TreeUpdateBuilder::new();
             for edit in edits {
                 match edit {
                     Edit::Write(path, bytes) => {
-                        let kept_mode =
-                            if_found(before.get_path(path.as_ref()))?.map_or(FileMode::Blob, |entry| mode(&entry));
+                        let existing = if_found(before.get_path(path.as_ref()))?;
+                        let kept_mode = existing.map_or(FileMode::Blob, |entry| mode(&entry));
                         update.upsert(path, repo.blob(bytes)?, kept_mode)?;
                     }
-                    Edit::Restore { path, from } => match if_found(tree(repo, from)?.get_path(path.as_ref()))? {
-                        Some(entry) => _ = update.upsert(path, entry.id(), mode(&entry))?,
-                        None if before.get_path(path.as_ref()).is_ok() => _ = update.remove(path)?,
-                        None => {}
-                    },
+                    Edit::Restore { path, from } => {
+                        let original = if_found(tree(repo, from)?.get_path(path.as_ref()))?;
+                        if let Some(entry) = original {
+                            update.upsert(path, entry.id(), mode(&entry))?;
+                        } else if before.get_path(path.as_ref()).is_ok() {
+                            update.remove(path)?;
+                        }
+                    }
                 }
             }
             Ok(update.create_updated(repo, &before)?.to_string())

@@ -1,4 +1,4 @@
-//! From what plugins give, to the plan's own types.
+//! Converts between a source plugin's types and the plan's own.
 
 use std::collections::HashSet;
 
@@ -11,65 +11,65 @@ pub fn request(source: &Source) -> api::Request {
     api::Request { path: source.path.clone(), unit, goal: source.goal.clone() }
 }
 
-pub fn task(mut read: api::Task, source: &Source) -> Task {
+pub fn task(mut raw: api::Task, source: &Source) -> Task {
     let origin = Origin {
         source: source.clone(),
-        id: read.id.clone(),
-        path: read.path,
-        line: read.line,
-        mark: read.mark,
+        id: raw.id.clone(),
+        path: raw.path,
+        line: raw.line,
+        mark: raw.mark,
         marking: Marking::Checkout,
     };
-    let stated: HashSet<&String> = read.needs.iter().collect();
-    read.inferred_needs.retain(|need| !stated.contains(need));
+    let stated: HashSet<&String> = raw.needs.iter().collect();
+    raw.inferred_needs.retain(|need| !stated.contains(need));
     Task {
-        id: read.id,
-        title: read.title,
-        action: match read.action {
+        id: raw.id,
+        title: raw.title,
+        action: match raw.action {
             api::Action::Prompt(prompt) => Action::Prompt(prompt),
             api::Action::Run(command) => Action::Run(command),
         },
-        needs: [&read.needs[..], &read.inferred_needs].concat(),
-        inferred_needs: read.inferred_needs,
-        scope: read.scope,
-        enforcement: read.enforcement.map(|enforcement| match enforcement {
+        needs: [&raw.needs[..], &raw.inferred_needs].concat(),
+        inferred_needs: raw.inferred_needs,
+        scope: raw.scope,
+        enforcement: raw.enforcement.map(|enforcement| match enforcement {
             api::Enforcement::Strict => Enforcement::Strict,
             api::Enforcement::Warn => Enforcement::Warn,
             api::Enforcement::Off => Enforcement::Off,
         }),
-        mutex: read.mutex,
-        checks: read.checks,
-        size: match read.size {
+        mutex: raw.mutex,
+        checks: raw.checks,
+        size: match raw.size {
             api::Size::Small => Size::S,
             api::Size::Medium => Size::M,
             api::Size::Large => Size::L,
         },
-        agent: read.agent,
-        repo: read.repo,
-        changes: match read.changes {
+        agent: raw.agent,
+        repo: raw.repo,
+        changes: match raw.changes {
             api::Changes::Required => Changes::Required,
             api::Changes::Allowed => Changes::Allowed,
             api::Changes::Forbidden => Changes::Forbidden,
         },
-        standing: match read.state {
+        standing: match raw.state {
             api::State::Open => Standing::Open,
             api::State::Done => Standing::Done,
             api::State::Optional => Standing::Optional,
         },
-        context: read.context,
-        attachments: read.attachments.into_iter().map(Attachment::of).collect(),
-        approval: read.approval,
+        context: raw.context,
+        attachments: raw.attachments.into_iter().map(Attachment::of).collect(),
+        approval: raw.approval,
         duty: Duty::Work,
-        heirs: read.parts,
+        heirs: raw.parts,
         flaw: None,
         origin: Some(origin),
     }
 }
 
-pub fn diagnostic(read: api::Diagnostic) -> Diagnostic {
-    let severity = match read.severity {
+pub fn diagnostic(raw: api::Diagnostic) -> Diagnostic {
+    let severity = match raw.severity {
         api::Severity::Error => Severity::Error,
         api::Severity::Warning => Severity::Warning,
     };
-    Diagnostic { severity, code: read.code, message: read.message, path: read.path, line: read.line, task: read.task }
+    Diagnostic { severity, code: raw.code, message: raw.message, path: raw.path, line: raw.line, task: raw.task }
 }

@@ -1,4 +1,4 @@
-//! What a source plugin may see.
+//! Gives a source plugin a restricted view of the checkout or of a commit.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -6,7 +6,7 @@ use crate::git::{Repo, TreeId};
 use crate::plugin::Files;
 use crate::text;
 
-/// The user's files as they stand.
+/// The user's files as they are now, without ignored ones and without `.git`.
 pub struct Checkout {
     pub repo: Repo,
     /// The source itself, which may be ignored or lie outside the repository.
@@ -21,57 +21,63 @@ pub struct Tree {
 }
 
 impl Repo {
-    /// Whether a path with no links in it is one of the project's own files.
-    pub(super) fn shows(&self, real: &Path) -> bool {
-        real.strip_prefix(self.root()).is_ok_and(|inner| {
-            inner.as_os_str().is_empty() || (is_plain(inner) && self.ignores(inner).is_ok_and(|ignored| !ignored))
-        })
+    /// Returns whether a path, which must have no links in it, lies in the repository and is not ignored.
+    pub(super) fn is_project_file(&self, real: &Path) -> bool {
+        let Ok(relative) = real.strip_prefix(self.root()) else { return false };
+        let is_root = relative.as_os_str().is_empty();
+        is_root || (is_plain(relative) && self.ignores(relative).is_ok_and(|ignored| !ignored))
     }
 }
 
-/// Only names, and none of them `.git`.
+/// Returns whether a path is relative, and has no `..` or `.git` in it.
 fn is_plain(path: &Path) -> bool {
     path.components().all(|part| matches!(part, Component::Normal(name) if !name.eq_ignore_ascii_case(".git")))
 }
 
 impl Checkout {
+    /// Returns the real path of a file, or fails if a plugin may not see that file.
     pub fn resolve(&self, path: &str) -> Result<PathBuf, String> {
-        // Naming the whole repository lays none of its ignored files open.
-        let in_source = |path: &Path| {
-            !self.repo.root().starts_with(&self.source) && path.strip_prefix(&self.source).is_ok_and(is_plain)
-        };
         let denied =
             || format!("`{path}` is ignored or outside the repository, so it is read only when named as the source");
         let asked = self.repo.root().join(path);
-        if !is_plain(path.as_ref()) && !in_source(&asked) {
+        if !is_plain(path.as_ref()) && !self.is_in_source(&asked) {
             return Err(denied());
         }
         let real = super::real_path(&asked);
         if !self.buffers.contains_key(&real) {
             real.metadata().map_err(|error| error.to_string())?;
         }
-        if in_source(&real) || self.repo.shows(&real) { Ok(real) } else { Err(denied()) }
+        if self.is_in_source(&real) || self.repo.is_project_file(&real) { Ok(real) } else { Err(denied()) }
     }
-}
 
-impl Checkout {
-    /// The file need not exist yet.
+    /// Works like [`Self::resolve`], but the file need not exist yet.
     pub fn resolve_for_writing(&self, path: &str) -> Result<PathBuf, String> {
-        match path.rsplit_once('/').filter(|_| self.repo.root().join(path).symlink_metadata().is_err()) {
-            Some((folder, name)) => Ok(self.resolve(folder)?.join(name)),
-            None => self.resolve(path),
+        let is_new = self.repo.root().join(path).symlink_metadata().is_err();
+        if is_new && let Some((folder, name)) = path.rsplit_once('/') {
+            return Ok(self.resolve(folder)?.join(name));
         }
+        self.resolve(path)
+    }
+
+    fn is_in_source(&self, path: &Path) -> bool {
+        // Naming the whole repository as the source must not expose its ignored files.
+        let source_holds_repo = self.repo.root().starts_with(&self.source);
+        !source_holds_repo && path.strip_prefix(&self.source).is_ok_and(is_plain)
     }
 }
 
 impl Files for Checkout {
     fn entries(&self, folder: &str) -> Result<Vec<(String, bool)>, String> {
         let entries = std::fs::read_dir(self.resolve(folder)?).map_err(|error| error.to_string())?;
-        let visible = |name: String| {
-            let real = self.resolve(Path::new(folder).join(&name).to_str()?).ok()?;
-            Some((name, real.is_dir()))
-        };
-        Ok(entries.flatten().filter_map(|entry| visible(entry.file_name().into_string().ok()?)).collect())
+        let mut visible = Vec::new();
+        for entry in entries.flatten() {
+            let Ok(name) = entry.file_name().into_string() else { continue };
+            let path = Path::new(folder).join(&name);
+            if let Ok(real) = self.resolve(&path.to_string_lossy()) {
+                visible.push((name, real.is_dir()));
+            }
+        }
+        Ok(visible)
     }
 
     fn read(&self, path: &str) -> Result<String, String> {
@@ -79,7 +85,10 @@ impl Files for Checkout {
             return Ok(text.into());
         }
         let real = self.resolve(path)?;
-        self.buffers.get(&real).cloned().map_or_else(|| text::read(&real).map_err(|error| error.to_string()), Ok)
+        match self.buffers.get(&real) {
+            Some(unsaved) => Ok(unsaved.clone()),
+            None => text::read(&real).map_err(|error| error.to_string()),
+        }
     }
 }
 
@@ -109,7 +118,7 @@ mod tests {
             std::fs::write(root.join(path), text).unwrap();
         }
         std::os::unix::fs::symlink("../secret", root.join("out")).unwrap();
-        std::os::unix::fs::symlink(".env", root.join("sly")).unwrap();
+        std::os::unix::fs::symlink(".env", root.join("alias")).unwrap();
         let files = Checkout {
             repo: Repo::discover(&root).unwrap(),
             source: root.join("plan.toml"),
@@ -117,7 +126,7 @@ mod tests {
         };
 
         let absolute = root.join("a.md");
-        for path in ["../secret", "out", "sly", ".env", ".git/config", "a.md/../.env", absolute.to_str().unwrap()] {
+        for path in ["../secret", "out", "alias", ".env", ".git/config", "a.md/../.env", absolute.to_str().unwrap()] {
             assert!(files.read(path).is_err(), "{path}");
         }
         let mut names: Vec<_> = files.entries("").unwrap().into_iter().map(|(name, _)| name).collect();

@@ -1,4 +1,4 @@
-//! Which plans a folder holds, and which format a named one is in.
+//! Finds the plans in a folder, and works out the format of a plan that the user named.
 
 use std::path::{Path, PathBuf};
 
@@ -11,11 +11,12 @@ use crate::plugin::{self, Plugin, SourceManifest};
 use crate::protocol::{Problem, ProblemKind, Unit};
 use crate::text::list;
 
+/// A source plugin with its manifest.
 type Format<'a> = (&'a Plugin, &'a SourceManifest);
 
 impl Sources<'_> {
-    /// The sources that the user named, relative to `folder`, or else those of the one format that is found there or
-    /// at the root.
+    /// Returns the sources that the user named, relative to `folder`. If none is named, returns those of the one format
+    /// that is found in `folder` or at the root.
     pub fn locate(
         &self,
         folder: &Path,
@@ -23,20 +24,18 @@ impl Sources<'_> {
         unit: Unit,
         goal: Option<&String>,
     ) -> Result<Vec<Source>, Problem> {
-        self.plugins.require_sound()?;
-        let mut sources = Vec::new();
+        self.plugins.require_loaded()?;
+        let mut sources: Vec<Source> = Vec::new();
         for name in named {
-            sources.extend(
-                self.recognise(folder, name)?
-                    .into_iter()
-                    .filter(|source| !sources.contains(source))
-                    .collect::<Vec<_>>(),
-            );
+            let mut found = self.recognise(folder, name)?;
+            found.retain(|source| !sources.contains(source));
+            sources.extend(found);
         }
-        for folder in [folder, self.repo.root()] {
-            if sources.is_empty() {
-                sources = self.find_in(folder)?;
-            }
+        if sources.is_empty() {
+            sources = self.find_in(folder)?;
+        }
+        if sources.is_empty() {
+            sources = self.find_in(self.repo.root())?;
         }
         if sources.is_empty() {
             return Err(no_plan(folder));
@@ -44,49 +43,74 @@ impl Sources<'_> {
         Ok(sources.into_iter().map(|source| Source { unit, goal: goal.cloned(), ..source }).collect())
     }
 
+    /// Returns the sources that a name stands for. The name may be a file's, a folder's or a built-in workflow's.
     fn recognise(&self, folder: &Path, name: &str) -> Result<Vec<Source>, Problem> {
         let path = super::real_path(&folder.join(name));
-        if let Some(shipped) = super::workflows::named(name).filter(|_| !path.exists()) {
-            return Ok(vec![shipped]);
+        if !path.exists()
+            && let Some(workflow) = super::workflows::named(name)
+        {
+            return Ok(vec![workflow]);
         }
         if !self.buffers.contains_key(&path) {
             path.metadata().map_err(|error| Problem::new(ProblemKind::Plan, format!("cannot read {name}: {error}")))?;
         }
-        if !path.is_dir() {
-            return self.by_content(&path)?.map(|source| vec![source]).ok_or_else(|| {
-                let formats = list(self.plugins.sources().map(|(plugin, _)| &plugin.manifest.name));
-                Problem::new(ProblemKind::Plan, format!("{name} is in no task format that Laneway reads"))
-                    .hint(format!("it reads {formats}"))
-            });
+        if path.is_dir() {
+            return self.recognise_folder(&path);
         }
-        if let Some(source) =
-            self.first_to_recognise(self.plugins.sources().filter(|(_, manifest)| manifest.folders), &path)?
+        let Some(source) = self.recognise_file(&path)? else {
+            let formats = list(self.plugins.sources().map(|(plugin, _)| &plugin.manifest.name));
+            let problem = Problem::new(ProblemKind::Plan, format!("{name} is in no task format that Laneway reads"));
+            return Err(problem.hint(format!("it reads {formats}")));
+        };
+        Ok(vec![source])
+    }
+
+    /// Tries the folder as a plan itself, then as a project that holds plans, and then looks for a file with a
+    /// format's usual name.
+    fn recognise_folder(&self, folder: &Path) -> Result<Vec<Source>, Problem> {
+        let folder_formats = self.plugins.sources().filter(|(_, manifest)| manifest.folders);
+        if let Some(source) = self.first_to_recognise(folder_formats, folder)? {
+            return Ok(vec![source]);
+        }
+        let found = self.find_in(folder)?;
+        if !found.is_empty() {
+            return Ok(found);
+        }
+        let patterns = self.plugins.sources().flat_map(|(_, manifest)| &manifest.accepts);
+        let usual_names = patterns.filter(|name| !name.contains('*'));
+        let usual_file = usual_names.map(|name| folder.join(name)).find(|file| file.is_file());
+        if let Some(file) = usual_file
+            && let Some(source) = self.recognise_file(&file)?
         {
             return Ok(vec![source]);
         }
-        let mut found = self.find_in(&path)?;
-        let usual_names =
-            self.plugins.sources().flat_map(|(_, manifest)| &manifest.accepts).filter(|name| !name.contains('*'));
-        if let Some(file) = usual_names.map(|name| path.join(name)).find(|file| found.is_empty() && file.is_file()) {
-            found.extend(self.by_content(&file)?);
-        }
-        if found.is_empty() { Err(no_plan(&path)) } else { Ok(found) }
+        Err(no_plan(folder))
     }
 
-    /// Plugins that take its name are asked first, so that most files load only one. If none knows the content, the
-    /// one that goes by exactly this name says what is wrong with it.
-    fn by_content(&self, file: &Path) -> Result<Option<Source>, Problem> {
+    /// Asks the plugins that accept the file's name first, so that most files load only one plugin.
+    fn recognise_file(&self, file: &Path) -> Result<Option<Source>, Problem> {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
-        let takes_name = |(_, manifest): &Format| manifest.accepts.iter().any(|pattern| fits(pattern, &name));
-        let (by_name, others): (Vec<_>, Vec<_>) = self.plugins.sources().partition(takes_name);
-        let owner = by_name
+        let mut by_name: Vec<Format> = Vec::new();
+        let mut others: Vec<Format> = Vec::new();
+        for (plugin, manifest) in self.plugins.sources() {
+            if manifest.accepts.iter().any(|pattern| matches_pattern(pattern, &name)) {
+                by_name.push((plugin, manifest));
+            } else if !manifest.whole_folder {
+                others.push((plugin, manifest));
+            }
+        }
+        if let Some(source) = self.first_to_recognise(by_name.iter().copied().chain(others), file)? {
+            return Ok(Some(source));
+        }
+
+        // No plugin knows the content, so one is chosen by the file's name, to report what is wrong with the file.
+        let mut fallback = by_name
             .iter()
             .find(|(_, manifest)| manifest.accepts.iter().any(|pattern| pattern.eq_ignore_ascii_case(&name)));
-        let fallback = owner
-            .or(by_name.last().filter(|_| crate::text::read(file).is_err()))
-            .map(|format| self.source(*format, file));
-        let others = others.into_iter().filter(|(_, manifest)| !manifest.whole_folder);
-        Ok(self.first_to_recognise(by_name.into_iter().chain(others), file)?.or(fallback))
+        if fallback.is_none() && crate::text::read(file).is_err() {
+            fallback = by_name.last();
+        }
+        Ok(fallback.map(|format| self.source(*format, file)))
     }
 
     fn first_to_recognise<'a>(
@@ -94,51 +118,60 @@ impl Sources<'_> {
         formats: impl Iterator<Item = Format<'a>>,
         path: &Path,
     ) -> Result<Option<Source>, Problem> {
-        for source in formats.map(|format| self.source(format, path)) {
-            if plugin::Source::new(self.plugins, &source.format, self.checkout(&source))?.recognises(&source.path)? {
+        for format in formats {
+            let source = self.source(format, path);
+            let mut instance = plugin::Source::new(self.plugins, &source.format, self.checkout(&source))?;
+            if instance.recognises(&source.path)? {
                 return Ok(Some(source));
             }
         }
         Ok(None)
     }
 
+    /// Returns the plans in a folder, or fails if the user has to choose among them.
     fn find_in(&self, folder: &Path) -> Result<Vec<Source>, Problem> {
-        let mut formats: Vec<(Format, Vec<Source>)> = Vec::new();
-        for format in self.plugins.sources() {
-            match self.find_format(format, folder)? {
-                found if found.is_empty() => {}
-                found if format.1.native => return Ok(found),
-                found => formats.push((format, found)),
+        let mut plans: Vec<Source> = Vec::new();
+        let mut is_ambiguous = false;
+        for (plugin, manifest) in self.plugins.sources() {
+            let found = self.find_format((plugin, manifest), folder)?;
+            if found.is_empty() {
+                continue;
             }
-        }
-        match &formats[..] {
-            [] => Ok(Vec::new()),
-            [((_, manifest), found)] if !manifest.alternatives || found.len() == 1 => Ok(found.clone()),
-            several => {
-                let plans = several
-                    .iter()
-                    .flat_map(|(_, found)| found)
-                    .map(|source| format!("{} ({})", source.path, source.format));
-                Err(Problem::new(ProblemKind::Plan, format!("there are several plans: {}", list(plans)))
-                    .hint("name the one to use"))
+            if manifest.native {
+                return Ok(found);
             }
+            let is_second_format = !plans.is_empty();
+            if is_second_format || (manifest.alternatives && found.len() > 1) {
+                is_ambiguous = true;
+            }
+            plans.extend(found);
         }
+        if is_ambiguous {
+            let names = list(plans.iter().map(|source| format!("{} ({})", source.path, source.format)));
+            let problem = Problem::new(ProblemKind::Plan, format!("there are several plans: {names}"));
+            return Err(problem.hint("name the one to use"));
+        }
+        Ok(plans)
     }
 
-    /// Those of the first pattern that finds any.
+    /// Returns the sources that match the first of the format's patterns that matches any.
     fn find_format(&self, format: Format, folder: &Path) -> Result<Vec<Source>, Problem> {
-        for pattern in &format.1.finds {
+        let (plugin, manifest) = format;
+        for pattern in &manifest.finds {
             let mut found = Vec::new();
-            for path in self.expand(folder, pattern) {
-                // A repository's link may lead to another of its files, and never out of it.
-                let visible = path.canonicalize().ok().filter(|target| self.repo.shows(target));
-                // A plugin that the repository supplies must not reach an ignored file by calling it a plan.
-                let Some(path) = visible.or(format.0.is_built_in().then_some(path)) else { continue };
-                found.extend(if path.is_dir() {
-                    self.first_to_recognise([format].into_iter(), &path)?
-                } else {
-                    Some(self.source(format, &path))
-                });
+            for matched in self.expand(folder, pattern) {
+                let path = match matched.canonicalize() {
+                    // A repository's link may lead to another of its files, but never out of it.
+                    Ok(target) if self.repo.is_project_file(&target) => target,
+                    _ if plugin.is_built_in() => matched,
+                    // A plugin that the repository supplies must not reach an ignored file by calling it a plan.
+                    _ => continue,
+                };
+                if !path.is_dir() {
+                    found.push(self.source(format, &path));
+                } else if let Some(source) = self.first_to_recognise([format].into_iter(), &path)? {
+                    found.push(source);
+                }
             }
             if !found.is_empty() {
                 return Ok(found);
@@ -147,31 +180,23 @@ impl Sources<'_> {
         Ok(Vec::new())
     }
 
+    /// Returns the paths in `folder` that match a pattern, in order. A pattern with `..` in it matches nothing.
     fn expand(&self, folder: &Path, pattern: &str) -> Vec<PathBuf> {
-        let step = |paths: Vec<PathBuf>, part: &str| {
-            let matches = |path: &PathBuf| match part.contains('*') {
-                false => vec![path.join(part)],
-                true => std::fs::read_dir(path)
-                    .into_iter()
-                    .flatten()
-                    .flatten()
-                    .filter(|entry| fits(part, &entry.file_name().to_string_lossy()))
-                    .map(|entry| entry.path())
-                    .collect(),
-            };
-            paths
-                .iter()
-                .flat_map(matches)
-                .filter(|path| part != ".." && (path.exists() || self.buffers.contains_key(path)))
-                .collect()
-        };
-        let mut paths = pattern.split('/').fold(vec![folder.to_owned()], step);
+        let mut paths = vec![folder.to_owned()];
+        for part in pattern.split('/') {
+            if part == ".." {
+                return Vec::new();
+            }
+            paths = paths.iter().flat_map(|parent| expand_part(parent, part)).collect();
+            paths.retain(|path| path.exists() || self.buffers.contains_key(path));
+        }
         paths.sort();
         paths
     }
 
     fn source(&self, (plugin, manifest): Format, path: &Path) -> Source {
-        let path = path.parent().filter(|_| manifest.whole_folder && path.is_file()).unwrap_or(path);
+        let stands_for_folder = manifest.whole_folder && path.is_file();
+        let path = if stands_for_folder { path.parent().unwrap_or(path) } else { path };
         let path = path.strip_prefix(self.repo.root()).unwrap_or(path).to_string_lossy().into_owned();
         Source { format: plugin.manifest.name.clone(), path, unit: Unit::default(), goal: None }
     }
@@ -181,7 +206,22 @@ impl Sources<'_> {
     }
 }
 
-fn fits(pattern: &str, name: &str) -> bool {
+/// Returns the paths in `parent` that one component of a pattern stands for.
+fn expand_part(parent: &Path, part: &str) -> Vec<PathBuf> {
+    if !part.contains('*') {
+        return vec![parent.join(part)];
+    }
+    let Ok(entries) = std::fs::read_dir(parent) else { return Vec::new() };
+    let mut paths = Vec::new();
+    for entry in entries.flatten() {
+        if matches_pattern(part, &entry.file_name().to_string_lossy()) {
+            paths.push(entry.path());
+        }
+    }
+    paths
+}
+
+fn matches_pattern(pattern: &str, name: &str) -> bool {
     GlobBuilder::new(pattern).case_insensitive(true).build().is_ok_and(|glob| glob.compile_matcher().is_match(name))
 }
 

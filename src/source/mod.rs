@@ -9,7 +9,7 @@ mod properties;
 mod read;
 mod workflows;
 
-pub use read::Reading;
+pub use read::ReadRequest;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -19,7 +19,7 @@ use crate::git::Repo;
 use crate::plugin::Plugins;
 use crate::protocol::Buffer;
 
-/// Text by the real path of the file that it stands in for.
+/// An editor's unsaved text, by the real path of the file that it stands in for.
 type Buffers = Arc<HashMap<PathBuf, String>>;
 
 pub struct Sources<'a> {
@@ -35,13 +35,24 @@ impl<'a> Sources<'a> {
 
     /// Reads an editor's unsaved text in place of the files. Paths are relative to `folder`.
     pub fn with_buffers(self, folder: &Path, buffers: Vec<Buffer>) -> Self {
-        let entry = |Buffer { path, text }| (real_path(&folder.join(path)), text);
-        Self { buffers: Arc::new(buffers.into_iter().map(entry).collect()), ..self }
+        let mut by_path = HashMap::new();
+        for Buffer { path, text } in buffers {
+            by_path.insert(real_path(&folder.join(path)), text);
+        }
+        Self { buffers: Arc::new(by_path), ..self }
     }
 }
 
-/// With no links in it. The file need not exist.
+/// Resolves the links in a path, as far as possible. The file need not exist.
 fn real_path(path: &Path) -> PathBuf {
-    let in_real_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-    path.canonicalize().ok().or_else(in_real_folder).unwrap_or(path.into())
+    if let Ok(real) = path.canonicalize() {
+        return real;
+    }
+    if let Some(folder) = path.parent()
+        && let Some(name) = path.file_name()
+        && let Ok(real_folder) = folder.canonicalize()
+    {
+        return real_folder.join(name);
+    }
+    path.to_owned()
 }

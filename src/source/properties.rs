@@ -1,16 +1,16 @@
-//! Seeded damage to a plan in every format, read through the real plugins.
+//! A property test that damages a plan in every format at random, and reads it through the real plugins.
 
 use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
 
-use super::{Reading, Sources};
+use super::{ReadRequest, Sources};
 use crate::git::Repo;
 use crate::plan::{Plan, Standing, Task};
 use crate::plugin::Plugins;
 use crate::protocol::{ProblemKind, Unit};
 
-const SPLINTERS: [&str; 16] =
+const FRAGMENTS: [&str; 16] =
     ["é", "界", "\u{feff}", "\r", "\t", "\n", "- [ ] ", "[", "]", "```", "---\n", "## ", "\"", "{", ":", "T1-T9"];
 
 fn damage(text: &str, random: &mut Rng) -> String {
@@ -21,7 +21,7 @@ fn damage(text: &str, random: &mut Rng) -> String {
         match random.u8(..4) {
             0 => text.insert_str(at, text[at..end].to_owned().as_str()),
             1 => text.replace_range(at..end, ""),
-            _ => text.insert_str(at, random.choice(SPLINTERS).unwrap()),
+            _ => text.insert_str(at, random.choice(FRAGMENTS).unwrap()),
         }
     }
     text
@@ -35,40 +35,49 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-/// Marking may add a line, and changes which earlier tasks are implied.
-fn essence(task: &Task) -> Task {
+/// Drops what marking another task may change: line numbers, and which earlier tasks are implied.
+fn comparable(task: &Task) -> Task {
     let stated = task.needs.iter().filter(|need| !task.inferred_needs.contains(need)).cloned().collect();
     Task { needs: stated, inferred_needs: Vec::new(), origin: None, flaw: None, ..task.clone() }
 }
 
+/// Replaces the files in `root` with those of a fixture, and damages about half of them.
+fn write_damaged_copy(fixture: &Path, root: &Path, random: &mut Rng) {
+    for path in files_in(root) {
+        if !path.starts_with(".git") {
+            std::fs::remove_file(root.join(path)).unwrap();
+        }
+    }
+    for path in files_in(fixture) {
+        let mut text = std::fs::read_to_string(fixture.join(&path)).unwrap();
+        if random.bool() {
+            text = damage(&text, random);
+        }
+        let copy = root.join(&path);
+        std::fs::create_dir_all(copy.parent().unwrap()).unwrap();
+        std::fs::write(&copy, text).unwrap();
+    }
+}
+
 #[test]
 fn no_input_panics_a_source_and_marking_one_task_changes_no_other() {
-    let (plugins, fixtures) =
-        (Plugins::built_in().unwrap(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/plans"));
+    let plugins = Plugins::built_in().unwrap();
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/plans");
     let mut marked = 0;
-    for fixture in std::fs::read_dir(fixtures).unwrap().map(|entry| entry.unwrap().path()) {
-        let (scratch, files) = (tempfile::tempdir().unwrap(), files_in(&fixture));
+    for entry in std::fs::read_dir(fixtures).unwrap() {
+        let fixture = entry.unwrap().path();
+        let scratch = tempfile::tempdir().unwrap();
         git2::Repository::init(scratch.path()).unwrap();
         let repo = Repo::discover(scratch.path()).unwrap();
         let sources = Sources::new(&repo, &plugins);
-        let named = Vec::from_iter(fixture.ends_with("markdown").then(|| "TODO.md".to_owned()));
+        let named = if fixture.ends_with("markdown") { vec!["TODO.md".to_owned()] } else { Vec::new() };
         for seed in 0..80 {
             let mut random = Rng::with_seed(seed);
-            files_in(repo.root())
-                .iter()
-                .filter(|path| !path.starts_with(".git"))
-                .for_each(|path| std::fs::remove_file(repo.root().join(path)).unwrap());
-            for path in &files {
-                let text = std::fs::read_to_string(fixture.join(path)).unwrap();
-                std::fs::create_dir_all(repo.root().join(path).parent().unwrap()).unwrap();
-                std::fs::write(repo.root().join(path), if random.bool() { damage(&text, &mut random) } else { text })
-                    .unwrap();
-            }
+            write_damaged_copy(&fixture, repo.root(), &mut random);
             let unit = if random.bool() { Unit::Leaf } else { Unit::Section };
             let read = || {
-                sources
-                    .read(Reading { sources: &sources.locate(repo.root(), &named, unit, None)?, ..Reading::default() })?
-                    .sound()
+                let located = sources.locate(repo.root(), &named, unit, None)?;
+                sources.read(ReadRequest { sources: &located, ..ReadRequest::default() })?.require_valid()
             };
             let before: Plan = match read() {
                 Err(problem) => {
@@ -92,7 +101,7 @@ fn no_input_panics_a_source_and_marking_one_task_changes_no_other() {
                 if old.id == chosen.id {
                     assert_eq!((&new.id, new.standing), (&old.id, Standing::Done), "{fixture:?}, seed {seed}");
                 } else {
-                    assert_eq!(essence(old), essence(new), "{fixture:?}, seed {seed}");
+                    assert_eq!(comparable(old), comparable(new), "{fixture:?}, seed {seed}");
                 }
             }
             marked += 1;

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use globset::GlobSet;
+
 use super::files::Tree;
 use super::{Sources, convert};
 use crate::plan::{self, Marking, Origin, Plan, Scope, Source, Task};
-use crate::plugin::{self, Files};
+use crate::plugin::{self, Files, source_api as api};
 use crate::protocol::{Diagnostic, Problem, ProblemKind};
 use crate::text::abridge;
 
@@ -14,26 +16,29 @@ const MAX_CONTEXT_BYTES: usize = 48 << 10;
 const MAX_QUALIFIER_BYTES: usize = 40;
 
 #[derive(Default)]
-pub struct Reading<'a> {
+pub struct ReadRequest<'a> {
     pub sources: &'a [Source],
     /// Tasks that were given inline.
     pub extra: Plan,
-    /// Tasks whose plan is as this commit has it are marked in their own commits.
+    /// If this commit holds the same plan as the checkout, a task is marked done in the commit that lands it.
     pub base: Option<&'a str>,
 }
 
 impl Sources<'_> {
-    /// The tasks as the user's files now have them.
-    pub fn read(&self, Reading { sources, extra, base }: Reading) -> Result<Plan, Problem> {
-        let read_one = |source| {
+    /// Reads the tasks as the user's files now have them, and validates them.
+    pub fn read(&self, ReadRequest { sources, extra, base }: ReadRequest) -> Result<Plan, Problem> {
+        let mut parts = Vec::new();
+        for source in sources {
             let mut part = self.read_from(source, self.checkout(source))?;
-            base.map_or(Ok(()), |base| self.choose_markings(source, &mut part.tasks, base))?;
-            Ok::<_, Problem>(part)
-        };
-        let mut plan = combine(sources, sources.iter().map(read_one).collect::<Result<_, _>>()?);
+            if let Some(base) = base {
+                self.choose_markings(source, &mut part.tasks, base)?;
+            }
+            parts.push(part);
+        }
+        let mut plan = combine(sources, parts);
         plan.tasks.extend(extra.tasks);
         plan.diagnostics.extend(extra.diagnostics);
-        // Tasks that could not be read would be reported again as unknown prerequisites.
+        // After a fatal error, validation would report the tasks that could not be read as unknown prerequisites.
         if !plan.diagnostics.iter().any(Diagnostic::is_fatal) {
             plan::validate_leniently(&mut plan, |task| {
                 task.origin.as_ref().is_some_and(|origin| !self.is_native(&origin.source))
@@ -42,66 +47,82 @@ impl Sources<'_> {
         Ok(plan)
     }
 
-    /// Each task by its source and its own id, with no regard to how they fit together.
+    /// Returns each task by its source and its own id, without checking how the tasks fit together.
     pub fn read_each(&self, sources: &[Source]) -> Result<BTreeMap<(Source, String), Task>, Problem> {
         let mut tasks = BTreeMap::new();
         for source in sources {
-            let plan = self.read_from(source, self.checkout(source))?.sound()?;
-            tasks.extend(plan.tasks.into_iter().map(|task| ((source.clone(), task.id.clone()), task)));
+            let plan = self.read_from(source, self.checkout(source))?.require_valid()?;
+            for task in plan.tasks {
+                tasks.insert((source.clone(), task.id.clone()), task);
+            }
         }
         Ok(tasks)
     }
 
-    /// The text of these tasks' context files, which the run pins since they may not be committed.
+    /// Returns the text of these tasks' context files, by path. The run pins the text, since it may not be committed.
     pub fn context(&self, tasks: &[Task]) -> BTreeMap<String, String> {
-        let files: BTreeSet<_> = tasks
-            .iter()
-            .flat_map(|task| {
-                task.origin.iter().flat_map(|origin| task.context.iter().map(move |path| (path, &origin.source)))
-            })
-            .collect();
-        let read = |(path, source): (&String, &Source)| {
-            Some((path.clone(), abridge(&self.checkout(source).read(path).ok()?, MAX_CONTEXT_BYTES).into_owned()))
-        };
-        files.into_iter().filter_map(read).collect()
+        let mut files: BTreeSet<(&String, &Source)> = BTreeSet::new();
+        for task in tasks {
+            let Some(origin) = &task.origin else { continue };
+            for path in &task.context {
+                files.insert((path, &origin.source));
+            }
+        }
+        let mut texts = BTreeMap::new();
+        for (path, source) in files {
+            if let Ok(text) = self.checkout(source).read(path) {
+                texts.insert(path.clone(), abridge(&text, MAX_CONTEXT_BYTES).into_owned());
+            }
+        }
+        texts
     }
 
-    /// Where an attached file is. Only what the user wrote may name one that a plugin could not read itself.
+    /// Returns where an attached file is. Only a native plan or an inline task may attach a file that is hidden from
+    /// plugins, because only there is the path certain to be the user's own.
     pub fn attachment(&self, origin: Option<&Origin>, path: &str) -> Result<PathBuf, Problem> {
-        match origin.filter(|origin| !self.is_native(&origin.source)) {
-            Some(origin) => {
-                self.checkout(&origin.source).resolve(path).map_err(|cause| Problem::new(ProblemKind::Plan, cause))
-            }
-            None => Ok(self.repo.root().join(path)),
+        if let Some(origin) = origin
+            && !self.is_native(&origin.source)
+        {
+            return self.checkout(&origin.source).resolve(path).map_err(|cause| Problem::new(ProblemKind::Plan, cause));
         }
+        Ok(self.repo.root().join(path))
     }
 
     pub(super) fn read_from(&self, source: &Source, files: impl Files) -> Result<Plan, Problem> {
-        let read = plugin::Source::new(self.plugins, &source.format, files)?.read(&convert::request(source))?;
-        let marks = self
-            .plugins
-            .source(&source.format)
-            .and_then(|(_, manifest)| Scope::new(&manifest.marks).and_then(|scope| scope.matcher()).ok())
-            .unwrap_or_default();
-        let is_foreign = |mark: &&String| {
-            !(Path::new(mark).starts_with(&source.path) || marks.is_match(mark))
-                || mark.split('/').any(|part| part == ".." || part.eq_ignore_ascii_case(".git"))
-        };
-        if let Some(mark) = read.tasks.iter().filter_map(|task| task.mark.as_ref()).find(is_foreign) {
-            return Err(Problem::new(
-                ProblemKind::Plan,
-                format!("plugin `{}` would edit {mark}, which is not part of its plan", source.format),
-            ));
-        }
-        let source = &Source { goal: source.goal.clone().filter(|_| read.workflow), ..source.clone() };
+        let raw = plugin::Source::new(self.plugins, &source.format, files)?.read(&convert::request(source))?;
+        self.check_mark_paths(source, &raw.tasks)?;
+        let goal = if raw.workflow { source.goal.clone() } else { None };
+        let workflow = if raw.workflow { Some(source.path.clone()) } else { None };
+        let source = Source { goal, ..source.clone() };
         Ok(Plan {
-            goal: read.goal,
-            repos: read.repos.into_iter().collect(),
-            workflow: read.workflow.then(|| source.path.clone()),
-            tasks: read.tasks.into_iter().map(|read| convert::task(read, source)).collect(),
-            checks: read.checks.into_iter().collect(),
-            diagnostics: read.diagnostics.into_iter().map(convert::diagnostic).collect(),
+            goal: raw.goal,
+            repos: raw.repos.into_iter().collect(),
+            workflow,
+            tasks: raw.tasks.into_iter().map(|task| convert::task(task, &source)).collect(),
+            checks: raw.checks.into_iter().collect(),
+            diagnostics: raw.diagnostics.into_iter().map(convert::diagnostic).collect(),
         })
+    }
+
+    /// Fails if marking a task would write a file that is neither in the source nor allowed by the plugin's manifest.
+    fn check_mark_paths(&self, source: &Source, tasks: &[api::Task]) -> Result<(), Problem> {
+        let allowed = self.allowed_mark_paths(source).unwrap_or_default();
+        for task in tasks {
+            let Some(mark) = &task.mark else { continue };
+            let is_in_plan = Path::new(mark).starts_with(&source.path) || allowed.is_match(mark);
+            let escapes = mark.split('/').any(|part| part == ".." || part.eq_ignore_ascii_case(".git"));
+            if !is_in_plan || escapes {
+                let message = format!("plugin `{}` would edit {mark}, which is not part of its plan", source.format);
+                return Err(Problem::new(ProblemKind::Plan, message));
+            }
+        }
+        Ok(())
+    }
+
+    fn allowed_mark_paths(&self, source: &Source) -> Option<GlobSet> {
+        let (_, manifest) = self.plugins.source(&source.format)?;
+        let scope = Scope::new(&manifest.marks).ok()?;
+        scope.matcher().ok()
     }
 
     pub(super) fn tree(&self, tree: &str) -> Tree {
@@ -112,26 +133,30 @@ impl Sources<'_> {
         self.plugins.source(&source.format).is_some_and(|(plugin, manifest)| manifest.native && plugin.is_built_in())
     }
 
-    /// Another file, such as the one that names Task Master's tag, can make the same plan file read differently.
+    /// Decides for each task whether it is marked done in its commit or in the checkout. Tasks are compared as well as
+    /// files, because another file, such as the one that names Task Master's tag, can make the same plan file read
+    /// differently.
     fn choose_markings(&self, source: &Source, tasks: &mut [Task], base: &str) -> Result<(), Problem> {
         if !source.path.is_empty() && !self.repo.has_path(base, source.path.as_ref()).unwrap_or(false) {
             return Ok(());
         }
         let committed = self.read_from(source, self.tree(base))?.tasks;
         let committed: HashMap<&String, &Task> = committed.iter().map(|task| (&task.id, task)).collect();
-        let (tree, checkout, mut compared) = (self.tree(base), self.checkout(source), HashMap::new());
-        // Thousands of tasks may share one file.
-        let mut likeness =
-            |path: &String| *compared.entry(path.clone()).or_insert_with(|| Likeness::of(path, &tree, &checkout));
-        for Task { id, title, action, origin, .. } in tasks {
-            if let Some(origin) = origin
-                .as_mut()
-                .filter(|_| committed.get(id).is_some_and(|same| same.title == *title && same.action == *action))
-            {
-                let is_committed = origin.mark.as_ref().is_some_and(|mark| likeness(mark) != Likeness::Different)
-                    && likeness(&origin.path) == Likeness::Same;
-                origin.marking = if is_committed { Marking::Commit } else { Marking::Checkout };
+        let tree = self.tree(base);
+        let checkout = self.checkout(source);
+        // Comparisons are cached, because thousands of tasks may share one file.
+        let mut compared: HashMap<String, Comparison> = HashMap::new();
+        let mut compare =
+            |path: &String| *compared.entry(path.clone()).or_insert_with(|| Comparison::of(path, &tree, &checkout));
+        for task in tasks {
+            let Some(in_base) = committed.get(&task.id) else { continue };
+            if in_base.title != task.title || in_base.action != task.action {
+                continue;
             }
+            let Some(origin) = &mut task.origin else { continue };
+            let is_committed = origin.mark.as_ref().is_some_and(|mark| compare(mark) != Comparison::Different)
+                && compare(&origin.path) == Comparison::Same;
+            origin.marking = if is_committed { Marking::Commit } else { Marking::Checkout };
         }
         Ok(())
     }
@@ -139,37 +164,37 @@ impl Sources<'_> {
 
 /// How a file of the checkout compares with the committed one.
 #[derive(Clone, Copy, PartialEq)]
-enum Likeness {
+enum Comparison {
     Same,
     MissingFromBoth,
     Different,
 }
 
-impl Likeness {
-    fn of(path: &str, committed: &impl Files, present: &impl Files) -> Self {
-        match (committed.read(path), present.read(path)) {
+impl Comparison {
+    fn of(path: &str, committed: &impl Files, current: &impl Files) -> Self {
+        match (committed.read(path), current.read(path)) {
             // Git may have converted the line ends.
-            (Ok(committed), Ok(present)) if committed.lines().eq(present.lines()) => Self::Same,
+            (Ok(committed), Ok(current)) if committed.lines().eq(current.lines()) => Self::Same,
             (Err(_), Err(_)) => Self::MissingFromBoth,
             _ => Self::Different,
         }
     }
 }
 
-/// An id that two sources use becomes `source:id`, wherever its own source mentions it.
+/// Joins the plans of several sources. An id that two sources use becomes `qualifier:id` in each of them.
 fn combine(sources: &[Source], parts: Vec<Plan>) -> Plan {
     let mut owners: HashMap<String, HashSet<usize>> = HashMap::new();
-    for (at, part) in parts.iter().enumerate() {
-        part.tasks.iter().for_each(|task| _ = owners.entry(task.id.clone()).or_default().insert(at));
+    for (index, part) in parts.iter().enumerate() {
+        for task in &part.tasks {
+            owners.entry(task.id.clone()).or_default().insert(index);
+        }
     }
     let mut plan = Plan::default();
-    for (at, mut part) in parts.into_iter().enumerate() {
-        let qualifier = qualifier(sources, at);
-        let in_tasks = part.tasks.iter_mut().flat_map(|Task { id, needs, inferred_needs, heirs, .. }| {
-            needs.iter_mut().chain(inferred_needs).chain(heirs).chain([id])
-        });
-        for id in in_tasks.chain(part.diagnostics.iter_mut().flat_map(|diagnostic| &mut diagnostic.task)) {
-            if owners.get(id).is_some_and(|owners| owners.len() > 1 && owners.contains(&at)) {
+    for (index, mut part) in parts.into_iter().enumerate() {
+        let qualifier = qualifier(sources, index);
+        for id in mentioned_ids(&mut part) {
+            let is_shared = owners.get(id.as_str()).is_some_and(|owners| owners.len() > 1 && owners.contains(&index));
+            if is_shared {
                 *id = format!("{qualifier}:{id}");
             }
         }
@@ -183,13 +208,29 @@ fn combine(sources: &[Source], parts: Vec<Plan>) -> Plan {
     plan
 }
 
-/// The last part of a source's path that no other source has in the same place.
-fn qualifier(sources: &[Source], at: usize) -> String {
-    let part = |source: &Source, depth| source.path.rsplit('/').nth(depth).map(String::from);
+/// Returns every place where a plan holds a task's id.
+fn mentioned_ids(plan: &mut Plan) -> Vec<&mut String> {
+    let mut ids: Vec<&mut String> = Vec::new();
+    for task in &mut plan.tasks {
+        ids.push(&mut task.id);
+        ids.extend(&mut task.needs);
+        ids.extend(&mut task.inferred_needs);
+        ids.extend(&mut task.heirs);
+    }
+    for diagnostic in &mut plan.diagnostics {
+        ids.extend(&mut diagnostic.task);
+    }
+    ids
+}
+
+/// Returns the last component of a source's path that no other source has at the same depth. If there is none, or it
+/// is too long, returns the source's number.
+fn qualifier(sources: &[Source], index: usize) -> String {
     let is_unique = |&(depth, name): &(usize, &str)| {
-        sources.iter().filter(|other| part(other, depth).as_deref() == Some(name)).count() == 1
+        sources.iter().filter(|other| other.path.rsplit('/').nth(depth) == Some(name)).count() == 1
     };
-    let name = sources[at].path.rsplit('/').enumerate().find(is_unique).map(|(_, name)| name);
-    name.filter(|name| name.len() <= MAX_QUALIFIER_BYTES)
-        .map_or((at + 1).to_string(), |name| name.replace(char::is_whitespace, "-"))
+    match sources[index].path.rsplit('/').enumerate().find(is_unique) {
+        Some((_, name)) if name.len() <= MAX_QUALIFIER_BYTES => name.replace(char::is_whitespace, "-"),
+        _ => (index + 1).to_string(),
+    }
 }
