@@ -1,8 +1,8 @@
-//! Where Laneway keeps things.
+//! Names the folders where Laneway keeps its files, and creates, locks and replaces files in them.
 
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
@@ -10,7 +10,7 @@ use fs_err::os::unix::fs::OpenOptionsExt;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use sha2::{Digest, Sha256};
 
-/// What a repository's runs store, under its git common dir.
+/// Returns the folder for all that a repository's runs store.
 pub fn journal(common_dir: &Path) -> PathBuf {
     common_dir.join("laneway")
 }
@@ -19,12 +19,13 @@ pub fn run(common_dir: &Path, run: &str) -> PathBuf {
     journal(common_dir).join("runs").join(run)
 }
 
-/// A repository's worktrees: outside the checkout, whose `node_modules` or Cargo workspace would leak into them.
+/// Returns the folder for a repository's worktrees. That folder is outside the checkout, whose `node_modules` or Cargo
+/// workspace would leak into them.
 pub fn pool(common_dir: &Path) -> io::Result<PathBuf> {
     Ok(state()?.join(digest([common_dir.as_os_str().as_bytes()])))
 }
 
-/// A worker's repository for one remote.
+/// Returns the folder for a worker's clone of one remote.
 pub fn clone_of(remote: &str) -> io::Result<PathBuf> {
     Ok(state()?.join("clones").join(digest([remote.as_bytes()])))
 }
@@ -35,10 +36,12 @@ fn state() -> io::Result<PathBuf> {
 }
 
 pub fn plugin_cache() -> io::Result<PathBuf> {
-    Ok(etcetera::choose_base_strategy().map_err(io::Error::other)?.cache_dir().join("laneway/plugins"))
+    let base = etcetera::choose_base_strategy().map_err(io::Error::other)?;
+    Ok(base.cache_dir().join("laneway/plugins"))
 }
 
-/// Sockets and port leases. The path is short, as a socket's must be, and the same whatever a client's environment.
+/// Returns the folder for sockets and port leases. The path is short, as a socket's must be, and does not depend on a
+/// client's environment.
 pub fn sockets() -> io::Result<PathBuf> {
     let user = rustix::process::geteuid().as_raw();
     let path = PathBuf::from(format!("/tmp/laneway-{user}"));
@@ -51,7 +54,9 @@ pub fn sockets() -> io::Result<PathBuf> {
 }
 
 pub fn create_private(folder: &Path) -> io::Result<()> {
-    std::os::unix::fs::DirBuilderExt::mode(std::fs::DirBuilder::new().recursive(true), 0o700)
+    std::fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
         .create(folder)
         .map_err(|error| io::Error::new(error.kind(), format!("cannot create {}: {error}", folder.display())))
 }
@@ -64,17 +69,18 @@ pub fn append_to(path: &Path) -> io::Result<std::fs::File> {
     Ok(fs_err::OpenOptions::new().create(true).append(true).mode(0o600).open(path)?.into())
 }
 
-/// An `flock`. Children do not keep it past their start, so the holder's death releases it.
+/// An `flock`. Child processes do not inherit the lock past `exec`, so the holder's death releases it.
 pub struct Lock(pub std::fs::File);
 
 impl Drop for Lock {
-    /// Closing is not enough while another thread's child, between fork and exec, has a copy.
+    /// Unlocks explicitly, because closing is not enough while another thread's child, between fork and exec, has a
+    /// copy of the descriptor.
     fn drop(&mut self) {
         let _ = self.0.unlock();
     }
 }
 
-/// Nothing while another holds it.
+/// Returns `None` if the lock is already held.
 pub fn try_lock(path: &Path) -> io::Result<Option<Lock>> {
     let file = append_to(path)?;
     match file.try_lock() {
@@ -93,7 +99,7 @@ pub fn lock(path: &Path) -> io::Result<Lock> {
 /// Replaces a file in one step, so that a crash leaves the old text or the new.
 pub fn replace(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()> {
     let draft = path.with_added_extension("laneway-draft");
-    io::Write::write_all(&mut create_file(&draft)?, contents.as_ref())?;
+    create_file(&draft)?.write_all(contents.as_ref())?;
     if let Ok(old) = fs_err::metadata(path) {
         fs_err::set_permissions(&draft, old.permissions())?;
     }
@@ -105,10 +111,10 @@ pub fn save_json(path: &Path, value: &impl serde::Serialize) -> io::Result<()> {
 }
 
 pub fn load_json<T: serde::de::DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {
-    let parse = |bytes: Vec<u8>| {
-        serde_json::from_slice(&bytes).map_err(|error| io::Error::other(format!("{}: {error}", path.display())))
-    };
-    if_found(fs_err::read(path))?.map(parse).transpose()
+    let Some(bytes) = if_found(fs_err::read(path))? else { return Ok(None) };
+    let value: T =
+        serde_json::from_slice(&bytes).map_err(|error| io::Error::other(format!("{}: {error}", path.display())))?;
+    Ok(Some(value))
 }
 
 /// Removes a file, a link or a folder, if it is there. Links are not followed.
@@ -127,7 +133,7 @@ pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-/// A name as one component of a path or a ref.
+/// Escapes a name for use as one component of a path or a ref.
 pub fn escape(name: &str) -> String {
     const UNSAFE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
     let escaped = utf8_percent_encode(name, UNSAFE).to_string();
@@ -136,9 +142,12 @@ pub fn escape(name: &str) -> String {
     if dots_are_safe { escaped } else { escaped.replace('.', "%2E") }
 }
 
+/// Returns a short hash of the parts. Each part's length is hashed too, so that moving a boundary changes the hash.
 pub fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
-    let hash = parts
-        .into_iter()
-        .fold(Sha256::new(), |hash, part| hash.chain_update(part.len().to_le_bytes()).chain_update(part));
+    let mut hash = Sha256::new();
+    for part in parts {
+        hash.update(part.len().to_le_bytes());
+        hash.update(part);
+    }
     hash.finalize()[..10].iter().map(|byte| format!("{byte:02x}")).collect()
 }

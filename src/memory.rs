@@ -1,4 +1,4 @@
-//! Short learnings that the agents of landed tasks reported, kept for the repository's later prompts.
+//! Keeps the short learnings that the agents of landed tasks reported, for the repository's later prompts.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -7,7 +7,7 @@ use crate::dirs;
 use crate::protocol::Learning;
 use crate::text::{abridge, one_line};
 
-/// Past this, the oldest go.
+/// Past this number, the oldest learnings are dropped.
 const MAX_LEARNINGS: usize = 40;
 const MAX_BYTES: usize = 300;
 
@@ -20,12 +20,13 @@ impl Memory {
         Self { path: dirs::journal(common_dir).join("learnings.json") }
     }
 
-    /// The oldest comes first.
+    /// Returns the learnings, the oldest first.
     pub fn list(&self) -> io::Result<Vec<Learning>> {
         Ok(dirs::load_json(&self.path)?.unwrap_or_default())
     }
 
-    /// Takes each learning with its task. One that differs from another only in case or punctuation is a repeat.
+    /// Adds learnings, each given as a task id and a text. A learning replaces an earlier one that differs only in case
+    /// or punctuation.
     pub fn add(&self, learnings: &[(String, String)]) -> io::Result<()> {
         if learnings.is_empty() {
             return Ok(());
@@ -43,7 +44,7 @@ impl Memory {
     }
 
     pub fn update(&self, change: impl FnOnce(&mut Vec<Learning>)) -> io::Result<()> {
-        let _turn = dirs::lock(&self.path.with_extension("lock"))?;
+        let _lock = dirs::lock(&self.path.with_extension("lock"))?;
         let mut kept = self.list()?;
         change(&mut kept);
         dirs::save_json(&self.path, &kept)

@@ -1,11 +1,11 @@
-//! Reads text, and words it for people.
+//! Reads text files, and formats text for people.
 
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::io;
 use std::path::Path;
 
-/// The first few items, and how many more there are.
+/// Lists the first few items, and says how many more there are.
 pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     let mut items = items.into_iter();
     let shown: Vec<String> = items.by_ref().take(8).map(|item| item.to_string()).collect();
@@ -25,7 +25,7 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// To a tenth of a second, or past a minute to the second.
+/// Formats a duration to a tenth of a second, or past a minute to the second.
 pub fn duration(span: std::time::Duration) -> String {
     match span.as_secs() {
         ..60 => format!("{:.1}s", span.as_secs_f64()),
@@ -33,34 +33,36 @@ pub fn duration(span: std::time::Duration) -> String {
     }
 }
 
+/// Abbreviates a commit id.
 pub fn short(commit: &str) -> &str {
     &commit[..commit.floor_char_boundary(10)]
 }
 
-/// At most about `limit` bytes, from the start and the end.
+/// Shortens a text to about `limit` bytes, keeping its start and its end.
 pub fn abridge(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
         return text.into();
     }
-    let (head, tail) = (text.floor_char_boundary(limit / 2), text.ceil_char_boundary(text.len() - limit / 2));
-    format!("{}\n[…]\n{}", &text[..head], &text[tail..]).into()
+    let head_end = text.floor_char_boundary(limit / 2);
+    let tail_start = text.ceil_char_boundary(text.len() - limit / 2);
+    format!("{}\n[…]\n{}", &text[..head_end], &text[tail_start..]).into()
 }
 
-/// Text that cannot steer a terminal.
+/// Removes the escape sequences and characters that could control a terminal.
 pub fn printable(text: &str) -> String {
-    // By lines, so that a sequence which is never ended swallows no more than one.
+    // Each line is stripped on its own, so that an unterminated sequence swallows no more than one line.
     let lines: Vec<_> = text.split('\n').map(console::strip_ansi_codes).collect();
-    lines.join("\n").chars().filter(|&c| !steers(c)).collect()
+    lines.join("\n").chars().filter(|&c| !is_terminal_control(c)).collect()
 }
 
-/// For code that a person must judge: nothing is taken out, and what would steer a terminal is spelled out.
+/// Spells out the characters that could control a terminal. Nothing is removed, so a person can judge the code.
 pub fn visible(text: &str) -> String {
-    let spell = |c: char| if steers(c) { format!("\\u{:04x}", c as u32) } else { c.into() };
+    let spell = |c: char| if is_terminal_control(c) { format!("\\u{:04x}", c as u32) } else { c.into() };
     text.chars().map(spell).collect()
 }
 
-/// Control characters, and those that reorder a line.
-fn steers(c: char) -> bool {
+/// Returns whether a character is a control character, or one that reorders a line.
+fn is_terminal_control(c: char) -> bool {
     (c.is_control() && !matches!(c, '\n' | '\t')) || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
@@ -68,7 +70,7 @@ pub fn one_line(text: &str) -> String {
     printable(text).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// A file that a user wrote: a plan, or settings.
+/// Reads a file that a user wrote, such as a plan or settings.
 pub fn read(path: &Path) -> io::Result<String> {
     const MAX_BYTES: u64 = 64 << 20;
     let found = std::fs::metadata(path)?;
@@ -88,6 +90,7 @@ pub fn decode(bytes: Vec<u8>) -> io::Result<String> {
     })
 }
 
+/// Returns the number of the line that holds a byte offset, counting from 1.
 pub fn line_at(text: &[u8], offset: usize) -> u32 {
     text.iter().take(offset).filter(|&&byte| byte == b'\n').count() as u32 + 1
 }
@@ -97,13 +100,15 @@ pub fn render(template: &str, values: serde_json::Value) -> io::Result<String> {
     render_with(template, &[], values)
 }
 
-/// `includes` are templates that it may include, by name.
+/// Works like [`render`]. `includes` holds the name and text of each template that may be included.
 pub fn render_with(template: &str, includes: &[(&str, &str)], values: serde_json::Value) -> io::Result<String> {
     let mut environment = minijinja::Environment::new();
-    environment
-        .set_syntax(minijinja::syntax::SyntaxConfig::builder().trim_blocks(true).build().map_err(io::Error::other)?);
+    let syntax = minijinja::syntax::SyntaxConfig::builder().trim_blocks(true).build().map_err(io::Error::other)?;
+    environment.set_syntax(syntax);
     environment.set_undefined_behavior(minijinja::UndefinedBehavior::SemiStrict);
-    includes.iter().try_for_each(|(name, text)| environment.add_template(name, text)).map_err(io::Error::other)?;
+    for (name, text) in includes {
+        environment.add_template(name, text).map_err(io::Error::other)?;
+    }
     environment.render_str(template, minijinja::value::Serde(values)).map_err(io::Error::other)
 }
 

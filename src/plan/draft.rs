@@ -1,11 +1,12 @@
-//! Tasks that a client or a planner gives as data, and what a planner may do to a plan with them.
+//! Turns the tasks that a client or a planner gives as data into a plan, and validates a planner's draft.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Attachment, Changes, Plan, Standing, Task, TaskId, validate};
+use super::{Action, Attachment, Changes, Graph, Plan, Standing, Task, TaskId, validate};
 use crate::protocol::{Diagnostic, InlineTask};
 
 const MAX_DRAFTED_TASKS: usize = 200;
@@ -27,10 +28,11 @@ pub struct Present {
     pub title: String,
     pub needs: Vec<TaskId>,
     pub state: String,
+    /// A draft may supersede this task.
     pub may_give_way: bool,
 }
 
-/// What a draft must fit.
+/// The existing tasks, agents and repositories that a draft is validated against.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Frame {
     pub present: Vec<Present>,
@@ -39,40 +41,74 @@ pub struct Frame {
 }
 
 impl Draft {
+    /// Returns a message for each reason why the draft cannot be applied.
     pub fn problems(&self, frame: &Frame) -> Vec<String> {
         if self.tasks.len() > MAX_DRAFTED_TASKS {
             return vec![format!("a draft may hold at most {MAX_DRAFTED_TASKS} tasks")];
         }
         let Plan { tasks: new, mut diagnostics, .. } = inline(self.tasks.clone());
-        let mut problems = Vec::new();
+        let mut problems = unknown_names(&new, frame);
         for task in &new {
-            let strangers = [("agent", &task.agent, &frame.agents), ("repository", &task.repo, &frame.repos)];
-            problems.extend(strangers.into_iter().filter_map(|(kind, name, known)| {
-                let unknown = name.as_ref().filter(|name| !known.contains(name))?;
-                Some(format!("task `{}` names the {kind} `{unknown}`, which does not exist", task.id))
-            }));
+            if task.standing == Standing::Done && !frame.present.is_empty() {
+                problems.push(format!("task `{}` is new, and so cannot be done", task.id));
+            }
         }
-        let claimed = new.iter().filter(|task| task.standing == Standing::Done && !frame.present.is_empty());
-        problems.extend(claimed.map(|task| format!("task `{}` is new, and so cannot be done", task.id)));
+        problems.extend(self.supersede_problems(&new, frame));
+
+        let mut all_tasks: Vec<Task> = frame.present.iter().map(|task| self.placeholder(task)).collect();
+        all_tasks.extend(new);
+        diagnostics.extend(validate(&all_tasks));
+        problems.extend(diagnostics.iter().map(ToString::to_string));
+        problems
+    }
+
+    fn supersede_problems(&self, new: &[Task], frame: &Frame) -> Vec<String> {
         let new_ids: HashSet<&TaskId> = new.iter().map(|task| &task.id).collect();
-        for (old, heirs) in &self.supersede {
+        let mut problems = Vec::new();
+        for (old, replacements) in &self.supersede {
             if !frame.present.iter().any(|task| task.id == *old && task.may_give_way) {
                 problems.push(format!(
                     "`{old}` cannot be superseded: it has landed, waits for approval, or is no task of this run"
                 ));
             }
-            let strangers = heirs.iter().filter(|heir| !new_ids.contains(heir));
-            problems.extend(strangers.map(|heir| format!("`{heir}` supersedes `{old}`, and is not a new task")));
+            for replacement in replacements {
+                if !new_ids.contains(replacement) {
+                    problems.push(format!("`{replacement}` supersedes `{old}`, and is not a new task"));
+                }
+            }
         }
-        let stand_in = |task: &Present| {
-            let needs = task.needs.iter().chain(self.supersede.get(&task.id).into_iter().flatten()).cloned().collect();
-            Task { needs, ..Task::new(&task.id, Action::Run(task.id.clone())) }
-        };
-        diagnostics.extend(validate(&frame.present.iter().map(stand_in).chain(new).collect::<Vec<_>>()));
-        problems.into_iter().chain(diagnostics.iter().map(ToString::to_string)).collect()
+        problems
+    }
+
+    /// Returns a task that stands for an existing one during validation. A superseded task needs its replacements.
+    fn placeholder(&self, existing: &Present) -> Task {
+        let mut needs = existing.needs.clone();
+        if let Some(replacements) = self.supersede.get(&existing.id) {
+            needs.extend_from_slice(replacements);
+        }
+        Task { needs, ..Task::new(&existing.id, Action::Run(existing.id.clone())) }
     }
 }
 
+/// Returns a message for each agent or repository that a task names and that does not exist.
+fn unknown_names(tasks: &[Task], frame: &Frame) -> Vec<String> {
+    let mut problems = Vec::new();
+    for task in tasks {
+        if let Some(agent) = &task.agent
+            && !frame.agents.contains(agent)
+        {
+            problems.push(format!("task `{}` names the agent `{agent}`, which does not exist", task.id));
+        }
+        if let Some(repo) = &task.repo
+            && !frame.repos.contains(repo)
+        {
+            problems.push(format!("task `{}` names the repository `{repo}`, which does not exist", task.id));
+        }
+    }
+    problems
+}
+
+/// Builds a plan from tasks that were given as data.
 pub fn inline(tasks: Vec<InlineTask>) -> Plan {
     let mut plan = Plan::default();
     for task in tasks {
@@ -84,29 +120,40 @@ pub fn inline(tasks: Vec<InlineTask>) -> Plan {
         if task.prompt.is_some() && task.run.is_some() {
             error("two-actions", "has both `prompt` and `run`; keep one");
         }
-        let action =
-            task.run.map_or(Action::Prompt(task.prompt.or(task.title.clone()).unwrap_or_default()), Action::Run);
-        plan.tasks.push(Task {
-            title: task.title.unwrap_or(task.id.clone()),
-            needs: task.needs,
-            scope: task.scope,
-            enforcement: task.enforcement,
-            checks: task.checks,
-            size: task.size,
-            agent: task.agent,
-            repo: task.repo,
-            attachments: task.attach.into_iter().map(Attachment::of).collect(),
-            approval: task.approval,
-            changes: if task.read_only { Changes::Forbidden } else { Changes::Required },
-            standing: if task.done { Standing::Done } else { Standing::Open },
-            ..Task::new(&task.id, action)
-        });
+        plan.tasks.push(task_from_inline(task));
     }
     plan
 }
 
-/// Prerequisites come before the tasks that need them, and done tasks are left out.
-pub fn open_in_order(tasks: &[Task]) -> Vec<std::sync::Arc<Task>> {
-    let in_order = super::Graph::new(tasks.iter()).order().into_iter().map(|at| &tasks[at]);
-    in_order.filter(|task| task.standing == Standing::Open).cloned().map(Into::into).collect()
+fn task_from_inline(task: InlineTask) -> Task {
+    let action = match task.run {
+        Some(command) => Action::Run(command),
+        None => Action::Prompt(task.prompt.or(task.title.clone()).unwrap_or_default()),
+    };
+    Task {
+        title: task.title.unwrap_or(task.id.clone()),
+        needs: task.needs,
+        scope: task.scope,
+        enforcement: task.enforcement,
+        checks: task.checks,
+        size: task.size,
+        agent: task.agent,
+        repo: task.repo,
+        attachments: task.attach.into_iter().map(Attachment::of).collect(),
+        approval: task.approval,
+        changes: if task.read_only { Changes::Forbidden } else { Changes::Required },
+        standing: if task.done { Standing::Done } else { Standing::Open },
+        ..Task::new(&task.id, action)
+    }
+}
+
+/// Returns the open tasks, with prerequisites before the tasks that need them.
+pub fn open_in_order(tasks: &[Task]) -> Vec<Arc<Task>> {
+    let mut open = Vec::new();
+    for index in Graph::new(tasks.iter()).order() {
+        if tasks[index].standing == Standing::Open {
+            open.push(Arc::new(tasks[index].clone()));
+        }
+    }
+    open
 }

@@ -17,98 +17,121 @@ pub struct Graph {
 
 impl Graph {
     pub fn new<'a>(tasks: impl Iterator<Item = &'a Task> + Clone) -> Self {
-        let positions: HashMap<&str, usize> = tasks.clone().enumerate().map(|(at, task)| (&*task.id, at)).collect();
+        let positions: HashMap<&str, usize> =
+            tasks.clone().enumerate().map(|(index, task)| (&*task.id, index)).collect();
         let weights: Vec<u64> = tasks.clone().map(|task| weight(task.size)).collect();
         let mut graph = Self { needs: Vec::new(), dependents: vec![Vec::new(); weights.len()], rank: weights.clone() };
-        for (at, task) in tasks.enumerate() {
+        for (index, task) in tasks.enumerate() {
             let mut needs: Vec<usize> = task.needs.iter().filter_map(|need| positions.get(&**need).copied()).collect();
             needs.sort_unstable();
             needs.dedup();
-            needs.iter().for_each(|&need| graph.dependents[need].push(at));
+            for &need in &needs {
+                graph.dependents[need].push(index);
+            }
             graph.needs.push(needs);
         }
-        for at in graph.order().into_iter().rev() {
-            graph.rank[at] = weights[at] + graph.dependents[at].iter().map(|&next| graph.rank[next]).max().unwrap_or(0);
+        for index in graph.order().into_iter().rev() {
+            graph.rank[index] = weights[index] + graph.rank_after(index);
         }
         graph
     }
 
-    /// The order in which one agent would take the tasks. It leaves out cycles and what follows them.
+    /// Returns the order in which one agent would take the tasks. Tasks in a cycle or after one are left out.
     pub fn order(&self) -> Vec<usize> {
         let mut unmet: Vec<usize> = self.needs.iter().map(Vec::len).collect();
-        let mut ready: BinaryHeap<_> = self.roots().map(|at| self.urgency(at)).collect();
+        let mut ready: BinaryHeap<_> = self.roots().map(|index| self.priority(index)).collect();
         let mut order = Vec::with_capacity(unmet.len());
-        while let Some((_, Reverse(at))) = ready.pop() {
-            order.push(at);
-            for &next in &self.dependents[at] {
+        while let Some((_, Reverse(index))) = ready.pop() {
+            order.push(index);
+            for &next in &self.dependents[index] {
                 unmet[next] -= 1;
                 if unmet[next] == 0 {
-                    ready.push(self.urgency(next));
+                    ready.push(self.priority(next));
                 }
             }
         }
         order
     }
 
+    /// Returns the chain of tasks with the greatest total weight.
     pub fn critical_path(&self) -> Vec<usize> {
-        let first = self.roots().max_by_key(|&at| self.urgency(at));
-        let next = |&at: &usize| self.dependents[at].iter().copied().max_by_key(|&next| self.urgency(next));
-        std::iter::successors(first, next).collect()
+        let mut path = Vec::new();
+        let mut next = self.roots().max_by_key(|&root| self.priority(root));
+        while let Some(index) = next {
+            path.push(index);
+            next = self.dependents[index].iter().copied().max_by_key(|&dependent| self.priority(dependent));
+        }
+        path
     }
 
-    /// These tasks, and all that `edges` lead to from them.
+    /// Returns the tasks in `from`, and all tasks that `edges` lead to from them.
     pub fn reach(
         &self,
         from: impl IntoIterator<Item = usize>,
         edges: impl Fn(&Self, usize) -> &[usize],
     ) -> BTreeSet<usize> {
-        let (mut found, mut frontier) = (BTreeSet::new(), Vec::from_iter(from));
-        while let Some(at) = frontier.pop() {
-            if found.insert(at) {
-                frontier.extend(edges(self, at));
+        let mut found = BTreeSet::new();
+        let mut frontier = Vec::from_iter(from);
+        while let Some(index) = frontier.pop() {
+            if found.insert(index) {
+                frontier.extend(edges(self, index));
             }
         }
         found
     }
 
-    /// The most tasks that would be at work together, if each began as soon as it could.
+    /// Returns the most tasks that would run together, if each began as soon as it could.
     pub fn width(&self) -> usize {
-        let mut ends = vec![0; self.needs.len()];
-        let mut changes = Vec::new();
-        for at in self.order() {
-            let start = self.needs[at].iter().map(|&need| ends[need]).max().unwrap_or(0);
-            ends[at] =
-                start + self.rank[at] - self.dependents[at].iter().map(|&next| self.rank[next]).max().unwrap_or(0);
-            changes.extend([(start, 1), (ends[at], -1)]);
+        let mut ends: Vec<u64> = vec![0; self.needs.len()];
+        // Each entry is a time, and the change in the number of running tasks at that time.
+        let mut changes: Vec<(u64, isize)> = Vec::new();
+        for index in self.order() {
+            let start = self.needs[index].iter().map(|&need| ends[need]).max().unwrap_or(0);
+            let own_weight = self.rank[index] - self.rank_after(index);
+            ends[index] = start + own_weight;
+            changes.push((start, 1));
+            changes.push((ends[index], -1));
         }
         changes.sort_unstable();
-        let at_work = changes.iter().scan(0_usize, |busy, &(_, change)| {
-            *busy = busy.saturating_add_signed(change);
-            Some(*busy)
-        });
-        at_work.max().unwrap_or(0)
+
+        let mut running: usize = 0;
+        let mut widest: usize = 0;
+        for (_, change) in changes {
+            running = running.saturating_add_signed(change);
+            widest = widest.max(running);
+        }
+        widest
+    }
+
+    /// Returns the highest rank among a task's dependents.
+    fn rank_after(&self, index: usize) -> u64 {
+        self.dependents[index].iter().map(|&next| self.rank[next]).max().unwrap_or(0)
     }
 
     fn roots(&self) -> impl Iterator<Item = usize> {
-        (0..self.needs.len()).filter(|&at| self.needs[at].is_empty())
+        (0..self.needs.len()).filter(|&index| self.needs[index].is_empty())
     }
 
-    fn urgency(&self, at: usize) -> (u64, Reverse<usize>) {
-        (self.rank[at], Reverse(at))
+    /// A higher rank goes first, and among equal ranks the earlier task does.
+    fn priority(&self, index: usize) -> (u64, Reverse<usize>) {
+        (self.rank[index], Reverse(index))
     }
 
-    /// Each task in the result needs the next, and the last needs the first.
+    /// Returns one cycle, if there is any. Each task in it needs the next, and the last needs the first.
     pub(super) fn cycle(&self) -> Option<Vec<usize>> {
         let mut stuck = vec![true; self.needs.len()];
-        self.order().into_iter().for_each(|at| stuck[at] = false);
-        let mut at = stuck.iter().position(|&stuck| stuck)?;
-        let (mut walk, mut step_of) = (Vec::new(), HashMap::new());
-        while !step_of.contains_key(&at) {
-            step_of.insert(at, walk.len());
-            walk.push(at);
-            at = self.needs[at].iter().copied().find(|&need| stuck[need])?;
+        for index in self.order() {
+            stuck[index] = false;
         }
-        Some(walk.split_off(step_of[&at]))
+        let mut index = stuck.iter().position(|&stuck| stuck)?;
+        let mut walk = Vec::new();
+        let mut step_of = HashMap::new();
+        while !step_of.contains_key(&index) {
+            step_of.insert(index, walk.len());
+            walk.push(index);
+            index = self.needs[index].iter().copied().find(|&need| stuck[need])?;
+        }
+        Some(walk.split_off(step_of[&index]))
     }
 }
 
@@ -131,7 +154,8 @@ mod tests {
         let tasks = [task("lone", &[]), large, task("a", &[]), task("b", &["a"]), task("c", &["b", "b"])];
         let graph = Graph::new(tasks.iter());
         assert_eq!(graph.order(), [2, 1, 3, 0, 4]);
-        assert_eq!((graph.critical_path(), graph.width()), (vec![2, 3, 4], 3));
+        assert_eq!(graph.critical_path(), [2, 3, 4]);
+        assert_eq!(graph.width(), 3);
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Tasks, the graph that they form, and scope patterns.
+//! Defines tasks and plans, the graph that tasks form, and their scopes.
 
 mod draft;
 mod graph;
@@ -20,7 +20,7 @@ use crate::protocol::{CommitId, Diagnostic, Enforcement, ListedTask, Problem, Pr
 
 pub type TaskId = String;
 
-/// Escaped, an id must fit a file name.
+/// An id must still fit a file name once it is escaped.
 pub const MAX_ID_BYTES: usize = 80;
 pub const MAX_TASKS: usize = 100_000;
 
@@ -31,11 +31,11 @@ pub struct Task {
     pub title: String,
     pub action: Action,
     pub needs: Vec<TaskId>,
-    /// Those of `needs` that the plan only implies.
+    /// The entries of `needs` that the plan implies but does not state.
     pub inferred_needs: Vec<TaskId>,
     pub scope: Vec<String>,
     pub enforcement: Option<Enforcement>,
-    /// Tasks with the same one never run together.
+    /// Tasks that name the same mutex never run together.
     pub mutex: Option<String>,
     pub checks: Vec<String>,
     pub size: Size,
@@ -47,17 +47,17 @@ pub struct Task {
     pub context: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
-    /// It starts only once a person has approved it.
+    /// The task starts only once a person has approved it.
     #[serde(default)]
     pub approval: bool,
     #[serde(default)]
     pub duty: Duty,
-    /// Tasks that do its work in its place, so that it lands only its mark.
+    /// The tasks that do this task's work in its place, so that this task lands only its done mark.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub heirs: Vec<TaskId>,
-    /// What is wrong with it in its plan, so that it cannot run.
+    /// The error in the task's plan entry that keeps it from running.
     pub flaw: Option<String>,
-    /// Absent for a task that was given inline.
+    /// A task that was given inline has no origin.
     pub origin: Option<Origin>,
 }
 
@@ -71,7 +71,7 @@ pub enum Action {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Attachment {
     pub path: String,
-    /// Its bytes in the plan's repository, once a run has pinned them.
+    /// The id of the git blob that holds the file's bytes, once a run has pinned them.
     pub blob: Option<String>,
 }
 
@@ -87,14 +87,14 @@ impl Attachment {
 pub enum Duty {
     #[default]
     Work,
-    /// Brings in this commit, which becomes a second parent of its own.
+    /// The task merges this commit, which becomes the second parent of the task's commit.
     Merge(CommitId),
     Revert,
-    /// Plans for the user to keep.
+    /// The task drafts a plan for the user to keep.
     Draft,
-    /// Plans after a failure, or a report of more to do.
+    /// The task revises the plan after a failure, or after a report of more to do.
     Replan,
-    /// Plans the next round towards a goal.
+    /// The task plans the next round towards a goal.
     Round,
     Judge,
 }
@@ -114,13 +114,13 @@ pub enum Changes {
     Forbidden,
 }
 
-/// How a task stands in its plan.
+/// A task's status as its plan file states it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Standing {
     Open,
     Done,
-    /// It runs only when asked for by its id.
+    /// The task runs only when the user names its id.
     Optional,
 }
 
@@ -129,31 +129,33 @@ pub enum Standing {
 #[serde(rename_all = "camelCase")]
 pub struct Origin {
     pub source: Source,
-    /// The id that the source knows, which lacks any qualifier.
+    /// The id as the source has it, without the qualifier that tells sources apart.
     pub id: String,
     pub path: String,
     pub line: Option<u32>,
-    /// The file that marking it done writes, if its format has one.
+    /// The file that is written to mark the task done, if the format has one.
     pub mark: Option<String>,
     pub marking: Marking,
 }
 
+/// A file or folder that holds a plan, with its format.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Source {
     pub format: String,
-    /// Relative to the repository's root, or absolute when it lies outside.
+    /// The path is relative to the repository's root, or absolute if the source lies outside.
     pub path: String,
     pub unit: Unit,
-    /// In a task's origin, only for a workflow, whose step is another task for each goal.
+    /// In a task's origin, only a workflow keeps the goal, because its step is a different task for each goal.
     pub goal: Option<String>,
 }
 
+/// Where a task is marked done.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Marking {
-    /// In the commit that lands the task.
+    /// The mark is part of the commit that lands the task.
     Commit,
-    /// In the user's own file, by `integrate`, because that file is not the one in the run's base.
+    /// `integrate` writes the mark to the user's own file, because that file differs from the one in the run's base.
     Checkout,
 }
 
@@ -165,14 +167,14 @@ pub struct Plan {
     pub checks: BTreeMap<String, String>,
     /// Paths by name, for repositories that the settings lack.
     pub repos: BTreeMap<String, String>,
-    /// A source that needs a goal, if there is one.
+    /// The path of a source that is a workflow, and so needs a goal.
     pub workflow: Option<String>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
 impl Plan {
-    /// Fails on an error that is no one task's.
-    pub fn sound(self) -> Result<Self, Problem> {
+    /// Fails if the plan has an error that is not confined to one task.
+    pub fn require_valid(self) -> Result<Self, Problem> {
         if self.diagnostics.iter().any(Diagnostic::is_fatal) {
             return Err(Problem::diagnosed(ProblemKind::Plan, self.diagnostics));
         }
@@ -188,7 +190,8 @@ impl From<&Origin> for TaskSource {
 
 impl From<Task> for ListedTask {
     fn from(Task { id, title, needs, inferred_needs, scope, standing, repo, origin, .. }: Task) -> Self {
-        let (done, optional) = (standing == Standing::Done, standing == Standing::Optional);
+        let done = standing == Standing::Done;
+        let optional = standing == Standing::Optional;
         Self { id, title, needs, inferred_needs, scope, done, optional, repo, source: origin.as_ref().map(Into::into) }
     }
 }
@@ -231,17 +234,18 @@ impl Task {
         self.changes == Changes::Forbidden
     }
 
-    /// What no other task may hold while this one is under way. A mutex is held as a path that no project has.
+    /// Returns the paths that no other task may hold while this one is under way. A mutex is held as a path that no
+    /// project has.
     pub fn claim(&self) -> Scope {
-        let mutex = self
-            .mutex
-            .iter()
-            .map(|name| format!(".git/mutex-{}", name.bytes().map(|byte| format!("{byte:02x}")).collect::<String>()));
-        let scope = self.scope.iter().filter(|_| !self.is_read_only()).cloned();
-        Scope::new(&scope.chain(mutex).collect::<Vec<_>>()).unwrap_or_default()
+        let mut patterns = if self.is_read_only() { Vec::new() } else { self.scope.clone() };
+        if let Some(name) = &self.mutex {
+            let hex_name: String = name.bytes().map(|byte| format!("{byte:02x}")).collect();
+            patterns.push(format!(".git/mutex-{hex_name}"));
+        }
+        Scope::new(&patterns).unwrap_or_default()
     }
 
-    /// Whether it is meant to change its repository, rather than only to land a mark.
+    /// Returns whether the task is meant to change its repository, rather than only to land a done mark.
     pub fn brings_work(&self) -> bool {
         self.changes == Changes::Required || (self.uses_agent() && !self.is_read_only())
     }
@@ -251,11 +255,12 @@ impl Task {
     }
 
     pub fn error(&self, code: &str, message: String) -> Diagnostic {
-        let origin = self.origin.as_ref();
-        Diagnostic::error(code, message).at(origin.map(|origin| origin.path.clone()), origin.and_then(|o| o.line))
+        let path = self.origin.as_ref().map(|origin| origin.path.clone());
+        let line = self.origin.as_ref().and_then(|origin| origin.line);
+        Diagnostic::error(code, message).at(path, line)
     }
 
-    /// This task with the wording of a later edit. Its place in the graph stays as the run pinned it.
+    /// Returns this task with the wording of a later edit. Its place in the graph stays as the run pinned it.
     pub fn reworded(&self, edited: &Task) -> Task {
         Task {
             id: self.id.clone(),

@@ -1,10 +1,11 @@
-//! Where a task may write, and whether two tasks could write to the same file.
+//! Decides where a task may write, and whether two tasks could write to the same file.
 
 use std::collections::HashSet;
 
 use globset::{Glob, GlobBuilder, GlobSet};
 use regex_automata::Anchored;
 use regex_automata::dfa::{Automaton, StartKind, dense};
+use regex_automata::util::primitives::StateID;
 use regex_automata::util::{start, syntax};
 
 const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
@@ -28,22 +29,7 @@ impl Scope {
     pub fn new(patterns: &[impl AsRef<str>]) -> Result<Self, ScopeError> {
         let mut globs = Vec::new();
         for written in patterns.iter().map(AsRef::as_ref) {
-            let parts: Vec<&str> = written.split('/').filter(|&part| !matches!(part, "" | ".")).collect();
-            if written.is_empty() || written.starts_with('/') || parts.contains(&"..") {
-                return Err(ScopeError::Outside(written.into()));
-            }
-            let pattern = if parts.is_empty() { "**".into() } else { parts.join("/") };
-            let mut spellings = vec![pattern.clone()];
-            // Routers name files `[id].tsx`, so brackets stand for themselves as well as for a class.
-            if pattern.contains('[') {
-                spellings.push(pattern.replace('[', "\\[").replace(']', "\\]"));
-            }
-            for spelling in spellings {
-                if written.ends_with('/') || parts.last().is_some_and(|last| !last.contains('*')) {
-                    globs.push(GlobBuilder::new(&format!("{spelling}/**")).literal_separator(true).build()?);
-                }
-                globs.push(GlobBuilder::new(&spelling).literal_separator(true).build()?);
-            }
+            globs.extend(parse_pattern(written)?);
         }
         Ok(Self { globs })
     }
@@ -56,49 +42,87 @@ impl Scope {
         Ok(GlobSet::new(&self.globs)?)
     }
 
-    /// Whether some path lies in both.
+    /// Returns whether some path lies in both scopes.
     pub fn overlaps(&self, other: &Scope) -> bool {
-        self.globs.iter().any(|ours| other.globs.iter().any(|theirs| globs_meet(ours, theirs)))
+        self.globs.iter().any(|ours| other.globs.iter().any(|theirs| globs_overlap(ours, theirs)))
     }
 }
 
-fn globs_meet(ours: &Glob, theirs: &Glob) -> bool {
-    let (our_start, their_start) = (literal_start(ours), literal_start(theirs));
-    let may_meet = our_start.starts_with(their_start) || their_start.starts_with(our_start);
-    // Patterns too intricate to compare are kept apart, which is safe.
-    may_meet && (ours == theirs || automata_meet(ours, theirs).unwrap_or(true))
+/// Returns the globs that one pattern of a scope stands for.
+fn parse_pattern(written: &str) -> Result<Vec<Glob>, ScopeError> {
+    let parts: Vec<&str> = written.split('/').filter(|&part| !matches!(part, "" | ".")).collect();
+    if written.is_empty() || written.starts_with('/') || parts.contains(&"..") {
+        return Err(ScopeError::Outside(written.into()));
+    }
+    let pattern = if parts.is_empty() { "**".to_owned() } else { parts.join("/") };
+    let mut spellings = vec![pattern.clone()];
+    // Routers name files `[id].tsx`, so brackets stand for themselves as well as for a class.
+    if pattern.contains('[') {
+        spellings.push(pattern.replace('[', "\\[").replace(']', "\\]"));
+    }
+    let may_be_folder = written.ends_with('/') || parts.last().is_some_and(|last| !last.contains('*'));
+    let mut globs = Vec::new();
+    for spelling in spellings {
+        if may_be_folder {
+            globs.push(GlobBuilder::new(&format!("{spelling}/**")).literal_separator(true).build()?);
+        }
+        globs.push(GlobBuilder::new(&spelling).literal_separator(true).build()?);
+    }
+    Ok(globs)
+}
+
+fn globs_overlap(ours: &Glob, theirs: &Glob) -> bool {
+    let our_start = literal_start(ours);
+    let their_start = literal_start(theirs);
+    let may_overlap = our_start.starts_with(their_start) || their_start.starts_with(our_start);
+    // Patterns too intricate to compare count as overlapping, which safely keeps their tasks apart.
+    may_overlap && (ours == theirs || automata_intersect(ours, theirs).unwrap_or(true))
 }
 
 fn literal_start(glob: &Glob) -> &str {
     glob.glob().split(WILDCARDS).next().unwrap_or_default()
 }
 
-/// Walks both automata in step, looking for one string that both accept.
-fn automata_meet(ours: &Glob, theirs: &Glob) -> Option<bool> {
-    let limit = Some(MAX_AUTOMATON_BYTES);
-    let config = dense::Config::new().start_kind(StartKind::Anchored).match_kind(regex_automata::MatchKind::All);
-    let build = |glob: &Glob| {
-        let automaton = dense::Builder::new()
-            .configure(config.clone().determinize_size_limit(limit).dfa_size_limit(limit))
-            .syntax(syntax::Config::new().utf8(false))
-            .thompson(regex_automata::nfa::thompson::Config::new().utf8(false))
-            .build(glob.regex())
-            .ok()?;
-        let start = automaton.start_state(&start::Config::new().anchored(Anchored::Yes)).ok()?;
-        Some((automaton, start))
-    };
-    let ((ours, our_start), (theirs, their_start)) = (build(ours)?, build(theirs)?);
+/// Walks the automata of both globs in step, looking for one string that both accept. Returns `None` if an automaton
+/// cannot be built within the size limit.
+fn automata_intersect(ours: &Glob, theirs: &Glob) -> Option<bool> {
+    let (ours, our_start) = build_automaton(ours)?;
+    let (theirs, their_start) = build_automaton(theirs)?;
     let mut frontier = vec![(our_start, their_start)];
     let mut seen = HashSet::new();
-    while let Some((a, b)) = frontier.pop() {
-        if ours.is_match_state(ours.next_eoi_state(a)) && theirs.is_match_state(theirs.next_eoi_state(b)) {
+    while let Some((our_state, their_state)) = frontier.pop() {
+        let ours_accepts = ours.is_match_state(ours.next_eoi_state(our_state));
+        let theirs_accepts = theirs.is_match_state(theirs.next_eoi_state(their_state));
+        if ours_accepts && theirs_accepts {
             return Some(true);
         }
-        let steps = (0..=u8::MAX).map(|byte| (ours.next_state(a, byte), theirs.next_state(b, byte)));
-        frontier
-            .extend(steps.filter(|&(a, b)| !ours.is_dead_state(a) && !theirs.is_dead_state(b) && seen.insert((a, b))));
+        for byte in 0..=u8::MAX {
+            let our_next = ours.next_state(our_state, byte);
+            let their_next = theirs.next_state(their_state, byte);
+            let is_dead_end = ours.is_dead_state(our_next) || theirs.is_dead_state(their_next);
+            if !is_dead_end && seen.insert((our_next, their_next)) {
+                frontier.push((our_next, their_next));
+            }
+        }
     }
     Some(false)
+}
+
+/// Returns a glob's automaton with its start state.
+fn build_automaton(glob: &Glob) -> Option<(dense::DFA<Vec<u32>>, StateID)> {
+    let config = dense::Config::new()
+        .start_kind(StartKind::Anchored)
+        .match_kind(regex_automata::MatchKind::All)
+        .determinize_size_limit(Some(MAX_AUTOMATON_BYTES))
+        .dfa_size_limit(Some(MAX_AUTOMATON_BYTES));
+    let automaton = dense::Builder::new()
+        .configure(config)
+        .syntax(syntax::Config::new().utf8(false))
+        .thompson(regex_automata::nfa::thompson::Config::new().utf8(false))
+        .build(glob.regex())
+        .ok()?;
+    let start = automaton.start_state(&start::Config::new().anchored(Anchored::Yes)).ok()?;
+    Some((automaton, start))
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Which of a plan's tasks a run takes.
+//! Selects which of a plan's tasks a run takes.
 
 use std::collections::HashSet;
 
@@ -9,13 +9,14 @@ use super::{Graph, Standing, Task, TaskId};
 pub struct SelectError(pub TaskId);
 
 pub struct Selection {
-    /// In the plan's order.
+    /// The selected tasks, in the order of the plan.
     pub tasks: Vec<Task>,
     /// Open tasks that are left out because they need an optional one.
     pub held: Vec<TaskId>,
 }
 
-/// The tasks in `only` with their unfinished prerequisites, or else the open ones; and of those, the first `limit`.
+/// Selects the tasks in `only` with their unfinished prerequisites, or all open tasks if `only` is empty. Of those, the
+/// first `limit` to run are kept.
 pub fn select(tasks: &[Task], only: &[TaskId], limit: Option<usize>) -> Result<Selection, SelectError> {
     let known: HashSet<&TaskId> = tasks.iter().map(|task| &task.id).collect();
     if let Some(unknown) = only.iter().find(|id| !known.contains(id)) {
@@ -23,19 +24,30 @@ pub fn select(tasks: &[Task], only: &[TaskId], limit: Option<usize>) -> Result<S
     }
     let unfinished: Vec<&Task> = tasks.iter().filter(|task| task.standing != Standing::Done).collect();
     let graph = Graph::new(unfinished.iter().copied());
-    let (order, mut wanted, mut held) = (graph.order(), vec![false; unfinished.len()], Vec::new());
+    let order = graph.order();
+    let mut wanted = vec![false; unfinished.len()];
+    let mut held = Vec::new();
     if only.is_empty() {
-        for &at in order.iter().filter(|&&at| unfinished[at].standing == Standing::Open) {
-            wanted[at] = graph.needs[at].iter().all(|&need| wanted[need]);
-            held.extend((!wanted[at]).then(|| unfinished[at].id.clone()));
+        for &index in &order {
+            if unfinished[index].standing != Standing::Open {
+                continue;
+            }
+            wanted[index] = graph.needs[index].iter().all(|&need| wanted[need]);
+            if !wanted[index] {
+                held.push(unfinished[index].id.clone());
+            }
         }
     } else {
         let named: HashSet<&TaskId> = only.iter().collect();
-        for &at in order.iter().rev() {
-            wanted[at] = named.contains(&unfinished[at].id) || graph.dependents[at].iter().any(|&next| wanted[next]);
+        for &index in order.iter().rev() {
+            let is_needed = graph.dependents[index].iter().any(|&next| wanted[next]);
+            wanted[index] = is_needed || named.contains(&unfinished[index].id);
         }
     }
-    let mut chosen: Vec<usize> = order.into_iter().filter(|&at| wanted[at]).take(limit.unwrap_or(usize::MAX)).collect();
+    let mut chosen: Vec<usize> = order.into_iter().filter(|&index| wanted[index]).collect();
+    if let Some(limit) = limit {
+        chosen.truncate(limit);
+    }
     chosen.sort_unstable();
-    Ok(Selection { tasks: chosen.into_iter().map(|at| unfinished[at].clone()).collect(), held })
+    Ok(Selection { tasks: chosen.into_iter().map(|index| unfinished[index].clone()).collect(), held })
 }

@@ -1,4 +1,4 @@
-//! What keeps tasks from being run.
+//! Finds the errors that keep tasks from being run.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,23 +6,23 @@ use super::{Graph, MAX_ID_BYTES, MAX_TASKS, Plan, Scope, Standing, Task};
 use crate::protocol::Diagnostic;
 use crate::text::abridge;
 
-/// Each round of validation finds one cycle.
+/// Each round of validation finds only one cycle, so this limits the rounds.
 const MAX_CYCLES: usize = 20;
 
-/// Every error, with the position of its task.
+/// Returns every error, with the position of its task.
 fn errors(tasks: &[Task]) -> Vec<(usize, Diagnostic)> {
     let mut errors = Vec::new();
     let mut by_id: HashMap<&str, &Task> = HashMap::new();
-    for (at, task) in tasks.iter().enumerate() {
+    for (index, task) in tasks.iter().enumerate() {
         if let Some(earlier) = by_id.insert(&task.id, task) {
             let line = earlier.origin.as_ref().and_then(|origin| origin.line);
             let also = line.map(|line| format!(" (also on line {line})")).unwrap_or_default();
-            errors.push((at, task.error("duplicate-id", format!("the id `{}` is repeated{also}", task.id))));
+            errors.push((index, task.error("duplicate-id", format!("the id `{}` is repeated{also}", task.id))));
         }
     }
-    for (at, task) in tasks.iter().enumerate() {
+    for (index, task) in tasks.iter().enumerate() {
         let mut error = |code, cause: String| {
-            errors.push((at, task.error(code, format!("task `{}` {cause}", abridge(&task.id, 200)))))
+            errors.push((index, task.error(code, format!("task `{}` {cause}", abridge(&task.id, 200)))))
         };
         if !is_valid_id(&task.id) {
             error("invalid-id", format!("needs an id of 1 to {MAX_ID_BYTES} bytes with no spaces"));
@@ -38,12 +38,10 @@ fn errors(tasks: &[Task]) -> Vec<(usize, Diagnostic)> {
         }
     }
     if let Some(cycle) = Graph::new(tasks.iter()).cycle() {
-        let ids: Vec<&str> = cycle.iter().chain(&cycle[..1]).map(|&at| &*tasks[at].id).collect();
+        let ids: Vec<&str> = cycle.iter().chain(&cycle[..1]).map(|&index| &*tasks[index].id).collect();
         let spelled = abridge(&ids.join(" -> "), 1000).replace('\n', " ");
-        errors.push((
-            cycle[0],
-            tasks[cycle[0]].error("cycle", format!("the tasks need each other in a cycle: {spelled}")),
-        ));
+        let error = tasks[cycle[0]].error("cycle", format!("the tasks need each other in a cycle: {spelled}"));
+        errors.push((cycle[0], error));
     }
     errors
 }
@@ -58,25 +56,32 @@ pub fn validate(tasks: &[Task]) -> Vec<Diagnostic> {
     plan.diagnostics
 }
 
-/// An error in a task that `is_lenient` about becomes that task's flaw, and stops no other but its dependents.
+/// Adds the errors to the plan. If `is_lenient` accepts a task, an error in that task stops only the task and its
+/// dependents.
 pub fn validate_leniently(plan: &mut Plan, is_lenient: impl Fn(&Task) -> bool) {
     if plan.tasks.len() > MAX_TASKS {
         plan.tasks.clear();
-        return plan
-            .diagnostics
-            .push(Diagnostic::error("too-many-tasks", format!("a plan may hold at most {MAX_TASKS} tasks")));
+        let message = format!("a plan may hold at most {MAX_TASKS} tasks");
+        plan.diagnostics.push(Diagnostic::error("too-many-tasks", message));
+        return;
     }
     let mut reported = HashSet::new();
     for round in 0..=MAX_CYCLES {
         let mut cut_a_cycle = false;
-        for (at, mut error) in
-            errors(&plan.tasks).into_iter().filter(|(at, error)| reported.insert((*at, error.message.clone())))
-        {
-            let task = &mut plan.tasks[at];
+        for (index, mut error) in errors(&plan.tasks) {
+            let is_new = reported.insert((index, error.message.clone()));
+            if !is_new {
+                continue;
+            }
+            let task = &mut plan.tasks[index];
             if is_lenient(task) && round < MAX_CYCLES {
                 match error.code.as_str() {
-                    "cycle" => (task.needs, task.inferred_needs, cut_a_cycle) = (Vec::new(), Vec::new(), true),
-                    "duplicate-id" | "invalid-id" => task.id = format!("unusable-{}", at + 1),
+                    "cycle" => {
+                        task.needs.clear();
+                        task.inferred_needs.clear();
+                        cut_a_cycle = true;
+                    }
+                    "duplicate-id" | "invalid-id" => task.id = format!("unusable-{}", index + 1),
                     _ => {}
                 }
                 error.task = Some(task.id.clone());
@@ -87,13 +92,23 @@ pub fn validate_leniently(plan: &mut Plan, is_lenient: impl Fn(&Task) -> bool) {
             break;
         }
     }
+    assign_errors_to_tasks(plan);
+}
+
+/// Records on each task the first error that names it. An error that names no existing task becomes the whole plan's.
+fn assign_errors_to_tasks(plan: &mut Plan) {
     let positions: HashMap<String, usize> = plan.tasks.iter().map(|task| task.id.clone()).zip(0..).collect();
     for error in plan.diagnostics.iter_mut().filter(|diagnostic| diagnostic.is_error()) {
-        match error.task.as_ref().and_then(|id| positions.get(id)).map(|&at| &mut plan.tasks[at]) {
-            // What is wrong with finished work holds nothing up.
-            Some(task) if task.standing == Standing::Done => error.severity = crate::protocol::Severity::Warning,
-            Some(task) => _ = task.flaw.get_or_insert(error.to_string()),
-            None => error.task = None,
+        let Some(&index) = error.task.as_ref().and_then(|id| positions.get(id)) else {
+            error.task = None;
+            continue;
+        };
+        let task = &mut plan.tasks[index];
+        if task.standing == Standing::Done {
+            // An error in a finished task holds nothing up.
+            error.severity = crate::protocol::Severity::Warning;
+        } else if task.flaw.is_none() {
+            task.flaw = Some(error.to_string());
         }
     }
 }
@@ -124,6 +139,6 @@ mod tests {
         validate_leniently(&mut plan, |_| true);
         let flawed: Vec<&str> = plan.tasks.iter().filter(|task| task.flaw.is_some()).map(|task| &*task.id).collect();
         assert_eq!(flawed, ["a", "c", "d", "unusable-6"]);
-        assert!(plan.sound().is_ok());
+        assert!(plan.require_valid().is_ok());
     }
 }
