@@ -3,9 +3,12 @@
 use std::{env, error::Error, fs};
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let [_, module, component] = &env::args().collect::<Vec<_>>()[..] else {
+    let arguments: Vec<String> = env::args().collect();
+    let [_, module_path, component_path] = arguments.as_slice() else {
         return Err("usage: laneway-pack MODULE COMPONENT".into());
     };
-    let encoded = wit_component::ComponentEncoder::default().validate(true).module(&fs::read(module)?)?.encode()?;
-    Ok(fs::write(component, encoded)?)
+    let module = fs::read(module_path)?;
+    let component = wit_component::ComponentEncoder::default().validate(true).module(&module)?.encode()?;
+    fs::write(component_path, component)?;
+    Ok(())
 }

@@ -1,5 +1,7 @@
-//! Write a Laneway plugin: implement [`source::Source`] or [`harness::Harness`], describe it in a `plugin.toml`
-//! beside `Cargo.toml`, and export it with [`export_source!`] or [`export_harness!`].
+//! The Rust wrapper around Laneway's plugin interface.
+//!
+//! To write a plugin, implement [`source::Source`] or [`harness::Harness`], describe it in a `plugin.toml` beside
+//! `Cargo.toml`, and export it with [`export_source!`] or [`export_harness!`].
 
 pub mod harness;
 pub mod source;

@@ -1,150 +1,193 @@
-//! Claude Code, run headless, with its input left open for steering.
+//! Drives Claude Code in headless mode, and leaves its stdin open for steering.
 
 mod stream;
 
-use laneway_sdk::harness::*;
+use laneway_sdk::harness::{
+    Access, AgentError, AllowedCommands, Channel, Clock, Event, Exit, Harness, Launch, OutageKind, Outcome, Request,
+    StderrTail, Usage, json_lines,
+};
 use serde_json::json;
-use stream::{Block, Conclusion, Content, Line, Message};
+use stream::{Block, Content, Line, Message, SystemLine, TurnResult};
 
 /// `--setting-sources user` keeps a repository's hooks from running unasked.
-const HEADLESS: &str = "-p --input-format stream-json --replay-user-messages --output-format stream-json --verbose \
-                        --permission-prompts none --setting-sources user --strict-mcp-config";
-/// Left alone it retries for three minutes, even a refused login.
+const HEADLESS_ARGUMENTS: &str = "-p --input-format stream-json --replay-user-messages --output-format stream-json \
+                                  --verbose --permission-prompts none --setting-sources user --strict-mcp-config";
+/// By default Claude Code retries for three minutes, even after a refused login.
 const MAX_RETRIES: &str = "3";
-const LOGIN: &str = "log in with `claude auth login`, or set ANTHROPIC_API_KEY";
+const LOGIN_HINT: &str = "log in with `claude auth login`, or set ANTHROPIC_API_KEY";
 
 #[derive(Default)]
 pub struct Claude {
     prompt_echoed: bool,
-    steers_unheard: usize,
-    /// As of the last result.
-    settled: Usage,
-    /// With what the messages since then have used. They give no cost, and only the start of their output.
-    running: Usage,
-    last_message: Option<String>,
-    /// A background command yields a second result. The last one counts.
-    conclusion: Option<Conclusion>,
-    api_error: Option<String>,
-    /// The API error that it is still retrying.
-    retrying: Option<Trouble>,
+    /// The number of steering messages that were sent and that Claude Code has not echoed yet.
+    pending_steers: usize,
+    /// The exact usage as of the last result.
+    confirmed_usage: Usage,
+    /// The confirmed usage plus that of later messages, which report no cost and only the start of their output.
+    estimated_usage: Usage,
+    last_message_id: Option<String>,
+    /// The latest result. A background command causes a second result, which replaces the first.
+    result: Option<TurnResult>,
+    /// The error code on the last assistant message.
+    message_error: Option<String>,
+    /// The API error after which Claude Code is still retrying.
+    retry_error: Option<AgentError>,
     resets_at: Option<i64>,
-    stderr: Tail<2000>,
+    stderr: StderrTail,
 }
 
 impl Harness for Claude {
     fn start(&mut self, request: Request) -> Result<Launch, String> {
-        // Its total runs on across resumes, and the limit applies to that total.
-        let budget = request.budget_usd.map(|left| left + request.session_usage().cost_usd.unwrap_or(0.0));
-        let launch = (Launch::new(HEADLESS).option("--model", request.model.as_ref()))
+        // Claude Code applies the limit to the whole session's cost, which includes earlier processes.
+        let spent_usd = request.session_usage().cost_usd.unwrap_or(0.0);
+        let budget_usd = request.budget_usd.map(|left| left + spent_usd);
+        let mcp_tools = request.mcp_servers.iter().map(|server| format!("mcp__{}", server.name));
+        let mut launch = Launch::new(HEADLESS_ARGUMENTS)
+            .option("--model", request.model.as_ref())
             .option("--effort", request.effort.as_ref())
             .option("--resume", request.session_id())
             .options("--add-dir", &request.readable)
             .option("--mcp-config", request.mcp_config())
-            .options("--allowedTools", request.mcp_servers.iter().map(|server| format!("mcp__{}", server.name)))
-            .option("--max-budget-usd", budget.map(|usd| usd.to_string()));
-        let (launch, prompt) = match request.access {
-            Access::ReadOnly => (
-                launch.option("--permission-mode", Some("dontAsk")).option("--tools", Some("Read,Grep,Glob,Bash")),
-                request.prompt,
-            ),
-            Access::ReadWrite => {
-                let commands = Commands::for_worker(&request);
-                let launch =
-                    launch.options("--allowedTools", commands.0.iter().map(|command| format!("Bash({command} *)")));
-                (launch.option("--permission-mode", Some("acceptEdits")), commands.add_to(&request.prompt))
+            .options("--allowedTools", mcp_tools)
+            .option("--max-budget-usd", budget_usd.map(|usd| usd.to_string()));
+
+        let mut prompt = request.prompt.clone();
+        match request.access {
+            Access::ReadOnly => {
+                launch = launch.option("--permission-mode", Some("dontAsk"));
+                launch = launch.option("--tools", Some("Read,Grep,Glob,Bash"));
             }
-        };
-        let defaults = vec![("CLAUDE_CODE_MAX_RETRIES".into(), MAX_RETRIES.into())];
-        Ok(Launch { defaults, events: vec![Event::Send(user_message(&prompt))], ..launch })
+            Access::ReadWrite => {
+                let commands = AllowedCommands::for_request(&request);
+                let rules = commands.prefixes.iter().map(|prefix| format!("Bash({prefix} *)"));
+                launch = launch.options("--allowedTools", rules);
+                launch = launch.option("--permission-mode", Some("acceptEdits"));
+                prompt = commands.append_to_prompt(&prompt);
+            }
+        }
+
+        launch.defaults.push(("CLAUDE_CODE_MAX_RETRIES".into(), MAX_RETRIES.into()));
+        launch.events.push(Event::Send(user_message(&prompt)));
+        Ok(launch)
     }
 
     fn receive(&mut self, channel: Channel, lines: &str) -> Vec<Event> {
         match channel {
-            Channel::Stdout => json_lines(lines).flat_map(|line| self.follow(line)).collect(),
-            Channel::Stderr => self.stderr.log(lines),
+            Channel::Stdout => json_lines(lines).flat_map(|line| self.handle_line(line)).collect(),
+            Channel::Stderr => self.stderr.push_and_log(lines),
         }
     }
 
     fn steer(&mut self, message: &str) -> Option<String> {
-        self.conclusion.is_none().then(|| {
-            self.steers_unheard += 1;
-            user_message(message)
-        })
+        if self.result.is_some() {
+            return None;
+        }
+        self.pending_steers += 1;
+        Some(user_message(message))
     }
 
     fn finish(&mut self, exit: Exit, _: Clock) -> Outcome {
-        match self.conclusion.take() {
-            Some(conclusion) if conclusion.is_error => self.classify_error(conclusion),
-            Some(conclusion) if exit.is_clean() => Outcome::Finished(conclusion.result.unwrap_or_default()),
-            _ => match self.retrying.take() {
-                Some(trouble) if matches!(exit, Exit::Ended) => trouble.outcome(LOGIN),
-                _ => Outcome::Failed(exit.explain(self.stderr.text())),
-            },
+        if let Some(result) = self.result.take() {
+            if result.is_error {
+                return self.classify_error(result);
+            }
+            if exit.is_clean() {
+                return Outcome::Finished(result.text.unwrap_or_default());
+            }
+        }
+        match self.retry_error.take() {
+            Some(error) if matches!(exit, Exit::Ended) => error.into_outcome(LOGIN_HINT),
+            _ => Outcome::Failed(exit.explain(self.stderr.text())),
         }
     }
 }
 
 impl Claude {
-    fn follow(&mut self, line: Line) -> Vec<Event> {
+    fn handle_line(&mut self, line: Line) -> Vec<Event> {
         match line {
-            Line::System { subtype, session_id, tool_name, error, error_status } => {
-                Vec::from_iter(match subtype.as_str() {
-                    "init" => session_id.map(Event::Session),
-                    "permission_denied" => tool_name.map(|tool| Event::Text(format!("Not permitted: {tool}"))),
-                    "api_retry" => {
-                        let trouble = Trouble::new(
-                            error_status,
-                            format!("connection or API error: {}", error.unwrap_or_default()),
-                        );
-                        Some(Event::Text(format!("Retrying after a {}", self.retrying.insert(trouble).message)))
-                    }
-                    _ => None,
-                })
-            }
+            Line::System(system) => Vec::from_iter(self.handle_system_line(system)),
             Line::Assistant { message, error } => {
-                (self.api_error, self.retrying) = (error, None);
-                self.count(&message).into_iter().chain(events_of(message)).collect()
+                self.message_error = error;
+                self.retry_error = None;
+                let mut events = Vec::new();
+                events.extend(self.count_usage(&message));
+                events.extend(events_of(message));
+                events
             }
-            Line::User { is_replay: true, .. } => {
-                let is_steer = std::mem::replace(&mut self.prompt_echoed, true) && self.steers_unheard > 0;
-                self.steers_unheard -= usize::from(is_steer);
-                Vec::from_iter(is_steer.then_some(Event::Steered))
-            }
+            Line::User { is_replay: true, .. } => self.handle_echo(),
             Line::User { message, .. } => {
-                events_of(message).filter(|event| matches!(event, Event::ToolFinished)).collect()
+                let mut events = events_of(message);
+                events.retain(|event| matches!(event, Event::ToolFinished));
+                events
             }
             Line::RateLimitEvent { rate_limit_info } => {
-                self.resets_at = rate_limit_info.resets_at.filter(|_| rate_limit_info.status == "rejected");
+                self.resets_at = if rate_limit_info.status == "rejected" { rate_limit_info.resets_at } else { None };
                 Vec::new()
             }
-            Line::Result(conclusion) => {
-                for usage in conclusion.model_usage_since_last_result.values() {
-                    let inputs = [usage.input_tokens, usage.cache_read_input_tokens, usage.cache_creation_input_tokens];
-                    self.settled.add(&inputs, usage.output_tokens, usage.cost_usd);
-                }
-                (self.running, self.conclusion) = (self.settled, Some(conclusion));
-                // A message that came too late for this turn gets one of its own.
-                let concluded = (self.steers_unheard == 0).then_some(Event::Concluded);
-                concluded.into_iter().chain([Event::Usage(self.settled), Event::CloseInput]).collect()
-            }
+            Line::Result(result) => self.handle_result(result),
         }
     }
 
-    /// A message's usage is repeated with each of its blocks.
-    fn count(&mut self, message: &Message) -> Option<Event> {
-        let usage = message.usage.as_ref().filter(|_| message.id != self.last_message)?;
-        self.last_message = message.id.clone();
-        let inputs = [usage.input_tokens, usage.cache_read_input_tokens, usage.cache_creation_input_tokens];
-        Some(self.running.add(&inputs, usage.output_tokens, None))
+    fn handle_system_line(&mut self, line: SystemLine) -> Option<Event> {
+        match line.subtype.as_str() {
+            "init" => line.session_id.map(Event::Session),
+            "permission_denied" => line.tool_name.map(|tool| Event::Text(format!("Not permitted: {tool}"))),
+            "api_retry" => {
+                let message = format!("connection or API error: {}", line.error.unwrap_or_default());
+                let event = Event::Text(format!("Retrying after a {message}"));
+                self.retry_error = Some(AgentError::new(line.error_status, message));
+                Some(event)
+            }
+            _ => None,
+        }
     }
 
-    fn classify_error(&self, conclusion: Conclusion) -> Outcome {
-        let message = conclusion.result.unwrap_or_else(|| conclusion.errors.join("; "));
-        let trouble = Trouble { status: conclusion.api_error_status, message, resets_at: self.resets_at };
-        let causes =
-            [&conclusion.startup_failure_reason, &conclusion.terminal_reason, &conclusion.api_error, &self.api_error];
-        for cause in causes.into_iter().flatten() {
-            let kind = match cause.as_str() {
+    /// Claude Code echoes each user message as it reads it: first the prompt, and then the steering messages.
+    fn handle_echo(&mut self) -> Vec<Event> {
+        let is_steer = self.prompt_echoed && self.pending_steers > 0;
+        self.prompt_echoed = true;
+        if !is_steer {
+            return Vec::new();
+        }
+        self.pending_steers -= 1;
+        vec![Event::Steered]
+    }
+
+    fn handle_result(&mut self, result: TurnResult) -> Vec<Event> {
+        for usage in result.model_usage_since_last_result.values() {
+            let inputs = [usage.input_tokens, usage.cache_read_input_tokens, usage.cache_creation_input_tokens];
+            self.confirmed_usage.add(&inputs, usage.output_tokens, usage.cost_usd);
+        }
+        self.estimated_usage = self.confirmed_usage;
+        self.result = Some(result);
+
+        let mut events = Vec::new();
+        // A steering message that came too late for this turn gets a turn of its own.
+        if self.pending_steers == 0 {
+            events.push(Event::Concluded);
+        }
+        events.push(Event::Usage(self.confirmed_usage));
+        events.push(Event::CloseInput);
+        events
+    }
+
+    fn count_usage(&mut self, message: &Message) -> Option<Event> {
+        // Claude Code repeats a message's usage with each of its blocks.
+        if message.id == self.last_message_id {
+            return None;
+        }
+        let usage = message.usage.as_ref()?;
+        self.last_message_id = message.id.clone();
+        let inputs = [usage.input_tokens, usage.cache_read_input_tokens, usage.cache_creation_input_tokens];
+        Some(self.estimated_usage.add(&inputs, usage.output_tokens, None))
+    }
+
+    fn classify_error(&self, result: TurnResult) -> Outcome {
+        let message = result.text.unwrap_or_else(|| result.errors.join("; "));
+        let error = AgentError { status: result.api_error_status, message, resets_at: self.resets_at };
+        let codes = [&result.startup_failure_reason, &result.terminal_reason, &result.api_error, &self.message_error];
+        for code in codes.into_iter().flatten() {
+            let kind = match code.as_str() {
                 "resume_target_not_found" => return Outcome::SessionLost,
                 "prompt_too_long" => return Outcome::ContextFull,
                 "budget_exhausted" => return Outcome::OverBudget,
@@ -155,30 +198,36 @@ impl Claude {
                 "server_error" => OutageKind::Overload,
                 _ => continue,
             };
-            return trouble.outage(kind, LOGIN);
+            return error.into_outage(kind, LOGIN_HINT);
         }
-        if trouble.status.is_some() {
-            trouble.outcome(LOGIN)
+        if error.status.is_some() {
+            error.into_outcome(LOGIN_HINT)
         } else {
-            Outcome::Failed(format!("reported an error: {}", trouble.message))
+            Outcome::Failed(format!("reported an error: {}", error.message))
         }
     }
 }
 
-/// A message that opens with a slash would be run as a local command, and reported as a success.
+/// Returns the line of input that sends `text` as a user message.
 fn user_message(text: &str) -> String {
-    let lead = if text.trim_start().starts_with('/') { "Message:\n" } else { "" };
-    format!("{}\n", json!({"type": "user", "message": {"role": "user", "content": format!("{lead}{text}")}}))
+    // Claude Code would run a message that opens with a slash as a local command, and report success.
+    let prefix = if text.trim_start().starts_with('/') { "Message:\n" } else { "" };
+    let content = format!("{prefix}{text}");
+    format!("{}\n", json!({"type": "user", "message": {"role": "user", "content": content}}))
 }
 
-fn events_of(message: Message) -> impl Iterator<Item = Event> {
-    let blocks = if let Content::Blocks(blocks) = message.content { blocks } else { Vec::new() };
-    blocks.into_iter().filter_map(|block| match block {
-        Block::Text { text } => Some(Event::Text(text)),
-        Block::ToolUse { name, input } => Some(Event::tool(&name, &input)),
-        Block::ToolResult => Some(Event::ToolFinished),
-        Block::Other => None,
-    })
+fn events_of(message: Message) -> Vec<Event> {
+    let Content::Blocks(blocks) = message.content else { return Vec::new() };
+    let mut events = Vec::new();
+    for block in blocks {
+        match block {
+            Block::Text { text } => events.push(Event::Text(text)),
+            Block::ToolUse { name, input } => events.push(Event::tool_started(&name, &input)),
+            Block::ToolResult => events.push(Event::ToolFinished),
+            Block::Other => {}
+        }
+    }
+    events
 }
 
 laneway_sdk::export_harness!(Claude);

@@ -1,4 +1,4 @@
-//! The parts of Claude Code's `stream-json` output that bear on an attempt.
+//! The parts of Claude Code's `stream-json` output that the harness reads.
 
 use std::collections::BTreeMap;
 
@@ -8,13 +8,7 @@ use serde_json::Value;
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Line {
-    System {
-        subtype: String,
-        session_id: Option<String>,
-        tool_name: Option<String>,
-        error_status: Option<u16>,
-        error: Option<String>,
-    },
+    System(SystemLine),
     Assistant {
         message: Message,
         error: Option<String>,
@@ -27,7 +21,16 @@ pub enum Line {
     RateLimitEvent {
         rate_limit_info: RateLimit,
     },
-    Result(Conclusion),
+    Result(TurnResult),
+}
+
+#[derive(Deserialize)]
+pub struct SystemLine {
+    pub subtype: String,
+    pub session_id: Option<String>,
+    pub tool_name: Option<String>,
+    pub error_status: Option<u16>,
+    pub error: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -76,17 +79,18 @@ pub struct RateLimit {
 }
 
 #[derive(Deserialize)]
-pub struct Conclusion {
-    /// The only sign of an API error, whose `subtype` is "success".
+pub struct TurnResult {
+    /// This flag is the only sign of an API error, because the result's `subtype` is then still "success".
     pub is_error: bool,
-    pub result: Option<String>,
+    #[serde(rename = "result")]
+    pub text: Option<String>,
     #[serde(default)]
     pub errors: Vec<String>,
     pub terminal_reason: Option<String>,
     pub api_error: Option<String>,
     pub api_error_status: Option<u16>,
     pub startup_failure_reason: Option<String>,
-    /// The other totals include earlier runs of a resumed session.
+    /// The harness reads this usage because the result's other totals include earlier runs of a resumed session.
     #[serde(default)]
     pub model_usage_since_last_result: BTreeMap<String, ModelUsage>,
 }

@@ -1,33 +1,40 @@
-//! Codex, through `codex exec`, inside its own sandbox.
+//! Drives Codex through `codex exec`, inside Codex's own sandbox.
 
-use laneway_sdk::harness::*;
+use laneway_sdk::harness::{
+    Access, AgentError, Channel, Clock, Event, Exit, Harness, Launch, McpServer, Outcome, Request, StderrTail, Usage,
+    json_lines,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-/// Without the last flag it waits for the network for ever.
-const HEADLESS: &str = "exec --json -c approval_policy=never --disable unbounded_connection_retries";
-const LOGIN: &str = "log in with `codex login`, or set CODEX_API_KEY";
-const DAY: i64 = 86_400;
+/// Without the last flag, Codex waits for the network for ever.
+const HEADLESS_ARGUMENTS: &str = "exec --json -c approval_policy=never --disable unbounded_connection_retries";
+const LOGIN_HINT: &str = "log in with `codex login`, or set CODEX_API_KEY";
+
+// These durations are in seconds.
+const MINUTE: i64 = 60;
+const HOUR: i64 = 60 * MINUTE;
+const DAY: i64 = 24 * HOUR;
 
 #[derive(Deserialize)]
 #[serde(tag = "type")]
 enum Line {
     #[serde(rename = "thread.started")]
-    Thread { thread_id: String },
+    ThreadStarted { thread_id: String },
     #[serde(rename = "item.started")]
-    Started { item: Value },
+    ItemStarted { item: Value },
     #[serde(rename = "item.completed")]
-    Completed { item: Value },
+    ItemCompleted { item: Value },
     #[serde(rename = "turn.completed")]
-    Finished { usage: ThreadUsage },
+    TurnCompleted { usage: ThreadUsage },
     #[serde(rename = "turn.failed")]
-    Failed { error: Error },
-    /// These occur in runs that succeed, too.
+    TurnFailed { error: Error },
+    /// An error line does not end the turn: it occurs in runs that succeed, too.
     #[serde(rename = "error")]
     Error(Error),
 }
 
-/// Covers the whole thread, across resumes.
+/// The usage of the whole thread, including the processes before a resume.
 #[derive(Deserialize)]
 struct ThreadUsage {
     input_tokens: u64,
@@ -41,41 +48,56 @@ struct Error {
 
 #[derive(Default)]
 pub struct Codex {
-    earlier: Usage,
-    message: String,
-    turn: Option<Result<(), String>>,
-    stderr: Tail<2000>,
+    earlier_usage: Usage,
+    last_message: String,
+    turn_result: Option<Result<(), String>>,
+    stderr: StderrTail,
 }
 
 impl Harness for Codex {
     fn start(&mut self, request: Request) -> Result<Launch, String> {
-        self.earlier = request.session_usage();
-        // A resumed thread inherits none of these.
-        let launch = (Launch::new(HEADLESS)
-            .options("--image", request.images.iter().filter(|_| request.session.is_none())))
-        .options("-c", request.mcp_servers.iter().map(mcp_setting))
-        .option("-m", request.model.as_ref())
-        .option("-c", request.effort.as_ref().map(|effort| format!("model_reasoning_effort={effort}")))
-        .option("-s", Some(if request.access == Access::ReadOnly { "read-only" } else { "workspace-write" }));
-        let resume = request.session_id().into_iter().flat_map(|id| ["resume", id]);
-        Ok(Launch {
-            last_arguments: resume.chain(["-"]).map(String::from).collect(),
-            ..launch.prompt(request.prompt.clone())
-        })
+        self.earlier_usage = request.session_usage();
+
+        let mut launch = Launch::new(HEADLESS_ARGUMENTS);
+        if request.session.is_none() {
+            launch = launch.options("--image", &request.images);
+        }
+
+        let effort_setting = request.effort.as_ref().map(|effort| format!("model_reasoning_effort={effort}"));
+        let sandbox = match request.access {
+            Access::ReadOnly => "read-only",
+            Access::ReadWrite => "workspace-write",
+        };
+        // These options are passed every time, because a resumed thread inherits none of them.
+        launch = launch
+            .options("-c", request.mcp_servers.iter().map(mcp_setting))
+            .option("-m", request.model.as_ref())
+            .option("-c", effort_setting)
+            .option("-s", Some(sandbox));
+
+        if let Some(id) = request.session_id() {
+            launch.last_arguments.push("resume".into());
+            launch.last_arguments.push(id.into());
+        }
+        // The argument `-` makes Codex read the prompt from stdin.
+        launch.last_arguments.push("-".into());
+        Ok(launch.prompt(request.prompt))
     }
 
     fn receive(&mut self, channel: Channel, lines: &str) -> Vec<Event> {
         match channel {
-            Channel::Stdout => json_lines(lines).flat_map(|line| self.follow(line)).collect(),
-            Channel::Stderr => self.stderr.log(lines),
+            Channel::Stdout => json_lines(lines).flat_map(|line| self.handle_line(line)).collect(),
+            Channel::Stderr => self.stderr.push_and_log(lines),
         }
     }
 
     fn finish(&mut self, exit: Exit, clock: Clock) -> Outcome {
-        match self.turn.take() {
-            Some(Ok(())) if exit.is_clean() => Outcome::Finished(std::mem::take(&mut self.message)),
+        match self.turn_result.take() {
+            Some(Ok(())) if exit.is_clean() => Outcome::Finished(std::mem::take(&mut self.last_message)),
             Some(Err(message)) => {
-                Trouble { status: status_in(&message), resets_at: reset_in(&message, clock), message }.outcome(LOGIN)
+                let status = parse_status(&message);
+                let resets_at = parse_reset_time(&message, clock);
+                AgentError { status, message, resets_at }.into_outcome(LOGIN_HINT)
             }
             None if self.stderr.text().contains("thread/resume") => Outcome::SessionLost,
             _ => Outcome::Failed(exit.explain(self.stderr.text())),
@@ -84,60 +106,81 @@ impl Harness for Codex {
 }
 
 impl Codex {
-    fn follow(&mut self, line: Line) -> Vec<Event> {
-        let is_tool = |item: &Value| {
-            ["command_execution", "file_change", "mcp_tool_call"].iter().any(|kind| item["type"] == *kind)
-        };
+    fn handle_line(&mut self, line: Line) -> Vec<Event> {
         match line {
-            Line::Thread { thread_id } => vec![Event::Session(thread_id)],
-            Line::Started { item } if is_tool(&item) => {
+            Line::ThreadStarted { thread_id } => vec![Event::Session(thread_id)],
+            Line::ItemStarted { item } if is_tool_call(&item) => {
                 let name = item["tool"].as_str().or(item["type"].as_str()).unwrap_or_default();
-                vec![Event::tool(name, item.pointer("/changes/0").unwrap_or(&item))]
+                let arguments = item.pointer("/changes/0").unwrap_or(&item);
+                vec![Event::tool_started(name, arguments)]
             }
-            Line::Completed { item } if is_tool(&item) => vec![Event::ToolFinished],
-            Line::Completed { item } if item["type"] == "agent_message" => {
-                self.message = item["text"].as_str().unwrap_or_default().into();
-                vec![Event::Text(self.message.clone())]
+            Line::ItemCompleted { item } if is_tool_call(&item) => vec![Event::ToolFinished],
+            Line::ItemCompleted { item } if item["type"] == "agent_message" => {
+                self.last_message = item["text"].as_str().unwrap_or_default().into();
+                vec![Event::Text(self.last_message.clone())]
             }
-            Line::Started { .. } | Line::Completed { .. } => Vec::new(),
+            Line::ItemStarted { .. } | Line::ItemCompleted { .. } => Vec::new(),
             Line::Error(error) => vec![Event::Text(error.message)],
-            Line::Failed { error } => {
-                self.turn = Some(Err(error.message));
+            Line::TurnFailed { error } => {
+                self.turn_result = Some(Err(error.message));
                 vec![Event::Concluded]
             }
-            Line::Finished { usage } => {
-                self.turn = Some(Ok(()));
-                let input_tokens = usage.input_tokens.saturating_sub(self.earlier.input_tokens);
-                let output_tokens = usage.output_tokens.saturating_sub(self.earlier.output_tokens);
+            Line::TurnCompleted { usage } => {
+                self.turn_result = Some(Ok(()));
+                let input_tokens = usage.input_tokens.saturating_sub(self.earlier_usage.input_tokens);
+                let output_tokens = usage.output_tokens.saturating_sub(self.earlier_usage.output_tokens);
                 vec![Event::Concluded, Event::Usage(Usage { input_tokens, output_tokens, cost_usd: None })]
             }
         }
     }
 }
 
-/// From "unexpected status 401 …" or "last status: 429 …".
-fn status_in(message: &str) -> Option<u16> {
-    message.split_once("status")?.1.trim_start_matches([':', ' ']).get(..3)?.parse().ok()
+fn is_tool_call(item: &Value) -> bool {
+    matches!(item["type"].as_str(), Some("command_execution" | "file_change" | "mcp_tool_call"))
 }
 
-/// "… try again at 5:20 PM." is in the user's zone, and cut to the minute. Where a date comes before it, this is too
-/// early, and the probe that fails then gives the time again.
-fn reset_in(message: &str, clock: Clock) -> Option<i64> {
-    let mut words = message.split_once("ry again at ")?.1.trim_end_matches('.').rsplit(' ');
-    let (half, (hour, minute)) = (words.next()?, words.next()?.split_once(':')?);
-    let hour = i64::from(hour.parse::<u8>().ok()? % 12) + if half == "PM" { 12 } else { 0 };
-    let second_of_day = hour * 3600 + (i64::from(minute.parse::<u8>().ok()?) + 1) * 60;
+/// Reads the HTTP status from "unexpected status 401 …" or "last status: 429 …".
+fn parse_status(message: &str) -> Option<u16> {
+    let (_, rest) = message.split_once("status")?;
+    let digits = rest.trim_start_matches([':', ' ']).get(..3)?;
+    digits.parse().ok()
+}
+
+/// Reads the time from "… try again at 5:20 PM.", which is in the user's zone, as seconds since the Unix epoch.
+///
+/// A date before the time is ignored. The result is then too early, but the probe that fails gives the time again.
+fn parse_reset_time(message: &str, clock: Clock) -> Option<i64> {
+    // The "t" is left out so that both "Try" and "try" match.
+    let (_, time) = message.split_once("ry again at ")?;
+    let mut words_from_end = time.trim_end_matches('.').rsplit(' ');
+    let am_or_pm = words_from_end.next()?;
+    let (hour, minute) = words_from_end.next()?.split_once(':')?;
+
+    let mut hour = i64::from(hour.parse::<u8>().ok()? % 12);
+    if am_or_pm == "PM" {
+        hour += 12;
+    }
+    // Codex drops the seconds, so the time is rounded up to the next minute.
+    let minute = i64::from(minute.parse::<u8>().ok()?) + 1;
+    let second_of_day = hour * HOUR + minute * MINUTE;
+    let wait = (second_of_day - clock.now - i64::from(clock.utc_offset)).rem_euclid(DAY);
+
     // A time that has only just passed does not mean tomorrow.
-    Some((second_of_day - clock.now - i64::from(clock.utc_offset)).rem_euclid(DAY))
-        .filter(|wait| *wait < DAY - 1800)
-        .map(|wait| clock.now + wait)
+    if wait >= DAY - 30 * MINUTE {
+        return None;
+    }
+    Some(clock.now + wait)
 }
 
-/// JSON's strings and arrays are TOML's too. Left to ask for approval, it refuses every call.
-fn mcp_setting(McpServer { name, program, arguments, environment }: &McpServer) -> String {
+/// Returns the TOML setting for an MCP server. JSON's strings and arrays are valid TOML, so `json!` does the quoting.
+fn mcp_setting(server: &McpServer) -> String {
+    let name = &server.name;
+    let command = json!(server.program);
+    let args = json!(server.arguments);
     let variables: Vec<String> =
-        environment.iter().map(|(name, value)| format!("{}={}", json!(name), json!(value))).collect();
-    let (command, args, env) = (json!(program), json!(arguments), variables.join(","));
+        server.environment.iter().map(|(key, value)| format!("{}={}", json!(key), json!(value))).collect();
+    let env = variables.join(",");
+    // The tools are approved in advance, because Codex refuses every call for which it would have to ask.
     format!(
         r#"mcp_servers.{name}={{command={command},args={args},env={{{env}}},required=true,default_tools_approval_mode="approve"}}"#
     )

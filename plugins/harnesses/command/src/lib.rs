@@ -1,31 +1,37 @@
-//! Any program as an agent: the prompt on stdin, its message on stdout, its outcome in the exit status.
+//! Drives any program as an agent: the prompt goes to stdin, stdout is the message, and the exit status the outcome.
 
-use laneway_sdk::harness::{Channel, Clock, Event, Exit, Harness, Launch, OutageKind, Outcome, Request, Tail, Trouble};
+use laneway_sdk::harness::{
+    AgentError, Channel, Clock, Event, Exit, Harness, Launch, MessageTail, OutageKind, Outcome, Request, StderrTail,
+};
 
-/// `EX_TEMPFAIL` of sysexits.h.
+/// A program reports an outage with this exit status, which is `EX_TEMPFAIL` in sysexits.h.
 const OUTAGE_STATUS: i32 = 75;
 
 #[derive(Default)]
 pub struct Command {
-    stdout: Tail<{ 256 << 10 }>,
-    stderr: Tail<2000>,
+    stdout: MessageTail,
+    stderr: StderrTail,
 }
 
 impl Harness for Command {
     fn start(&mut self, request: Request) -> Result<Launch, String> {
-        let chosen = [
-            ("LANEWAY_MCP", request.mcp_config()),
-            ("LANEWAY_MODEL", request.model),
-            ("LANEWAY_EFFORT", request.effort),
-        ];
-        let environment = chosen.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect();
-        Ok(Launch { environment, ..Launch::new("").prompt(request.prompt) })
+        let mut launch = Launch::new("");
+        if let Some(config) = request.mcp_config() {
+            launch.environment.push(("LANEWAY_MCP".into(), config));
+        }
+        if let Some(model) = request.model {
+            launch.environment.push(("LANEWAY_MODEL".into(), model));
+        }
+        if let Some(effort) = request.effort {
+            launch.environment.push(("LANEWAY_EFFORT".into(), effort));
+        }
+        Ok(launch.prompt(request.prompt))
     }
 
     fn receive(&mut self, channel: Channel, lines: &str) -> Vec<Event> {
         match channel {
-            Channel::Stdout => self.stdout.log(lines),
-            Channel::Stderr => self.stderr.log(lines),
+            Channel::Stdout => self.stdout.push_and_log(lines),
+            Channel::Stderr => self.stderr.push_and_log(lines),
         }
     }
 
@@ -33,7 +39,7 @@ impl Harness for Command {
         let message = exit.explain(self.stderr.text());
         match exit {
             Exit::Code(0) => Outcome::Finished(self.stdout.text().into()),
-            Exit::Code(OUTAGE_STATUS) => Trouble::new(None, message).outage(OutageKind::Overload, ""),
+            Exit::Code(OUTAGE_STATUS) => AgentError::new(None, message).into_outage(OutageKind::Overload, ""),
             _ => Outcome::Failed(message),
         }
     }

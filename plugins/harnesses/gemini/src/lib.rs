@@ -1,21 +1,24 @@
-//! Gemini CLI, confined by a policy file.
+//! Drives Gemini CLI, and confines it with a policy file.
 
-use laneway_sdk::harness::*;
+use laneway_sdk::harness::{
+    Access, AgentError, AllowedCommands, Channel, Clock, Event, Exit, Harness, Launch, MessageTail, OutageKind,
+    Outcome, Request, StderrTail, Usage, json_lines,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-const HEADLESS: &str = "--output-format stream-json --skip-trust";
-const LOGIN: &str = "log in by running `gemini`, or set GEMINI_API_KEY";
-const POLICY: &str = "policy.toml";
-/// Leaving plan mode is approved unasked when headless, and lifts every restriction.
+const HEADLESS_ARGUMENTS: &str = "--output-format stream-json --skip-trust";
+const LOGIN_HINT: &str = "log in by running `gemini`, or set GEMINI_API_KEY";
+const POLICY_FILE: &str = "policy.toml";
+/// These tools are always denied: a headless Gemini CLI leaves plan mode unasked, which lifts every restriction.
 const PLAN_TOOLS: [&str; 2] = ["enter_plan_mode", "exit_plan_mode"];
 const WRITING_TOOLS: [&str; 3] = ["write_file", "replace", "run_shell_command"];
-/// It would make ten, and only a settings file in the user's home could say otherwise.
+/// Gemini CLI would make ten attempts, and only a settings file in the user's home can change that.
 const MAX_API_ATTEMPTS: u32 = 3;
-const NOT_LOGGED_IN: i32 = 41;
-const BAD_INPUT: i32 = 42;
-/// It exits with the HTTP status modulo 256.
-const STATUSES: [u16; 8] = [400, 401, 403, 429, 500, 502, 503, 504];
+const EXIT_NOT_LOGGED_IN: i32 = 41;
+const EXIT_BAD_INPUT: i32 = 42;
+/// After an API error, Gemini CLI exits with the HTTP status modulo 256. These statuses are recognised.
+const HTTP_STATUSES: [u16; 8] = [400, 401, 403, 429, 500, 502, 503, 504];
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -35,102 +38,134 @@ struct Stats {
 
 #[derive(Default)]
 pub struct Gemini {
-    /// Text comes only in pieces. What follows the last tool call is the final message.
-    message: Tail<{ 256 << 10 }>,
+    /// The agent's text since its last tool call. At the end of the turn, this is the final message.
+    message: MessageTail,
     result: Option<Result<(), String>>,
-    /// Why it was abandoned.
-    stuck: Option<Trouble>,
-    stderr: Tail<2000>,
+    /// The error that Gemini CLI was still retrying when the harness gave up on it.
+    retry_error: Option<AgentError>,
+    stderr: StderrTail,
 }
 
 impl Harness for Gemini {
     fn start(&mut self, request: Request) -> Result<Launch, String> {
-        // JSON's strings and arrays are TOML's too.
-        let rule =
-            |tools: &[&str], rest: &str| format!("[[rule]]\ntoolName = {}\npriority = 900\n{rest}\n", json!(tools));
-        let deny = |tools: &[&str]| rule(tools, "decision = \"deny\"");
-        let (mode, rules, prompt) = match request.access {
-            Access::ReadOnly => ("default", deny(&WRITING_TOOLS), request.prompt.clone()),
+        let mut policy = deny_rule(&PLAN_TOOLS);
+        let mut prompt = request.prompt.clone();
+        let approval_mode = match request.access {
+            Access::ReadOnly => {
+                policy.push_str(&deny_rule(&WRITING_TOOLS));
+                "default"
+            }
             Access::ReadWrite => {
-                let commands = Commands::for_worker(&request);
-                let allow = format!(
-                    "[[rule]]\ntoolName = \"run_shell_command\"\npriority = 900\ndecision = \"allow\"\ncommandPrefix = {}\n",
-                    json!(commands.0)
-                );
-                ("auto_edit", allow, commands.add_to(&request.prompt))
+                let commands = AllowedCommands::for_request(&request);
+                policy.push_str(&allow_rule(&commands));
+                prompt = commands.append_to_prompt(&prompt);
+                "auto_edit"
             }
         };
-        let launch = (Launch::new(HEADLESS).option("-m", request.model.as_ref()))
+
+        let mut launch = Launch::new(HEADLESS_ARGUMENTS)
+            .option("-m", request.model.as_ref())
             .option("--resume", request.session_id())
             .options("--include-directories", &request.readable)
-            .option("--approval-mode", Some(mode))
-            .option("--policy", Some(format!("{}/{POLICY}", request.scratch)));
-        let mut launch = Launch { files: vec![(POLICY.into(), deny(&PLAN_TOOLS) + &rules)], ..launch.prompt(prompt) };
-        launch.events.extend(
-            request
-                .effort
-                .map(|_| Event::Text("Gemini CLI has no option for effort, so its own settings apply.".into())),
-        );
+            .option("--approval-mode", Some(approval_mode))
+            .option("--policy", Some(format!("{}/{POLICY_FILE}", request.scratch)))
+            .prompt(prompt);
+        launch.files.push((POLICY_FILE.into(), policy));
+        if request.effort.is_some() {
+            launch.events.push(Event::Text("Gemini CLI has no option for effort, so its own settings apply.".into()));
+        }
         Ok(launch)
     }
 
     fn receive(&mut self, channel: Channel, lines: &str) -> Vec<Event> {
-        if channel == Channel::Stdout {
-            return json_lines(lines).flat_map(|line| self.follow(line)).collect();
+        match channel {
+            Channel::Stdout => json_lines(lines).flat_map(|line| self.handle_line(line)).collect(),
+            Channel::Stderr => self.handle_stderr(lines),
         }
-        let mut events = self.stderr.log(lines);
-        if let Some(trouble) = lines.lines().find_map(last_allowed_attempt) {
-            self.stuck = Some(trouble);
-            events.push(Event::Abandoned);
-        }
-        events
     }
 
     fn finish(&mut self, exit: Exit, _: Clock) -> Outcome {
+        if let Some(error) = self.retry_error.take() {
+            return error.into_outcome(LOGIN_HINT);
+        }
         let stderr = self.stderr.text();
-        match (self.stuck.take(), self.result.take(), exit) {
-            (Some(trouble), ..) => trouble.outcome(LOGIN),
-            (_, Some(Ok(())), _) if exit.is_clean() => Outcome::Finished(self.message.text().into()),
-            (_, Some(Err(message)), Exit::Code(code)) => {
-                Trouble::new(STATUSES.into_iter().find(|status| i32::from(status % 256) == code), message)
-                    .outcome(LOGIN)
+        match (self.result.take(), exit) {
+            (Some(Ok(())), _) if exit.is_clean() => Outcome::Finished(self.message.text().into()),
+            (Some(Err(message)), Exit::Code(code)) => {
+                let status = HTTP_STATUSES.into_iter().find(|status| i32::from(status % 256) == code);
+                AgentError::new(status, message).into_outcome(LOGIN_HINT)
             }
-            (_, None, Exit::Code(NOT_LOGGED_IN)) => Trouble::new(None, stderr).outage(OutageKind::Login, LOGIN),
-            (_, None, Exit::Code(BAD_INPUT)) if stderr.contains("resuming session") => Outcome::SessionLost,
+            (None, Exit::Code(EXIT_NOT_LOGGED_IN)) => {
+                AgentError::new(None, stderr).into_outage(OutageKind::Login, LOGIN_HINT)
+            }
+            (None, Exit::Code(EXIT_BAD_INPUT)) if stderr.contains("resuming session") => Outcome::SessionLost,
             _ => Outcome::Failed(exit.explain(stderr)),
         }
     }
 }
 
 impl Gemini {
-    fn follow(&mut self, line: Line) -> Vec<Event> {
-        let said =
-            |message: &Tail<_>| (!message.text().is_empty()).then(|| Event::Text(message.text().into())).into_iter();
+    fn handle_line(&mut self, line: Line) -> Vec<Event> {
+        let mut events = Vec::new();
         match line {
-            Line::Init { session_id } => vec![Event::Session(session_id)],
-            Line::Message { role, content } => {
-                self.message.push(if role == "assistant" { &content } else { "" });
-                Vec::new()
-            }
+            Line::Init { session_id } => events.push(Event::Session(session_id)),
+            Line::Message { role, content } if role == "assistant" => self.message.push(&content),
+            Line::Message { .. } => {}
             Line::ToolUse { tool_name, parameters } => {
-                said(&std::mem::take(&mut self.message)).chain([Event::tool(&tool_name, &parameters)]).collect()
+                let message = std::mem::take(&mut self.message);
+                events.extend(message.text_event());
+                events.push(Event::tool_started(&tool_name, &parameters));
             }
-            Line::ToolResult => vec![Event::ToolFinished],
+            Line::ToolResult => events.push(Event::ToolFinished),
             Line::Result { status, error, stats } => {
-                let cause = || error.as_ref().and_then(|error| error["message"].as_str()).unwrap_or(&status).into();
-                self.result = Some(if status == "success" { Ok(()) } else { Err(cause()) });
-                let used = stats.map(|stats| Usage::default().add(&[stats.input_tokens], stats.output_tokens, None));
-                said(&self.message).chain([Event::Concluded]).chain(used).collect()
+                if status == "success" {
+                    self.result = Some(Ok(()));
+                } else {
+                    let message = error.as_ref().and_then(|error| error["message"].as_str());
+                    self.result = Some(Err(message.unwrap_or(&status).to_owned()));
+                }
+                events.extend(self.message.text_event());
+                events.push(Event::Concluded);
+                if let Some(stats) = stats {
+                    events.push(Usage::default().add(&[stats.input_tokens], stats.output_tokens, None));
+                }
             }
         }
+        events
+    }
+
+    /// Logs the lines, and gives up after too many retries, which Gemini CLI reports only on stderr.
+    fn handle_stderr(&mut self, lines: &str) -> Vec<Event> {
+        let mut events = self.stderr.push_and_log(lines);
+        if let Some(error) = lines.lines().find_map(error_of_last_attempt) {
+            self.retry_error = Some(error);
+            events.push(Event::Abandoned);
+        }
+        events
     }
 }
 
-/// Retries show only on stderr, as "Attempt 3 failed with status 503. …" or "Attempt 3 failed: …".
-fn last_allowed_attempt(line: &str) -> Option<Trouble> {
-    let (number, cause) = line.strip_prefix("Attempt ")?.split_once(" failed")?;
+/// Returns a policy rule in TOML. JSON's strings and arrays are valid TOML, so `json!` does the quoting.
+fn deny_rule(tools: &[&str]) -> String {
+    format!("[[rule]]\ntoolName = {}\npriority = 900\ndecision = \"deny\"\n", json!(tools))
+}
+
+fn allow_rule(commands: &AllowedCommands) -> String {
+    format!(
+        "[[rule]]\ntoolName = \"run_shell_command\"\npriority = 900\ndecision = \"allow\"\ncommandPrefix = {}\n",
+        json!(commands.prefixes)
+    )
+}
+
+/// Reads "Attempt 3 failed with status 503. …" or "Attempt 3 failed: …". Returns `None` while attempts remain.
+fn error_of_last_attempt(line: &str) -> Option<AgentError> {
+    let (attempt, cause) = line.strip_prefix("Attempt ")?.split_once(" failed")?;
+    let attempt: u32 = attempt.parse().ok()?;
+    if attempt < MAX_API_ATTEMPTS {
+        return None;
+    }
     let status = cause.strip_prefix(" with status ").and_then(|rest| rest.get(..3)?.parse().ok());
-    (number.parse::<u32>().ok()? >= MAX_API_ATTEMPTS).then(|| Trouble::new(status, line))
+    Some(AgentError::new(status, line))
 }
 
 laneway_sdk::export_harness!(Gemini);

@@ -1,21 +1,27 @@
-//! OpenCode, through `opencode run`, confined by its permissions. Its stream has no first or last event.
+//! Drives OpenCode through `opencode run`, and confines it with its own permissions.
+//!
+//! OpenCode's output has no event for the start or the end of a turn, so the harness infers both.
 
-use laneway_sdk::harness::*;
+use laneway_sdk::harness::{
+    Access, AgentError, AllowedCommands, Channel, Clock, Event, Exit, Harness, Launch, McpServer, OutageKind, Outcome,
+    Request, StderrTail, Usage, json_lines,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-/// Its retries show only in its log. A title spares a call to the model.
-const HEADLESS: &str = "run --format json --print-logs --log-level ERROR --title Laneway";
-const CONFIG: &str = "opencode.json";
-const LOGIN: &str = "log in with `opencode auth login`";
-/// It has no setting that bounds its retries, and asks again for a cut stream with no pause and no end.
+/// The log is printed because retries show only there. A fixed title saves a call to the model.
+const HEADLESS_ARGUMENTS: &str = "run --format json --print-logs --log-level ERROR --title Laneway";
+const CONFIG_FILE: &str = "opencode.json";
+const LOGIN_HINT: &str = "log in with `opencode auth login`";
+/// OpenCode has no setting that limits retries, and it repeats a request whose stream was cut without pause or end.
 const MAX_FAILED_REQUESTS: u32 = 4;
 
 #[derive(Deserialize)]
 struct Line {
-    r#type: String,
+    #[serde(rename = "type")]
+    kind: String,
     #[serde(rename = "sessionID")]
-    session: String,
+    session_id: String,
     #[serde(default)]
     part: Value,
     #[serde(default)]
@@ -24,136 +30,189 @@ struct Line {
 
 #[derive(Default)]
 pub struct OpenCode {
-    session: Option<String>,
-    message: String,
+    session_reported: bool,
+    last_message: String,
     usage: Usage,
-    /// The last step ended the turn. After an overflow that it recovered from, it still exits 1.
-    stopped: bool,
-    trouble: Option<Trouble>,
-    retry_after: Option<i64>,
+    /// The last step ended the turn. The exit status cannot tell, because it is 1 even after a recovered overflow.
+    turn_ended: bool,
+    error: Option<AgentError>,
+    retry_after_seconds: Option<i64>,
+    /// The number of requests to the model that have failed in a row.
     failed_requests: u32,
-    stderr: Tail<2000>,
+    stderr: StderrTail,
 }
 
 impl Harness for OpenCode {
     fn start(&mut self, request: Request) -> Result<Launch, String> {
-        let (edit, commands) = match request.access {
-            Access::ReadOnly => ("deny", Commands(Vec::new())),
-            Access::ReadWrite => ("allow", Commands::for_worker(&request)),
+        let commands = match request.access {
+            Access::ReadOnly => AllowedCommands::default(),
+            Access::ReadWrite => AllowedCommands::for_request(&request),
         };
-        // The last rule that matches wins, so order matters. Anything left on "ask" would end the run.
-        let allowed = commands.0.iter().flat_map(|command| [command.clone(), format!("{command} *")]);
-        let bash: String = allowed.map(|pattern| format!(r#",{}:"allow""#, json!(pattern))).collect();
-        let outside: String =
-            request.readable.iter().map(|folder| format!(r#",{}:"allow""#, json!(format!("{folder}/*")))).collect();
-        let permission = format!(
-            r#"{{"edit":"{edit}","bash":{{"*":"deny"{bash}}},"read":{{"*":"allow","*.env":"deny","*.env.*":"deny","*.env.example":"allow"}},
-            "external_directory":{{"*":"deny"{outside}}},"webfetch":"deny","doom_loop":"deny"}}"#
-        );
-        // It trusts `$PWD` over its real working directory.
-        let launch = (Launch::new(HEADLESS).option("--dir", Some(&request.worktree)))
+        // `--dir` is needed because OpenCode trusts `$PWD` over its real working directory.
+        let mut launch = Launch::new(HEADLESS_ARGUMENTS)
+            .option("--dir", Some(&request.worktree))
             .option("-m", request.model.as_ref())
             .option("--variant", request.effort.as_ref())
             .option("--session", request.session_id());
-        let (mut environment, mut files) = (vec![("OPENCODE_PERMISSION".into(), permission)], Vec::new());
+        launch.environment.push(("OPENCODE_PERMISSION".into(), permissions(&request, &commands)));
         if !request.mcp_servers.is_empty() {
-            let local = |server: &McpServer| {
-                let command: Vec<&String> = [&server.program].into_iter().chain(&server.arguments).collect();
-                (server.name.clone(), json!({"type": "local", "command": command, "environment": server.variables()}))
-            };
-            files.push((
-                CONFIG.into(),
-                json!({"mcp": request.mcp_servers.iter().map(local).collect::<Value>()}).to_string(),
-            ));
-            environment.push(("OPENCODE_CONFIG".into(), format!("{}/{CONFIG}", request.scratch)));
+            launch.files.push((CONFIG_FILE.into(), mcp_config(&request.mcp_servers)));
+            launch.environment.push(("OPENCODE_CONFIG".into(), format!("{}/{CONFIG_FILE}", request.scratch)));
         }
-        let prompt = if commands.0.is_empty() { request.prompt } else { commands.add_to(&request.prompt) };
-        Ok(Launch { environment, files, ..launch.prompt(prompt) })
+        let prompt =
+            if commands.prefixes.is_empty() { request.prompt } else { commands.append_to_prompt(&request.prompt) };
+        Ok(launch.prompt(prompt))
     }
 
     fn receive(&mut self, channel: Channel, lines: &str) -> Vec<Event> {
-        if channel == Channel::Stdout {
-            return json_lines(lines).flat_map(|line| self.follow(line)).collect();
+        match channel {
+            Channel::Stdout => json_lines(lines).flat_map(|line| self.handle_line(line)).collect(),
+            Channel::Stderr => self.handle_stderr(lines),
         }
-        let mut events = self.stderr.log(lines);
-        for line in
-            lines.lines().filter(|line| line.contains(r#"message="stream error""#) && !line.contains("small=true"))
-        {
-            let cause = line.split_once("error.error=").map_or(line, |(_, cause)| cause.trim_matches('"'));
-            events.extend(self.request_failed(Trouble::new(None, cause)));
-        }
-        events
     }
 
     fn finish(&mut self, exit: Exit, clock: Clock) -> Outcome {
-        match (self.trouble.take(), exit) {
-            (_, Exit::Code(0 | 1)) if self.stopped => Outcome::Finished(std::mem::take(&mut self.message)),
-            (Some(trouble), _) => {
-                Trouble { resets_at: self.retry_after.map(|wait| clock.now.saturating_add(wait)), ..trouble }
-                    .outcome(LOGIN)
-            }
-            (None, _) if self.stderr.text().contains("Session not found") => Outcome::SessionLost,
-            (None, Exit::Code(0)) => {
-                Outcome::Failed(format!("stopped in the middle of its turn: {}", self.stderr.text()))
-            }
-            (None, _) => Outcome::Failed(exit.explain(self.stderr.text())),
+        if self.turn_ended && matches!(exit, Exit::Code(0 | 1)) {
+            return Outcome::Finished(std::mem::take(&mut self.last_message));
+        }
+        if let Some(mut error) = self.error.take() {
+            error.resets_at = self.retry_after_seconds.map(|wait| clock.now.saturating_add(wait));
+            return error.into_outcome(LOGIN_HINT);
+        }
+        let stderr = self.stderr.text();
+        if stderr.contains("Session not found") {
+            Outcome::SessionLost
+        } else if matches!(exit, Exit::Code(0)) {
+            Outcome::Failed(format!("stopped in the middle of its turn: {stderr}"))
+        } else {
+            Outcome::Failed(exit.explain(stderr))
         }
     }
 }
 
 impl OpenCode {
-    fn follow(&mut self, Line { r#type, session, part, error }: Line) -> Vec<Event> {
-        let mut events =
-            Vec::from_iter(self.session.is_none().then(|| Event::Session(self.session.insert(session).clone())));
-        match r#type.as_str() {
+    fn handle_line(&mut self, Line { kind, session_id, part, error }: Line) -> Vec<Event> {
+        let mut events = Vec::new();
+        if !self.session_reported {
+            self.session_reported = true;
+            events.push(Event::Session(session_id));
+        }
+        match kind.as_str() {
             "text" if part["synthetic"] != true => {
-                self.message = part["text"].as_str().unwrap_or_default().into();
-                events.push(Event::Text(self.message.clone()));
+                self.last_message = part["text"].as_str().unwrap_or_default().into();
+                events.push(Event::Text(self.last_message.clone()));
             }
-            // A tool call is reported only once it is over.
-            "tool_use" => events.extend([
-                Event::tool(part["tool"].as_str().unwrap_or_default(), &part["state"]["input"]),
-                Event::ToolFinished,
-            ]),
-            "step_finish" => {
-                let count = |path: &str| part["tokens"].pointer(path).and_then(Value::as_u64).unwrap_or(0);
-                let output = count("/output").saturating_add(count("/reasoning"));
-                events.push(self.usage.add(
-                    &["/input", "/cache/read", "/cache/write"].map(count),
-                    output,
-                    part["cost"].as_f64(),
-                ));
-                self.stopped = part["reason"] == "stop";
-                if part["reason"] == "unknown" {
-                    events.extend(
-                        self.request_failed(Trouble::new(None, "the model's stream ended early, again and again")),
-                    );
-                } else {
-                    (self.failed_requests, self.trouble) = (0, None);
-                }
+            // OpenCode reports a tool call only once the call is over.
+            "tool_use" => {
+                let name = part["tool"].as_str().unwrap_or_default();
+                events.push(Event::tool_started(name, &part["state"]["input"]));
+                events.push(Event::ToolFinished);
             }
-            "error" => {
-                let [name, message] =
-                    [&error["name"], &error["data"]["message"]].map(|text| text.as_str().unwrap_or_default());
-                let status = error["data"]["statusCode"].as_u64().and_then(|status| status.try_into().ok());
-                self.retry_after =
-                    error["data"]["responseHeaders"]["retry-after"].as_str().and_then(|seconds| seconds.parse().ok());
-                (self.stopped, self.trouble) = (false, Some(Trouble::new(status, format!("{name}: {message}"))));
-                events.push(Event::Text(format!("{name}: {message}")));
-            }
+            "step_finish" => events.extend(self.handle_step_finish(&part)),
+            "error" => events.push(self.handle_error(&error)),
             _ => {}
         }
         events
     }
 
-    /// Told to come back in an hour, it would wait that hour in silence.
-    fn request_failed(&mut self, trouble: Trouble) -> Option<Event> {
-        self.failed_requests += 1;
-        let gives_up = self.failed_requests >= MAX_FAILED_REQUESTS
-            || matches!(trouble.kind(), Some(OutageKind::Quota | OutageKind::RateLimit));
-        self.trouble = self.trouble.take().filter(|known| known.status.is_some()).or(Some(trouble));
-        gives_up.then_some(Event::Abandoned)
+    fn handle_step_finish(&mut self, part: &Value) -> Vec<Event> {
+        let tokens = |pointer: &str| part["tokens"].pointer(pointer).and_then(Value::as_u64).unwrap_or(0);
+        let inputs = [tokens("/input"), tokens("/cache/read"), tokens("/cache/write")];
+        let output = tokens("/output").saturating_add(tokens("/reasoning"));
+        let mut events = vec![self.usage.add(&inputs, output, part["cost"].as_f64())];
+
+        self.turn_ended = part["reason"] == "stop";
+        if part["reason"] == "unknown" {
+            let error = AgentError::new(None, "the model's stream ended early, again and again");
+            events.extend(self.record_failed_request(error));
+        } else {
+            self.failed_requests = 0;
+            self.error = None;
+        }
+        events
     }
+
+    fn handle_error(&mut self, error: &Value) -> Event {
+        let data = &error["data"];
+        let name = error["name"].as_str().unwrap_or_default();
+        let message = format!("{name}: {}", data["message"].as_str().unwrap_or_default());
+        let status = data["statusCode"].as_u64().and_then(|status| u16::try_from(status).ok());
+        let retry_after = data["responseHeaders"]["retry-after"].as_str();
+
+        self.retry_after_seconds = retry_after.and_then(|seconds| seconds.parse().ok());
+        self.turn_ended = false;
+        self.error = Some(AgentError::new(status, message.clone()));
+        Event::Text(message)
+    }
+
+    fn handle_stderr(&mut self, lines: &str) -> Vec<Event> {
+        let mut events = self.stderr.push_and_log(lines);
+        for line in lines.lines() {
+            // Requests with `small=true` go to the auxiliary model, so their failures do not affect the turn.
+            if line.contains(r#"message="stream error""#) && !line.contains("small=true") {
+                let cause = line.split_once("error.error=").map_or(line, |(_, cause)| cause.trim_matches('"'));
+                events.extend(self.record_failed_request(AgentError::new(None, cause)));
+            }
+        }
+        events
+    }
+
+    /// Returns [`Event::Abandoned`] if OpenCode should not go on retrying.
+    fn record_failed_request(&mut self, error: AgentError) -> Option<Event> {
+        self.failed_requests += 1;
+        // If the provider says to come back in an hour, OpenCode waits for that hour in silence.
+        let would_wait = matches!(error.outage_kind(), Some(OutageKind::Quota | OutageKind::RateLimit));
+
+        // An earlier error with an HTTP status is kept, because the status classifies it more reliably.
+        let has_status = self.error.as_ref().is_some_and(|earlier| earlier.status.is_some());
+        if !has_status {
+            self.error = Some(error);
+        }
+
+        if would_wait || self.failed_requests >= MAX_FAILED_REQUESTS {
+            return Some(Event::Abandoned);
+        }
+        None
+    }
+}
+
+/// Returns the JSON for `OPENCODE_PERMISSION`. No permission is left on "ask", because a question would end the run.
+///
+/// The JSON is built as text to keep the rules in order, since the last rule that matches wins.
+fn permissions(request: &Request, commands: &AllowedCommands) -> String {
+    let edit = match request.access {
+        Access::ReadOnly => "deny",
+        Access::ReadWrite => "allow",
+    };
+    let mut bash = String::new();
+    for prefix in &commands.prefixes {
+        push_allow_rule(&mut bash, prefix);
+        push_allow_rule(&mut bash, &format!("{prefix} *"));
+    }
+    let mut outside = String::new();
+    for folder in &request.readable {
+        push_allow_rule(&mut outside, &format!("{folder}/*"));
+    }
+    format!(
+        r#"{{"edit":"{edit}","bash":{{"*":"deny"{bash}}},"read":{{"*":"allow","*.env":"deny","*.env.*":"deny","*.env.example":"allow"}},
+            "external_directory":{{"*":"deny"{outside}}},"webfetch":"deny","doom_loop":"deny"}}"#
+    )
+}
+
+fn push_allow_rule(rules: &mut String, pattern: &str) {
+    rules.push_str(&format!(r#",{}:"allow""#, json!(pattern)));
+}
+
+/// Returns the text of an `opencode.json` that lists the MCP servers.
+fn mcp_config(servers: &[McpServer]) -> String {
+    let mut entries = serde_json::Map::new();
+    for server in servers {
+        let mut command = vec![server.program.clone()];
+        command.extend_from_slice(&server.arguments);
+        let entry = json!({"type": "local", "command": command, "environment": server.environment_json()});
+        entries.insert(server.name.clone(), entry);
+    }
+    json!({"mcp": entries}).to_string()
 }
 
 laneway_sdk::export_harness!(OpenCode);

@@ -1,13 +1,18 @@
-//! pi, in its RPC mode, which can be steered. It exits 0 on every API error, so only its last message tells.
+//! Drives pi in its RPC mode, which allows steering.
+//!
+//! pi exits with status 0 after every API error, so the outcome comes from its last message.
 
-use laneway_sdk::harness::*;
+use laneway_sdk::harness::{
+    Access, AgentError, Channel, Clock, Event, Exit, Harness, Launch, McpServer, OutageKind, Outcome, Request,
+    StderrTail, Usage, json_lines,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 /// `--no-approve` ignores the repository's own pi settings and extensions.
-const HEADLESS: &str = "--mode rpc --no-approve";
-const EXTENSION: &str = "mcp.mjs";
-const LOGIN: &str = "log in with `/login` in pi, or set your provider's API key";
+const HEADLESS_ARGUMENTS: &str = "--mode rpc --no-approve";
+const EXTENSION_FILE: &str = "mcp.mjs";
+const LOGIN_HINT: &str = "log in with `/login` in pi, or set your provider's API key";
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
@@ -33,114 +38,160 @@ struct Message {
 #[derive(Default)]
 pub struct Pi {
     prompt_echoed: bool,
-    steers_unheard: usize,
+    /// The number of steering messages that were sent and that pi has not echoed yet.
+    pending_steers: usize,
     usage: Usage,
-    last: Option<Result<String, String>>,
-    settled: bool,
-    stderr: Tail<2000>,
+    /// The text of the agent's last message, or the error that ended it.
+    last_message: Option<Result<String, String>>,
+    turn_ended: bool,
+    stderr: StderrTail,
 }
 
 impl Harness for Pi {
     fn start(&mut self, request: Request) -> Result<Launch, String> {
-        let servers = request.mcp_servers.iter().map(|server| format!(",mcp__{}__*", server.name));
-        let readers = format!("read,grep,find,ls{}", servers.collect::<String>());
-        let files = Vec::from_iter(mcp_extension(&request.mcp_servers).map(|script| (EXTENSION.into(), script)));
-        let launch = (Launch::new(HEADLESS).option("--model", request.model.as_ref()))
+        let mut launch = Launch::new(HEADLESS_ARGUMENTS)
+            .option("--model", request.model.as_ref())
             .option("--thinking", request.effort.as_ref())
-            .option("--session", request.session_id())
-            .option("--tools", (request.access == Access::ReadOnly).then_some(readers))
-            .option("-e", files.first().map(|_| format!("{}/{EXTENSION}", request.scratch)));
-        let commands = [json!({"type": "get_state"}), json!({"type": "prompt", "message": request.prompt})];
-        Ok(Launch { files, events: commands.map(|command| Event::Send(format!("{command}\n"))).into(), ..launch })
+            .option("--session", request.session_id());
+        if request.access == Access::ReadOnly {
+            launch = launch.option("--tools", Some(read_only_tools(&request.mcp_servers)));
+        }
+        if !request.mcp_servers.is_empty() {
+            launch = launch.option("-e", Some(format!("{}/{EXTENSION_FILE}", request.scratch)));
+            launch.files.push((EXTENSION_FILE.into(), mcp_extension(&request.mcp_servers)));
+        }
+        // The response to `get_state` gives the session's id.
+        launch.events.push(Event::Send(input_line(json!({"type": "get_state"}))));
+        launch.events.push(Event::Send(input_line(json!({"type": "prompt", "message": request.prompt}))));
+        Ok(launch)
     }
 
     fn receive(&mut self, channel: Channel, lines: &str) -> Vec<Event> {
         match channel {
-            Channel::Stdout => json_lines(lines).flat_map(|line| self.follow(line)).collect(),
-            Channel::Stderr => self.stderr.log(lines),
+            Channel::Stdout => json_lines(lines).flat_map(|line| self.handle_line(line)).collect(),
+            Channel::Stderr => self.stderr.push_and_log(lines),
         }
     }
 
     fn steer(&mut self, message: &str) -> Option<String> {
-        (!self.settled).then(|| {
-            self.steers_unheard += 1;
-            format!("{}\n", json!({"type": "steer", "message": message}))
-        })
+        if self.turn_ended {
+            return None;
+        }
+        self.pending_steers += 1;
+        Some(input_line(json!({"type": "steer", "message": message})))
     }
 
     fn finish(&mut self, exit: Exit, _: Clock) -> Outcome {
+        let final_message = if self.turn_ended { self.last_message.take() } else { None };
         let stderr = self.stderr.text();
-        match self.last.take().filter(|_| self.settled) {
+        match final_message {
             Some(Ok(message)) if exit.is_clean() => Outcome::Finished(message),
-            Some(Err(error)) => trouble(error).outcome(LOGIN),
+            Some(Err(message)) => parse_error(message).into_outcome(LOGIN_HINT),
             None if stderr.contains("No session found") => Outcome::SessionLost,
-            None if stderr.contains("No API key") => Trouble::new(None, stderr).outage(OutageKind::Login, LOGIN),
+            None if stderr.contains("No API key") => {
+                AgentError::new(None, stderr).into_outage(OutageKind::Login, LOGIN_HINT)
+            }
             _ => Outcome::Failed(exit.explain(stderr)),
         }
     }
 }
 
 impl Pi {
-    fn follow(&mut self, line: Line) -> Vec<Event> {
+    fn handle_line(&mut self, line: Line) -> Vec<Event> {
         match line {
             Line::Response { command, error: Some(error), .. } if command == "prompt" => {
-                self.last = Some(Err(error));
-                self.follow(Line::AgentSettled)
+                self.last_message = Some(Err(error));
+                self.end_turn()
             }
             Line::Response { data, .. } => {
-                Vec::from_iter(data.and_then(|data| Some(Event::Session(data["sessionId"].as_str()?.into()))))
+                let data = data.unwrap_or_default();
+                let Some(id) = data["sessionId"].as_str() else { return Vec::new() };
+                vec![Event::Session(id.to_owned())]
             }
-            Line::MessageEnd { message } if message.role == "assistant" => self.take_in(message),
-            Line::MessageEnd { message } if message.role == "user" => {
-                let is_steer = std::mem::replace(&mut self.prompt_echoed, true) && self.steers_unheard > 0;
-                self.steers_unheard -= usize::from(is_steer);
-                Vec::from_iter(is_steer.then_some(Event::Steered))
-            }
+            Line::MessageEnd { message } if message.role == "assistant" => self.handle_assistant_message(message),
+            Line::MessageEnd { message } if message.role == "user" => self.handle_echo(),
             Line::MessageEnd { .. } => Vec::new(),
-            Line::ToolExecutionStart { tool_name, args } => vec![Event::tool(&tool_name, &args)],
+            Line::ToolExecutionStart { tool_name, args } => vec![Event::tool_started(&tool_name, &args)],
             Line::ToolExecutionEnd => vec![Event::ToolFinished],
-            Line::AgentSettled => {
-                self.settled = true;
-                vec![Event::Concluded, Event::CloseInput]
-            }
+            Line::AgentSettled => self.end_turn(),
         }
     }
 
-    /// Other events repeat a message's usage, so only this one counts it.
-    fn take_in(&mut self, Message { content, usage, stop_reason, error_message, .. }: Message) -> Vec<Event> {
-        let text: String =
-            content.as_array().into_iter().flatten().filter_map(|block| block["text"].as_str()).collect();
-        let last = self.last.insert(match stop_reason.as_deref() {
+    fn handle_assistant_message(&mut self, message: Message) -> Vec<Event> {
+        let result = match message.stop_reason.as_deref() {
             Some(reason @ ("error" | "aborted" | "length")) => {
-                Err(error_message.unwrap_or(format!("it stopped with `{reason}`")))
+                Err(message.error_message.unwrap_or_else(|| format!("it stopped with `{reason}`")))
             }
-            _ => Ok(text),
-        });
-        let (Ok(said) | Err(said)) = last.clone();
-        let count = |name: &str| usage[name].as_u64().unwrap_or(0);
-        let used = self.usage.add(
-            &["input", "cacheRead", "cacheWrite"].map(count),
-            count("output"),
-            usage["cost"]["total"].as_f64(),
-        );
-        (!said.is_empty()).then_some(Event::Text(said)).into_iter().chain([used]).collect()
+            _ => Ok(text_of(&message.content)),
+        };
+        let mut events = Vec::new();
+        let (Ok(text) | Err(text)) = &result;
+        if !text.is_empty() {
+            events.push(Event::Text(text.clone()));
+        }
+        self.last_message = Some(result);
+
+        // Usage is counted only here, because pi's other events repeat it.
+        let usage = &message.usage;
+        let tokens = |name: &str| usage[name].as_u64().unwrap_or(0);
+        let inputs = [tokens("input"), tokens("cacheRead"), tokens("cacheWrite")];
+        events.push(self.usage.add(&inputs, tokens("output"), usage["cost"]["total"].as_f64()));
+        events
+    }
+
+    /// pi echoes each user message as it reads it: first the prompt, and then the steering messages.
+    fn handle_echo(&mut self) -> Vec<Event> {
+        let is_steer = self.prompt_echoed && self.pending_steers > 0;
+        self.prompt_echoed = true;
+        if !is_steer {
+            return Vec::new();
+        }
+        self.pending_steers -= 1;
+        vec![Event::Steered]
+    }
+
+    fn end_turn(&mut self) -> Vec<Event> {
+        self.turn_ended = true;
+        vec![Event::Concluded, Event::CloseInput]
     }
 }
 
-/// An API error reads `STATUS: <the provider's JSON>`.
-fn trouble(message: String) -> Trouble {
-    let body: Option<Value> = message.find('{').and_then(|at| serde_json::from_str(&message[at..]).ok());
-    let resets_at = body.and_then(|body| body["resets_at"].as_i64());
-    Trouble { status: message.get(..3).and_then(|digits| digits.parse().ok()), message, resets_at }
+fn input_line(command: Value) -> String {
+    format!("{command}\n")
 }
 
-/// It has no option for servers. Only with direct exposure is the model told of their tools.
-fn mcp_extension(servers: &[McpServer]) -> Option<String> {
-    let register = |server: &McpServer| {
-        format!("pi.registerMcpServer({}, {{...{}, exposure: \"direct\"}});", json!(server.name), server.to_json())
-    };
-    (!servers.is_empty())
-        .then(|| format!("export default (pi) => {{ {} }};", servers.iter().map(register).collect::<String>()))
+/// Joins the text blocks of a message's content.
+fn text_of(content: &Value) -> String {
+    let Some(blocks) = content.as_array() else { return String::new() };
+    blocks.iter().filter_map(|block| block["text"].as_str()).collect()
+}
+
+/// Reads an API error, which pi writes as `STATUS: <the provider's JSON>`.
+fn parse_error(message: String) -> AgentError {
+    let status = message.get(..3).and_then(|digits| digits.parse().ok());
+    let body: Option<Value> = message.find('{').and_then(|start| serde_json::from_str(&message[start..]).ok());
+    let resets_at = body.and_then(|body| body["resets_at"].as_i64());
+    AgentError { status, message, resets_at }
+}
+
+fn read_only_tools(servers: &[McpServer]) -> String {
+    let mut tools = "read,grep,find,ls".to_owned();
+    for server in servers {
+        tools.push_str(&format!(",mcp__{}__*", server.name));
+    }
+    tools
+}
+
+/// Returns the source of an extension that registers the MCP servers, because pi has no option for them.
+fn mcp_extension(servers: &[McpServer]) -> String {
+    let mut statements = String::new();
+    for server in servers {
+        let name = json!(server.name);
+        let settings = server.to_json();
+        // The model is told of a server's tools only if the exposure is direct.
+        statements.push_str(&format!("pi.registerMcpServer({name}, {{...{settings}, exposure: \"direct\"}});"));
+    }
+    format!("export default (pi) => {{ {statements} }};")
 }
 
 laneway_sdk::export_harness!(Pi);

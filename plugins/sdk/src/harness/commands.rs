@@ -1,12 +1,12 @@
-//! The shell commands that a worker may run, for programs that confine by a list.
+//! The shell commands that an agent may run, for agent programs that take an allowlist.
 
 use super::Request;
 
-/// They stand in for `mv` and `rm`, and cannot leave the worktree.
+/// These git commands replace `mv` and `rm`, because they cannot reach outside the worktree.
 const FILE_COMMANDS: [&str; 8] =
     ["git add", "git mv", "git rm", "git restore", "git clean", "git status", "git diff", "git log"];
 
-/// Allowed where a check uses the same tool.
+/// A build command is allowed if one of the checks runs the same program.
 const BUILD_COMMANDS: [&str; 10] = [
     "cargo build",
     "cargo check",
@@ -20,49 +20,86 @@ const BUILD_COMMANDS: [&str; 10] = [
     "bun run build",
 ];
 
-/// Each allows any command that begins with these words.
-pub struct Commands(pub Vec<String>);
+/// An allowlist of shell commands. The default allows none.
+#[derive(Default)]
+pub struct AllowedCommands {
+    /// A command is allowed if it begins with the words of one of these prefixes.
+    pub prefixes: Vec<String>,
+}
 
-impl Commands {
-    pub fn for_worker(request: &Request) -> Self {
-        // A part that holds a rule syntax's own characters gets no rule, since that would allow something else.
-        let checks =
-            request.checks.iter().flat_map(|check| parts(check)).filter(|part| !part.contains(['(', ')', ',', '*']));
-        let checks: Vec<&str> = checks.map(without_options).collect();
-        let uses = |command: &&str| checks.iter().any(|check| check.split(' ').next() == command.split(' ').next());
-        let builds: Vec<&str> = BUILD_COMMANDS.into_iter().filter(uses).collect();
-        Self(checks.into_iter().chain(builds).chain(FILE_COMMANDS).map(String::from).collect())
+impl AllowedCommands {
+    /// Allows the request's checks, the build commands that go with them, and the file commands.
+    pub fn for_request(request: &Request) -> Self {
+        let mut checks: Vec<&str> = Vec::new();
+        for script in &request.checks {
+            for command in split_commands(script) {
+                // These characters are special in the programs' rules, so a rule with one would allow something else.
+                if !command.contains(['(', ')', ',', '*']) {
+                    checks.push(without_options(command));
+                }
+            }
+        }
+
+        let mut prefixes = checks.clone();
+        for build in BUILD_COMMANDS {
+            if checks.iter().any(|check| program_of(check) == program_of(build)) {
+                prefixes.push(build);
+            }
+        }
+        prefixes.extend(FILE_COMMANDS);
+        Self { prefixes: prefixes.into_iter().map(String::from).collect() }
     }
 
-    pub fn allow(&self, script: &str) -> bool {
-        let begins = |part: &str, prefix: &str| {
-            part.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
-        };
+    /// Returns whether the script consists only of allowed commands.
+    pub fn allows(&self, script: &str) -> bool {
         let script = script.replace("2>&1", "");
-        !script.replace("&&", "").contains(['$', '`', '<', '>', '&', '('])
-            && parts(&script).next().is_some()
-            && parts(&script).all(|part| self.0.iter().any(|prefix| begins(part, prefix)))
+        // Substitutions, redirections, background jobs and subshells could do things that no prefix shows.
+        if script.replace("&&", "").contains(['$', '`', '<', '>', '&', '(']) {
+            return false;
+        }
+        let commands = split_commands(&script);
+        !commands.is_empty() && commands.iter().all(|command| self.allows_command(command))
     }
 
-    pub fn add_to(&self, prompt: &str) -> String {
-        format!(
-            "{prompt}\n\nNobody can approve a shell command. You may run those that begin with: {}.\n",
-            self.0.join(", ")
-        )
+    fn allows_command(&self, command: &str) -> bool {
+        self.prefixes.iter().any(|prefix| starts_with_words(command, prefix))
+    }
+
+    /// Returns the prompt with a paragraph that tells the agent which commands it may run.
+    pub fn append_to_prompt(&self, prompt: &str) -> String {
+        let prefixes = self.prefixes.join(", ");
+        format!("{prompt}\n\nNobody can approve a shell command. You may run those that begin with: {prefixes}.\n")
     }
 }
 
-fn parts(script: &str) -> impl Iterator<Item = &str> {
-    script.split("&&").flat_map(|part| part.split([';', '|', '\n'])).map(str::trim).filter(|part| !part.is_empty())
+/// Splits a script at `&&`, `;`, `|` and line ends.
+fn split_commands(script: &str) -> Vec<&str> {
+    let mut commands = Vec::new();
+    for part in script.split("&&") {
+        for command in part.split([';', '|', '\n']) {
+            let command = command.trim();
+            if !command.is_empty() {
+                commands.push(command);
+            }
+        }
+    }
+    commands
 }
 
-/// `cargo test --workspace` allows any `cargo test`. `python3 -m x` and `uv run --frozen x` stay whole, as less would allow anything.
+fn program_of(command: &str) -> &str {
+    command.split(' ').next().unwrap_or(command)
+}
+
+fn starts_with_words(command: &str, words: &str) -> bool {
+    command.strip_prefix(words).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
+}
+
+/// Cuts a command at its first option, so that the check `cargo test --workspace` allows any `cargo test`.
+///
+/// Commands such as `python3 -m x` and `uv run --frozen x` stay whole, because the cut form could run anything.
 fn without_options(command: &str) -> &str {
-    command
-        .split_once(" -")
-        .map(|(words, _)| words)
-        .filter(|words| {
-            words.contains(' ') && ![" run", " exec", " dlx"].iter().any(|wrapper| words.ends_with(wrapper))
-        })
-        .unwrap_or(command)
+    let Some((words, _options)) = command.split_once(" -") else { return command };
+    let has_subcommand = words.contains(' ');
+    let runs_other_programs = [" run", " exec", " dlx"].iter().any(|subcommand| words.ends_with(subcommand));
+    if has_subcommand && !runs_other_programs { words } else { command }
 }

@@ -1,7 +1,7 @@
-//! Harnesses: plugins that drive an agent program.
+//! The trait and helpers for harnesses, the plugins that drive an agent program.
 
 mod commands;
-mod trouble;
+mod error;
 
 use std::any::Any;
 use std::cell::RefCell;
@@ -22,9 +22,9 @@ use bindings::exports::laneway::plugin::harness::Guest;
 pub use bindings::exports::laneway::plugin::harness::{
     Access, Channel, Clock, Event, Exit, Launch, McpServer, Outage, OutageKind, Outcome, Reach, Request, Session, Usage,
 };
-pub use commands::Commands;
+pub use commands::AllowedCommands;
+pub use error::AgentError;
 use serde_json::{Value, json};
-pub use trouble::Trouble;
 
 /// One run of an agent program, from its command line to its outcome.
 pub trait Harness: Default + 'static {
@@ -33,7 +33,7 @@ pub trait Harness: Default + 'static {
     /// Takes one or more whole lines of output.
     fn receive(&mut self, channel: Channel, lines: &str) -> Vec<Event>;
 
-    /// What to send so that the working agent gets a message, if the program can take one.
+    /// Returns the input that passes a message to the working agent, or `None` if the program cannot take one.
     fn steer(&mut self, _message: &str) -> Option<String> {
         None
     }
@@ -87,51 +87,63 @@ impl<H: Harness> Guest for Stateful<H> {
 }
 
 impl Launch {
-    /// The words of `arguments`, with nothing yet on stdin.
+    /// Creates a launch whose arguments are the words of `arguments`, with nothing yet on stdin.
     pub fn new(arguments: &str) -> Self {
         let arguments = arguments.split_whitespace().map(String::from).collect();
         Self { arguments, last_arguments: vec![], environment: vec![], defaults: vec![], files: vec![], events: vec![] }
     }
 
-    /// Adds `name value`, if there is a value.
+    /// Adds the arguments `name value`, if there is a value.
     pub fn option(mut self, name: &str, value: Option<impl Into<String>>) -> Self {
-        self.arguments.extend(value.into_iter().flat_map(|value| [name.into(), value.into()]));
+        if let Some(value) = value {
+            self.arguments.push(name.to_owned());
+            self.arguments.push(value.into());
+        }
         self
     }
 
-    /// Adds `name value` for each value.
-    pub fn options(self, name: &str, values: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        values.into_iter().fold(self, |launch, value| launch.option(name, Some(value)))
+    /// Adds the arguments `name value` for each value.
+    pub fn options(mut self, name: &str, values: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        for value in values {
+            self = self.option(name, Some(value));
+        }
+        self
     }
 
-    /// The prompt on stdin, then EOF.
+    /// Sends the prompt on stdin, and then closes stdin.
     pub fn prompt(self, prompt: String) -> Self {
         Self { events: vec![Event::Send(prompt), Event::CloseInput], ..self }
     }
 }
 
 impl McpServer {
-    pub fn variables(&self) -> Value {
+    /// Returns the server's environment variables as a JSON object.
+    pub fn environment_json(&self) -> Value {
         self.environment.iter().cloned().collect()
     }
 
-    /// In the form that most programs' settings share.
+    /// Returns the server in the form that most programs' settings share.
     pub fn to_json(&self) -> Value {
-        json!({"command": self.program, "args": self.arguments, "env": self.variables()})
+        json!({"command": self.program, "args": self.arguments, "env": self.environment_json()})
     }
 }
 
 impl Request {
-    /// The text of an `.mcp.json`, if there are any servers.
+    /// Returns the text of an `.mcp.json`, or `None` if there are no servers.
     pub fn mcp_config(&self) -> Option<String> {
+        if self.mcp_servers.is_empty() {
+            return None;
+        }
         let servers: Value = self.mcp_servers.iter().map(|server| (&server.name, server.to_json())).collect();
-        (!self.mcp_servers.is_empty()).then(|| json!({"mcpServers": servers}).to_string())
+        Some(json!({"mcpServers": servers}).to_string())
     }
 
+    /// Returns the id of the session to resume, if there is one.
     pub fn session_id(&self) -> Option<&str> {
-        self.session.as_ref().map(|session| &*session.id)
+        self.session.as_ref().map(|session| session.id.as_str())
     }
 
+    /// Returns what earlier processes of the resumed session have used.
     pub fn session_usage(&self) -> Usage {
         self.session.as_ref().and_then(|session| session.usage).unwrap_or(Usage::NONE)
     }
@@ -140,16 +152,20 @@ impl Request {
 impl Usage {
     pub const NONE: Self = Self { input_tokens: 0, output_tokens: 0, cost_usd: Some(0.0) };
 
-    /// Programs report a cost of 0 for a model whose prices they lack, so tokens that cost nothing cost an unknown sum.
+    /// Adds to the totals, and returns the event that reports them. `inputs` has a count for each kind of input token.
     pub fn add(&mut self, inputs: &[u64], output_tokens: u64, cost_usd: Option<f64>) -> Event {
-        let input_tokens = inputs.iter().fold(0, |sum: u64, part| sum.saturating_add(*part));
-        self.input_tokens = self.input_tokens.saturating_add(input_tokens);
+        for &input_tokens in inputs {
+            self.input_tokens = self.input_tokens.saturating_add(input_tokens);
+        }
         self.output_tokens = self.output_tokens.saturating_add(output_tokens);
-        let (total, is_free) = (
-            cost_usd.map(|more| self.cost_usd.unwrap_or(0.0) + more),
-            self.input_tokens == 0 && self.output_tokens == 0,
-        );
-        self.cost_usd = if is_free { Some(0.0) } else { total.filter(|&total| total > 0.0) };
+
+        if self.input_tokens == 0 && self.output_tokens == 0 {
+            self.cost_usd = Some(0.0);
+        } else {
+            let total = cost_usd.map(|cost| self.cost_usd.unwrap_or(0.0) + cost);
+            // Programs report a cost of 0 for a model whose prices they lack, so 0 means that the cost is unknown.
+            self.cost_usd = total.filter(|&total| total > 0.0);
+        }
         Event::Usage(*self)
     }
 }
@@ -161,21 +177,24 @@ impl Default for Usage {
 }
 
 impl Event {
-    /// A tool call, with the argument that says most about it.
-    pub fn tool(name: &str, arguments: &serde_json::Value) -> Self {
-        let subject =
-            ["command", "file_path", "filePath", "path", "pattern"].iter().find_map(|key| arguments[key].as_str());
-        Self::ToolStarted(subject.map_or(name.into(), |subject| format!("{name} {subject}")))
+    /// Creates the event for a tool call, labelled with the tool's name and its most informative argument.
+    pub fn tool_started(name: &str, arguments: &Value) -> Self {
+        for key in ["command", "file_path", "filePath", "path", "pattern"] {
+            if let Some(argument) = arguments[key].as_str() {
+                return Self::ToolStarted(format!("{name} {argument}"));
+            }
+        }
+        Self::ToolStarted(name.to_owned())
     }
 }
 
-/// The lines that are JSON of this shape. Programs print much else.
+/// Parses each line as a `T`. Lines that do not parse are skipped, because programs print much else.
 pub fn json_lines<T: serde::de::DeserializeOwned>(lines: &str) -> impl Iterator<Item = T> {
     lines.lines().filter_map(|line| serde_json::from_str(line).ok())
 }
 
 impl Exit {
-    /// Whether it is consistent with a result that claims success.
+    /// Returns whether this exit is consistent with a result that claims success.
     pub fn is_clean(self) -> bool {
         matches!(self, Self::Code(0) | Self::Ended)
     }
@@ -191,23 +210,39 @@ impl Exit {
     }
 }
 
-/// The last `LIMIT` bytes of a stream.
+/// A buffer that keeps only the last `LIMIT` bytes of a stream.
 #[derive(Default)]
 pub struct Tail<const LIMIT: usize>(String);
+
+/// The end of a program's stderr, which explains a failure.
+pub type StderrTail = Tail<2000>;
+
+/// The end of an agent's message, for programs that send it in pieces.
+pub type MessageTail = Tail<{ 256 * 1024 }>;
 
 impl<const LIMIT: usize> Tail<LIMIT> {
     pub fn push(&mut self, text: &str) {
         self.0.push_str(text);
-        self.0.drain(..self.0.ceil_char_boundary(self.0.len().saturating_sub(LIMIT)));
+        let excess = self.0.len().saturating_sub(LIMIT);
+        let start = self.0.ceil_char_boundary(excess);
+        self.0.drain(..start);
     }
 
-    /// Keeps a program's stderr, and passes it on to the log.
-    pub fn log(&mut self, lines: &str) -> Vec<Event> {
+    /// Keeps the lines, and returns the event that writes them to the log.
+    pub fn push_and_log(&mut self, lines: &str) -> Vec<Event> {
         self.push(lines);
         vec![Event::Text(lines.into())]
     }
 
     pub fn text(&self) -> &str {
         self.0.trim()
+    }
+
+    /// Returns the event that writes the kept text to the log, or `None` if the text is blank.
+    pub fn text_event(&self) -> Option<Event> {
+        if self.text().is_empty() {
+            return None;
+        }
+        Some(Event::Text(self.text().to_owned()))
     }
 }

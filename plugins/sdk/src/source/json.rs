@@ -1,4 +1,4 @@
-//! JSON that remembers where it is, so that errors have lines and an edit keeps every other byte.
+//! JSON values that know their place in the document, so that errors have lines and an edit keeps every other byte.
 
 use std::collections::BTreeMap;
 
@@ -6,39 +6,39 @@ use serde_json::value::RawValue;
 
 use super::Diagnostic;
 
-/// A value within a text. Asking for what is not there gives an empty answer.
+/// A value within a JSON document. A missing value is not an error: it has no text, members or items.
 #[derive(Clone, Default)]
 pub struct Json<'a> {
-    whole: &'a str,
+    document: &'a str,
+    /// The slice of `document` that holds this value.
     raw: &'a str,
     members: BTreeMap<String, &'a RawValue>,
 }
 
 impl<'a> Json<'a> {
     pub fn parse(text: &'a str, path: &str) -> Result<Self, Diagnostic> {
-        let invalid = |error: serde_json::Error| {
-            Diagnostic::error("invalid-json", error.to_string(), path, Some(error.line() as u32))
-        };
-        Ok(Self::within(text, serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(invalid)?))
+        match serde_json::from_str::<&RawValue>(text.trim_start_matches('\u{feff}')) {
+            Ok(value) => Ok(Self::new(text, value)),
+            Err(error) => Err(Diagnostic::error("invalid-json", error.to_string(), path, Some(error.line() as u32))),
+        }
     }
 
-    fn within(whole: &'a str, value: &'a RawValue) -> Self {
-        let members = if value.get().starts_with('{') {
-            serde_json::from_str(value.get()).unwrap_or_default()
-        } else {
-            BTreeMap::new()
-        };
-        Self { whole, raw: value.get(), members }
+    fn new(document: &'a str, value: &'a RawValue) -> Self {
+        let raw = value.get();
+        let members =
+            if raw.starts_with('{') { serde_json::from_str(raw).unwrap_or_default() } else { BTreeMap::new() };
+        Self { document, raw, members }
     }
 
     pub fn get(&self, key: &str) -> Self {
-        self.members.get(key).map(|value| Self::within(self.whole, value)).unwrap_or_default()
+        self.members.get(key).map(|value| Self::new(self.document, value)).unwrap_or_default()
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &String> {
         self.members.keys()
     }
 
+    /// Returns whether the value is present and not `null`.
     pub fn exists(&self) -> bool {
         !matches!(self.raw, "" | "null")
     }
@@ -49,10 +49,10 @@ impl<'a> Json<'a> {
 
     pub fn items(&self) -> Vec<Self> {
         let items: Vec<&RawValue> = serde_json::from_str(self.raw).unwrap_or_default();
-        items.into_iter().map(|item| Self::within(self.whole, item)).collect()
+        items.into_iter().map(|item| Self::new(self.document, item)).collect()
     }
 
-    /// A string's text, or a number or a boolean as it is written.
+    /// Returns a string's text, or a number or a boolean as it is written. Any other value gives an empty string.
     pub fn text(&self) -> String {
         match self.raw.as_bytes().first() {
             Some(b'"') => serde_json::from_str(self.raw).unwrap_or_default(),
@@ -61,32 +61,35 @@ impl<'a> Json<'a> {
         }
     }
 
-    /// A member's text, trimmed and in lower case.
-    pub fn word(&self, key: &str) -> String {
+    /// Returns a member's text, trimmed and in lower case, for comparing with known words.
+    pub fn keyword(&self, key: &str) -> String {
         self.get(key).text().trim().to_lowercase()
     }
 
-    /// A member that is a list of scalars, or one scalar in place of the list.
+    /// Returns the texts that are not blank in a member, which is either a list of scalars or one scalar.
     pub fn texts(&self, key: &str) -> Vec<String> {
         let value = self.get(key);
         let items = if value.is_array() { value.items() } else { vec![value] };
         items.iter().map(|item| item.text().trim().to_owned()).filter(|text| !text.is_empty()).collect()
     }
 
+    /// Returns the byte offset of this value in the document.
     pub fn offset(&self) -> usize {
-        (self.raw.as_ptr() as usize).saturating_sub(self.whole.as_ptr() as usize)
+        (self.raw.as_ptr() as usize).saturating_sub(self.document.as_ptr() as usize)
     }
 
-    /// The whole text, with one member of this object set to a JSON value.
-    pub fn set(&self, key: &str, value: &str) -> String {
-        let mut edited = self.whole.to_owned();
-        match self.members.get(key).map(|old| Self::within(self.whole, old)) {
-            Some(old) => edited.replace_range(old.offset()..old.offset() + old.raw.len(), value),
-            None => {
-                let inside = self.raw.get(1..).unwrap_or_default();
-                let indent = &inside[..inside.len() - inside.trim_start().len()];
-                edited.insert_str(self.offset() + 1, &format!("{indent}\"{key}\": {value},"));
-            }
+    /// Returns the whole document, with the member `key` of this object set to `value`, which is JSON text.
+    pub fn document_with(&self, key: &str, value: &str) -> String {
+        let mut edited = self.document.to_owned();
+        if self.members.contains_key(key) {
+            let old = self.get(key);
+            let start = old.offset();
+            edited.replace_range(start..start + old.raw.len(), value);
+        } else {
+            // The new member goes first, with the same white space before it as the old first member.
+            let after_brace = self.raw.get(1..).unwrap_or_default();
+            let indent = &after_brace[..after_brace.len() - after_brace.trim_start().len()];
+            edited.insert_str(self.offset() + 1, &format!("{indent}\"{key}\": {value},"));
         }
         edited
     }

@@ -1,17 +1,17 @@
-//! Any Markdown checklist that the user names, from top to bottom.
+//! Reads any Markdown checklist that the user names, and runs its tasks from top to bottom.
 
 use laneway_markdown::checklist::{Checkbox, Checklist, Dialect};
 
-pub struct Plain;
+pub struct PlainDialect;
 
-impl Dialect for Plain {
-    const CONTEXT: &[&str] = &["spec.md", "design.md", "requirements.md", "STATUS.md"];
+impl Dialect for PlainDialect {
+    const CONTEXT_FILES: &[&str] = &["spec.md", "design.md", "requirements.md", "STATUS.md"];
 
-    /// It takes Markdown with no boxes too, so that the user is told that it has none.
-    fn recognises(path: &str, boxes: &[Checkbox]) -> bool {
-        !boxes.is_empty() || path.to_lowercase().ends_with(".md")
+    /// A Markdown file with no checkboxes is accepted too, so that the user is told that it has none.
+    fn recognises(path: &str, checkboxes: &[Checkbox]) -> bool {
+        !checkboxes.is_empty() || path.to_lowercase().ends_with(".md")
     }
 }
 
-pub type Markdown = Checklist<Plain>;
+pub type Markdown = Checklist<PlainDialect>;
 laneway_sdk::export_source!(Markdown);

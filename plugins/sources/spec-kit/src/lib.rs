@@ -1,92 +1,126 @@
-//! A spec-kit feature's `tasks.md`: in order, but for neighbours marked `[P]` that name different files.
+//! Reads the `tasks.md` of a spec-kit feature.
+//!
+//! The tasks run in order, except that neighbours marked `[P]` run together if they name different files.
 
 use std::collections::{HashMap, HashSet};
 
 use laneway_markdown::Line;
 use laneway_markdown::checklist::{Checkbox, Checklist, Dialect, parallel_steps};
-use laneway_sdk::source::Plan;
+use laneway_sdk::source::{Plan, Step};
 
-pub struct Feature;
+const MAX_ID_BYTES: usize = 12;
 
-impl Dialect for Feature {
-    const CONTEXT: &[&str] = &["spec.md", "plan.md", "data-model.md"];
+pub struct SpecKitDialect;
+
+impl Dialect for SpecKitDialect {
+    const CONTEXT_FILES: &[&str] = &["spec.md", "plan.md", "data-model.md"];
     const SECTION_LEVEL: usize = 2;
 
-    fn recognises(_: &str, boxes: &[Checkbox]) -> bool {
-        2 * boxes.iter().filter(|found| Self::id(found.text).is_some()).count() > boxes.len()
+    /// A checklist is spec-kit's if more than half of its checkboxes have an id such as `T012`.
+    fn recognises(_: &str, checkboxes: &[Checkbox]) -> bool {
+        let with_id = checkboxes.iter().filter(|checkbox| Self::split_id(checkbox.text).is_some()).count();
+        2 * with_id > checkboxes.len()
     }
 
-    fn id(text: &str) -> Option<(&str, &str)> {
+    fn split_id(text: &str) -> Option<(&str, &str)> {
         let (word, rest) = text.split_once(char::is_whitespace)?;
-        Some((word.trim_matches(['*', '`', ':', '.']), rest)).filter(|(id, _)| is_id(id))
+        let id = word.trim_matches(['*', '`', ':', '.']);
+        if !is_id(id) {
+            return None;
+        }
+        Some((id, rest))
     }
 
-    fn steps(plan: &mut Plan, leaves: &[&Checkbox], _: &[Line]) -> Vec<Vec<usize>> {
-        let positions: HashMap<String, usize> = plan.tasks.iter().map(|task| task.id.to_uppercase()).zip(0..).collect();
-        for (at, leaf) in leaves.iter().enumerate() {
-            for (first, last) in stated_needs(leaf.text) {
-                let span = positions
-                    .get(&first)
-                    .zip(positions.get(&last))
-                    .filter(|(first, last)| first <= last && **last < at);
-                let needs = span.map(|(&first, &last)| {
-                    plan.tasks[first..=last].iter().map(|need| need.id.clone()).collect::<Vec<_>>()
-                });
-                match needs {
-                    Some(needs) => plan.tasks[at].needs.extend(needs),
-                    // It may be a box with boxes under it, which the order covers.
-                    None if !positions.contains_key(&first) && first < plan.tasks[at].id => {
-                        plan.diagnostics.push(plan.tasks[at].remark(
-                            "unknown-id",
-                            &format!("depends on `{first}`, which is no task; it follows all above it"),
-                        ));
-                    }
-                    None => plan.diagnostics.push(
-                        plan.tasks[at].flaw("unknown-id", &format!("depends on `{first}`, which is no earlier task")),
-                    ),
-                }
-            }
-        }
-        let mut named = HashSet::new();
+    fn steps(plan: &mut Plan, leaves: &[&Checkbox], _: &[Line]) -> Vec<Step> {
+        add_stated_needs(plan, leaves);
+
+        let mut paths_in_step: HashSet<&str> = HashSet::new();
         parallel_steps(leaves, "[P]", |step, next| {
             if step.len() == 1 {
-                named = paths(leaves[step[0]].text).collect();
+                paths_in_step = paths_in(leaves[step[0]].text).collect();
             }
-            let wanted: Vec<&str> = paths(leaves[next].text).collect();
-            let is_free = wanted.iter().all(|path| !named.contains(path));
-            named.extend(wanted);
-            is_free
+            let next_paths: Vec<&str> = paths_in(leaves[next].text).collect();
+            let overlaps = next_paths.iter().any(|path| paths_in_step.contains(path));
+            paths_in_step.extend(next_paths);
+            !overlaps
         })
     }
 }
 
+/// Makes each task need the earlier tasks that its text says it depends on.
+fn add_stated_needs(plan: &mut Plan, leaves: &[&Checkbox]) {
+    let mut index_by_id: HashMap<String, usize> = HashMap::new();
+    for (index, task) in plan.tasks.iter().enumerate() {
+        index_by_id.insert(task.id.to_uppercase(), index);
+    }
+
+    for (index, leaf) in leaves.iter().enumerate() {
+        for IdRange { first, last } in stated_needs(leaf.text) {
+            if let Some(&start) = index_by_id.get(&first)
+                && let Some(&end) = index_by_id.get(&last)
+                && start <= end
+                && end < index
+            {
+                let needs: Vec<String> = plan.tasks[start..=end].iter().map(|need| need.id.clone()).collect();
+                plan.tasks[index].needs.extend(needs);
+                continue;
+            }
+
+            let task = &plan.tasks[index];
+            let diagnostic = if !index_by_id.contains_key(&first) && first < task.id {
+                // The id may belong to a parent checkbox, whose children the task follows anyway.
+                task.warning("unknown-id", &format!("depends on `{first}`, which is no task; it follows all above it"))
+            } else {
+                task.error("unknown-id", &format!("depends on `{first}`, which is no earlier task"))
+            };
+            plan.diagnostics.push(diagnostic);
+        }
+    }
+}
+
+/// Returns whether the word is an id such as `T012` or `T012a`.
 fn is_id(word: &str) -> bool {
-    let digits = word.strip_prefix(['T', 't']).unwrap_or_default().trim_end_matches(|c: char| c.is_ascii_alphabetic());
-    word.len() <= 12 && !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
+    let Some(number) = word.strip_prefix(['T', 't']) else { return false };
+    let digits = number.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+    word.len() <= MAX_ID_BYTES && !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// The ranges in "(depends on T012, T014–T016)". A single id is a range of one.
-fn stated_needs(text: &str) -> Vec<(String, String)> {
+/// An inclusive range of ids in upper case. A single id is both `first` and `last`.
+struct IdRange {
+    first: String,
+    last: String,
+}
+
+/// Returns the ranges in a clause such as "(depends on T012, T014–T016)".
+fn stated_needs(text: &str) -> Vec<IdRange> {
     let text = text.to_uppercase();
-    let clause = text.split_once("DEPENDS ON").map_or("", |(_, rest)| rest.split(')').next().unwrap_or_default());
-    let range = |word: &str| {
+    let Some((_, rest)) = text.split_once("DEPENDS ON") else { return Vec::new() };
+    let clause = rest.split(')').next().unwrap_or_default();
+
+    let mut ranges = Vec::new();
+    for word in clause.split([' ', ',', ';', ':', '.', '`']) {
         let (first, last) = word.split_once(['-', '–']).unwrap_or((word, word));
-        (is_id(first) && is_id(last)).then(|| (first.to_owned(), last.to_owned()))
-    };
-    clause.split([' ', ',', ';', ':', '.', '`']).filter_map(range).collect()
+        if is_id(first) && is_id(last) {
+            ranges.push(IdRange { first: first.to_owned(), last: last.to_owned() });
+        }
+    }
+    ranges
 }
 
-fn paths(text: &str) -> impl Iterator<Item = &str> {
+fn paths_in(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split([' ', '`', '(', ')', ',']).map(|word| word.trim_end_matches(['.', ':', ';']));
-    words.filter(|word| {
-        ["Makefile", "Dockerfile"].contains(word)
-            || word.rsplit_once('.').is_some_and(|(stem, extension)| {
-                !["", "e", "i"].contains(&stem)
-                    && (1..6).contains(&extension.len())
-                    && extension.starts_with(char::is_alphabetic)
-            })
-    })
+    words.filter(|word| looks_like_path(word))
 }
 
-pub type SpecKit = Checklist<Feature>;
+fn looks_like_path(word: &str) -> bool {
+    if matches!(word, "Makefile" | "Dockerfile") {
+        return true;
+    }
+    let Some((stem, extension)) = word.rsplit_once('.') else { return false };
+    // The stems `e` and `i` come from "e.g." and "i.e.".
+    let has_stem = !matches!(stem, "" | "e" | "i");
+    has_stem && (1..6).contains(&extension.len()) && extension.starts_with(char::is_alphabetic)
+}
+
+pub type SpecKit = Checklist<SpecKitDialect>;
 laneway_sdk::export_source!(SpecKit);

@@ -1,115 +1,162 @@
-//! Task Master's `tasks.json`: the top-level tasks of the tag in use, each with its subtasks in its prompt.
+//! Reads Task Master's `tasks.json`.
+//!
+//! Each top-level task of the current tag becomes a task, with its subtasks in its prompt.
 
-use laneway_sdk::source::*;
+use std::collections::BTreeSet;
+
+use laneway_sdk::source::{
+    Diagnostic, Edit, Json, LineIndex, Plan, Request, Source, State, Task, bullets, files, join, join_sections, parent,
+    read_optional, read_required,
+};
+
+const DEFAULT_TAG: &str = "master";
 
 pub struct TaskMaster;
 
 impl Source for TaskMaster {
     fn recognises(path: String) -> bool {
-        let is_list =
-            |tag: Json| tag.get("tasks").items().first().is_some_and(|task| task.word("id").parse::<u64>().is_ok());
-        files::read(&path).is_ok_and(|text| {
-            Json::parse(&text, &path).is_ok_and(|file| file.keys().any(|tag| is_list(file.get(tag))) || is_list(file))
-        })
+        let Ok(text) = files::read(&path) else { return false };
+        let Ok(file) = Json::parse(&text, &path) else { return false };
+        file.keys().any(|tag| has_numbered_tasks(&file.get(tag))) || has_numbered_tasks(&file)
     }
 
-    fn read(Request { path, .. }: Request) -> Plan {
-        Plan::build(|plan| {
-            let text = read(&path)?;
-            let (lines, mut records) = (Lines::of(&text), records(&Json::parse(&text, &path)?, &path)?);
-            records.sort_by_key(|record| {
-                ["critical", "high", "medium", "low"]
-                    .iter()
-                    .position(|rank| *rank == record.word("priority"))
-                    .unwrap_or(2)
-            });
-            for record in records {
-                let (id, line) = (record.get("id").text(), lines.at(record.offset()));
-                if id.is_empty() {
-                    plan.add_unreadable(&format!("line-{line}"), "it has no id", &path, Some(line));
-                    continue;
-                }
-                let mut task = Task::new(&id, &record.get("title").text(), describe(&record), &path, Some(line));
-                // A subtask is part of its task here.
-                task.needs = record
-                    .texts("dependencies")
-                    .iter()
-                    .filter_map(|need| need.split('.').next())
-                    .map(String::from)
-                    .collect();
-                let of_subtasks =
-                    record.get("subtasks").items().into_iter().flat_map(|subtask| subtask.texts("dependencies"));
-                let earlier = of_subtasks
-                    .filter_map(|need| need.split_once('.')?.0.parse::<u64>().ok())
-                    .filter(|&need| id.parse().is_ok_and(|own| need < own));
-                task.inferred_needs =
-                    earlier.collect::<std::collections::BTreeSet<_>>().iter().map(u64::to_string).collect();
-                match record.word("status").as_str() {
-                    "done" | "completed" => task.state = State::Done,
-                    "cancelled" | "deferred" => task.state = State::Optional,
-                    "" | "pending" | "in-progress" | "review" | "blocked" => {}
-                    other => {
-                        plan.diagnostics.push(task.flaw("unknown-status", &format!("has the unknown status `{other}`")))
-                    }
-                }
-                plan.tasks.push(task);
-            }
-            Ok(())
-        })
+    fn read(request: Request) -> Plan {
+        Plan::build(|plan| read_plan(plan, &request.path))
     }
 
     fn mark_done(Request { path, .. }: Request, task: String) -> Result<Edit, String> {
         let text = files::read(&path)?;
-        let records =
-            Json::parse(&text, &path).and_then(|file| records(&file, &path)).map_err(|error| error.message)?;
-        let record = records
-            .iter()
-            .find(|record| record.get("id").text() == task)
-            .ok_or(format!("there is no task `{task}`"))?;
-        Ok(Edit { text: record.set("status", "\"done\""), path })
+        let file = Json::parse(&text, &path).map_err(|error| error.message)?;
+        let records = task_records(&file, &path).map_err(|error| error.message)?;
+        let Some(record) = records.iter().find(|record| record.get("id").text() == task) else {
+            return Err(format!("there is no task `{task}`"));
+        };
+        Ok(Edit { text: record.document_with("status", "\"done\""), path })
     }
 }
 
-/// The current tag's, or else the only tag's, or else those of `master`.
-fn records<'a>(file: &Json<'a>, path: &str) -> Result<Vec<Json<'a>>, Diagnostic> {
+fn has_numbered_tasks(object: &Json) -> bool {
+    let tasks = object.get("tasks").items();
+    tasks.first().is_some_and(|task| task.keyword("id").parse::<u64>().is_ok())
+}
+
+fn read_plan(plan: &mut Plan, path: &str) -> Result<(), Diagnostic> {
+    let text = read_required(path)?;
+    let file = Json::parse(&text, path)?;
+    let mut records = task_records(&file, path)?;
+    records.sort_by_key(priority_rank);
+    let line_index = LineIndex::new(&text);
+    for record in &records {
+        add_task(plan, record, path, line_index.line_at(record.offset()));
+    }
+    Ok(())
+}
+
+/// A lower rank runs first. A missing or unknown priority counts as medium.
+fn priority_rank(record: &Json) -> u8 {
+    match record.keyword("priority").as_str() {
+        "critical" => 0,
+        "high" => 1,
+        "low" => 3,
+        _ => 2,
+    }
+}
+
+/// Returns the top-level tasks, which are directly in the file or else under a tag.
+fn task_records<'a>(file: &Json<'a>, path: &str) -> Result<Vec<Json<'a>>, Diagnostic> {
     if file.get("tasks").is_array() {
         return Ok(file.get("tasks").items());
     }
-    let tags: Vec<String> = file.keys().filter(|tag| file.get(tag).get("tasks").is_array()).cloned().collect();
-    let state = join(parent(parent(path)), "state.json");
-    let current = read_optional(&state)
-        .map(|text| Json::parse(&text, &state).map(|state| state.get("currentTag").text()))
-        .transpose()?
-        .unwrap_or_default();
-    if tags.len() > 1 && !current.is_empty() && !tags.contains(&current) {
-        return Err(Diagnostic::error("no-tag", format!("the current tag `{current}` has no tasks"), &state, None));
-    }
-    let tag = [current, if tags.len() == 1 { tags[0].clone() } else { "master".into() }]
-        .into_iter()
-        .find(|tag| tags.contains(tag));
-    let unknown = || {
-        Diagnostic::error(
-            "no-tag",
-            format!("no tag is in use; `task-master use-tag` chooses among: [{}]", tags.join(", ")),
-            path,
-            None,
-        )
-    };
-    Ok(file.get(&tag.ok_or_else(unknown)?).get("tasks").items())
+    let tag = choose_tag(file, path)?;
+    Ok(file.get(&tag).get("tasks").items())
 }
 
-fn describe(record: &Json) -> String {
-    let subtask = |subtask: Json| {
-        let mark = if matches!(&*subtask.word("status"), "done" | "completed" | "cancelled") { 'x' } else { ' ' };
-        let [title, description, details] = ["title", "description", "details"].map(|key| subtask.get(key).text());
-        format!("[{mark}] {title}: {description} {details}").trim_end_matches([' ', ':']).to_owned()
-    };
-    prompt(&[
+/// Chooses the current tag, or else the only tag, or else the default tag.
+fn choose_tag(file: &Json, path: &str) -> Result<String, Diagnostic> {
+    let tags: Vec<String> = file.keys().filter(|tag| file.get(tag).get("tasks").is_array()).cloned().collect();
+    let state_path = join(parent(parent(path)), "state.json");
+    let current = read_current_tag(&state_path)?;
+
+    if tags.contains(&current) {
+        return Ok(current);
+    }
+    if tags.len() == 1 {
+        return Ok(tags[0].clone());
+    }
+    if tags.len() > 1 && !current.is_empty() {
+        let message = format!("the current tag `{current}` has no tasks");
+        return Err(Diagnostic::error("no-tag", message, &state_path, None));
+    }
+    if tags.iter().any(|tag| tag == DEFAULT_TAG) {
+        return Ok(DEFAULT_TAG.to_owned());
+    }
+    let message = format!("no tag is in use; `task-master use-tag` chooses among: [{}]", tags.join(", "));
+    Err(Diagnostic::error("no-tag", message, path, None))
+}
+
+/// Returns an empty string if there is no state file, or if it names no tag.
+fn read_current_tag(state_path: &str) -> Result<String, Diagnostic> {
+    let Some(text) = read_optional(state_path) else { return Ok(String::new()) };
+    let state = Json::parse(&text, state_path)?;
+    Ok(state.get("currentTag").text())
+}
+
+fn add_task(plan: &mut Plan, record: &Json, path: &str, line: u32) {
+    let id = record.get("id").text();
+    if id.is_empty() {
+        plan.add_unreadable(&format!("line-{line}"), "it has no id", path, Some(line));
+        return;
+    }
+    let mut task = Task::new(&id, &record.get("title").text(), prompt_of(record), path, Some(line));
+    for dependency in record.texts("dependencies") {
+        // A dependency on the subtask `3.2` becomes one on task `3`, because subtasks do not run on their own.
+        let task_id = dependency.split('.').next().unwrap_or_default();
+        task.needs.push(task_id.to_owned());
+    }
+    task.inferred_needs = needs_of_subtasks(record, &id);
+    match record.keyword("status").as_str() {
+        "done" | "completed" => task.state = State::Done,
+        "cancelled" | "deferred" => task.state = State::Optional,
+        "" | "pending" | "in-progress" | "review" | "blocked" => {}
+        other => plan.diagnostics.push(task.error("unknown-status", &format!("has the unknown status `{other}`"))),
+    }
+    plan.tasks.push(task);
+}
+
+/// Returns the earlier tasks whose subtasks this task's subtasks depend on. Later tasks could form a cycle.
+fn needs_of_subtasks(record: &Json, id: &str) -> Vec<String> {
+    let Ok(own_number) = id.parse::<u64>() else { return Vec::new() };
+    let mut numbers: BTreeSet<u64> = BTreeSet::new();
+    for subtask in record.get("subtasks").items() {
+        for dependency in subtask.texts("dependencies") {
+            if let Some((task_id, _)) = dependency.split_once('.')
+                && let Ok(number) = task_id.parse::<u64>()
+                && number < own_number
+            {
+                numbers.insert(number);
+            }
+        }
+    }
+    numbers.iter().map(u64::to_string).collect()
+}
+
+fn prompt_of(record: &Json) -> String {
+    let subtasks = record.get("subtasks").items();
+    join_sections(&[
         ("", record.get("description").text()),
         ("Details", record.get("details").text()),
-        ("Subtasks", bullets(record.get("subtasks").items().into_iter().map(subtask))),
+        ("Subtasks", bullets(subtasks.iter().map(describe_subtask))),
         ("How to test it", record.get("testStrategy").text()),
     ])
+}
+
+fn describe_subtask(subtask: &Json) -> String {
+    let is_finished = matches!(subtask.keyword("status").as_str(), "done" | "completed" | "cancelled");
+    let mark = if is_finished { 'x' } else { ' ' };
+    let title = subtask.get("title").text();
+    let description = subtask.get("description").text();
+    let details = subtask.get("details").text();
+    format!("[{mark}] {title}: {description} {details}").trim_end_matches([' ', ':']).to_owned()
 }
 
 laneway_sdk::export_source!(TaskMaster);

@@ -1,4 +1,4 @@
-//! The keys of `tasks.toml`.
+//! Defines the keys of `tasks.toml`, and converts its entries to tasks.
 
 use laneway_sdk::source as api;
 use serde::Deserialize;
@@ -14,6 +14,7 @@ pub struct File {
     pub task: Vec<Entry>,
 }
 
+/// One `[[task]]` table.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Entry {
@@ -62,31 +63,33 @@ impl Entry {
         let id = self.id.into_inner();
         let invalid =
             |code, cause: &str| api::Diagnostic::error(code, format!("task `{id}` {cause}"), path, Some(line));
-        if id.is_empty() || !id.chars().all(|c| c.is_alphanumeric() || "._-".contains(c)) {
+        if !is_valid_id(&id) {
             return Err(invalid("invalid-id", "needs an id made of letters, digits, `.`, `_` and `-`"));
         }
-        let action = match (self.prompt.map(unix_line_ends), self.run.map(unix_line_ends), &self.title) {
+        let action = match (self.prompt, self.run, &self.title) {
             (Some(_), Some(_), _) => return Err(invalid("two-actions", "has both `prompt` and `run`; keep one")),
-            (Some(prompt), None, _) => api::Action::Prompt(prompt),
-            (None, Some(command), _) => api::Action::Run(command),
+            (Some(prompt), None, _) => api::Action::Prompt(unix_line_ends(prompt)),
+            (None, Some(command), _) => api::Action::Run(unix_line_ends(command)),
             (None, None, Some(title)) => api::Action::Prompt(title.clone()),
             (None, None, None) => return Err(invalid("no-action", "needs a `prompt`, a `run` or a `title`")),
+        };
+        let enforcement = self.enforcement.map(|enforcement| match enforcement {
+            Enforcement::Strict => api::Enforcement::Strict,
+            Enforcement::Warn => api::Enforcement::Warn,
+            Enforcement::Off => api::Enforcement::Off,
+        });
+        let size = match self.size {
+            Some(Size::S) => api::Size::Small,
+            Some(Size::M) | None => api::Size::Medium,
+            Some(Size::L) => api::Size::Large,
         };
         Ok(api::Task {
             action,
             needs: self.needs,
             scope: self.scope,
-            enforcement: self.enforcement.map(|enforcement| match enforcement {
-                Enforcement::Strict => api::Enforcement::Strict,
-                Enforcement::Warn => api::Enforcement::Warn,
-                Enforcement::Off => api::Enforcement::Off,
-            }),
+            enforcement,
             checks: self.checks.into_iter().map(unix_line_ends).collect(),
-            size: match self.size {
-                Some(Size::S) => api::Size::Small,
-                Some(Size::M) | None => api::Size::Medium,
-                Some(Size::L) => api::Size::Large,
-            },
+            size,
             agent: self.agent,
             repo: self.repo,
             attachments: self.attach,
@@ -98,7 +101,11 @@ impl Entry {
     }
 }
 
-/// Multi-line strings keep the file's line ends, and a shell would take a CR as part of a word.
+fn is_valid_id(id: &str) -> bool {
+    !id.is_empty() && id.chars().all(|c| c.is_alphanumeric() || "._-".contains(c))
+}
+
+/// Replaces CRLF with LF. Multi-line strings keep the file's line ends, and a shell would take a CR as part of a word.
 pub fn unix_line_ends(text: String) -> String {
     text.replace("\r\n", "\n")
 }
