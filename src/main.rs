@@ -28,14 +28,14 @@ mod worktree;
 
 use std::process::ExitCode;
 
-use process::keeper;
+use process::supervisor;
 use runner::detach;
 
 /// The program runs itself, under hidden subcommands, to supervise processes and to host detached runs.
 fn main() -> ExitCode {
     let role = std::env::args_os().nth(1).unwrap_or_default();
     let exit = match role.to_str() {
-        Some(keeper::SUBCOMMAND) => exit_for(keeper::keep().map_err(Into::into)),
+        Some(supervisor::SUBCOMMAND) => exit_for(supervisor::main().map_err(Into::into)),
         Some(detach::GO_BETWEEN) => exit_for(detach::go_between().map_err(Into::into)),
         Some(detach::HOST) => {
             start_tracing();
@@ -46,7 +46,7 @@ fn main() -> ExitCode {
             cli::main()
         }
     };
-    process::dismiss_keepers();
+    process::shut_down_supervisors();
     exit
 }
 

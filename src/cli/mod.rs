@@ -15,7 +15,7 @@ use progress::Progress;
 use terminal::{Form, Terminal};
 
 use crate::protocol::*;
-use crate::rpc::{self, Framing, Parting};
+use crate::rpc::{self, ExitKind, Framing};
 use crate::service::{Caller, Following, Hosting, Notification, Service, Session};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -198,7 +198,7 @@ impl Front {
             Command::Serve { ndjson, .. } => {
                 let parting =
                     rpc::serve(service.clone(), if ndjson { Framing::Lines } else { Framing::ContentLength })?;
-                return Ok(if parting == Parting::Abrupt { Exit::NotAccepted } else { Exit::Done });
+                return Ok(if parting == ExitKind::Abrupt { Exit::NotAccepted } else { Exit::Done });
             }
         }
         Ok(Exit::Done)

@@ -44,7 +44,7 @@ pub fn reload(root: &Path, plugins: &Plugins, options: &RunOptions, before: &Set
 
 /// What the project's files and its plan say, before any other option.
 pub fn written(root: &Path, plugins: &Plugins, options: &RunOptions) -> Result<Settings, Problem> {
-    plugins.require_sound()?;
+    plugins.require_loaded()?;
     let text = dirs::if_found(crate::text::read(&root.join(FILE))).map_err(|error| invalid(error, None))?;
     let mut settings = match &text {
         Some(text) => validate::parse(text, plugins)?,

@@ -166,7 +166,7 @@ impl Step<'_> {
         if self.jobs.yard.run.repos.is_empty() {
             return Ok(());
         }
-        match checkout.in_the_way(&self.head, &self.commit, &self.plans())? {
+        match checkout.blocking_files(&self.head, &self.commit, &self.plans())? {
             paths if paths.is_empty() => Ok(()),
             paths => Err(refused(format!("your files would be overwritten: {}", list(paths))).hint(Self::STASH)),
         }

@@ -4,14 +4,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::{Jobs, Result};
-use crate::process::{Cancel, Channel, Ended, Log, Partner, Port, Process};
+use crate::process::{Cancel, Channel, Ended, IoHandler, Log, Port, Process};
 use crate::worktree::{Lease, SetupRun};
 
 /// Where a command's input comes from, and where its output goes.
 pub enum Io<'a> {
     Log(&'a mut Log),
     Output(&'a mut dyn FnMut(Channel, &[u8])),
-    Interactive(&'a mut dyn Partner),
+    Interactive(&'a mut dyn IoHandler),
 }
 
 impl Jobs<'_> {
@@ -30,7 +30,7 @@ impl Jobs<'_> {
         Ok(match io {
             Io::Log(log) => process.run_logged(cancel, log)?,
             Io::Output(on_output) => process.run(cancel, on_output)?,
-            Io::Interactive(handler) => process.converse(cancel, handler)?,
+            Io::Interactive(handler) => process.run_with(cancel, handler)?,
         })
     }
 

@@ -111,7 +111,7 @@ impl Work {
         }
         let tree =
             repo.edit_tree(&self.commit, self.omitted.iter().map(|path| Edit::Restore { path, from: &self.base }))?;
-        repo.hold_tree(&tree, &[&self.base], &format!("The change in {}", self.reference))
+        repo.commit_internal(&tree, &[&self.base], &format!("The change in {}", self.reference))
     }
 }
 

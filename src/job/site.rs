@@ -141,7 +141,7 @@ impl Yard {
     }
 
     pub fn require_plugins(&self) -> Result<(), Problem> {
-        self.plugins.require_sound()
+        self.plugins.require_loaded()
     }
 
     pub fn home(&self) -> Jobs<'_> {

@@ -70,7 +70,7 @@ impl ServerHandler for Supervisor {
         if method == "run/wait" {
             bound_wait(&mut params);
         }
-        let called = rpc::until(context.ct.cancelled(), async |cancel| {
+        let called = rpc::run_until(context.ct.cancelled(), async |cancel| {
             let context = Context { service: self.service.clone(), caller: Caller::new(cancel, Default::default()) };
             self.methods.call(method.into(), params, context).await
         });

@@ -19,7 +19,7 @@ use super::message::{ExitReport, Received, Request, RequestReader, SpawnSpec};
 use super::tree::{ProcessId, ProcessTree, TAG_VARIABLE};
 use super::{Ended, Exit, Leftovers, platform};
 
-pub const SUBCOMMAND: &str = "__keep";
+pub const SUBCOMMAND: &str = "__supervise";
 /// The last stages of a pipeline get this long to flush before they count as leftovers.
 const FLUSH_TIMEOUT: Duration = Duration::from_millis(100);
 

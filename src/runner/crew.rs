@@ -129,7 +129,7 @@ impl Crew {
     }
 
     pub fn hurry(&mut self) {
-        self.cancellers().for_each(Canceller::hurry);
+        self.cancellers().for_each(Canceller::kill);
     }
 
     /// Ends every job. Each saves its work, where a later runner finds it.

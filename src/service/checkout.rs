@@ -68,7 +68,7 @@ impl Run {
         if tree == handout.tree {
             return Ok(None);
         }
-        let commit = repo.hold_tree(&tree, &[&handout.base], "Work done by hand")?;
+        let commit = repo.commit_internal(&tree, &[&handout.base], "Work done by hand")?;
         let reference = work_ref(&self.id, &held.task.id, format!("{}{}", Work::BY_HAND, short(&commit)));
         repo.ensure_ref(&reference, &commit)?;
         Ok(Some(Work { unresolved: handout.conflicts, ..Work::new(reference, commit, handout.base) }))

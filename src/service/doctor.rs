@@ -100,9 +100,9 @@ impl Service {
         let sources = project.sources().locate(&self.folder()?, &[], Default::default(), None)?;
         let mut plan = project
             .less_integrated(
-                project.sources().read(crate::source::Reading { sources: &sources, ..Default::default() })?,
+                project.sources().read(crate::source::ReadRequest { sources: &sources, ..Default::default() })?,
             )?
-            .sound()?;
+            .require_valid()?;
         plan.tasks.retain(|task| task.standing == crate::plan::Standing::Open);
         Ok(plan)
     }

@@ -206,7 +206,7 @@ impl Run {
             duty: Duty::Revert,
             ..Task::new(&state.fresh_id(&stem), Action::Prompt(prompt))
         };
-        let commit = repo.hold_tree(&tree, &[&queue.tip], &task.title)?;
+        let commit = repo.commit_internal(&tree, &[&queue.tip], &task.title)?;
         let mut graft = graft(&repo, &self.id, Task { repo: queue.repo.clone(), ..task }, queue.tip.clone(), commit)?;
         graft.paths.extend(conflicts.clone());
         graft.work.unresolved = conflicts;

@@ -12,7 +12,7 @@ use crate::job::branch_of;
 use crate::plan::{self, Action, Duty, Graph, Plan, Selection, Standing, Task};
 use crate::protocol::{Diagnostic, Limits, ListTasks, Outline, Problem, ProblemKind, StartRun, TaskList};
 use crate::runner::{Departure, Opened, Opening, Runner, detach};
-use crate::source::Reading;
+use crate::source::ReadRequest;
 use crate::store::Store;
 use crate::text::list;
 use crate::{config, dirs};
@@ -50,7 +50,7 @@ impl Service {
         let reader = project.sources().with_buffers(&folder, params.buffers);
         let sources = reader.locate(&folder, &params.sources, params.unit, params.goal.as_ref())?;
         let Plan { tasks, diagnostics, .. } =
-            project.less_integrated(reader.read(Reading { sources: &sources, ..Reading::default() })?)?;
+            project.less_integrated(reader.read(ReadRequest { sources: &sources, ..ReadRequest::default() })?)?;
         Ok(TaskList {
             root: project.repo.root().display().to_string(),
             tasks: tasks.into_iter().map(Into::into).collect(),
@@ -156,14 +156,14 @@ impl Service {
             false => project.sources().locate(&self.folder()?, &params.sources, params.unit, params.goal.as_ref())?,
         };
         let extra = plan::inline(params.tasks.take().unwrap_or_default());
-        let plan = project.sources().read(Reading { sources: &sources, extra, base: Some(base) })?;
+        let plan = project.sources().read(ReadRequest { sources: &sources, extra, base: Some(base) })?;
         if let Some(workflow) =
             plan.workflow.as_ref().filter(|_| params.goal.as_ref().is_none_or(|goal| goal.trim().is_empty()))
         {
             return Err(Problem::new(ProblemKind::Plan, format!("{workflow} is a workflow, and needs a goal"))
                 .hint("give one with --goal"));
         }
-        if params.again { plan } else { project.less_integrated(plan)? }.sound()
+        if params.again { plan } else { project.less_integrated(plan)? }.require_valid()
     }
 }
 

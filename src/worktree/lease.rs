@@ -104,7 +104,7 @@ impl Lease {
     pub(super) fn vacate(&mut self) -> Result<Vec<String>> {
         let mut findings = Vec::new();
         if self.haunted {
-            let ended = process::evict(&self.roll())?;
+            let ended = process::end_leftovers(&self.roll())?;
             findings.extend(
                 (!ended.is_empty()).then(|| format!("ended what an earlier runner left running: {}", list(ended))),
             );
@@ -118,7 +118,7 @@ impl Lease {
 
     /// Makes a process one of this worktree's occupants.
     pub fn host(&self, process: Process) -> Process {
-        let process = Process { roll: Some(self.roll()), ..process };
+        let process = Process { pid_file: Some(self.roll()), ..process };
         // Cargo would take another worktree's build of the same crate for fresh.
         if shares_cargo_target() {
             process.env("CARGO_TARGET_DIR", self.path.with_extension("target"))

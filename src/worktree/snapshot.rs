@@ -71,7 +71,7 @@ impl Lease {
                 true => self.write_files(tenant, &mut snapshot.findings, &mut unsaveable)?,
                 false => self.repo.tree_of(parents.get(1).unwrap_or(&parents[0]))?,
             };
-            let commit = self.repo.hold_tree(&tree, &parents, &format!("Work saved as {}", tenant.reference))?;
+            let commit = self.repo.commit_internal(&tree, &parents, &format!("Work saved as {}", tenant.reference))?;
             self.repo.unlock_ref(&tenant.reference)?;
             self.repo.create_ref(&tenant.reference, &commit)?;
 

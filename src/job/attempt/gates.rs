@@ -14,7 +14,7 @@ impl Jobs<'_> {
             for (value, name) in secrets
                 .found_in(&[path.as_bytes(), b"\n", &repo.read_file(&work.commit, path)?.unwrap_or_default()].concat())
             {
-                if !repo.holds_text(&work.base, value)? {
+                if !repo.contains_text(&work.base, value)? {
                     places.push(format!("{} ({name})", secrets.mask(path)));
                 }
             }

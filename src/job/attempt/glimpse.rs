@@ -31,7 +31,11 @@ impl Attempt<'_> {
         let mut look = move || -> Result<()> {
             let tree = lease.glimpse()?;
             if last.replace(tree.clone()).as_ref() != Some(&tree) {
-                line.tell(News::Glimpsed(repo.hold_tree(&tree, &[base], &serde_json::json!(glimpse).to_string())?));
+                line.tell(News::Glimpsed(repo.commit_internal(
+                    &tree,
+                    &[base],
+                    &serde_json::json!(glimpse).to_string(),
+                )?));
             }
             Ok(())
         };

@@ -7,7 +7,7 @@ use super::Attempt;
 use super::agent::Stage;
 use crate::job::{News, Session};
 use crate::plugin::{Harness, PluginError, harness_api as api};
-use crate::process::{Activity, Channel, Input, Lines, Log, Partner};
+use crate::process::{Activity, Channel, Input, IoHandler, Lines, Log};
 use crate::protocol::Usage;
 
 pub struct Listener<'a, 'b> {
@@ -149,8 +149,8 @@ impl<'a, 'b> Listener<'a, 'b> {
     }
 }
 
-impl Partner for Listener<'_, '_> {
-    fn hear(&mut self, channel: Channel, bytes: &[u8]) {
+impl IoHandler for Listener<'_, '_> {
+    fn on_output(&mut self, channel: Channel, bytes: &[u8]) {
         self.raw.write(bytes);
         let mut lines = std::mem::take(&mut self.lines[channel as usize]);
         lines.push(bytes, |whole| self.deliver(channel, whole));
@@ -159,10 +159,10 @@ impl Partner for Listener<'_, '_> {
 
     fn activity(&self) -> Activity {
         match (&self.error, self.phase, self.open_tools) {
-            (Some(_), ..) | (_, Phase::Unwanted, _) => Activity::Unwanted,
-            (_, Phase::Concluded, _) => Activity::Concluded,
-            (_, Phase::Working, 0) => Activity::Talking,
-            (_, Phase::Working, _) => Activity::Busy,
+            (Some(_), ..) | (_, Phase::Unwanted, _) => Activity::Abandoned,
+            (_, Phase::Concluded, _) => Activity::Finished,
+            (_, Phase::Working, 0) => Activity::Working,
+            (_, Phase::Working, _) => Activity::InToolCall,
         }
     }
 
@@ -170,11 +170,11 @@ impl Partner for Listener<'_, '_> {
         std::mem::take(&mut self.input)
     }
 
-    fn bell(&self) -> Option<BorrowedFd<'_>> {
+    fn wake_fd(&self) -> Option<BorrowedFd<'_>> {
         Some(self.stage.line.fd())
     }
 
-    fn answer_bell(&mut self) {
+    fn on_wake(&mut self) {
         let Some(message) = self.stage.line.take_message() else { return };
         match self.harness.steer(&self.attempt.steer_prompt(&message)) {
             Ok(Some(text)) => self.input.push(Input::Bytes(text.into())),

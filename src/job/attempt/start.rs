@@ -74,7 +74,7 @@ impl Attempt<'_> {
             tree = merge.tree;
         }
         let message = format!("The work of {}, which has yet to land", list(&assignment.ahead));
-        Ok(Some(repo.hold_tree(&tree, &[&assignment.base], &message)?))
+        Ok(Some(repo.commit_internal(&tree, &[&assignment.base], &message)?))
     }
 
     /// Takes the base's side of conflicts in files that a command can write anew, and notes those commands.

@@ -163,7 +163,7 @@ impl<'r> Checker<'r> {
         }
         let parts = parts.iter().map(|(path, text)| Edit::Write(path, text.as_bytes()));
         let tree = repo.edit_tree(commit, whole_files.into_iter().chain(parts))?;
-        Ok(repo.hold_tree(&tree, &[commit], "The work with the tests as they were")?)
+        Ok(repo.commit_internal(&tree, &[commit], "The work with the tests as they were")?)
     }
 }
 

@@ -44,7 +44,7 @@ impl Errand<'_> {
         let job = Job { id: &self.id, queue: self.queue, ticket, heartbeat_timeout: self.settings.heartbeat_timeout };
         // An activity takes no message, so one from the user ends it, and the next attempt starts with that.
         let (stops, mut heard) = (Vec::from_iter(self.cancel.fd().into_iter().chain([self.line.fd()])), 0);
-        let ending = client.run(job, &stops, self.cancel.hurry_fd(), |update| self.relay(update, &mut heard));
+        let ending = client.run(job, &stops, self.cancel.kill_fd(), |update| self.relay(update, &mut heard));
         match ending {
             Ending::Failed(cause) => Err(fault(cause)),
             Ending::Done(receipt) => Ok(Ok(self
@@ -89,7 +89,7 @@ impl Errand<'_> {
         }
         let send = |repo: &Repo, remote: &str, files: &[_], commits: BTreeSet<CommitId>| {
             let parcel = parcel(repo, files, &commits.iter().map(String::as_str).collect::<Vec<_>>())?;
-            repo.send(remote, [format!("{parcel}:{}", self.order)], self.cancel).map(|()| parcel)
+            repo.push_internal(remote, [format!("{parcel}:{}", self.order)], self.cancel).map(|()| parcel)
         };
         let (at_home, mut remotes) = (commits.remove(&None).unwrap_or_default(), BTreeMap::new());
         for (name, commits) in commits {
@@ -129,7 +129,7 @@ impl Errand<'_> {
     /// What is there to fetch is finished work, so a remote that is away is waited for.
     pub fn fetch(&self, repo: &Repo, remote: &str, theirs: &str, ours: &str) -> Result<Option<CommitId>> {
         loop {
-            match repo.fetch_one(remote, theirs, ours, &self.cancel.only_if_hurried()) {
+            match repo.fetch_one(remote, theirs, ours, &self.cancel.only_if_killed()) {
                 Err(error) if !self.cancel.is_cancelled() => {
                     let reason = self.jobs.secrets.mask(&format!("the job's result cannot be fetched: {error}"));
                     self.place(Placement::Waiting { reason });

@@ -72,7 +72,7 @@ fn snapshot_ref(work: &str) -> String {
 /// A commit that holds these files, and keeps these commits with it.
 fn parcel(repo: &Repo, files: &[(String, Vec<u8>)], commits: &[&str]) -> Result<CommitId, GitError> {
     let tree = repo.edit_tree(&repo.empty_tree()?, files.iter().map(|(path, bytes)| Edit::Write(path, bytes)))?;
-    repo.hold_tree(&tree, commits, "A job of Laneway's")
+    repo.commit_internal(&tree, commits, "A job of Laneway's")
 }
 
 fn read_note<T: serde::de::DeserializeOwned>(repo: &Repo, parcel: &str) -> Result<T, GitError> {

@@ -102,7 +102,7 @@ fn perform(
             let reference = work_ref(jobs.run, task, number);
             let (repo, to, snapshot) = (jobs.repo.clone(), remote.to_owned(), snapshot_ref(&reference));
             let (line, _handset) = Line::open(report_to(jobs, reporter.clone(), move |commit| {
-                if let Err(error) = repo.send(&to, [format!("+{commit}:{snapshot}")], &Cancel::NEVER) {
+                if let Err(error) = repo.push_internal(&to, [format!("+{commit}:{snapshot}")], &Cancel::NEVER) {
                     tracing::warn!("a snapshot was not pushed: {error}");
                 }
             }))?;
@@ -166,13 +166,13 @@ fn clone_with(remote: &str, order: &str) -> Result<(Repo, CommitId), Problem> {
 
 fn push(repo: &Repo, remote: &str, refspec: &str) -> Result<(), GitError> {
     for pause in PUSH_PAUSES {
-        match repo.send(remote, [refspec], &Cancel::NEVER) {
+        match repo.push_internal(remote, [refspec], &Cancel::NEVER) {
             Ok(()) => return Ok(()),
             Err(error) => tracing::warn!("trying again in {pause} s: {error}"),
         }
         std::thread::sleep(Duration::from_secs(pause));
     }
-    repo.send(remote, [refspec], &Cancel::NEVER)
+    repo.push_internal(remote, [refspec], &Cancel::NEVER)
 }
 
 fn write_program(path: &Path, bytes: &[u8]) -> std::io::Result<()> {

@@ -69,7 +69,7 @@ impl Yard {
                     &Cancel::NEVER,
                 )?;
                 names.chunks(1000).try_for_each(|some| {
-                    jobs.repo.send(&remote, some.iter().map(|name| format!(":{name}")), &Cancel::NEVER)
+                    jobs.repo.push_internal(&remote, some.iter().map(|name| format!(":{name}")), &Cancel::NEVER)
                 })?;
                 cleared.push(format!("{folder}/ on {remote}"));
             }
@@ -122,7 +122,7 @@ impl Jobs<'_> {
         // Behind a fault may lie a remote that will never answer.
         let is_fault = matches!(outcome, Outcome::Fault { .. });
         let once = |theirs: &str, ours: &str| {
-            Ok(self.repo.fetch_one(&self.remote(settings)?, theirs, ours, &cancel.only_if_hurried())?)
+            Ok(self.repo.fetch_one(&self.remote(settings)?, theirs, ours, &cancel.only_if_killed())?)
         };
         let glimpse = self.last_glimpse(&reference, if is_fault { &once } else { &fetch });
         let work = glimpse.ok().flatten().filter(|_| is_worth_keeping);

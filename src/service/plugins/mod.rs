@@ -21,7 +21,7 @@ const BUILD_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 impl Service {
     pub fn list_plugins(&self, _: NoParams, _: &Caller) -> Result<PluginList> {
         let plugins = self.project().map(|project| project.plugins).or_else(|_| self.built_in())?;
-        plugins.require_sound()?;
+        plugins.require_loaded()?;
         let describe = |plugin: &plugin::Plugin| ListedPlugin {
             name: plugin.manifest.name.clone(),
             kind: if matches!(plugin.manifest.kind, Kind::Source(_)) {
