@@ -40,8 +40,9 @@ fn work_that_is_finished_as_the_limit_is_reached_still_lands() {
 fn a_time_budget_ends_a_silent_agent_and_does_not_count_the_pause() {
     for limit in ["[budget]\ntime = '2s'", "[budget.task]\ntime = '2s'"] {
         let project = Project::new();
-        project.agent("once first && sleep 600; echo x > x").settings(limit).tasks(&["a"]);
+        project.agent(r#"test -e "$OUT/raised" || sleep 600; echo x > x"#).settings(limit).tasks(&["a"]);
         project.laneway("run").exits(3).says("80% of its budget of 2s").says("has reached its budget of 2s");
+        project.sh(r#"touch "$OUT/raised""#);
         project.settings(&limit.replace("2s", "1h")).laneway("resume --reload").exits(0);
         assert_eq!(project.outcomes(), "a landed 1");
     }

@@ -69,7 +69,7 @@ fn what_waits_is_checked_as_one_batch_in_order_and_a_red_one_is_split() {
         }
         project.stage.release("base");
         run.exits(i32::from(culprit == "c"));
-        let expected = if culprit == "c" { ("e a d b", 7) } else { ("e a c d b", 2) };
+        let expected = if culprit == "c" { ("e a d b", 13) } else { ("e a c d b", 2) };
         assert_eq!((&*project.trailers(), project.notes().len()), expected);
     }
 }

@@ -11,8 +11,32 @@ use crate::text::regex;
 
 /// Commands that only move files or output about, and so judge nothing.
 const PLUMBING: [&str; 26] = [
-    ":", "[", "}", ")", "cat", "cd", "cp", "done", "echo", "esac", "exit", "export", "fi", "kill", "ls", "mkdir", "mv",
-    "popd", "printf", "pushd", "return", "rm", "set", "tail", "tee", "true",
+    ":",
+    "go-junit-report",
+    "}",
+    ")",
+    "cat",
+    "cd",
+    "cp",
+    "done",
+    "echo",
+    "esac",
+    "exit",
+    "export",
+    "fi",
+    "kill",
+    "ls",
+    "mkdir",
+    "mv",
+    "popd",
+    "printf",
+    "pushd",
+    "return",
+    "rm",
+    "set",
+    "tail",
+    "tee",
+    "true",
 ];
 
 static TEST_RUNNER: LazyLock<Regex> = LazyLock::new(|| {
@@ -114,24 +138,34 @@ impl Evidence {
 
 /// Why a failing test could keep this command from showing another failure, if it could.
 pub fn gap_in_command(steps: &Steps, reports: &str) -> Option<String> {
-    let is_plumbing =
-        |command: &&String| words(command).first().is_none_or(|program| PLUMBING.contains(&program.as_str()));
-    let judging: Vec<&String> = steps.commands.iter().filter(|command| !is_plumbing(command)).collect();
-    if let Some(command) = judging.iter().find(|command| STOPS_EARLY.is_match(command)) {
+    let commands = &steps.commands;
+    if let Some(command) = commands.iter().find(|command| judges(command) && STOPS_EARLY.is_match(command)) {
         return Some(format!("`{command}` stops at a failure, so the tests after it do not run"));
     }
-    let writes_reports = |command: &str| {
-        let is_under_reports = |path: &str| {
-            Path::new(path.trim_start_matches(['>', '.', '/'])).starts_with(reports.trim_start_matches("./"))
-        };
-        words(command).iter().skip(1).flat_map(|word| word.split('=')).any(is_under_reports)
+    let runs_tests =
+        |command: &String| judges(command) && TEST_RUNNER.is_match(command) && !command.contains(" install");
+    let writer = || commands.iter().position(|command| writes_to(reports, command));
+    let hidden = match commands.iter().position(runs_tests).or_else(writer) {
+        Some(tests) => commands[tests + 1..].iter().find(|command| judges(command)),
+        // No step shows itself to run the tests, so the first may.
+        None => {
+            [&steps.written, commands].into_iter().find_map(|list| list.iter().filter(|command| judges(command)).nth(1))
+        }
     };
-    let runs_tests = |command: &&String| TEST_RUNNER.is_match(command) && !command.contains(" install");
-    // Where no step shows itself to run the tests, any of them may.
-    let tests_at =
-        judging.iter().position(runs_tests).or_else(|| judging.iter().position(|command| writes_reports(command)));
-    let later = judging.iter().skip(tests_at.unwrap_or(0) + 1).find(|command| !command.contains("junit-report"))?;
-    Some(format!("a failing test hides how `{later}` ends; give that a check of its own"))
+    hidden.map(|command| format!("a failing test hides how `{command}` ends; give that a check of its own"))
+}
+
+fn judges(command: &str) -> bool {
+    words(command).first().is_some_and(|program| !PLUMBING.contains(&program.as_str()))
+}
+
+fn writes_to(reports: &str, command: &str) -> bool {
+    let words = words(command);
+    let Some((program, arguments)) = words.split_first() else { return false };
+    let is_report = |path: &str| {
+        Path::new(path.trim_start_matches('>').trim_start_matches("./")).starts_with(reports.trim_start_matches("./"))
+    };
+    !["mkdir", "rm"].contains(&program.as_str()) && arguments.iter().flat_map(|word| word.split('=')).any(is_report)
 }
 
 #[cfg(test)]
@@ -141,8 +175,11 @@ mod tests {
 
     #[test]
     fn only_a_command_that_ends_with_its_tests_can_have_known_failures() {
-        let read =
-            |path: &str| (path == "package.json").then(|| r#"{"scripts": {"test": "jest && eslint ."}}"#.to_owned());
+        let read = |path: &str| match path {
+            "package.json" => Some(r#"{"scripts": {"test": "jest && eslint ."}}"#.to_owned()),
+            "tests.sh" => Some("mkdir -p r; echo 'not ok 1' > $report; exit 1".to_owned()),
+            _ => None,
+        };
         for (command, is_whole) in [
             ("pytest --junitxml=r/t.xml", true),
             ("mkdir -p r; node --test > r/t.tap", true),
@@ -154,6 +191,7 @@ mod tests {
             ("cargo nextest run --no-fail-fast", true),
             ("suite && lint", false),
             ("npm test", false),
+            ("sh tests.sh && grep -q clean code", false),
         ] {
             assert_eq!(gap_in_command(&expand(command, &read), "r").is_none(), is_whole, "{command}");
         }

@@ -26,7 +26,9 @@ static PIECE: LazyLock<Regex> = LazyLock::new(|| {
 /// What a command comes down to.
 #[derive(Debug, Default)]
 pub struct Steps {
-    /// The simple commands, in the order that they are written.
+    /// The simple commands of the command itself.
+    pub written: Vec<String>,
+    /// The simple commands that those come down to, in order.
     pub commands: Vec<String>,
     /// The repository's files that say how the command runs.
     pub scripts: BTreeSet<String>,
@@ -34,7 +36,7 @@ pub struct Steps {
 
 /// `read` gives the text of a file in the repository.
 pub fn expand(command: &str, read: &dyn Fn(&str) -> Option<String>) -> Steps {
-    let mut expander = Expander { read, steps: Steps::default() };
+    let mut expander = Expander { read, steps: Steps { written: simple_commands(command), ..Steps::default() } };
     expander.script(command, "", 0);
     expander.steps
 }

@@ -16,7 +16,7 @@ use crate::text::regex;
 static TEST: LazyLock<Regex> = LazyLock::new(|| {
     let folders =
         r"(?i:_?tests?|testing|specs?|e2e|testdata|test[-_]?(data|utils?|helpers?|support))|__\w+__|\w+[._-][Tt]ests?";
-    let names = r"tests?([_.-][^/]*)?|conftest\.py|setupTests\.\w+|[^/]*([_.-](tests?|spec)|[a-z0-9](Tests?|Spec))\.\w+|[^/]*\.(snap|bats|t)";
+    let names = r"tests?([_.-][^/]*)?|conftest\.py|setupTests\.\w+|[^/]*([_.-](tests?|spec)|[A-Za-z0-9](Tests?|Spec))\.\w+|[^/]*\.(snap|bats|t)";
     regex(&format!("(^|/)({folders})/|(^|/)({names})$"))
 });
 

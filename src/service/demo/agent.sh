@@ -36,7 +36,8 @@ implement/greet)
 */rename | repair/greet)
     sleep 0.5
     for file in lib/*.sh tests/*.sh; do edit 's/trim/strip_spaces/' "$file"; done
-    echo "Every caller now uses strip_spaces." ;;
+    echo "Every caller now uses strip_spaces."
+    echo "LANEWAY_TESTS_CHANGED: the tests call the function by its new name" ;;
 implement/cli)
     sleep 0.4
     printf '%s\n' 'for file in "$(dirname "$0")"/lib/*.sh; do . "$file"; done' '"$@"' > textkit
