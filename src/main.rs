@@ -12,8 +12,9 @@ mod git;
 mod job;
 mod mcp;
 mod memory;
-mod plan;
+mod model;
 mod plugin;
+mod present;
 mod process;
 mod protocol;
 mod rpc;
@@ -50,7 +51,7 @@ fn main() -> ExitCode {
     exit
 }
 
-fn exit_for(result: Result<(), protocol::Problem>) -> ExitCode {
+fn exit_for(result: Result<(), model::Problem>) -> ExitCode {
     result.map_or_else(
         |problem| {
             tracing::error!("{problem}");

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::dirs;
-use crate::protocol::Learning;
+use crate::model::Learning;
 use crate::text::{abridge, one_line};
 
 /// Past this number, the oldest learnings are dropped.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::protocol::{Document, DraftPlan, Limits, OfRun, OfTask, PluginKind, StartRun, TellTask, Unit, Work};
+use crate::protocol::{Document, DraftPlan, Limits, OfRun, OfTask, PluginKind, StartRun, TellTask, Unit, WorkerArgs};
 
 /// Runs a plan of coding tasks with many AI agents at once, and lands only what passed the project's checks.
 #[derive(Parser)]
@@ -226,7 +226,7 @@ pub enum Command {
         port: u16,
     },
     /// Carry out the attempts and checks of runs on other machines
-    Worker(Work),
+    Worker(WorkerArgs),
     /// Print a JSON Schema
     Schema { document: Document },
     /// Print a script that completes Laneway's commands in a shell

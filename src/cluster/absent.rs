@@ -4,7 +4,7 @@ use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
 use super::{Ending, Handler, Job, Update};
-use crate::protocol::{Problem, ProblemKind, Server, Work};
+use crate::protocol::{Problem, ProblemKind, Server, WorkerArgs};
 
 pub enum Client {}
 
@@ -18,7 +18,7 @@ impl Client {
     }
 }
 
-pub fn work(_: &Work, _: Arc<Handler>, _: impl FnOnce(&str)) -> Result<(), Problem> {
+pub fn work(_: &WorkerArgs, _: Arc<Handler>, _: impl FnOnce(&str)) -> Result<(), Problem> {
     Err(absent())
 }
 

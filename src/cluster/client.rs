@@ -18,8 +18,9 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::worker::Activities;
 use super::{Ending, Job, Progress, Update};
+use crate::model::{Problem, ProblemKind};
 use crate::process::API_KEY_VARIABLE;
-use crate::protocol::{Problem, ProblemKind, Server};
+use crate::protocol::Server;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 /// Temporal has no way to push a heartbeat to a client.

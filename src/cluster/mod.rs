@@ -19,8 +19,9 @@ use serde::{Deserialize, Serialize};
 #[cfg(feature = "cluster")]
 pub use worker::work;
 
+use crate::model::{Problem, ProblemKind, Usage};
 use crate::process::Cancel;
-use crate::protocol::{Problem, ProblemKind, Server, Usage};
+use crate::protocol::Server;
 
 /// All that Temporal sees of a job: where in git to find it.
 #[derive(Clone, Serialize, Deserialize)]
@@ -73,6 +74,20 @@ pub type Handler = dyn Fn(&Ticket, &Cancel, Reporter) -> Result<String, String> 
 pub type Reporter = std::sync::Arc<std::sync::Mutex<Progress>>;
 
 impl Server {
+    /// The server that a project's settings name. Its certificate files are relative to `root`.
+    pub fn of(cluster: &crate::model::Cluster, root: &std::path::Path) -> Self {
+        let locate = |file: &Option<String>| file.as_ref().map(|file| root.join(file).display().to_string());
+        Self {
+            temporal: cluster.temporal.clone(),
+            namespace: cluster.namespace.clone(),
+            tls: cluster.tls,
+            ca_file: locate(&cluster.ca_file),
+            cert_file: locate(&cluster.cert_file),
+            key_file: locate(&cluster.key_file),
+            insecure: cluster.insecure,
+        }
+    }
+
     fn uses_tls(&self) -> bool {
         self.tls || self.ca_file.is_some() || self.cert_file.is_some()
     }

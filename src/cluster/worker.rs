@@ -13,7 +13,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::client::{Client, runtime};
 use super::{Handler, Progress, Ticket};
 use crate::process::Canceller;
-use crate::protocol::{Problem, ProblemKind, Work};
+use crate::protocol::{Problem, ProblemKind, WorkerArgs};
 
 /// A cancellation arrives only in answer to a heartbeat.
 const HEARTBEAT: Duration = Duration::from_millis(500);
@@ -51,7 +51,7 @@ impl Activities {
 }
 
 /// Until a signal comes. `ready` is told the worker's name.
-pub fn work(params: &Work, handler: Arc<Handler>, ready: impl FnOnce(&str)) -> Result<(), Problem> {
+pub fn work(params: &WorkerArgs, handler: Arc<Handler>, ready: impl FnOnce(&str)) -> Result<(), Problem> {
     let failed =
         |cause: &dyn ToString| Problem::new(ProblemKind::System, cause.to_string()).within("the worker failed: ");
     let host = || format!("{}-{}", rustix::system::uname().nodename().to_string_lossy(), std::process::id());

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
-use super::Check;
 use crate::dirs::if_found;
-use crate::protocol::{Diagnostic, Problem, ProblemKind};
+use crate::model::{Check, Diagnostic, Problem, ProblemKind};
 
 const LANES: &str = ".forge/verify.d";
 const SCRIPT: &str = ".forge/verify";

@@ -1,25 +1,21 @@
 //! Settings: `laneway.toml`, what the project's files imply, and what a run was asked for.
 
-mod cluster;
 mod detect;
 mod forge;
 mod prompts;
 mod python;
 mod repos;
-mod settings;
 mod validate;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-pub use cluster::Cluster;
+use crate::model::{Agent, Check, Diagnostic, Pin, Problem, ProblemKind, RunOptions, Settings, Worktree};
 pub use detect::suites;
 pub use python::setup as python_setup;
-pub use settings::{Agent, Check, FailurePolicy, Forge, McpServer, Replan, Settings, Worktree};
 
 use crate::dirs;
-use crate::plugin::{Pin, Plugins};
-use crate::protocol::{Diagnostic, Problem, ProblemKind, RunOptions};
+use crate::plugin::Plugins;
 
 pub const FILE: &str = "laneway.toml";
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::protocol::{Diagnostic, Problem, ProblemKind};
+use crate::model::{Diagnostic, Problem, ProblemKind};
 use crate::{dirs, text};
 
 const FOLDER: &str = ".laneway/prompts";

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::settings::Repository;
-use super::{FILE, Settings, Worktree, forge, implied};
-use crate::protocol::{Problem, ProblemKind};
+use super::{FILE, forge, implied};
+use crate::model::{Problem, ProblemKind, Repository, Settings, Worktree};
 use crate::{dirs, text};
 
 /// Adds those that the plan brings. One that is given no checks here has those that a run of its own would have.

@@ -5,10 +5,10 @@ use std::path::{Component, Path};
 
 use toml::de::DeTable;
 
-use super::{Check, Settings, invalid};
-use crate::plan::Scope;
+use super::invalid;
+use crate::model::plan::Scope;
+use crate::model::{Check, Problem, ProblemKind, Settings};
 use crate::plugin::Plugins;
-use crate::protocol::{Problem, ProblemKind};
 use crate::text::{line_at, list};
 
 const MAX_JOBS: usize = 256;
@@ -75,7 +75,7 @@ fn flaw<'a>(settings: &'a Settings, plugins: &Plugins) -> Option<Flaw<'a>> {
     if let Err(cause) = Scope::new(&settings.regenerate.keys().collect::<Vec<_>>()) {
         return Some((vec!["regenerate"], cause.to_string()));
     }
-    if let Some((key, cause)) = settings.cluster.as_ref().and_then(super::Cluster::flaw) {
+    if let Some((key, cause)) = settings.cluster.as_ref().and_then(cluster_error) {
         return Some((vec!["cluster", key], format!("the cluster's `{key}` {cause}")));
     }
     if let Some((name, _)) = settings.repos.iter().find(|(_, repo)| settings.cluster.is_some() && repo.remote.is_none())
@@ -205,4 +205,19 @@ fn check_flaw(name: &str, check: &Check, all: &BTreeMap<String, Check>) -> Optio
         "reports",
         format!("would read the reports of `{rival}`; give each its own path, or put them in one `group`"),
     ))
+}
+
+/// Returns the key of `[cluster]` that is wrong, and how.
+fn cluster_error(cluster: &crate::model::Cluster) -> Option<(&'static str, &'static str)> {
+    if cluster.temporal.is_empty() {
+        Some(("temporal", "must be the server's address, such as \"127.0.0.1:7233\""))
+    } else if cluster.remote.is_empty() {
+        Some(("remote", "must be a git remote that the workers can reach too"))
+    } else if cluster.heartbeat_timeout < std::time::Duration::from_secs(1) {
+        Some(("heartbeat_timeout", "must be a second or more"))
+    } else if cluster.snapshot_interval.is_zero() {
+        Some(("snapshot_interval", "must be above zero"))
+    } else {
+        None
+    }
 }

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use super::event::{Event, RunEvent, TaskEvent};
 use super::state::{Health, Phase, State};
 use super::{Refusal, Step};
-use crate::config::Replan;
-use crate::plan::{self, Action, Changes, Draft, Duty, Frame, Present, Task, TaskId};
-use crate::protocol::Finding;
+use crate::model::plan::{self, Changes, Draft, ExistingTask, Instruction, PlanOutline, Task, TaskId, TaskKind};
+use crate::model::{Finding, Replan};
 use crate::text::{abridge, count, list};
 
 /// A budget in money is no limit on agents that report no cost.
@@ -17,7 +16,7 @@ const MAX_QUOTED_BYTES: usize = 4000;
 impl Step<'_> {
     pub(super) fn consider_failure(&mut self, at: usize, reason: &str) {
         let task = &self.state.tasks[at].task;
-        let asked = abridge(task.action.text(), MAX_QUOTED_BYTES);
+        let asked = abridge(task.instruction.text(), MAX_QUOTED_BYTES);
         self.replan(at, format!("Task `{}` has failed for good: {reason}\n\nIt was asked:\n\n{asked}", task.id));
     }
 
@@ -34,32 +33,33 @@ impl Step<'_> {
 
     fn replan(&mut self, about: usize, occasion: String) {
         let (state, settings) = (&*self.state, &self.state.settings);
-        if settings.replan == Replan::Off || state.tasks[about].task.duty != Duty::Work {
+        if settings.replan == Replan::Off || state.tasks[about].task.kind != TaskKind::Work {
             return;
         }
-        if state.on_duty(Duty::Replan) < settings.max_replans {
-            return self.consult(Duty::Replan, occasion);
+        if state.count_of_kind(TaskKind::Replan) < settings.max_replans {
+            return self.consult(TaskKind::Replan, occasion);
         }
         let message = format!("the planner was not asked, since max_replans is {}", settings.max_replans);
         self.emit_for(about, TaskEvent::Warning { message });
     }
 
-    fn consult(&mut self, duty: Duty, occasion: String) {
-        let id = self.state.fresh_id(if duty == Duty::Judge { "judge" } else { "plan" });
+    fn consult(&mut self, kind: TaskKind, occasion: String) {
+        let id = self.state.fresh_id(if kind == TaskKind::Judge { "judge" } else { "plan" });
         let attachments = self.state.spec.attachments.clone();
-        let task = Task { duty, attachments, changes: Changes::Forbidden, ..Task::new(&id, Action::Prompt(occasion)) };
+        let task =
+            Task { kind, attachments, changes: Changes::Forbidden, ..Task::new(&id, Instruction::Prompt(occasion)) };
         self.record(Event::Task(id, TaskEvent::Added { pinned: Arc::new(task) }));
     }
 
     pub(super) fn drafted(&mut self, at: usize, draft: Draft) {
         self.emit_for(at, TaskEvent::Advised {});
-        let duty = &self.state.tasks[at].task.duty;
-        if *duty == Duty::Draft || (draft.tasks.is_empty() && draft.supersede.is_empty()) {
+        let kind = &self.state.tasks[at].task.kind;
+        if *kind == TaskKind::Draft || (draft.tasks.is_empty() && draft.supersede.is_empty()) {
             return;
         }
         // With no judge to hold the run to a goal, only a person may give work up.
         let drops_work = draft.supersede.values().any(Vec::is_empty);
-        if *duty == Duty::Replan && (self.state.settings.replan != Replan::Apply || drops_work) {
+        if *kind == TaskKind::Replan && (self.state.settings.replan != Replan::Apply || drops_work) {
             return self.emit(RunEvent::Suggested { suggestion: self.state.last_suggestion + 1, draft });
         }
         if let Err(refusal) = self.adopt(&draft) {
@@ -109,20 +109,22 @@ impl Step<'_> {
         let state = &*self.state;
         let Some(goal) = state.spec.options.until.as_ref().filter(|_| !state.is_complete()) else { return false };
         let occasion = match state.verdict() {
-            _ if state.line(Phase::Failed).any(|at| state.tasks[at].task.duty.advises()) => return false,
+            _ if state.line(Phase::Failed).any(|at| state.tasks[at].task.kind.is_advisory()) => return false,
             None if state.tasks.is_empty() => format!("Plan the work for this goal: {goal}"),
             None => {
-                self.consult(Duty::Judge, goal.clone());
+                self.consult(TaskKind::Judge, goal.clone());
                 return true;
             }
-            Some(_) if state.on_duty(Duty::Round) >= state.settings.max_rounds.unwrap_or(USUAL_MAX_ROUNDS) => {
+            Some(_)
+                if state.count_of_kind(TaskKind::Round) >= state.settings.max_rounds.unwrap_or(USUAL_MAX_ROUNDS) =>
+            {
                 return false;
             }
             Some(_) => {
                 format!("This goal is not met yet: {goal}\n\nWhat is lacking:\n\n- {}", state.lacks().join("\n- "))
             }
         };
-        self.consult(Duty::Round, occasion);
+        self.consult(TaskKind::Round, occasion);
         true
     }
 }
@@ -133,29 +135,29 @@ impl State {
         (1..).map(|number| format!("{stem}-{number}")).find(is_free).unwrap_or_default()
     }
 
-    fn on_duty(&self, duty: Duty) -> usize {
-        self.tasks.iter().filter(|held| held.task.duty == duty).count()
+    fn count_of_kind(&self, kind: TaskKind) -> usize {
+        self.tasks.iter().filter(|held| held.task.kind == kind).count()
     }
 
-    pub fn frame(&self) -> Frame {
-        let in_run = self.tasks.iter().enumerate().map(|(at, held)| Present {
+    pub fn frame(&self) -> PlanOutline {
+        let in_run = self.tasks.iter().enumerate().map(|(at, held)| ExistingTask {
             id: held.task.id.clone(),
             title: held.task.title.clone(),
             needs: self.ids(&self.graph.needs[at]),
             state: held.history.reason.as_ref().map_or(held.phase.to_string(), |why| format!("{}: {why}", held.phase)),
-            may_give_way: held.task.duty == Duty::Work
+            may_be_superseded: held.task.kind == TaskKind::Work
                 && held.phase != Phase::Skipped
                 && !self.is_past_recall(at)
                 && !held.lacks_approval(),
         });
-        let done = |id: &TaskId| Present {
+        let done = |id: &TaskId| ExistingTask {
             id: id.clone(),
             title: String::new(),
             needs: Vec::new(),
             state: "done".into(),
-            may_give_way: false,
+            may_be_superseded: false,
         };
-        Frame {
+        PlanOutline {
             present: self.spec.done.iter().map(done).chain(in_run).collect(),
             agents: self.settings.agents.keys().cloned().collect(),
             repos: self.queues.iter().filter_map(|queue| queue.repo.clone()).collect(),
@@ -166,7 +168,7 @@ impl State {
     fn verdict(&self) -> Option<Vec<&Finding>> {
         let (judge, landed) = self.judged?;
         let mut since = (judge + 1..self.tasks.len()).chain(self.landed.get(landed..)?.iter().copied());
-        if since.any(|at| !matches!(self.tasks[at].task.duty, Duty::Merge(_))) {
+        if since.any(|at| !matches!(self.tasks[at].task.kind, TaskKind::Merge(_))) {
             return None;
         }
         let findings = self.tasks[judge].history.findings.iter();
@@ -195,7 +197,7 @@ impl State {
     }
 
     pub(super) fn why_unmet(&self) -> Option<String> {
-        let rounds = count(self.on_duty(Duty::Round), "round");
+        let rounds = count(self.count_of_kind(TaskKind::Round), "round");
         self.spec.options.until.as_ref().map(|_| format!("the goal is not met after {rounds}: {}", list(self.lacks())))
     }
 }

@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::event::{Event, RemoteJob, Retry, RunEvent, RunSpec, Subject, TaskEvent, TrialId};
+use super::event::{CheckRunId, Event, RemoteJob, Retry, RunEvent, Subject, TaskEvent};
 use super::state::{
     Approval, Batch, Conflict, HeadStart, Health, History, Integration, Life, Phase, Queue, Rest, Stage, State,
     TaskState, Trial,
 };
-use crate::config::Settings;
-use crate::job::{AttemptResult, CheckResult, Outcome, Placement, Role, Setback};
-use crate::plan::{Duty, Graph, Task, TaskId};
-use crate::protocol::{CheckOutcome, CommitId};
+use crate::model::plan::{Graph, Task, TaskId, TaskKind};
+use crate::model::{
+    AttemptResult, CheckOutcome, CheckResult, CommitId, Outcome, Placement, Rejection, Role, RunSpec, Settings,
+};
 
 impl State {
     pub fn new(spec: RunSpec) -> Self {
@@ -185,155 +185,157 @@ impl State {
     fn apply_to_task(&mut self, at: usize, event: &TaskEvent) {
         let queue = self.tasks[at].queue();
         let history = &mut self.tasks[at].history;
-        let phase = match event {
-            TaskEvent::Added { .. } => return,
-            TaskEvent::ScopeAmended { paths } => return history.amended = paths.clone(),
-            TaskEvent::ApprovalRequested {} => return history.approval = Approval::Asked,
-            TaskEvent::Approved {} => {
-                history.approval = Approval::Given;
-                return self.reconsider(at);
-            }
-            TaskEvent::Advised {} => {
-                self.judged = (self.tasks[at].task.duty == Duty::Judge).then_some((at, self.landed.len()));
-                Phase::Advised
-            }
-            TaskEvent::Seeded { work, pinned } => {
-                (history.work, history.accepted_paths) = (Some(work.clone()), pinned.clone());
-                self.tasks[at].history.is_grafted =
-                    self.tasks[at].task.duty != Duty::Work && work.unresolved.is_empty();
-                return self.reconsider(at);
-            }
-            TaskEvent::Superseded { by } => {
-                Arc::make_mut(&mut self.tasks[at].task).heirs = by.clone();
-                self.add_needs(at, by);
-                Phase::Ready
-            }
-            TaskEvent::Reopened { after, note } => {
-                let History { assignments, usage, spend, .. } = std::mem::take(history);
-                *history = History { assignments, usage, spend, note: Some(note.clone()), ..History::default() };
-                self.integrated -= usize::from(self.landed[..self.integrated].contains(&at));
-                self.landed.retain(|&landed| landed != at);
-                self.add_needs(at, after);
-                Phase::Ready
-            }
-            TaskEvent::Moved { to } => {
-                self.enter(at, Phase::Skipped);
-                return self.tasks[at].history.reason = Some(format!("moved to run {to}"));
-            }
-            TaskEvent::Arrived { commit } => {
-                history.commit = Some(commit.clone());
-                Phase::Queued
-            }
-            TaskEvent::Warning { message } if history.warnings.contains(message) => return,
-            TaskEvent::Warning { message } => return history.warnings.push(message.clone()),
-            TaskEvent::AttemptFinished(result) => return self.finish_assignment(at, result),
-            TaskEvent::Started(assignment) | TaskEvent::ReviewStarted(assignment) => {
-                (history.assignments, history.assignment) = (assignment.number, Some(assignment.clone()));
-                if assignment.role != Role::Review {
-                    history.agent = assignment.agent.clone();
+        let phase =
+            match event {
+                TaskEvent::Added { .. } => return,
+                TaskEvent::ScopeAmended { paths } => return history.amended = paths.clone(),
+                TaskEvent::ApprovalRequested {} => return history.approval = Approval::Asked,
+                TaskEvent::Approved {} => {
+                    history.approval = Approval::Given;
+                    return self.reconsider(at);
                 }
-                self.busy.insert(at);
-                if !assignment.ahead.is_empty() {
-                    self.ahead.insert(at, self.positions_of(&assignment.ahead));
+                TaskEvent::Advised {} => {
+                    self.judged = (self.tasks[at].task.kind == TaskKind::Judge).then_some((at, self.landed.len()));
+                    Phase::Advised
                 }
-                if assignment.role == Role::Review { Phase::Reviewing } else { Phase::Working }
-            }
-            TaskEvent::Used(usage) => return history.live_usage = Some(*usage),
-            TaskEvent::Steered { text } => return history.steers.push(text.clone()),
-            TaskEvent::SteerDelivered { .. } => return history.steers_delivered += 1,
-            TaskEvent::Reprieved {} => return history.reprieved = true,
-            TaskEvent::CaughtUp {} => {
-                history.held_failure = None;
-                self.ahead.remove(&at);
-                return;
-            }
-            TaskEvent::Stalled { reason } => {
-                history.held_failure = Some(reason.clone());
-                Phase::Ready
-            }
-            TaskEvent::Recalled { .. } => {
-                history.forget_verdicts();
-                self.ahead.remove(&at);
-                self.holders.remove(&at);
-                self.resolvers.remove(&at);
-                Phase::Ready
-            }
-            TaskEvent::Asked { question } => {
-                (history.question, history.reason) = (Some(question.clone()), Some(question.clone()));
-                Phase::Asking
-            }
-            TaskEvent::Answered { answer } => {
-                history.answers.extend(history.question.take().map(|question| (question, answer.clone())));
-                Phase::Ready
-            }
-            TaskEvent::Checking {} => Phase::Checking,
-            TaskEvent::ReviewRequested {} => Phase::AwaitingReview,
-            TaskEvent::Queued {} => {
-                history.conflict.iter_mut().for_each(|conflict| conflict.resolved = true);
-                Phase::Queued
-            }
-            TaskEvent::Rejected(setback) => {
-                if let Setback::Checks { failures } = setback {
-                    history.checks = failures.clone();
-                    if let Some(work) = &history.work {
-                        let own = failures.iter().filter(|result| result.is(crate::job::FailureKind::Check));
-                        history.earlier_failures.extend(
-                            own.map(|result| crate::job::EarlierFailure { work: work.clone(), result: result.clone() }),
-                        );
+                TaskEvent::Seeded { work, pinned } => {
+                    (history.work, history.accepted_paths) = (Some(work.clone()), pinned.clone());
+                    self.tasks[at].history.is_grafted =
+                        self.tasks[at].task.kind != TaskKind::Work && work.unresolved.is_empty();
+                    return self.reconsider(at);
+                }
+                TaskEvent::Superseded { by } => {
+                    Arc::make_mut(&mut self.tasks[at].task).superseded_by = by.clone();
+                    self.add_needs(at, by);
+                    Phase::Ready
+                }
+                TaskEvent::Reopened { after, note } => {
+                    let History { assignments, usage, spend, .. } = std::mem::take(history);
+                    *history = History { assignments, usage, spend, note: Some(note.clone()), ..History::default() };
+                    self.integrated -= usize::from(self.landed[..self.integrated].contains(&at));
+                    self.landed.retain(|&landed| landed != at);
+                    self.add_needs(at, after);
+                    Phase::Ready
+                }
+                TaskEvent::Moved { to } => {
+                    self.enter(at, Phase::Skipped);
+                    return self.tasks[at].history.reason = Some(format!("moved to run {to}"));
+                }
+                TaskEvent::Arrived { commit } => {
+                    history.commit = Some(commit.clone());
+                    Phase::Queued
+                }
+                TaskEvent::Warning { message } if history.warnings.contains(message) => return,
+                TaskEvent::Warning { message } => return history.warnings.push(message.clone()),
+                TaskEvent::AttemptFinished(result) => return self.finish_assignment(at, result),
+                TaskEvent::Started(assignment) | TaskEvent::ReviewStarted(assignment) => {
+                    (history.assignments, history.assignment) = (assignment.number, Some(assignment.clone()));
+                    if assignment.role != Role::Review {
+                        history.agent = assignment.agent.clone();
                     }
-                    self.queues[queue].suspects.clear();
+                    self.busy.insert(at);
+                    if !assignment.ahead.is_empty() {
+                        self.ahead.insert(at, self.positions_of(&assignment.ahead));
+                    }
+                    if assignment.role == Role::Review { Phase::Reviewing } else { Phase::Working }
                 }
-                (history.setback, history.rejected) = (Some(setback.clone()), history.work.clone());
-                history.rejected_on = Some(self.queues[queue].tip.clone());
-                Phase::Ready
-            }
-            TaskEvent::Conflicted { paths, batch } => {
-                history.conflict = Some(Conflict { paths: paths.clone(), batch: *batch, resolved: false });
-                Phase::Conflicted
-            }
-            TaskEvent::Released {} => {
-                self.resolvers.insert(at);
-                Phase::Ready
-            }
-            TaskEvent::Waiting { reason } => {
-                history.reason = Some(reason.clone());
-                Phase::Waiting
-            }
-            TaskEvent::Landed { commit, mark } => {
-                (history.commit, history.mark) = (Some(commit.clone()), mark.clone());
-                self.landed.push(at);
-                Phase::Landed
-            }
-            TaskEvent::Failed { reason } => {
-                history.reason = Some(reason.clone());
-                self.failed_since_resume = true;
-                Phase::Failed
-            }
-            TaskEvent::Blocked { by } => {
-                history.reason = Some(format!("it needs `{by}`, which did not land"));
-                Phase::Blocked
-            }
-            TaskEvent::Unblocked {} => Phase::Ready,
-            TaskEvent::Retried(retry) => {
-                self.retry(at, retry);
-                Phase::Ready
-            }
-            TaskEvent::Skipped {} => Phase::Skipped,
-            TaskEvent::Accepted { reason } => {
-                let was_for_tests = matches!(history.setback, Some(Setback::Checks { .. }));
-                if let Some(Setback::Scope { paths }) = history.setback.take() {
-                    history.accepted_paths.extend(paths);
+                TaskEvent::Used(usage) => return history.live_usage = Some(*usage),
+                TaskEvent::Steered { text } => return history.steers.push(text.clone()),
+                TaskEvent::SteerDelivered { .. } => return history.steers_delivered += 1,
+                TaskEvent::Reprieved {} => return history.reprieved = true,
+                TaskEvent::CaughtUp {} => {
+                    history.held_failure = None;
+                    self.ahead.remove(&at);
+                    return;
                 }
-                if was_for_tests {
-                    history.tests_reason = Some(reason.clone());
-                    history.earlier_failures.clear();
+                TaskEvent::Stalled { reason } => {
+                    history.held_failure = Some(reason.clone());
+                    Phase::Ready
                 }
-                history.concerns.push(format!("accepted by the user: {reason}"));
-                // A repair that was cut short has passed no gate, so what lands is the work that was judged.
-                (history.work, history.conflict) = (history.rejected.take(), None);
-                return;
-            }
-        };
+                TaskEvent::Recalled { .. } => {
+                    history.forget_verdicts();
+                    self.ahead.remove(&at);
+                    self.holders.remove(&at);
+                    self.resolvers.remove(&at);
+                    Phase::Ready
+                }
+                TaskEvent::Asked { question } => {
+                    (history.question, history.reason) = (Some(question.clone()), Some(question.clone()));
+                    Phase::Asking
+                }
+                TaskEvent::Answered { answer } => {
+                    history.answers.extend(history.question.take().map(|question| (question, answer.clone())));
+                    Phase::Ready
+                }
+                TaskEvent::Checking {} => Phase::Checking,
+                TaskEvent::ReviewRequested {} => Phase::AwaitingReview,
+                TaskEvent::Queued {} => {
+                    history.conflict.iter_mut().for_each(|conflict| conflict.resolved = true);
+                    Phase::Queued
+                }
+                TaskEvent::Rejected(setback) => {
+                    if let Rejection::Checks { failures } = setback {
+                        history.checks = failures.clone();
+                        if let Some(work) = &history.work {
+                            let own = failures.iter().filter(|result| result.is(crate::model::FailureKind::Check));
+                            history.earlier_failures.extend(own.map(|result| crate::model::EarlierFailure {
+                                work: work.clone(),
+                                result: result.clone(),
+                            }));
+                        }
+                        self.queues[queue].suspects.clear();
+                    }
+                    (history.setback, history.rejected) = (Some(setback.clone()), history.work.clone());
+                    history.rejected_on = Some(self.queues[queue].tip.clone());
+                    Phase::Ready
+                }
+                TaskEvent::Conflicted { paths, batch } => {
+                    history.conflict = Some(Conflict { paths: paths.clone(), batch: *batch, resolved: false });
+                    Phase::Conflicted
+                }
+                TaskEvent::Released {} => {
+                    self.resolvers.insert(at);
+                    Phase::Ready
+                }
+                TaskEvent::Waiting { reason } => {
+                    history.reason = Some(reason.clone());
+                    Phase::Waiting
+                }
+                TaskEvent::Landed { commit, mark } => {
+                    (history.commit, history.mark) = (Some(commit.clone()), mark.clone());
+                    self.landed.push(at);
+                    Phase::Landed
+                }
+                TaskEvent::Failed { reason } => {
+                    history.reason = Some(reason.clone());
+                    self.failed_since_resume = true;
+                    Phase::Failed
+                }
+                TaskEvent::Blocked { by } => {
+                    history.reason = Some(format!("it needs `{by}`, which did not land"));
+                    Phase::Blocked
+                }
+                TaskEvent::Unblocked {} => Phase::Ready,
+                TaskEvent::Retried(retry) => {
+                    self.retry(at, retry);
+                    Phase::Ready
+                }
+                TaskEvent::Skipped {} => Phase::Skipped,
+                TaskEvent::Accepted { reason } => {
+                    let was_for_tests = matches!(history.setback, Some(Rejection::Checks { .. }));
+                    if let Some(Rejection::Scope { paths }) = history.setback.take() {
+                        history.accepted_paths.extend(paths);
+                    }
+                    if was_for_tests {
+                        history.tests_reason = Some(reason.clone());
+                        history.earlier_failures.clear();
+                    }
+                    history.concerns.push(format!("accepted by the user: {reason}"));
+                    // A repair that was cut short has passed no gate, so what lands is the work that was judged.
+                    (history.work, history.conflict) = (history.rejected.take(), None);
+                    return;
+                }
+            };
         self.enter(at, phase);
     }
 
@@ -371,7 +373,7 @@ impl State {
     /// The one place where a phase changes, with every index that follows from it.
     fn enter(&mut self, at: usize, phase: Phase) {
         let is_skipped = |id: &TaskId| self.task(id).is_some_and(|heir| heir.phase == Phase::Skipped);
-        let lacks_an_heir = self.tasks[at].task.heirs.iter().any(is_skipped);
+        let lacks_an_heir = self.tasks[at].task.superseded_by.iter().any(is_skipped);
         let state = &mut self.tasks[at];
         let phase = match phase {
             Phase::Ready if state.unmet > 0 => Phase::Unready,
@@ -449,7 +451,7 @@ impl State {
                 history.follow_ups.extend(result.follow_ups.iter().cloned());
             }
         }
-        if result.outcome == Outcome::Delivered {
+        if result.outcome == Outcome::Completed {
             (history.setback, history.failed_resolutions) = (None, 0);
             history.conflict.iter_mut().for_each(|conflict| conflict.resolved = true);
         }
@@ -521,17 +523,17 @@ impl State {
         &mut self.queues[repo]
     }
 
-    fn batch_mut(&mut self, id: TrialId) -> Option<&mut Batch> {
+    fn batch_mut(&mut self, id: CheckRunId) -> Option<&mut Batch> {
         self.queues.iter_mut().flat_map(|queue| &mut queue.batches).find(|batch| batch.id == id)
     }
 
-    fn finish_trial(&mut self, id: TrialId, results: Option<&[CheckResult]>) {
+    fn finish_trial(&mut self, id: CheckRunId, results: Option<&[CheckResult]>) {
         self.placements.retain(|(job, _), _| *job != RemoteJob::Trial(id));
         let (Some(trial), Some(results)) = (self.trials.remove(&id), results) else { return };
         for at in self.positions_of::<Vec<_>>(trial.subject.tasks()) {
             let seen = results
                 .iter()
-                .filter(|result| (result.failed() && !result.blames(crate::job::Blame::Tip)) || result.is_flaky());
+                .filter(|result| (result.failed() && !result.blames(crate::model::Blame::Tip)) || result.is_flaky());
             self.tasks[at].history.failed_checks.extend(seen.map(|result| result.name.clone()));
         }
         match trial.subject {
@@ -557,7 +559,7 @@ impl State {
         }
     }
 
-    fn move_tip(&mut self, id: TrialId, commit: &CommitId) {
+    fn move_tip(&mut self, id: CheckRunId, commit: &CommitId) {
         let Some((repo, _)) = self.batch(id) else { return };
         let queue = &mut self.queues[repo];
         let Some(batch) = queue.batches.pop_front() else { return };

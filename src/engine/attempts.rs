@@ -3,9 +3,8 @@
 use super::event::{RemoteJob, RunEvent, TaskEvent};
 use super::state::{HeadStart, Phase};
 use super::{JobId, Step};
-use crate::job::{AttemptResult, Outage, Outcome, Placement, Role, Setback};
-use crate::plan::Duty;
-use crate::protocol::Usage;
+use crate::model::plan::TaskKind;
+use crate::model::{AttemptResult, Outage, Outcome, Placement, Rejection, Role, Usage};
 use crate::text::{count, list};
 
 /// Resolutions in a row that may fail before a conflict is left to the user.
@@ -51,7 +50,7 @@ impl Step<'_> {
         let still_wanted = matches!(self.state.tasks[at].phase, Phase::Working | Phase::Reviewing);
         let (history, budget) = (&self.state.tasks[at].history, &self.state.settings.budget);
         // Work that was finished before the user's message reached it goes back to hear it, at no cost.
-        let is_unheard = result.outcome == Outcome::Delivered && history.steers_delivered < history.steers.len();
+        let is_unheard = result.outcome == Outcome::Completed && history.steers_delivered < history.steers.len();
         if is_unheard || (history.head_start == HeadStart::Recalled && !assignment.ahead.is_empty()) {
             result.outcome = Outcome::Interrupted;
         }
@@ -72,7 +71,7 @@ impl Step<'_> {
             return;
         }
         match outcome {
-            Outcome::Delivered => {
+            Outcome::Completed => {
                 if !amended.is_empty() {
                     self.emit_for(at, TaskEvent::ScopeAmended { paths: amended });
                 }
@@ -85,15 +84,15 @@ impl Step<'_> {
                 if findings.is_empty() {
                     self.emit_for(at, TaskEvent::Queued {});
                 } else {
-                    self.reject(at, Setback::Review { findings });
+                    self.reject(at, Rejection::Review { findings });
                 }
             }
             Outcome::Rejected { setback } => self.reject(at, setback),
             Outcome::Unchanged if assignment.role == Role::Resolve => self.give_up_resolving(at),
             Outcome::Unchanged => {
                 let history = &self.state.tasks[at].history;
-                match history.setback.clone().unwrap_or(Setback::NoChange) {
-                    Setback::Checks { .. }
+                match history.setback.clone().unwrap_or(Rejection::NoChange) {
+                    Rejection::Checks { .. }
                         if history.rejected_on.as_ref()
                             != Some(&self.state.queues[self.state.tasks[at].queue()].tip) =>
                     {
@@ -137,7 +136,7 @@ impl Step<'_> {
         let event = if self.state.settings.reviewer.is_empty()
             || !task.uses_agent()
             || task.is_read_only()
-            || task.duty != Duty::Work
+            || task.kind != TaskKind::Work
         {
             TaskEvent::Queued {}
         } else if self.state.planned_checks(self.state.tasks[at].repo, &[at]).is_empty() {
@@ -149,11 +148,13 @@ impl Step<'_> {
     }
 
     /// Sends work back to its agent, or fails the task when no attempt could help or none is left.
-    pub(super) fn reject(&mut self, at: usize, setback: Setback) {
+    pub(super) fn reject(&mut self, at: usize, setback: Rejection) {
         let beyond_repair = match &setback {
             _ if self.state.tasks[at].needs_no_agent() => true,
-            Setback::Unreviewed { .. } => true,
-            Setback::Checks { failures } => failures.iter().any(|failure| failure.blames(crate::job::Blame::Settings)),
+            Rejection::Unreviewed { .. } => true,
+            Rejection::Checks { failures } => {
+                failures.iter().any(|failure| failure.blames(crate::model::Blame::Settings))
+            }
             _ => false,
         };
         let reason = setback.to_string();

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::event::{Ending, Manner, RunEvent};
 use super::state::{Life, State};
 use super::{Effect, JobId, Step};
-use crate::protocol::{Limits, RunState, Usage};
+use crate::model::{Limits, RunState, Usage};
 
 const WARNING_SHARE: f64 = 0.8;
 

@@ -6,11 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::event::{Ending, Event, Manner, Retry, RunEvent, TaskEvent};
 use super::state::{Life, Phase, Stage};
-use super::{Effect, Graft, Step};
-use crate::config::Settings;
-use crate::job::{Integrated, Setback, Work};
-use crate::plan::{Task, TaskId};
-use crate::protocol::{Problem, ProblemKind, RunState};
+use super::{Effect, ImportedChange, Step};
+use crate::model::plan::{Task, TaskId};
+use crate::model::{Integrated, Problem, ProblemKind, Rejection, RunState, Settings, Work};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Command {
@@ -34,11 +32,11 @@ pub enum Command {
         suggestion: u32,
         approved: bool,
     },
-    Graft(Vec<Graft>),
+    ImportedChange(Vec<ImportedChange>),
     /// The tasks are the one to revert and its landed dependents, in the order that they landed.
     Revert {
         tasks: Vec<TaskId>,
-        grafts: Vec<Graft>,
+        grafts: Vec<ImportedChange>,
         note: String,
     },
     /// Gives a task the work that it had in another run.
@@ -116,7 +114,7 @@ impl Step<'_> {
             Command::Delivered(url) => self.emit(RunEvent::Delivered { url }),
             Command::Approve(task) => self.approve(self.find(&task)?)?,
             Command::Decide { suggestion, approved } => self.decide_on(suggestion, approved)?,
-            Command::Graft(grafts) => self.graft(grafts)?,
+            Command::ImportedChange(grafts) => self.graft(grafts)?,
             Command::Revert { tasks, grafts, note } => self.revert(tasks, grafts, note)?,
             Command::Seed { task, work, recalled_by } => {
                 let at = self.find(&task)?;
@@ -153,7 +151,7 @@ impl Step<'_> {
 
     fn retry(&mut self, at: usize, retry: Retry) -> Result<(), Refusal> {
         let task = self.state.id(at);
-        if self.state.tasks[at].task.flaw.is_some() {
+        if self.state.tasks[at].task.plan_error.is_some() {
             return Err(Refusal::Flawed(task));
         }
         if let Some(blocker) = self.blocker_of(at) {
@@ -211,16 +209,16 @@ impl Step<'_> {
         let reviewed = match (held.phase, &held.history.setback) {
             (Phase::Landed, _) => return Err(Refusal::Landed(task)),
             (Phase::Working, _) => return Err(Refusal::UnderWay(task)),
-            (Phase::Failed | Phase::Ready, Some(Setback::Scope { .. })) => false,
-            (Phase::Failed | Phase::Ready, Some(Setback::Checks { failures }))
-                if failures.iter().all(|result| !result.is(crate::job::FailureKind::Check)) =>
+            (Phase::Failed | Phase::Ready, Some(Rejection::Scope { .. })) => false,
+            (Phase::Failed | Phase::Ready, Some(Rejection::Checks { failures }))
+                if failures.iter().all(|result| !result.is(crate::model::FailureKind::Check)) =>
             {
                 false
             }
-            (Phase::Failed | Phase::Ready, Some(Setback::Review { .. } | Setback::Unreviewed { .. })) => true,
+            (Phase::Failed | Phase::Ready, Some(Rejection::Review { .. } | Rejection::Unreviewed { .. })) => true,
             _ => return Err(Refusal::NothingToAccept(task)),
         };
-        if self.state.busy.contains(&at) || held.history.rejected.is_none() || held.task.duty.advises() {
+        if self.state.busy.contains(&at) || held.history.rejected.is_none() || held.task.kind.is_advisory() {
             return Err(Refusal::NothingToAccept(task));
         }
         self.emit_for(at, TaskEvent::Accepted { reason });

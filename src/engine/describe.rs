@@ -1,7 +1,7 @@
 //! One line for each event that a person would want to hear of.
 
 use super::event::{Event, Manner, RemoteJob, RunEvent, Subject, TaskEvent};
-use crate::job::{CheckResult, Outcome, Role};
+use crate::model::{CheckResult, Outcome, Role};
 use crate::text::{count, list, short};
 
 impl Event {

@@ -2,20 +2,20 @@
 //!
 //! A member named `pinned` stays in the journal: clients are not sent it.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::config::Settings;
-use crate::job::{Assignment, AttemptResult, CheckResult, Integrated, OutageCause, Reach, Setback, Site, Work};
-use crate::plan::{Attachment, Draft, Task, TaskId};
-use crate::protocol::{CommitId, RunOptions, RunState, Usage};
+use crate::model::plan::{Draft, Task, TaskId};
+use crate::model::{
+    Assignment, AttemptResult, CheckResult, CommitId, Integrated, OutageCause, Reach, Rejection, RunSpec, RunState,
+    Settings, Usage, Work,
+};
 
 /// Numbers batches and check runs alike. A batch's check run has the batch's number.
-pub type TrialId = u64;
+pub type CheckRunId = u64;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
@@ -97,7 +97,7 @@ pub enum RunEvent {
     BudgetWarning { message: String },
     #[serde(rename = "check.started")]
     CheckStarted {
-        trial: TrialId,
+        trial: CheckRunId,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         repo: Option<String>,
         subject: Subject,
@@ -106,7 +106,7 @@ pub enum RunEvent {
     /// With no results, it was cut short.
     #[serde(rename = "check.finished")]
     CheckFinished {
-        trial: TrialId,
+        trial: CheckRunId,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         results: Option<Vec<CheckResult>>,
     },
@@ -119,24 +119,24 @@ pub enum RunEvent {
     },
     #[serde(rename = "batch.formed")]
     BatchFormed {
-        batch: TrialId,
+        batch: CheckRunId,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         repo: Option<String>,
         tasks: Vec<TaskId>,
         onto: CommitId,
     },
     #[serde(rename = "batch.merged")]
-    BatchMerged { batch: TrialId, commits: Vec<TaskCommit> },
+    BatchMerged { batch: CheckRunId, commits: Vec<TaskCommit> },
     /// This batch and those behind it are given up. Their tasks keep their places in the queue.
     #[serde(rename = "batch.dropped")]
-    BatchDropped { batch: TrialId },
+    BatchDropped { batch: CheckRunId },
     #[serde(rename = "batch.split")]
     BatchSplit { suspects: Vec<TaskId> },
     /// Journalled before the branch moves, so that a crash in between is finished rather than repeated.
     #[serde(rename = "batch.landing")]
-    BatchLanding { batch: TrialId },
+    BatchLanding { batch: CheckRunId },
     #[serde(rename = "batch.landed")]
-    BatchLanded { batch: TrialId, commit: CommitId },
+    BatchLanded { batch: CheckRunId, commit: CommitId },
     /// Tasks that wait for a green tip get one try together, since they may be what turns it green.
     #[serde(rename = "queue.pooled")]
     QueuePooled {},
@@ -207,9 +207,9 @@ pub enum TaskEvent {
     #[serde(rename = "task.queued")]
     Queued {},
     #[serde(rename = "task.rejected")]
-    Rejected(Setback),
+    Rejected(Rejection),
     #[serde(rename = "task.conflicted")]
-    Conflicted { paths: Vec<String>, batch: TrialId },
+    Conflicted { paths: Vec<String>, batch: CheckRunId },
     /// Its turn has come to resolve its conflict.
     #[serde(rename = "task.released")]
     Released {},
@@ -261,44 +261,6 @@ pub enum TaskEvent {
     Accepted { reason: String },
 }
 
-/// What a run pins when it starts.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct RunSpec {
-    pub id: String,
-    pub base: CommitId,
-    /// The full ref of the branch that the run started from, unless that was a bare commit.
-    pub base_branch: Option<String>,
-    /// The other repositories, by name.
-    #[serde(default)]
-    pub repos: BTreeMap<String, Site>,
-    /// Earlier runs whose work its branch holds.
-    #[serde(default)]
-    pub includes: Vec<String>,
-    /// For every task, those that are added later too.
-    #[serde(default)]
-    pub attachments: Vec<Attachment>,
-    pub goal: Option<String>,
-    pub tasks: Vec<Arc<Task>>,
-    /// Tasks of the plan that were done already, which an added task may name.
-    pub done: Vec<TaskId>,
-    /// The text of the tasks' context files, by path.
-    pub context: Arc<BTreeMap<String, String>>,
-    pub settings: Arc<Settings>,
-    /// The two halves of `settings`, kept so that a reload can tell which options still apply.
-    pub written: Settings,
-    pub options: RunOptions,
-}
-
-impl RunSpec {
-    /// Such a run only gives `laneway plan` its planner. It has no branch, and is in no list of runs.
-    pub fn is_for_drafting(&self) -> bool {
-        self.id.starts_with(Self::DRAFTING)
-    }
-
-    /// How the id of such a run begins.
-    pub const DRAFTING: &str = "plan-";
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Ending {
     pub manner: Manner,
@@ -330,7 +292,7 @@ pub enum Subject {
 #[serde(rename_all = "camelCase")]
 pub enum RemoteJob {
     Task(TaskId),
-    Trial(TrialId),
+    Trial(CheckRunId),
 }
 
 impl Subject {

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use super::event::{Subject, TaskEvent};
 use super::state::{HOME, HeadStart, Health, Phase, State};
 use super::{Effect, JobId, Step};
-use crate::plan::Duty;
+use crate::model::plan::TaskKind;
 
 /// Each is merged for every task that starts on it, and each may yet be turned down.
 const MAX_AHEAD: usize = 32;
@@ -29,7 +29,7 @@ impl State {
         held.phase == Phase::Unready
             && held.unmet <= MAX_AHEAD
             && (held.repo, held.task.uses_agent()) == (HOME, true)
-            && held.task.duty == Duty::Work
+            && held.task.kind == TaskKind::Work
             && !(held.lacks_approval() || held.needs_no_agent())
             && (history.head_start, history.spent) == (HeadStart::Allowed, 0)
             && history.held_failure.is_none()

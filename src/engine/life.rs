@@ -3,10 +3,8 @@
 use super::event::{Ending, Manner, RunEvent, TaskEvent};
 use super::state::{Integration, Life, Phase, Queue, Stage, State};
 use super::{Command, Effect, JobId, Step};
-use crate::config::FailurePolicy;
-use crate::job::{IntegrateRequest, Integrated, Part};
-use crate::plan::Duty;
-use crate::protocol::{Problem, RunState};
+use crate::model::plan::TaskKind;
+use crate::model::{FailurePolicy, IntegrateRequest, Integrated, Problem, RepoBranch, RunState};
 use crate::text::count;
 
 impl Step<'_> {
@@ -90,7 +88,7 @@ impl Step<'_> {
             return self.emit_for(at, TaskEvent::Stalled { reason });
         }
         // The run is no worse off than if it had not asked.
-        if self.state.tasks[at].task.duty == Duty::Replan {
+        if self.state.tasks[at].task.kind == TaskKind::Replan {
             self.emit(RunEvent::Warning { message: format!("the planner gave no advice: {reason}") });
             return self.emit_for(at, TaskEvent::Advised {});
         }
@@ -243,7 +241,7 @@ impl State {
     pub fn integrate_request(&self) -> IntegrateRequest {
         let part = |repo: usize| {
             let Queue { repo: name, base, base_branch: into, tip, .. } = self.queues[repo].clone();
-            Part {
+            RepoBranch {
                 repo: name,
                 into,
                 base,
@@ -252,7 +250,7 @@ impl State {
                 checks: self.planned_checks(repo, &[]),
                 has_changed_tests: !self.spec.includes.is_empty()
                     || self.landed.iter().map(|&at| &self.tasks[at]).any(|held| {
-                        held.task.duty != Duty::Work
+                        held.task.kind != TaskKind::Work
                             || held.history.checks.iter().any(|result| !result.changed_tests.is_empty())
                     }),
             }

@@ -26,16 +26,15 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 pub use control::{Command, Refusal};
-pub use event::{Event, RemoteJob, Retry, RunEvent, RunSpec, TaskEvent, TrialId};
-pub use regraft::Graft;
+pub use event::{CheckRunId, Event, RemoteJob, Retry, RunEvent, TaskEvent};
+pub use regraft::ImportedChange;
 pub use state::{HOME, Integration, Life, Phase, Stage, State, TaskState};
 
-use crate::job::{
-    AttemptRequest, AttemptResult, CheckRequest, CheckResult, Halt, IntegrateRequest, Integrated, LandRequest,
-    MergeRequest, Merged, Placement,
+use crate::model::plan::TaskId;
+use crate::model::{
+    AttemptRequest, AttemptResult, CheckRequest, CheckResult, IntegrateRequest, Integrated, JobAbort, LandRequest,
+    MergeRequest, Merged, Placement, Problem, RunSpec, Usage,
 };
-use crate::plan::TaskId;
-use crate::protocol::{Problem, Usage};
 
 #[derive(Debug)]
 pub enum Input {
@@ -52,9 +51,9 @@ pub enum Input {
     /// How a job stands on one of a cluster's queues.
     Placed(JobId, String, Placement),
     Attempted(TaskId, Box<AttemptResult>),
-    Merged(TrialId, Result<Vec<Merged>, Halt>),
-    Checked(TrialId, Result<Vec<CheckResult>, Halt>),
-    Landed(TrialId, Result<(), Halt>),
+    Merged(CheckRunId, Result<Vec<Merged>, JobAbort>),
+    Checked(CheckRunId, Result<Vec<CheckResult>, JobAbort>),
+    Landed(CheckRunId, Result<(), JobAbort>),
     Integrated(Result<Integrated, Problem>),
 }
 
@@ -63,9 +62,9 @@ pub enum Effect {
     Attempt(Box<AttemptRequest>),
     /// Saves what an attempt left behind when its runner died.
     Recover(Box<AttemptRequest>),
-    Merge(TrialId, MergeRequest),
-    Check(TrialId, CheckRequest),
-    Land(TrialId, LandRequest),
+    Merge(CheckRunId, MergeRequest),
+    Check(CheckRunId, CheckRequest),
+    Land(CheckRunId, LandRequest),
     Integrate(IntegrateRequest),
     Steer(TaskId, String),
     Cancel(JobId),
@@ -74,9 +73,9 @@ pub enum Effect {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum JobId {
     Attempt(TaskId),
-    Merge(TrialId),
-    Check(TrialId),
-    Land(TrialId),
+    Merge(CheckRunId),
+    Check(CheckRunId),
+    Land(CheckRunId),
     Integrate,
 }
 
@@ -99,7 +98,7 @@ pub fn start(spec: RunSpec) -> (State, Decision) {
     let mut step = Step::new(&mut state, Timestamp::MIN);
     step.emit(started);
     for at in 0..step.state.tasks.len() {
-        if let Some(reason) = step.state.tasks[at].task.flaw.clone() {
+        if let Some(reason) = step.state.tasks[at].task.plan_error.clone() {
             step.emit_for(at, TaskEvent::Failed { reason });
             step.block_dependents(at);
         }

@@ -1,10 +1,12 @@
 //! Each repository's merge queue: first in, first out, in batches that build on one another.
 
-use super::event::{RunEvent, Subject, TaskCommit, TaskEvent, TrialId};
+use super::event::{CheckRunId, RunEvent, Subject, TaskCommit, TaskEvent};
 use super::state::{Batch, HOME, Health, Phase, Stage, State};
 use super::trials::own_failures;
 use super::{Effect, JobId, Step};
-use crate::job::{Blame, Change, CheckResult, Failure, Halt, LandRequest, MergeRequest, Merged, Purpose, Revision};
+use crate::model::{
+    Blame, Change, CheckResult, Failure, JobAbort, LandRequest, MergeRequest, Merged, Purpose, Revision,
+};
 use crate::text::list;
 
 /// With the back-off between them, about a quarter of an hour.
@@ -39,7 +41,7 @@ impl Step<'_> {
         true
     }
 
-    pub(super) fn merged(&mut self, id: TrialId, result: Result<Vec<Merged>, Halt>) {
+    pub(super) fn merged(&mut self, id: CheckRunId, result: Result<Vec<Merged>, JobAbort>) {
         let Some((repo, batch)) = self.state.batch(id).map(|(repo, batch)| (repo, batch.clone())) else { return };
         let merges = match result {
             Ok(merges) => merges,
@@ -126,7 +128,7 @@ impl Step<'_> {
         }
     }
 
-    pub(super) fn landed(&mut self, id: TrialId, result: Result<(), Halt>) {
+    pub(super) fn landed(&mut self, id: CheckRunId, result: Result<(), JobAbort>) {
         let Some((repo, batch)) = self.state.batch(id).map(|(repo, batch)| (repo, batch.clone())) else { return };
         if let Err(halt) = result {
             return self.abandon_batch(id, halt);
@@ -178,9 +180,9 @@ impl Step<'_> {
         }
     }
 
-    pub(super) fn abandon_batch(&mut self, id: TrialId, halt: Halt) {
+    pub(super) fn abandon_batch(&mut self, id: CheckRunId, halt: JobAbort) {
         self.drop_batches_from(|batch| batch.id == id);
-        if let Halt::Fault(cause) = halt {
+        if let JobAbort::Fault(cause) = halt {
             self.hold(cause);
         }
     }

@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 use super::event::TaskEvent;
 use super::state::{Phase, State};
 use super::{Refusal, Step};
-use crate::job::Work;
-use crate::plan::{Duty, Task, TaskId};
+use crate::model::Work;
+use crate::model::plan::{Task, TaskId, TaskKind};
 
 /// A task whose work exists already: a base that has moved, another run, or the undoing of landed tasks.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Graft {
+pub struct ImportedChange {
     pub task: Arc<Task>,
     pub work: Work,
     /// What it changes, which no gate holds against it.
@@ -22,16 +22,21 @@ pub struct Graft {
 
 impl Step<'_> {
     /// Work with conflicts in it goes to an agent, and any other to the queue as soon as it is ready.
-    pub(super) fn graft(&mut self, grafts: Vec<Graft>) -> Result<(), Refusal> {
+    pub(super) fn graft(&mut self, grafts: Vec<ImportedChange>) -> Result<(), Refusal> {
         self.add(grafts.iter().map(|graft| graft.task.clone()).collect())?;
-        for Graft { task, work, paths } in grafts {
+        for ImportedChange { task, work, paths } in grafts {
             self.emit_for(self.find(&task.id)?, TaskEvent::Seeded { work, pinned: paths });
         }
         Ok(())
     }
 
     /// The tasks are open again at once, and wait for their undoing to land.
-    pub(super) fn revert(&mut self, tasks: Vec<TaskId>, grafts: Vec<Graft>, note: String) -> Result<(), Refusal> {
+    pub(super) fn revert(
+        &mut self,
+        tasks: Vec<TaskId>,
+        grafts: Vec<ImportedChange>,
+        note: String,
+    ) -> Result<(), Refusal> {
         let first = self.find(tasks.first().map_or("", String::as_str))?;
         let affected = self.state.with_dependents(self.state.positions_of(&tasks));
         let landed = self.state.landed_among(&affected);
@@ -69,7 +74,7 @@ impl State {
         let mut own = BTreeSet::new();
         while let Some(at) = chosen.pop() {
             if own.insert(at) {
-                chosen.extend(self.positions_of::<Vec<_>>(&self.tasks[at].task.heirs));
+                chosen.extend(self.positions_of::<Vec<_>>(&self.tasks[at].task.superseded_by));
             }
         }
         self.with_dependents(own)
@@ -88,7 +93,10 @@ impl State {
 
     /// A revert that has not landed, so that the branch holds work which the run no longer counts.
     pub fn pending_revert(&self) -> Option<&TaskId> {
-        self.tasks.iter().find(|held| held.task.duty == Duty::Revert && !held.phase.is_met()).map(|held| &held.task.id)
+        self.tasks
+            .iter()
+            .find(|held| held.task.kind == TaskKind::Revert && !held.phase.is_met())
+            .map(|held| &held.task.id)
     }
 
     /// In the order that they landed.
@@ -100,7 +108,7 @@ impl State {
     pub fn unfinished_around(&self, chosen: Vec<usize>) -> BTreeSet<usize> {
         let (mut found, mut frontier) = (BTreeSet::new(), chosen);
         while let Some(at) = frontier.pop() {
-            if !self.tasks[at].phase.is_met() && !self.tasks[at].task.duty.advises() && found.insert(at) {
+            if !self.tasks[at].phase.is_met() && !self.tasks[at].task.kind.is_advisory() && found.insert(at) {
                 frontier.extend(self.graph.needs[at].iter().chain(&self.graph.dependents[at]));
             }
         }

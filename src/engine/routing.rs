@@ -3,7 +3,7 @@
 use super::Step;
 use super::event::RunEvent;
 use super::state::{Rest, State};
-use crate::job::{Outage, OutageCause, Reach};
+use crate::model::{Outage, OutageCause, Reach};
 
 impl State {
     /// A rest is shared by all agents of one program, or of one of its models.
@@ -22,7 +22,7 @@ impl State {
         let (task, history, routing) = (&self.tasks[at].task, &self.tasks[at].history, &self.settings.routing);
         let usual = self.settings.agents_for(task);
         match routing.escalate_after {
-            Some(failures) if history.spent - history.forgiven >= failures && !task.duty.advises() => (
+            Some(failures) if history.spent - history.forgiven >= failures && !task.kind.is_advisory() => (
                 if routing.escalate_to.is_empty() { usual } else { &routing.escalate_to },
                 routing.escalate_effort.clone(),
             ),

@@ -3,10 +3,10 @@
 use super::event::TaskEvent;
 use super::state::{Approval, HeadStart, Phase, State, TaskState};
 use super::{Effect, Step};
-use crate::config::FailurePolicy;
-use crate::job::{Assignment, AttemptRequest, Briefing, Landed, Report, Role};
-use crate::plan::{Duty, Frame};
-use crate::protocol::CommitId;
+use crate::model::plan::{PlanOutline, TaskKind};
+use crate::model::{
+    Assignment, AttemptRequest, Briefing, CommitId, FailurePolicy, LandedTask, PrerequisiteReport, Role,
+};
 
 impl Step<'_> {
     pub(super) fn fill_agent_slots(&mut self) {
@@ -38,15 +38,15 @@ impl Step<'_> {
         let (task, history) = (&state.tasks[at].task, &state.tasks[at].history);
         let winding_down = state.failed_since_resume && state.settings.on_failure == FailurePolicy::Finish;
         if history.assignment.is_some()
-            || (winding_down && history.assignments == 0 && !task.duty.advises())
+            || (winding_down && history.assignments == 0 && !task.kind.is_advisory())
             || !state.is_in_focus(at)
         {
             return None;
         }
         let role = if state.tasks[at].phase == Phase::AwaitingReview {
             Role::Review
-        } else if task.duty.advises() {
-            if task.duty == Duty::Judge { Role::Judge } else { Role::Plan }
+        } else if task.kind.is_advisory() {
+            if task.kind == TaskKind::Judge { Role::Judge } else { Role::Plan }
         } else if history.has_open_conflict() {
             Role::Resolve
         } else if history.setback.is_some() {
@@ -98,7 +98,7 @@ impl State {
     /// The tips of the other repositories that the task may read: those of its prerequisites or, for an adviser, all.
     fn references(&self, at: usize) -> Vec<(Option<String>, CommitId)> {
         let mut others: Vec<usize> = self.repos().filter(|&repo| repo != self.tasks[at].repo).collect();
-        if !others.is_empty() && !self.tasks[at].task.duty.advises() {
+        if !others.is_empty() && !self.tasks[at].task.kind.is_advisory() {
             let ancestors = self.graph.reach([at], |graph, at| &graph.needs[at]);
             others.retain(|&repo| ancestors.iter().any(|&ancestor| self.tasks[ancestor].repo == repo));
         }
@@ -109,12 +109,12 @@ impl State {
     pub(super) fn attempt_request(&self, at: usize) -> Option<Box<AttemptRequest>> {
         let (task, history) = (&self.tasks[at].task, &self.tasks[at].history);
         let assignment = history.assignment.clone()?;
-        let reports = self.graph.needs[at].iter().map(|&need| &self.tasks[need]).map(|need| Report {
+        let reports = self.graph.needs[at].iter().map(|&need| &self.tasks[need]).map(|need| PrerequisiteReport {
             id: need.task.id.clone(),
             title: need.task.title.clone(),
             message: match need.phase {
-                _ if !need.task.heirs.is_empty() => {
-                    format!("These tasks were done in its place: {}", need.task.heirs.join(", "))
+                _ if !need.task.superseded_by.is_empty() => {
+                    format!("These tasks were done in its place: {}", need.task.superseded_by.join(", "))
                 }
                 Phase::Skipped => "The user skipped this task. Its work is not here.".into(),
                 _ => need.history.message.clone(),
@@ -123,7 +123,7 @@ impl State {
         let landed = self.landed.iter().rev().map(|&at| &self.tasks[at]);
         let landed_since = landed
             .filter_map(|other| {
-                Some(Landed { task: other.task.clone(), commit: other.commit_in(self.tasks[at].repo)?.clone() })
+                Some(LandedTask { task: other.task.clone(), commit: other.commit_in(self.tasks[at].repo)?.clone() })
             })
             .take_while(|other| history.work_tip.as_ref().is_some_and(|tip| *tip != other.commit));
         let ahead = assignment.ahead.iter().filter_map(|id| self.task(id)).filter(|held| !held.lands_only_its_mark());
@@ -146,8 +146,12 @@ impl State {
                 steers: history.steers.clone(),
                 steers_delivered: history.steers_delivered,
                 answers: history.answers.clone(),
-                frame: task.duty.advises().then(|| {
-                    if task.duty == Duty::Draft { Frame { present: Vec::new(), ..self.frame() } } else { self.frame() }
+                frame: task.kind.is_advisory().then(|| {
+                    if task.kind == TaskKind::Draft {
+                        PlanOutline { present: Vec::new(), ..self.frame() }
+                    } else {
+                        self.frame()
+                    }
                 }),
                 recalled: history.head_start == HeadStart::Recalled,
                 note: history.note.clone(),

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::budget::Spend;
-use super::event::{Ending, RemoteJob, RunSpec, Subject, TaskCommit, TrialId};
-use crate::config::Settings;
-use crate::job::{Assignment, CheckResult, Placement, Session, Setback, Work, branch_of};
-use crate::plan::{Draft, Graph, Scope, Task, TaskId};
-use crate::protocol::{CommitId, Finding, RunState, Usage};
+use super::event::{CheckRunId, Ending, RemoteJob, Subject, TaskCommit};
+use crate::model::plan::{Draft, Graph, Scope, Task, TaskId};
+use crate::model::{
+    Assignment, CheckResult, CommitId, Finding, Placement, Rejection, RunSpec, RunState, Session, Settings, Usage,
+    Work, branch_of,
+};
 
 /// The place among the queues of the repository that holds the plan.
 pub const HOME: usize = 0;
@@ -31,8 +32,8 @@ pub struct State {
     /// One for each repository.
     pub queues: Vec<Queue>,
     /// Check runs in flight.
-    pub trials: BTreeMap<TrialId, Trial>,
-    pub(super) last_trial: TrialId,
+    pub trials: BTreeMap<CheckRunId, Trial>,
+    pub(super) last_trial: CheckRunId,
     /// The waiting tasks have had their try together.
     pub(super) pooled: bool,
     /// Those that wait for a decision.
@@ -150,7 +151,7 @@ impl TaskState {
     }
 
     pub(super) fn needs_no_agent(&self) -> bool {
-        self.history.commit.is_some() || !self.task.heirs.is_empty()
+        self.history.commit.is_some() || !self.task.superseded_by.is_empty()
     }
 
     pub(super) fn lacks_approval(&self) -> bool {
@@ -191,7 +192,7 @@ pub struct History {
     pub session: Option<Session>,
     pub message: String,
     pub note: Option<String>,
-    pub setback: Option<Setback>,
+    pub setback: Option<Rejection>,
     /// The work that met that setback, until a `retry` gives it another chance.
     pub rejected: Option<Work>,
     pub conflict: Option<Conflict>,
@@ -232,7 +233,7 @@ pub struct History {
     /// Why it fails, should the work that it had a head start on land.
     pub held_failure: Option<String>,
     pub tests_reason: Option<String>,
-    pub earlier_failures: Vec<crate::job::EarlierFailure>,
+    pub earlier_failures: Vec<crate::model::EarlierFailure>,
     pub failed_checks: BTreeSet<String>,
 }
 
@@ -264,7 +265,7 @@ impl History {
 pub struct Conflict {
     pub paths: Vec<String>,
     /// The batch that it did not fit.
-    pub batch: TrialId,
+    pub batch: CheckRunId,
     pub resolved: bool,
 }
 
@@ -317,7 +318,7 @@ pub struct Trial {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Batch {
-    pub id: TrialId,
+    pub id: CheckRunId,
     pub tasks: Vec<usize>,
     pub onto: CommitId,
     pub commits: Vec<TaskCommit>,
@@ -378,7 +379,7 @@ impl State {
     }
 
     /// With the place of its queue.
-    pub(super) fn batch(&self, id: TrialId) -> Option<(usize, &Batch)> {
+    pub(super) fn batch(&self, id: CheckRunId) -> Option<(usize, &Batch)> {
         self.batches().find(|(_, batch)| batch.id == id)
     }
 

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::event::{RunEvent, Subject, TaskEvent, TrialId};
+use super::event::{CheckRunId, RunEvent, Subject, TaskEvent};
 use super::state::{HOME, Health, Phase, Stage, State, TaskState};
 use super::{Effect, JobId, Step};
-use crate::config::Check;
-use crate::job::{Blame, CheckRequest, CheckResult, Halt, PlannedCheck, Purpose, Revision, Setback};
-use crate::protocol::CheckOutcome;
+use crate::model::{
+    Blame, Check, CheckOutcome, CheckRequest, CheckResult, JobAbort, PlannedCheck, Purpose, Rejection, Revision,
+};
 use crate::text::list;
 
 impl Step<'_> {
@@ -60,7 +60,7 @@ impl Step<'_> {
 
     pub(super) fn start_trial(
         &mut self,
-        trial: TrialId,
+        trial: CheckRunId,
         repo: usize,
         subject: Subject,
         revision: Revision,
@@ -85,7 +85,7 @@ impl Step<'_> {
         self.decision.effects.extend(trials.map(|(&id, _)| Effect::Cancel(JobId::Check(id))));
     }
 
-    pub(super) fn checked(&mut self, id: TrialId, result: Result<Vec<CheckResult>, Halt>) {
+    pub(super) fn checked(&mut self, id: CheckRunId, result: Result<Vec<CheckResult>, JobAbort>) {
         let Some(trial) = self.state.trials.get(&id).cloned() else { return };
         let tip_was_known = self.state.knows_tip(trial.repo);
         self.emit(RunEvent::CheckFinished { trial: id, results: result.clone().ok() });
@@ -129,9 +129,9 @@ impl Step<'_> {
 }
 
 /// The failures that the tip does not share.
-pub(super) fn own_failures(mut failures: Vec<CheckResult>) -> Option<Setback> {
+pub(super) fn own_failures(mut failures: Vec<CheckResult>) -> Option<Rejection> {
     failures.retain(|result| result.failed() && !result.blames(Blame::Tip));
-    (!failures.is_empty()).then_some(Setback::Checks { failures })
+    (!failures.is_empty()).then_some(Rejection::Checks { failures })
 }
 
 impl State {
@@ -162,7 +162,7 @@ impl State {
         checks
     }
 
-    fn candidates(&self, trial: TrialId, tasks: &[String]) -> Vec<crate::job::Candidate> {
+    fn candidates(&self, trial: CheckRunId, tasks: &[String]) -> Vec<crate::model::Candidate> {
         let commits = self.batch(trial).map(|(_, batch)| &batch.commits[..]).unwrap_or_default();
         let candidate = |(number, held): (usize, &TaskState)| {
             let by_hand = held.history.work.as_ref().is_some_and(|work| work.is_by_hand());
@@ -170,12 +170,12 @@ impl State {
                 Some("the user edited them".into())
             } else if !held.task.uses_agent() {
                 Some("the task's command changed them".into())
-            } else if held.task.duty != crate::plan::Duty::Work {
+            } else if held.task.kind != crate::model::plan::TaskKind::Work {
                 Some(held.task.title.clone())
             } else {
                 held.history.tests_reason.clone()
             };
-            crate::job::Candidate {
+            crate::model::Candidate {
                 task: held.task.id.clone(),
                 commit: commits.get(number).map(|merged| merged.commit.clone()),
                 builds_on_batch: held.task.needs.iter().any(|need| tasks.contains(need)),

@@ -21,7 +21,7 @@ use variables::Variables;
 
 use crate::dirs;
 use crate::git::Repo;
-use crate::protocol::Problem;
+use crate::model::Problem;
 
 /// The simple commands that a repository's settings would run, with scripts expanded.
 pub struct Commands {

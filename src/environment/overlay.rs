@@ -16,7 +16,7 @@ use super::checkout::Checkout;
 use super::installs::{self, Hook, InstallKind};
 use super::python::{Python, virtualenv_in_use};
 use crate::git::Repo;
-use crate::protocol::{Problem, ProblemKind};
+use crate::model::{Problem, ProblemKind};
 use crate::text::regex;
 
 const MANIFESTS: [&str; 3] = [":(glob)**/pyproject.toml", ":(glob)**/setup.py", ":(glob)**/setup.cfg"];

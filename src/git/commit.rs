@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::{GitError, Repo, Result, oid, tree};
+use crate::model::CommitId;
 use crate::process::{Cancel, Process};
-use crate::protocol::CommitId;
 
 const NAME: &str = "Laneway";
 const EMAIL: &str = "laneway@localhost";

@@ -25,7 +25,7 @@ pub use merge::Merge;
 pub use refs::{Start, short_name};
 pub use tree::Edit;
 
-use crate::protocol::{Problem, ProblemKind};
+use crate::model::{Problem, ProblemKind};
 
 pub type TreeId = String;
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{GitError, Repo, Result, if_found, oid};
 use crate::dirs;
-use crate::protocol::CommitId;
+use crate::model::CommitId;
 
 /// Where a run begins.
 pub struct Start {

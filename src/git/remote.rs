@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 
 use super::{Git, Repo, Result};
+use crate::model::CommitId;
 use crate::process::Cancel;
-use crate::protocol::CommitId;
 
 impl Repo {
     /// Returns the name and address of the remote that a branch follows, or else of `origin`, or else of the only one.

@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{IntegrateRequest, Jobs, Part, Result, Yard, branch_of, branch_ref};
-use crate::config::Forge;
+use super::{RepoContext, Result, RunContext};
 use crate::git::short_name;
+use crate::model::{Forge, IntegrateRequest, Problem, ProblemKind, RepoBranch, branch_of, branch_ref};
 use crate::process::{Cancel, Channel, Exit, Leftovers, Process};
-use crate::protocol::{Problem, ProblemKind};
 use crate::text::{abridge, one_line};
 
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -21,7 +20,7 @@ pub struct Proposal {
     pub body: String,
 }
 
-impl Yard {
+impl RunContext {
     /// Gives the address of each request, and what is worth a mention.
     pub fn deliver(
         &self,
@@ -31,22 +30,22 @@ impl Yard {
     ) -> Result<(Vec<String>, Vec<String>), Problem> {
         let (mut couriers, mut notes) = (Vec::new(), Vec::new());
         for (jobs, part) in self.parts_with_news(request)? {
-            let prepared = Courier::new(jobs, part, cancel)
+            let prepared = PullRequestClient::new(jobs, part, cancel)
                 .and_then(|courier| Ok((courier, jobs.vet(part, request, &part.tip, &part.base, cancel)?)));
             let (courier, noted) = prepared.map_err(|problem| jobs.placed(problem).within("nothing was pushed: "))?;
             couriers.push(courier);
             notes.extend(noted);
         }
-        let deliver = |courier: &Courier| {
+        let deliver = |courier: &PullRequestClient| {
             courier.push().and_then(|()| courier.propose(proposal)).map_err(|problem| courier.jobs.placed(problem))
         };
         Ok((couriers.iter().map(deliver).collect::<Result<_, _>>()?, notes))
     }
 }
 
-struct Courier<'a> {
-    jobs: Jobs<'a>,
-    part: &'a Part,
+struct PullRequestClient<'a> {
+    jobs: RepoContext<'a>,
+    part: &'a RepoBranch,
     cancel: &'a Cancel,
     into: &'a str,
     remote: String,
@@ -55,8 +54,8 @@ struct Courier<'a> {
     forge: Forge,
 }
 
-impl<'a> Courier<'a> {
-    fn new(jobs: Jobs<'a>, part: &'a Part, cancel: &'a Cancel) -> Result<Self, Problem> {
+impl<'a> PullRequestClient<'a> {
+    fn new(jobs: RepoContext<'a>, part: &'a RepoBranch, cancel: &'a Cancel) -> Result<Self, Problem> {
         jobs.require_branch_at(&part.tip)?;
         let refused = |cause: &str| Problem::new(ProblemKind::Refused, cause);
         let into =

@@ -2,23 +2,25 @@
 
 use std::sync::Arc;
 
-use super::{Arrival, IntegrateRequest, Integrated, Jobs, Part, Result, Yard, branch_of, branch_ref};
+use super::{RepoContext, Result, RunContext};
 use crate::git::{GitError, Repo, short_name};
-use crate::plan::{Marking, Task};
+use crate::model::plan::{Marking, Task};
+use crate::model::{
+    Arrival, CommitId, IntegrateRequest, Integrated, Problem, ProblemKind, RepoBranch, branch_of, branch_ref,
+};
 use crate::process::Cancel;
-use crate::protocol::{CommitId, Problem, ProblemKind};
 use crate::text::list;
 
 /// A move of one branch that has passed its tests.
 struct Step<'a> {
-    jobs: Jobs<'a>,
+    jobs: RepoContext<'a>,
     into: String,
     checkout: Option<Repo>,
     head: CommitId,
     commit: CommitId,
 }
 
-impl Yard {
+impl RunContext {
     /// Every step can be repeated, so one that was cut short is finished by the next.
     pub fn integrate(&self, request: &IntegrateRequest, cancel: &Cancel) -> Result<Integrated, Problem> {
         let refuse = |problem: Problem| problem.within("nothing was integrated: ");
@@ -56,12 +58,12 @@ impl Yard {
     }
 }
 
-impl Yard {
+impl RunContext {
     /// A run that was split off starts from commits that the user's branch may lack.
     pub(super) fn parts_with_news<'a>(
         &self,
         request: &'a IntegrateRequest,
-    ) -> Result<Vec<(Jobs<'_>, &'a Part)>, Problem> {
+    ) -> Result<Vec<(RepoContext<'_>, &'a RepoBranch)>, Problem> {
         let mut parts =
             request.parts.iter().map(|part| Ok((self.at(&part.repo)?, part))).collect::<Result<Vec<_>, Problem>>()?;
         parts.retain(|(jobs, part)| part.tip != part.base || (part.is_inherited && !part.is_in(jobs.repo)));
@@ -69,7 +71,7 @@ impl Yard {
     }
 }
 
-impl Part {
+impl RepoBranch {
     /// Whether the branch that the run started from has it.
     pub fn is_in(&self, repo: &Repo) -> bool {
         let head = repo.resolve(self.into.as_deref().unwrap_or("HEAD")).ok().flatten();
@@ -77,10 +79,10 @@ impl Part {
     }
 }
 
-impl<'a> Jobs<'a> {
+impl<'a> RepoContext<'a> {
     fn rehearse(
         self,
-        part: &Part,
+        part: &RepoBranch,
         request: &IntegrateRequest,
         notes: &mut Vec<String>,
         cancel: &Cancel,
@@ -112,7 +114,7 @@ impl<'a> Jobs<'a> {
         }
     }
 
-    fn destination(&self, part: &Part) -> Result<String, Problem> {
+    fn destination(&self, part: &RepoBranch) -> Result<String, Problem> {
         match (&part.into, self.repo.start(None).ok().and_then(|head| head.branch)) {
             (Some(branch), _) => Ok(branch.clone()),
             (None, None) => Ok("HEAD".into()),
@@ -163,7 +165,7 @@ impl Step<'_> {
             return Err(refused(cause).hint("run `laneway integrate` again"));
         }
         // With one repository, the move itself changes all or nothing.
-        if self.jobs.yard.run.repos.is_empty() {
+        if self.jobs.run_context.run.repos.is_empty() {
             return Ok(());
         }
         match checkout.blocking_files(&self.head, &self.commit, &self.plans())? {

@@ -1,15 +1,15 @@
 //! Turns queued work into commits, and moves the run's branch.
 
-use super::{Change, Halt, Jobs, LandRequest, MergeRequest, Merged, Result};
+use super::{RepoContext, Result};
 use crate::git::GitError;
 use crate::memory::Memory;
-use crate::plan::{Duty, Marking, Task};
+use crate::model::plan::{Marking, Task, TaskKind};
+use crate::model::{Change, JobAbort, LandRequest, MergeRequest, Merged, Problem, ProblemKind, branch_of, branch_ref};
 use crate::process::Cancel;
-use crate::protocol::{Problem, ProblemKind};
 use crate::text::{abridge, one_line};
 
-impl Jobs<'_> {
-    pub fn merge(&self, request: &MergeRequest, cancel: &Cancel) -> Result<Vec<Merged>, Halt> {
+impl RepoContext<'_> {
+    pub fn merge(&self, request: &MergeRequest, cancel: &Cancel) -> Result<Vec<Merged>, JobAbort> {
         let mut head = request.onto.clone();
         let merge_next = |change| {
             let merged = self.merge_one(change, &head, cancel)?;
@@ -35,8 +35,8 @@ impl Jobs<'_> {
         {
             tree = self.sources().mark_in_tree(&tree, origin)?;
         }
-        let parents = match &task.duty {
-            Duty::Merge(other) if work.is_some() => vec![head, other],
+        let parents = match &task.kind {
+            TaskKind::Merge(other) if work.is_some() => vec![head, other],
             _ => vec![head],
         };
         Ok(Merged::Commit(self.committer()?.commit(&tree, &parents, &self.message(task), cancel)?))
@@ -48,7 +48,7 @@ impl Jobs<'_> {
         format!("{subject}\n\nLaneway-Task: {}\nLaneway-Run: {}\n", task.id, self.run)
     }
 
-    pub fn land(&self, request: &LandRequest) -> Result<(), Halt> {
+    pub fn land(&self, request: &LandRequest) -> Result<(), JobAbort> {
         Ok(self.move_branch(request)?)
     }
 
@@ -77,12 +77,4 @@ impl Jobs<'_> {
         }
         Ok(())
     }
-}
-
-pub fn branch_of(run: &str) -> String {
-    format!("laneway/{run}")
-}
-
-pub fn branch_ref(run: &str) -> String {
-    format!("refs/heads/{}", branch_of(run))
 }

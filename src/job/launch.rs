@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::{Jobs, Result};
+use super::{RepoContext, Result};
 use crate::process::{Cancel, Channel, Ended, IoHandler, Log, Port, Process};
 use crate::worktree::{Lease, SetupRun};
 
@@ -14,7 +14,7 @@ pub enum Io<'a> {
     Interactive(&'a mut dyn IoHandler),
 }
 
-impl Jobs<'_> {
+impl RepoContext<'_> {
     /// Gives the process the run's variables, a port, an environment that leads to the worktree, and a supervisor.
     pub(super) fn launch(&self, lease: &Lease, mut process: Process, cancel: &Cancel, io: Io) -> Result<Ended> {
         let port = Port::lease()?;
@@ -24,7 +24,7 @@ impl Jobs<'_> {
         process.secrets = (!self.secrets.is_empty()).then(|| self.secrets.clone());
         process = lease.host(process).env("PWD", lease.path());
         process = process.env("LANEWAY_RUN", self.run).env("LANEWAY_PORT", port.number.to_string());
-        if let Some(goal) = &self.yard.run.goal {
+        if let Some(goal) = &self.run_context.run.goal {
             process = process.env("LANEWAY_GOAL", goal);
         }
         Ok(match io {

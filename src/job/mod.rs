@@ -2,36 +2,31 @@
 //! nothing of the engine's state.
 
 mod attempt;
+mod channel;
 mod check;
+mod context;
 mod deliver;
 mod integrate;
 mod land;
 mod launch;
-mod line;
 mod remote;
-mod request;
-mod result;
-mod site;
 mod vet;
 
 use std::path::{Path, PathBuf};
 
-use attempt::Glimpse;
+use attempt::Checkpoint;
+pub use channel::{JobChannel, JobEvent, SteerSender};
+pub use context::{RepoContext, RunContext, RunInfo};
 pub use deliver::Proposal;
-pub use land::{branch_of, branch_ref};
-pub use line::{Handset, Line, News, Placement};
-pub use remote::Workshop;
-pub use request::*;
-pub use result::*;
-pub use site::{Jobs, RunInfo, Site, Yard};
+pub use remote::Worker;
 
-use crate::config::{Check, Worktree};
 use crate::dirs;
 use crate::git::{Edit, GitError, Repo};
-use crate::plan::Source;
+use crate::model::plan::Source;
+use crate::model::{Check, CommitId, Problem, ProblemKind, Worktree};
+use crate::model::{JobAbort, Work};
 use crate::plugin::PluginError;
 use crate::process::Cancel;
-use crate::protocol::{CommitId, Problem, ProblemKind};
 use crate::source::Sources;
 use crate::worktree::{Lease, ProvisionedFiles, Use, WorktreeError};
 
@@ -47,19 +42,19 @@ enum JobError {
 
 type Result<T, E = JobError> = std::result::Result<T, E>;
 
-impl<'a> Jobs<'a> {
+impl<'a> RepoContext<'a> {
     /// Ends what dead runners left running, and says what that was.
     pub fn sweep(&self) -> Vec<String> {
         self.pool.sweep().unwrap_or_else(|error| vec![error.to_string()])
     }
 
     fn sources(&self) -> Sources<'a> {
-        Sources::new(self.home, &self.yard.plugins)
+        Sources::new(self.home, &self.run_context.plugins)
     }
 
     /// Other repositories hold no plan.
     fn plan_files(&self) -> impl Iterator<Item = (&'a String, &'a Source)> {
-        self.name.is_none().then_some(&self.yard.run.plan_files).into_iter().flatten()
+        self.name.is_none().then_some(&self.run_context.run.plan_files).into_iter().flatten()
     }
 
     fn checks(&self) -> impl Iterator<Item = &'a Check> {
@@ -152,7 +147,7 @@ impl From<std::io::Error> for JobError {
     }
 }
 
-impl From<JobError> for Halt {
+impl From<JobError> for JobAbort {
     fn from(error: JobError) -> Self {
         if matches!(error, JobError::Cancelled) { Self::Cancelled } else { Self::Fault(error.to_string()) }
     }

@@ -2,30 +2,30 @@
 
 use std::sync::Arc;
 
-use super::{
-    Assignment, AttemptRequest, Briefing, CheckRequest, CheckResult, IntegrateRequest, Jobs, Line, Outcome, Part,
-    Purpose, Result, Revision, Role, Work, branch_ref,
+use super::{JobChannel, RepoContext, Result};
+use crate::model::plan::{Instruction, Task};
+use crate::model::{
+    Assignment, AttemptRequest, Briefing, CheckRequest, CheckResult, IntegrateRequest, Outcome, Problem, ProblemKind,
+    Purpose, RepoBranch, Revision, Role, Work, branch_ref,
 };
-use crate::plan::{Action, Task};
 use crate::process::Cancel;
-use crate::protocol::{Problem, ProblemKind};
 use crate::text::{abridge, list};
 
 /// Not a valid id in a plan, so its logs and refs clash with no task's.
 const WHOLE_RUN: &str = "whole run";
 
-impl Jobs<'_> {
+impl RepoContext<'_> {
     /// Gives what is worth a mention, though it stops nothing.
     pub(super) fn vet(
         &self,
-        part: &Part,
+        part: &RepoBranch,
         request: &IntegrateRequest,
         commit: &str,
         branch: &str,
         cancel: &Cancel,
     ) -> Result<Vec<String>, Problem> {
         let refuse = |cause: String| Err(Problem::new(ProblemKind::NotAccepted, cause));
-        let ((line, _handset), mut results) = (Line::open(|_| {})?, Vec::new());
+        let ((channel, _steer_sender), mut results) = (JobChannel::open(|_| {})?, Vec::new());
         if !part.checks.is_empty() && (self.settings.fresh_check || commit != part.tip) {
             let revision = Revision::Commit(commit.into());
             let check = CheckRequest {
@@ -37,7 +37,7 @@ impl Jobs<'_> {
                 purpose: Purpose::Integration { branch: branch.into(), has_changed_tests: part.has_changed_tests },
                 clean: true,
             };
-            results = self.run_checks(&check, cancel, &line)?;
+            results = self.run_checks(&check, cancel, &channel)?;
         }
         if let Some((result, failure)) = results.iter().find_map(|result| Some((result, result.failure.as_ref()?))) {
             let place =
@@ -48,7 +48,7 @@ impl Jobs<'_> {
         if !self.settings.review.whole_run {
             return Ok(flaky);
         }
-        match self.attempt(&self.final_review(part, request, results)?, cancel, &line).outcome {
+        match self.attempt(&self.final_review(part, request, results)?, cancel, &channel).outcome {
             Outcome::Reviewed { findings }
                 if findings.iter().all(|finding| finding.severity > self.settings.review.threshold) =>
             {
@@ -77,7 +77,7 @@ impl Jobs<'_> {
 
     fn final_review(
         &self,
-        part: &Part,
+        part: &RepoBranch,
         request: &IntegrateRequest,
         checks: Vec<CheckResult>,
     ) -> Result<AttemptRequest> {
@@ -85,11 +85,12 @@ impl Jobs<'_> {
         while self.repo.resolve(&super::work_ref(self.run, &id, number))?.is_some() {
             number += 1;
         }
-        let describe =
-            |task: &Arc<Task>| format!("### {}: {}\n\n{}\n\n", task.id, task.title, abridge(task.action.text(), 2000));
+        let describe = |task: &Arc<Task>| {
+            format!("### {}: {}\n\n{}\n\n", task.id, task.title, abridge(task.instruction.text(), 2000))
+        };
         let (agent, base) = (self.settings.reviewer.first().cloned(), part.base.clone());
         Ok(AttemptRequest {
-            task: Arc::new(Task::new(&id, Action::Prompt(request.tasks.iter().map(describe).collect()))),
+            task: Arc::new(Task::new(&id, Instruction::Prompt(request.tasks.iter().map(describe).collect()))),
             assignment: Assignment {
                 number,
                 attempt: 1,

@@ -3,21 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{Plugin, PluginError, Plugins, Result};
+use crate::model::Pin;
 
 const MAX_BYTES: u64 = 32 << 20;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Pin {
-    /// Relative to the repository's root.
-    pub path: String,
-    pub sha256: String,
-}
 
 pub fn sha256(bytes: &[u8]) -> String {
     Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()

@@ -10,13 +10,13 @@ use std::borrow::Cow;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 pub use harness::{Harness, api as harness_api};
-pub use installed::{Pin, read, sha256};
+pub use installed::{read, sha256};
 pub use manifest::{HarnessManifest, INTERFACE, Kind, Manifest, SourceManifest, is_name};
 use runtime::Runtime;
 pub use source::{Files, Source, api as source_api};
 use wasmtime::component::Component;
 
-use crate::protocol::{Problem, ProblemKind};
+use crate::model::{Problem, ProblemKind};
 
 macro_rules! built_in {
     ($($name:literal),*) => { [$(include_bytes!(concat!("../../plugins/dist/", $name, ".wasm"))),*] };

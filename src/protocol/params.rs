@@ -1,10 +1,10 @@
 //! The parameters of each method.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_with::skip_serializing_none;
+use serde::Deserialize;
 
-use super::{Enforcement, Limits, PluginKind, Size, Unit, Until};
+use super::{InlineTask, Limits, PluginKind, Unit, Until};
+use crate::model::{RunOptions, USUAL_QUEUE};
 
 /// Unknown members are refused: a misspelt `dryRun` must not start a run.
 macro_rules! params {
@@ -249,71 +249,6 @@ params! {
     }
 }
 
-/// A task in the fields of `tasks.toml`.
-#[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct InlineTask {
-    /// Letters, digits, `.`, `_` and `-`.
-    #[schemars(length(min = 1, max = 80), regex(pattern = r"^[-.0-9A-Z_a-z\u00AA-\uFFFF]+$"))]
-    pub id: String,
-    pub title: Option<String>,
-    /// The ids of tasks that must land first.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub needs: Vec<String>,
-    /// Glob patterns for the files that it may change.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub scope: Vec<String>,
-    pub enforcement: Option<Enforcement>,
-    #[serde(default)]
-    pub size: Size,
-    pub agent: Option<String>,
-    /// The name of the repository that it works in, unless that is the plan's.
-    pub repo: Option<String>,
-    /// Shell commands that must pass for this task, besides the project's checks.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub checks: Vec<String>,
-    /// Files and images for its agent, relative to the repository's root.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub attach: Vec<String>,
-    /// It starts only once a person has approved it.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub approval: bool,
-    /// Its result is its message, which its dependents get.
-    #[serde(default, alias = "read_only", skip_serializing_if = "is_default")]
-    pub read_only: bool,
-    /// What the agent is to do.
-    pub prompt: Option<String>,
-    /// A shell command, in place of a prompt and an agent.
-    pub run: Option<String>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub done: bool,
-}
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
-/// What a run was asked for, over and above the settings file.
-#[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct RunOptions {
-    pub jobs: Option<usize>,
-    pub agent: Option<String>,
-    pub model: Option<String>,
-    pub checks: Vec<String>,
-    /// The plan's own checks, for a project that has none.
-    pub plan_checks: std::collections::BTreeMap<String, String>,
-    /// The plan's own repositories, for names that the settings lack.
-    pub plan_repos: std::collections::BTreeMap<String, String>,
-    pub until: Option<String>,
-    pub max_rounds: Option<usize>,
-    pub budget: Limits,
-    pub integrate: bool,
-    pub unverified: bool,
-}
-
 impl StartRun {
     pub fn options(&self) -> RunOptions {
         RunOptions {
@@ -357,10 +292,8 @@ pub struct Server {
     pub insecure: bool,
 }
 
-pub const USUAL_QUEUE: &str = "laneway";
-
 #[derive(clap::Args)]
-pub struct Work {
+pub struct WorkerArgs {
     #[command(flatten)]
     pub server: Server,
     /// Jobs at once

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::{
-    Arrival, CheckOutcome, CommitId, Diagnostic, Finding, PluginKind, QueueStage, RunState, Severity, SpanKind,
-    SpanOutcome, TaskState, Usage,
+    Arrival, CheckOutcome, CommitId, Diagnostic, Finding, Learning, PluginKind, QueueStage, RunState, Severity,
+    SpanKind, SpanOutcome, TaskState, Usage,
 };
 
 /// Absent values are left out, since a `null` reaches Lua as something other than `nil`.
@@ -414,13 +414,6 @@ results! {
     pub struct Learnings {
         /// The oldest comes first.
         pub learnings: Vec<Learning>,
-    }
-
-    pub struct Learning {
-        pub id: String,
-        pub text: String,
-        /// The task whose agent reported it.
-        pub task: String,
     }
 
     pub struct PluginList {

@@ -1,25 +1,25 @@
 //! Hosts a run in a process that is no descendant of its client, since editors kill their whole tree on closing.
 //!
-//! The client starts a go-between, which starts the host and exits. The host reads an [`Opening`] from stdin, and
+//! The client starts a go-between, which starts the host and exits. The host reads an [`StartRequest`] from stdin, and
 //! answers on stdout once the run is in the journal.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::process::Stdio;
 use std::sync::Arc;
 
-use super::link::encode;
-use super::{Opened, Opening, Runner};
+use super::client::encode;
+use super::{Opened, Runner, StartRequest};
 use crate::dirs;
 use crate::git::Repo;
+use crate::model::{Problem, ProblemKind};
 use crate::plugin::Plugins;
 use crate::process::{self, own_command};
-use crate::protocol::{Problem, ProblemKind};
 
 pub const GO_BETWEEN: &str = "__detach";
 pub const HOST: &str = "__host";
 
 /// Nothing while another process has the run.
-pub fn launch(repo: &Repo, opening: &Opening) -> Result<Option<Opened>, Problem> {
+pub fn launch(repo: &Repo, opening: &StartRequest) -> Result<Option<Opened>, Problem> {
     let folder = dirs::run(repo.common_dir(), opening.run());
     dirs::create_private(&folder)?;
     let log = folder.join("runner.log");

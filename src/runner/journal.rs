@@ -3,10 +3,10 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::link;
+use super::client;
 use crate::dirs;
 use crate::engine::{Event, State};
-use crate::protocol::Problem;
+use crate::model::Problem;
 use crate::store::{Store, StoreError};
 
 pub struct Journal {
@@ -48,6 +48,6 @@ impl Journal {
 
     /// Wakes the subscribers that have no runner to listen to.
     pub fn announce(&self) -> io::Result<()> {
-        link::ring_doorbells(&self.common_dir, &self.run)
+        client::ring_doorbells(&self.common_dir, &self.run)
     }
 }

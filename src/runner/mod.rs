@@ -1,42 +1,42 @@
 //! The one loop that owns a run: decide, journal the events, then start the effects.
 
-mod crew;
-mod desk;
+pub mod client;
 pub mod detach;
+mod executor;
 mod journal;
-pub mod link;
+mod liveness;
 mod notify;
 mod open;
-mod presence;
+mod server;
 
 use std::os::unix::net::UnixListener;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crew::Crew;
-use desk::Notices;
+use executor::Executor;
 use jiff::Timestamp;
 pub use journal::Journal;
-pub use open::{Opened, Opening, yard_for};
-pub use presence::Presence;
-use presence::Pulse;
+pub use liveness::Liveness;
+use liveness::RunnerLock;
+pub use open::{Opened, StartRequest, context_for};
+use server::Notices;
 use tokio::io::AsyncWriteExt;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
 use crate::engine::{self, Command, Decision, Effect, Event, Input, Life, RunEvent, State};
 use crate::git::Repo;
-use crate::protocol::{Problem, RunState};
+use crate::model::{Problem, RunState};
 use crate::store::StoreError;
 
 pub struct Runner {
     repo: Repo,
     state: State,
     journal: Journal,
-    pulse: Pulse,
+    lock: RunnerLock,
     listener: UnixListener,
     address: PathBuf,
-    crew: Crew,
+    executor: Executor,
     notices: Notices,
     notifiers: Vec<std::thread::JoinHandle<()>>,
     /// Decided and journalled while opening.
@@ -45,23 +45,23 @@ pub struct Runner {
 
 /// How a runner came to its end.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Departure {
+pub enum ExitReason {
     Ordinary,
     CtrlC,
 }
 
 impl Runner {
     /// Blocks until the run is over, paused or stopped.
-    pub fn run(mut self) -> Result<Departure, Problem> {
+    pub fn run(mut self) -> Result<ExitReason, Problem> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(4096).build()?;
         let departure = runtime.block_on(self.live())?;
-        let Self { repo, state, journal, pulse, address, listener, notifiers, .. } = self;
+        let Self { repo, state, journal, lock, address, listener, notifiers, .. } = self;
         let last = journal.latest(1).ok().and_then(|mut events| events.pop());
         // Watchers are let go last, so that what they do next finds the run free.
         crate::dirs::remove(&address)?;
-        drop((journal, pulse));
+        drop((journal, lock));
         drop((runtime, listener));
-        link::ring_doorbells(repo.common_dir(), &state.spec.id)?;
+        client::ring_doorbells(repo.common_dir(), &state.spec.id)?;
         notifiers.into_iter().for_each(|notifier| _ = notifier.join());
         if let (Some(command), Some(event)) = (&state.settings.notify, last) {
             notify::notify(command, repo.root(), &event);
@@ -69,16 +69,16 @@ impl Runner {
         Ok(departure)
     }
 
-    async fn live(&mut self) -> Result<Departure, Problem> {
+    async fn live(&mut self) -> Result<ExitReason, Problem> {
         let (errands, mut inbox) = mpsc::channel(16);
         self.listener.set_nonblocking(true)?;
         let listener = tokio::net::UnixListener::from_std(self.listener.try_clone()?)?;
-        tokio::spawn(desk::attend(listener, errands, self.notices.clone()));
+        tokio::spawn(server::attend(listener, errands, self.notices.clone()));
         // SIGHUP is left alone, so that `nohup` works. Dying of it loses nothing.
         let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-        let (mut departure, mut signals) = (Departure::Ordinary, 0);
+        let (mut departure, mut signals) = (ExitReason::Ordinary, 0);
 
-        std::mem::take(&mut self.first_effects).into_iter().for_each(|effect| self.crew.start(effect));
+        std::mem::take(&mut self.first_effects).into_iter().for_each(|effect| self.executor.start(effect));
         let mut stepped = self.step(Input::Advance);
         while let Ok(decided_at) = stepped
             && !matches!(self.state.life, Life::Over { .. })
@@ -89,25 +89,25 @@ impl Runner {
                 .map(|wake| Duration::try_from(wake.duration_since(Timestamp::now())).unwrap_or_default());
             let next_signal = async {
                 tokio::select! {
-                    _ = interrupt.recv() => Departure::CtrlC,
-                    _ = terminate.recv() => Departure::Ordinary,
+                    _ = interrupt.recv() => ExitReason::CtrlC,
+                    _ = terminate.recv() => ExitReason::Ordinary,
                 }
             };
             stepped = tokio::select! {
-                Some(input) = self.crew.next() => self.step(input),
+                Some(input) = self.executor.next() => self.step(input),
                 () = tokio::time::sleep(pause.unwrap_or_default()), if pause.is_some() => self.step(Input::Advance),
                 Some((commands, mut client)) = inbox.recv() => {
                     let answer = self.obey(commands);
                     let reply = answer.as_ref().map_or_else(|error| Err(Problem::from(error)), Clone::clone);
                     // A client that has left has still been obeyed.
-                    let _ = client.write_all(&link::encode(&reply)?).await;
+                    let _ = client.write_all(&client::encode(&reply)?).await;
                     answer.and_then(|_| self.step(Input::Advance))
                 }
                 kind = next_signal => {
                     signals += 1;
                     match signals {
                         1 => departure = kind,
-                        2 => self.crew.hurry(),
+                        2 => self.executor.hurry(),
                         // Saving can be slow, and `resume` finishes it as after any crash.
                         _ => std::process::exit(130),
                     }
@@ -115,7 +115,7 @@ impl Runner {
                 }
             };
         }
-        self.crew.dismiss().await;
+        self.executor.dismiss().await;
         if let Err(error) = stepped {
             self.pause_unjournalled(&error)?;
         }
@@ -132,8 +132,8 @@ impl Runner {
     fn obey(&mut self, commands: Vec<Command>) -> Result<Result<(), Problem>, StoreError> {
         for command in commands {
             if let Command::Reconfigure(settings) = &command {
-                match self.crew.yard.with_settings(settings) {
-                    Ok(yard) => self.crew.yard = yard.into(),
+                match self.executor.run_context.with_settings(settings) {
+                    Ok(context) => self.executor.run_context = context.into(),
                     Err(problem) => return Ok(Err(problem)),
                 }
             }
@@ -150,7 +150,7 @@ impl Runner {
         if !events.is_empty() {
             self.notices.journal_grew();
         }
-        effects.into_iter().for_each(|effect| self.crew.start(effect));
+        effects.into_iter().for_each(|effect| self.executor.start(effect));
         if let Some(command) = &self.state.settings.notify {
             for question in
                 self.journal.latest(events.len())?.into_iter().filter(crate::protocol::Event::calls_for_a_person)
@@ -170,7 +170,7 @@ impl Runner {
             verified: self.state.verified(),
         };
         if self.journal.append(&[Event::Run(finished)]).is_err() {
-            self.pulse.leave_word(&cause.to_string()).map_err(|_| Problem::from(cause))?;
+            self.lock.leave_word(&cause.to_string()).map_err(|_| Problem::from(cause))?;
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::link::encode;
+use super::client::encode;
 use crate::process::{Cancel, Leftovers, Process};
 use crate::protocol::Event;
 

@@ -6,15 +6,15 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Crew, Journal, Notices, Pulse, Runner, link};
-use crate::engine::{self, Command, Decision, Input, RunSpec, State};
+use super::{Executor, Journal, Notices, Runner, RunnerLock, client};
+use crate::engine::{self, Command, Decision, Input, State};
 use crate::git::Repo;
-use crate::job::{RunInfo, Yard};
+use crate::job::{RunContext, RunInfo};
+use crate::model::{Problem, RunSpec};
 use crate::plugin::Plugins;
-use crate::protocol::Problem;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub enum Opening {
+pub enum StartRequest {
     Start {
         spec: Box<RunSpec>,
         /// Applied before anything starts.
@@ -31,7 +31,7 @@ pub struct Opened {
     pub open_tasks: usize,
 }
 
-impl Opening {
+impl StartRequest {
     pub fn run(&self) -> &str {
         match self {
             Self::Start { spec, .. } => &spec.id,
@@ -42,31 +42,31 @@ impl Opening {
 
 impl Runner {
     /// Nothing while another process has the run. If this fails, the journal is as it was.
-    pub fn open(repo: &Repo, plugins: &Arc<Plugins>, opening: Opening) -> Result<Option<(Self, Opened)>, Problem> {
+    pub fn open(repo: &Repo, plugins: &Arc<Plugins>, opening: StartRequest) -> Result<Option<(Self, Opened)>, Problem> {
         let run = opening.run().to_owned();
         let Some(mut journal) = Journal::claim(repo.common_dir(), &run)? else { return Ok(None) };
         let ((mut state, mut decision), first, resumption) = match opening {
-            Opening::Start { spec, first } => (engine::start(*spec), first, None),
-            Opening::Resume { first, then, .. } => {
+            StartRequest::Start { spec, first } => (engine::start(*spec), first, None),
+            StartRequest::Resume { first, then, .. } => {
                 ((journal.replay()?, Decision::default()), first, Some(Input::Resume { then }))
             }
         };
         for command in first {
             decision.events.extend(engine::obey(&mut state, command)?.events);
         }
-        let yard = yard_for(repo, plugins, &state)?;
+        let context = context_for(repo, plugins, &state)?;
         let only_saves = matches!(&resumption, Some(Input::Resume { then: Some(then) }) if matches!(**then, Command::Pause | Command::Stop));
         if let Some(cluster) = state.settings.cluster.as_ref().filter(|_| !only_saves) {
-            yard.require_cluster(cluster)?;
+            context.require_cluster(cluster)?;
         }
         for queue in
             state.queues.iter().filter(|queue| !state.spec.is_for_drafting() && (queue.is_used || queue.repo.is_none()))
         {
-            let jobs = yard.at(&queue.repo)?;
+            let jobs = context.at(&queue.repo)?;
             // A signer that is locked must be found before agents start, and must not keep work from being saved.
             if !only_saves {
                 jobs.committer()?;
-                yard.require_plugins()?;
+                context.require_plugins()?;
                 if state.settings.cluster.is_none() {
                     jobs.environment()?;
                 }
@@ -74,7 +74,7 @@ impl Runner {
             jobs.make_branch(&queue.tip)?;
         }
         if let Some(input) = resumption {
-            for finding in yard.all().flat_map(|jobs| jobs.sweep()) {
+            for finding in context.all().flat_map(|jobs| jobs.sweep()) {
                 decision.events.extend(engine::obey(&mut state, Command::Warn(finding))?.events);
             }
             let resumed = engine::decide(&mut state, input, Timestamp::now());
@@ -83,23 +83,23 @@ impl Runner {
         }
 
         crate::process::raise_file_limit();
-        let address = link::address(repo.common_dir(), &run)?;
+        let address = client::address(repo.common_dir(), &run)?;
         crate::dirs::remove(&address)?;
-        let (listener, pulse) = (UnixListener::bind(&address)?, Pulse::start(repo.common_dir(), &run)?);
+        let (listener, lock) = (UnixListener::bind(&address)?, RunnerLock::start(repo.common_dir(), &run)?);
         let opened = Opened { after: journal.seq(), open_tasks: state.open() };
         journal.append(&decision.events)?;
         journal.announce()?;
         let notices = Notices::new();
-        let (repo, crew, first_effects) = (repo.clone(), Crew::new(yard, notices.clone()), decision.effects);
+        let (repo, executor, first_effects) = (repo.clone(), Executor::new(context, notices.clone()), decision.effects);
         Ok(Some((
             Self {
                 repo,
                 state,
                 journal,
-                pulse,
+                lock,
                 listener,
                 address,
-                crew,
+                executor,
                 notices,
                 notifiers: Vec::new(),
                 first_effects,
@@ -109,7 +109,7 @@ impl Runner {
     }
 }
 
-pub fn yard_for(repo: &Repo, plugins: &Plugins, state: &State) -> Result<Yard, Problem> {
+pub fn context_for(repo: &Repo, plugins: &Plugins, state: &State) -> Result<RunContext, Problem> {
     let spec = &state.spec;
     let origins = spec.tasks.iter().filter_map(|task| task.origin.as_ref());
     let files = origins
@@ -123,5 +123,5 @@ pub fn yard_for(repo: &Repo, plugins: &Plugins, state: &State) -> Result<Yard, P
         context: spec.context.clone(),
         settings: state.settings.clone(),
     };
-    Yard::new(repo, plugins, run)
+    RunContext::new(repo, plugins, run)
 }

@@ -8,13 +8,14 @@ use super::{Caller, Result, Run, Service, task_in};
 use crate::dirs;
 use crate::engine::{Command, Phase, TaskState};
 use crate::git::{Repo, TreeId};
-use crate::job::{Work, task_folder, work_ref};
-use crate::protocol::{CommitId, OfTask, Problem, ProblemKind, TaskCheckout};
+use crate::job::{task_folder, work_ref};
+use crate::model::{CommitId, Problem, ProblemKind, Work};
+use crate::protocol::{OfTask, TaskCheckout};
 use crate::text::short;
 use crate::worktree::{Pool, tree_of_folder};
 
 #[derive(Serialize, Deserialize)]
-struct Handout {
+struct ManualCheckout {
     /// The work that was handed out.
     of: CommitId,
     path: PathBuf,
@@ -50,7 +51,7 @@ impl Service {
                     short(&work.commit)
                 ));
                 repo.add_worktree(&path, &base, |git| git)?.git(&["read-tree", "--reset", "-u", &tree]).run()?;
-                let handout = Handout { of: work.commit.clone(), path, base, tree, conflicts };
+                let handout = ManualCheckout { of: work.commit.clone(), path, base, tree, conflicts };
                 dirs::save_json(&run.handout_file(held), &handout)?;
                 handout
             }
@@ -75,8 +76,9 @@ impl Run {
     }
 
     /// The checkout of the task's present work, if there is one.
-    fn handout(&self, held: &TaskState) -> Result<Option<Handout>> {
-        let is_current = |handout: &Handout| held.history.work.as_ref().is_some_and(|work| work.commit == handout.of);
+    fn handout(&self, held: &TaskState) -> Result<Option<ManualCheckout>> {
+        let is_current =
+            |handout: &ManualCheckout| held.history.work.as_ref().is_some_and(|work| work.commit == handout.of);
         Ok(dirs::load_json(&self.handout_file(held))?
             .filter(|handout| is_current(handout) && handout.path.join(".git").exists()))
     }

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::regraft::merging;
+use super::rework::merging;
 use super::start::new_spec;
 use super::{Caller, Result, Run, Service};
 use crate::config;
-use crate::engine::{Command, Graft, RunSpec, State};
+use crate::engine::{Command, ImportedChange, State};
 use crate::git::Start;
-use crate::job::{Site, branch_of};
-use crate::protocol::{CombineRuns, Problem, ProblemKind, RunOptions, Status};
+use crate::model::{Problem, ProblemKind, RepoSpec, RunOptions, RunSpec, branch_of};
+use crate::protocol::{CombineRuns, Status};
 
 impl Service {
     pub fn combine(&self, params: CombineRuns, caller: &Caller) -> Result<Status> {
@@ -47,7 +47,7 @@ impl Service {
                     onto = spec
                         .repos
                         .entry(name.clone())
-                        .or_insert(Site { base: commit, base_branch: branch, ..site.clone() })
+                        .or_insert(RepoSpec { base: commit, base_branch: branch, ..site.clone() })
                         .base
                         .clone();
                     id += &format!("-{name}");
@@ -59,7 +59,7 @@ impl Service {
                 };
                 if !runs.iter().any(holds) && !repo.contains(&onto, &queue.tip)? {
                     // What it shares with a run that comes in before it is not its own change.
-                    let shares_work = |earlier: &&Graft| {
+                    let shares_work = |earlier: &&ImportedChange| {
                         let shared = repo.merge_base(&earlier.work.commit, &queue.tip);
                         earlier.task.repo == queue.repo
                             && shared.is_ok_and(|shared| !repo.contains(&onto, &shared).unwrap_or(true))
@@ -77,12 +77,12 @@ impl Service {
         if grafts.is_empty() {
             return Err(Problem::new(ProblemKind::Refused, "the branch has all of these runs already"));
         }
-        self.launch(spec, vec![Command::Graft(grafts)], caller)
+        self.launch(spec, vec![Command::ImportedChange(grafts)], caller)
     }
 }
 
 /// The plan's repository comes last among these. Its marks must not land without the work in the others.
-fn marks_last(grafts: &mut [Graft]) {
+fn marks_last(grafts: &mut [ImportedChange]) {
     if let Some((home, others)) = grafts.split_last_mut() {
         Arc::make_mut(&mut home.task).needs.extend(others.iter().map(|graft| graft.task.id.clone()));
     }

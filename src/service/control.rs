@@ -3,16 +3,16 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Caller, Hosting, Result, Run, Service, Session, patiently, task_in};
-use crate::config::{self, Settings};
+use super::{Caller, Hosting, Result, Run, Service, Session, retry_while_locked, task_in};
+use crate::config::{self};
 use crate::engine::{self, Command, Phase, Refusal, Retry, State};
-use crate::plan::{self, Action, Plan, Task, TaskId};
+use crate::model::plan::{self, Instruction, Plan, Task, TaskId};
+use crate::model::{Diagnostic, Problem, ProblemKind, Settings};
 use crate::process::Cancel;
 use crate::protocol::{
-    AcceptTask, AddTasks, ConfigureRun, Diagnostic, OfRun, OfSuggestion, OfTask, Problem, ProblemKind, ResumeRun,
-    Resumed, RetryTask, Status, TellTask,
+    AcceptTask, AddTasks, ConfigureRun, OfRun, OfSuggestion, OfTask, ResumeRun, Resumed, RetryTask, Status, TellTask,
 };
-use crate::runner::{Journal, Opened, Opening, Presence, link};
+use crate::runner::{Journal, Liveness, Opened, StartRequest, client};
 use crate::text::list;
 
 impl Service {
@@ -25,7 +25,7 @@ impl Service {
     pub fn stop(&self, params: OfRun, caller: &Caller) -> Result<Status> {
         let run = self.run_to_change(params.run.as_deref())?;
         run.wind_down(Command::Stop)?;
-        run.outlast(&caller.cancel, None)?;
+        run.wait_for_exit(&caller.cancel, None)?;
         run.status()
     }
 
@@ -38,11 +38,11 @@ impl Service {
     pub fn go_on(&self, params: ResumeRun, hosting: Hosting) -> Result<Session> {
         let run = self.run_to_change(params.run.as_deref())?;
         let first = run.before_resuming(&params)?;
-        let opening = Opening::Resume { run: run.id.clone(), first: first.clone(), then: None };
+        let opening = StartRequest::Resume { run: run.id.clone(), first: first.clone(), then: None };
         let for_live_runner = [vec![Command::Continue], first].concat();
-        patiently(&run.id, || {
+        retry_while_locked(&run.id, || {
             let after = run.store.last_seq(&run.id)?;
-            match link::send(run.common_dir(), &run.id, &for_live_runner)? {
+            match client::send(run.common_dir(), &run.id, &for_live_runner)? {
                 None => run.project.host(&opening, hosting),
                 Some(Err(problem)) if problem == Refusal::Stopping.into() => Ok(None),
                 Some(answer) => {
@@ -81,12 +81,12 @@ impl Service {
 
     pub fn steer(&self, params: TellTask, _: &Caller) -> Result<Status> {
         let run = self.run_to_change(params.run.as_deref())?;
-        run.order(Command::Steer(params.task, run.spoken(&params.text)?))
+        run.order(Command::Steer(params.task, run.redact(&params.text)?))
     }
 
     pub fn answer(&self, params: TellTask, _: &Caller) -> Result<Status> {
         let run = self.run_to_change(params.run.as_deref())?;
-        run.order(Command::Answer(params.task, run.spoken(&params.text)?))
+        run.order(Command::Answer(params.task, run.redact(&params.text)?))
     }
 
     pub fn add_tasks(&self, params: AddTasks, _: &Caller) -> Result<Status> {
@@ -99,7 +99,7 @@ impl Service {
         }
         // Only the ids of the present tasks matter: none of them can need a new one.
         let present = state.tasks.iter().map(|held| &held.task.id).chain(&state.spec.done);
-        let stand_ins = present.map(|id| Task::new(id, Action::Run(id.clone())));
+        let stand_ins = present.map(|id| Task::new(id, Instruction::Run(id.clone())));
         diagnostics.extend(plan::validate(&stand_ins.chain(added.clone()).collect::<Vec<_>>()));
         if !diagnostics.is_empty() {
             return Err(Problem::diagnosed(ProblemKind::Plan, diagnostics));
@@ -126,17 +126,17 @@ impl Service {
 
 impl Run {
     /// The user's words, as they may go on the record.
-    pub(super) fn spoken(&self, text: &str) -> Result<String> {
+    pub(super) fn redact(&self, text: &str) -> Result<String> {
         if text.trim().is_empty() {
             return Err(Problem::new(ProblemKind::Refused, "the text is empty"));
         }
-        Ok(self.yard(&self.state()?)?.secrets().mask(text))
+        Ok(self.context(&self.state()?)?.secrets().mask(text))
     }
 
     /// Hands a command to the runner or, with none, applies it here.
     pub(super) fn order(&self, command: Command) -> Result<Status> {
-        patiently(&self.id, || {
-            if let Some(answer) = link::send(self.common_dir(), &self.id, std::slice::from_ref(&command))? {
+        retry_while_locked(&self.id, || {
+            if let Some(answer) = client::send(self.common_dir(), &self.id, std::slice::from_ref(&command))? {
                 return answer.map(Some);
             }
             let Some(mut journal) = Journal::claim(self.common_dir(), &self.id)? else { return Ok(None) };
@@ -154,12 +154,12 @@ impl Run {
 
     /// Gives an interrupted run a runner for as long as it takes to save its work. Says whether it was one.
     pub(super) fn recover(&self, ending: Command) -> Result<bool> {
-        if Presence::of(self.common_dir(), &self.id)?.is_alive() || !self.state()?.has_loose_ends() {
+        if Liveness::of(self.common_dir(), &self.id)?.is_alive() || !self.state()?.has_loose_ends() {
             return Ok(false);
         }
-        let opening = Opening::Resume { run: self.id.clone(), first: Vec::new(), then: Some(Box::new(ending)) };
+        let opening = StartRequest::Resume { run: self.id.clone(), first: Vec::new(), then: Some(Box::new(ending)) };
         let hosted = self.project.host(&opening, Hosting::Detached)?.is_some();
-        self.outlast(&Cancel::NEVER, None).map(|()| hosted)
+        self.wait_for_exit(&Cancel::NEVER, None).map(|()| hosted)
     }
 
     fn before_resuming(&self, params: &ResumeRun) -> Result<Vec<Command>> {
@@ -177,7 +177,7 @@ impl Run {
             state
                 .tasks
                 .iter()
-                .filter(|held| !held.phase.is_final() && held.task.duty == plan::Duty::Work)
+                .filter(|held| !held.phase.is_final() && held.task.kind == plan::TaskKind::Work)
                 .map(|held| &*held.task),
         )?;
         let mut commands = vec![Command::Reconfigure(Arc::new(settings.clone()))];
@@ -190,7 +190,9 @@ impl Run {
             }
             edits => edits?,
         };
-        for at in state.line(Phase::Failed).filter(|&at| params.retry_failed && state.tasks[at].task.flaw.is_none()) {
+        for at in
+            state.line(Phase::Failed).filter(|&at| params.retry_failed && state.tasks[at].task.plan_error.is_none())
+        {
             let task = state.tasks[at].task.id.clone();
             commands.push(self.retry_of(
                 &state,
@@ -232,7 +234,7 @@ impl Run {
         Ok(Command::Retry(
             params.task.clone(),
             Retry {
-                note: params.note.as_deref().map(|note| self.spoken(note)).transpose()?,
+                note: params.note.as_deref().map(|note| self.redact(note)).transpose()?,
                 work: self.work_by_hand(held)?,
                 pinned,
             },

@@ -1,10 +1,11 @@
 //! Says what would stop a run, by taking the steps that starting one takes.
 
 use super::{Caller, Project, Result, Service};
-use crate::config::{self, Settings};
+use crate::config::{self};
 use crate::git::Committer;
-use crate::plan::Plan;
-use crate::protocol::{Health, HealthFinding, NoParams, Problem, ProblemKind, RunOptions, Severity};
+use crate::model::plan::Plan;
+use crate::model::{Problem, ProblemKind, RunOptions, Settings, Severity};
+use crate::protocol::{Health, HealthFinding, NoParams};
 use crate::text::{count, list, short};
 use crate::worktree::Pool;
 
@@ -62,7 +63,7 @@ impl Service {
         let settings = config::load(repo.root(), &project.plugins, &RunOptions::default());
         let settings =
             findings.note("settings", settings, |settings| format!("{} at once", count(settings.jobs, "agent")))?;
-        let any_task = [crate::plan::Task::new("any", crate::plan::Action::Prompt(String::new()))];
+        let any_task = [crate::model::plan::Task::new("any", crate::model::plan::Instruction::Prompt(String::new()))];
         findings.note("agents", project.agents_for(&settings, tasks.as_deref().unwrap_or(&any_task)), |agents| {
             match &agents[..] {
                 [] => "none is needed".into(),
@@ -70,9 +71,11 @@ impl Service {
             }
         });
         if let Some(cluster) = &settings.cluster {
-            findings.note("Temporal", crate::cluster::Client::connect(&cluster.server(repo.root())), |_| {
-                cluster.temporal.clone()
-            });
+            findings.note(
+                "Temporal",
+                crate::cluster::Client::connect(&crate::protocol::Server::of(cluster, repo.root())),
+                |_| cluster.temporal.clone(),
+            );
             let reached = repo.address_of(&cluster.remote).and_then(|remote| repo.remote_refs(&remote, "refs/laneway"));
             findings.note("cluster remote", reached.map_err(Problem::from), |_| "can be read".into());
         }
@@ -103,7 +106,7 @@ impl Service {
                 project.sources().read(crate::source::ReadRequest { sources: &sources, ..Default::default() })?,
             )?
             .require_valid()?;
-        plan.tasks.retain(|task| task.standing == crate::plan::Standing::Open);
+        plan.tasks.retain(|task| task.standing == crate::model::plan::Standing::Open);
         Ok(plan)
     }
 }

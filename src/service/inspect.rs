@@ -25,7 +25,7 @@ impl Service {
             (None, Some(work)) => repo.patch(&work.base, &work.commit, Binaries::Whole, MAX_DIFF_BYTES)?,
             (None, None) => Default::default(),
         };
-        patch.bytes = run.yard(&state)?.secrets().mask_bytes(&patch.bytes);
+        patch.bytes = run.context(&state)?.secrets().mask_bytes(&patch.bytes);
         Ok(TaskDiff { task: params.task, diff: patch.text(), truncated: patch.truncated, bytes: patch.bytes })
     }
 

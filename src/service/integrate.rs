@@ -1,12 +1,13 @@
 //! Takes a run's work out of the run: into the user's branch, or to a pull request.
 
-use super::{Caller, Result, Run, Service, patiently};
+use super::{Caller, Result, Run, Service, retry_while_locked};
 use crate::engine::{Command, Life, Phase, State};
 use crate::git::short_name;
-use crate::job::{Integrated, Part, Proposal};
-use crate::plan::Duty;
-use crate::protocol::{IntegrateRun, Integration, Problem, ProblemKind};
-use crate::runner::{Journal, Presence};
+use crate::job::Proposal;
+use crate::model::plan::TaskKind;
+use crate::model::{Integrated, Problem, ProblemKind, RepoBranch};
+use crate::protocol::{IntegrateRun, Integration};
+use crate::runner::{Journal, Liveness};
 use crate::text::{abridge, list, one_line};
 
 impl Service {
@@ -17,17 +18,17 @@ impl Service {
             return Err(unverified());
         }
         state.spec.includes.iter().try_for_each(|earlier| self.require_reverts_of(earlier, &run, &state))?;
-        let (request, yard) = (state.integrate_request(), run.yard(&state)?);
+        let (request, context) = (state.integrate_request(), run.context(&state)?);
         let Some(home) = request.parts.last().filter(|home| home.tip != home.base) else {
             return Err(run.refusal("has landed nothing", "`laneway status` says why"));
         };
         let (done, requests) = if params.pr {
-            let (requests, notes) = yard.deliver(&request, &run.proposal(&state)?, &caller.cancel)?;
+            let (requests, notes) = context.deliver(&request, &run.proposal(&state)?, &caller.cancel)?;
             requests.iter().try_for_each(|url| journal.obey(&mut state, Command::Delivered(url.clone())))?;
             let into = home.into.as_deref().map(short_name).unwrap_or_default().into();
             (Integrated { into, commit: home.tip.clone(), others: Vec::new(), tasks: 0, notes }, requests)
         } else {
-            let mut done = yard.integrate(&request, &caller.cancel)?;
+            let mut done = context.integrate(&request, &caller.cancel)?;
             journal.obey(&mut state, Command::Integrated(done.clone()))?;
             for earlier in &state.spec.includes {
                 done.notes
@@ -50,7 +51,8 @@ impl Service {
     /// A run holds the work of those that it came from, as that stood then.
     fn require_reverts_of(&self, earlier: &str, run: &Run, heir: &State) -> Result<()> {
         let Ok(state) = self.run(Some(earlier)).and_then(|earlier| earlier.state()) else { return Ok(()) };
-        let reverts = state.tasks.iter().filter(|held| held.task.duty == Duty::Revert && held.phase != Phase::Skipped);
+        let reverts =
+            state.tasks.iter().filter(|held| held.task.kind == TaskKind::Revert && held.phase != Phase::Skipped);
         for held in reverts.filter(|_| !state.is_integrated()) {
             let at = heir.repo_named(&held.task.repo);
             let repo = run.repo(heir, at)?;
@@ -88,8 +90,8 @@ pub fn unverified() -> Problem {
 impl Run {
     /// The journal of a run that has no runner, and whose branches stand still.
     pub(super) fn claim_at_rest(&self) -> Result<(Journal, State)> {
-        let journal = patiently(&self.id, || {
-            if Presence::of(self.common_dir(), &self.id)?.is_alive() && !matches!(self.state()?.life, Life::Over { .. })
+        let journal = retry_while_locked(&self.id, || {
+            if Liveness::of(self.common_dir(), &self.id)?.is_alive() && !matches!(self.state()?.life, Life::Over { .. })
             {
                 return Err(
                     self.refusal("is still running", "wait for it with `laneway wait`, or end it with `laneway stop`")
@@ -127,7 +129,8 @@ impl Run {
         if state.queues.len() == 1 || state.is_integrated() {
             return None;
         }
-        let has_it = |part: &Part| self.repo(state, state.repo_named(&part.repo)).is_ok_and(|repo| part.is_in(&repo));
+        let has_it =
+            |part: &RepoBranch| self.repo(state, state.repo_named(&part.repo)).is_ok_and(|repo| part.is_in(&repo));
         let moved = state.integrate_request().parts.into_iter().filter(|part| part.tip != part.base);
         let (done, left): (Vec<_>, Vec<_>) = moved.partition(has_it);
         (!done.is_empty() && !left.is_empty()).then(|| {

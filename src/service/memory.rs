@@ -2,7 +2,8 @@
 
 use super::{Caller, Result, Service};
 use crate::memory::Memory;
-use crate::protocol::{ForgetLearnings, Learnings, NoParams, Problem, ProblemKind};
+use crate::model::{Problem, ProblemKind};
+use crate::protocol::{ForgetLearnings, Learnings, NoParams};
 
 impl Service {
     pub fn learnings(&self, _: NoParams, _: &Caller) -> Result<Learnings> {

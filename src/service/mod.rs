@@ -1,6 +1,5 @@
 //! Each operation, once. The front ends only translate to and from this.
 
-mod admit;
 mod caller;
 mod checkout;
 mod combine;
@@ -8,14 +7,15 @@ mod control;
 mod demo;
 mod doctor;
 mod drafting;
+mod inputs;
 mod inspect;
 mod integrate;
 mod memory;
 mod plugins;
 mod preflight;
 mod project;
-mod regraft;
 mod report;
+mod rework;
 mod schemas;
 mod start;
 mod status;
@@ -33,10 +33,10 @@ pub use watch::{Following, Notification};
 
 use crate::engine::{State, TaskState};
 use crate::git::Repo;
-use crate::job::Yard;
+use crate::job::RunContext;
+use crate::model::{Problem, ProblemKind};
 use crate::plugin::Plugins;
-use crate::protocol::{Problem, ProblemKind};
-use crate::runner::yard_for;
+use crate::runner::context_for;
 use crate::source::Sources;
 use crate::store::Store;
 
@@ -127,8 +127,8 @@ impl Run {
         Ok(self.store.replay(&self.id)?.state)
     }
 
-    fn yard(&self, state: &State) -> Result<Yard> {
-        yard_for(&self.project.repo, &self.project.plugins, state)
+    fn context(&self, state: &State) -> Result<RunContext> {
+        context_for(&self.project.repo, &self.project.plugins, state)
     }
 
     /// The repository at this place among the run's queues.
@@ -149,7 +149,7 @@ fn task_in<'a>(state: &'a State, id: &str) -> Result<&'a TaskState> {
 }
 
 /// Repeats a try that finds the run between owners.
-fn patiently<T>(run: &str, mut try_once: impl FnMut() -> Result<Option<T>>) -> Result<T> {
+fn retry_while_locked<T>(run: &str, mut try_once: impl FnMut() -> Result<Option<T>>) -> Result<T> {
     let began = Instant::now();
     while began.elapsed() < PATIENCE {
         if let Some(done) = try_once()? {

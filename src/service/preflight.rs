@@ -3,13 +3,13 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::{Project, Result};
-use crate::config::{self, Settings};
+use crate::config::{self};
 use crate::engine::Phase;
 use crate::git::{Start, version_problem};
-use crate::job::branch_ref;
-use crate::plan::{Origin, Task};
-use crate::protocol::{AgentChoice, Problem, ProblemKind};
-use crate::runner::Presence;
+use crate::model::plan::{Origin, Task};
+use crate::model::{Problem, ProblemKind, Settings, branch_ref};
+use crate::protocol::AgentChoice;
+use crate::runner::Liveness;
 use crate::store::Store;
 use crate::text::list;
 use crate::worktree::shares_cargo_target;
@@ -22,7 +22,7 @@ impl Project {
         tasks: impl IntoIterator<Item = &'a Task>,
     ) -> Result<Vec<AgentChoice>> {
         let (mut names, mut seen) = (Vec::new(), BTreeSet::new());
-        for task in tasks.into_iter().filter(|task| task.uses_agent() && task.flaw.is_none()) {
+        for task in tasks.into_iter().filter(|task| task.uses_agent() && task.plan_error.is_none()) {
             if let Some(Err(problem)) = task.agent.as_ref().map(|own| settings.agent_named(own)) {
                 let diagnostic = task.error("unknown-agent", format!("task `{}`: {problem}", task.id));
                 return Err(Problem { hint: problem.hint, ..Problem::diagnosed(ProblemKind::Plan, vec![diagnostic]) });
@@ -36,7 +36,7 @@ impl Project {
                     .iter()
                     .chain(&settings.routing.escalate_to)
                     .chain(&settings.reviewer)
-                    .chain(settings.planner.iter().filter(|_| settings.replan != config::Replan::Off))
+                    .chain(settings.planner.iter().filter(|_| settings.replan != crate::model::Replan::Off))
                     .filter(|&name| seen.insert(name)),
             );
         }
@@ -63,14 +63,14 @@ impl Project {
         // An inline task has no file to identify it, so its text does.
         let key = |task: &Task| match &task.origin {
             Some(Origin { source, id, .. }) => (source.path.clone(), id.clone(), source.goal.clone()),
-            None => (task.action.text().to_owned(), task.id.clone(), None),
+            None => (task.instruction.text().to_owned(), task.id.clone(), None),
         };
         let wanted: HashMap<_, _> = tasks.iter().map(|task| (key(task), &task.id)).collect();
         for run in store.runs()? {
             if store.is_closed(&run)? || self.repo.resolve(&branch_ref(&run))?.is_none() {
                 continue;
             }
-            let (state, alive) = (store.replay(&run)?.state, Presence::of(self.repo.common_dir(), &run)?.is_alive());
+            let (state, alive) = (store.replay(&run)?.state, Liveness::of(self.repo.common_dir(), &run)?.is_alive());
             let (_, unintegrated) = state.claims();
             let landed = unintegrated.iter().map(|&at| &state.tasks[at]);
             let begun =

@@ -6,8 +6,9 @@ use serde_json::json;
 
 use super::{Caller, Result, Service};
 use crate::git::Repo;
-use crate::protocol::{Collected, Initialised, NoParams, Problem, ProblemKind, RunOptions};
-use crate::runner::{Journal, yard_for};
+use crate::model::{Problem, ProblemKind, RunOptions};
+use crate::protocol::{Collected, Initialised, NoParams};
+use crate::runner::{Journal, context_for};
 use crate::store::Store;
 use crate::worktree::Pool;
 use crate::{config, dirs, text};
@@ -62,7 +63,7 @@ impl Service {
                 .or(state.spec.settings.cluster.as_ref())
                 .filter(|_| !state.has_loose_ends())
             {
-                match yard_for(repo, &project.plugins, &state).and_then(|yard| yard.clear_remotes(cluster)) {
+                match context_for(repo, &project.plugins, &state).and_then(|context| context.clear_remotes(cluster)) {
                     Ok(cleared) => collected.removed.extend(cleared),
                     Err(problem) => collected.kept.push(format!("the refs of run {run} on its remote: {problem}")),
                 }

@@ -7,7 +7,8 @@ use serde_json::json;
 
 use super::{Caller, Result, Run, Service};
 use crate::job::work_ref;
-use crate::protocol::{OfRun, Report, Span, SpanKind, TaskReport, TaskStatus, TimeSpent, Usage};
+use crate::model::Usage;
+use crate::protocol::{OfRun, Report, Span, SpanKind, TaskReport, TaskStatus, TimeSpent};
 use crate::text::{self, abridge, one_line, short};
 
 const TEMPLATE: &str = include_str!("report.md.jinja");
@@ -46,7 +47,9 @@ impl Run {
         let tasks = std::mem::take(&mut status.tasks).into_iter().map(describe).collect();
         let mut report = Report {
             run: status.run,
-            goal: status.goal.map(|goal| self.yard(&state).map(|yard| yard.secrets().mask(&goal)).unwrap_or_default()),
+            goal: status
+                .goal
+                .map(|goal| self.context(&state).map(|context| context.secrets().mask(&goal)).unwrap_or_default()),
             state: status.state,
             reason: status.reason,
             branch: status.branch,

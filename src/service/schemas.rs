@@ -5,9 +5,9 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
 use super::Service;
-use crate::config::Settings;
 use crate::engine::{RunEvent, TaskEvent};
-use crate::protocol::{Document, Event, InlineTask};
+use crate::model::{InlineTask, Settings};
+use crate::protocol::{Document, Event};
 
 impl Service {
     pub fn schema(document: Document) -> Value {

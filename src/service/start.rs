@@ -4,14 +4,13 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
-use super::{Caller, Project, Result, Service, patiently};
-use crate::config::Settings;
-use crate::engine::{Command, RunSpec};
+use super::{Caller, Project, Result, Service, retry_while_locked};
+use crate::engine::Command;
 use crate::git::Start;
-use crate::job::branch_of;
-use crate::plan::{self, Action, Duty, Graph, Plan, Selection, Standing, Task};
-use crate::protocol::{Diagnostic, Limits, ListTasks, Outline, Problem, ProblemKind, StartRun, TaskList};
-use crate::runner::{Departure, Opened, Opening, Runner, detach};
+use crate::model::plan::{self, Graph, Instruction, Plan, Selection, Standing, Task, TaskKind};
+use crate::model::{Diagnostic, Limits, Problem, ProblemKind, RunSpec, Settings, branch_of};
+use crate::protocol::{ListTasks, Outline, StartRun, TaskList};
+use crate::runner::{ExitReason, Opened, Runner, StartRequest, detach};
 use crate::source::ReadRequest;
 use crate::store::Store;
 use crate::text::list;
@@ -31,7 +30,7 @@ pub enum Hosting {
 pub struct Session {
     pub run: String,
     pub opened: Opened,
-    pub(super) runner: Option<JoinHandle<Result<Departure>>>,
+    pub(super) runner: Option<JoinHandle<Result<ExitReason>>>,
 }
 
 impl Session {
@@ -39,7 +38,7 @@ impl Session {
     pub fn join(self) -> Result<bool> {
         let Some(runner) = self.runner else { return Ok(false) };
         Ok(runner.join().map_err(|_| Problem::new(ProblemKind::System, "Laneway met a bug of its own"))??
-            == Departure::CtrlC)
+            == ExitReason::CtrlC)
     }
 }
 
@@ -143,11 +142,11 @@ impl Service {
             ..new_spec(start, settings)
         };
         (outline.run, outline.branch) = (Some(spec.id.clone()), Some(branch_of(&spec.id)));
-        let opening = Opening::Start {
+        let opening = StartRequest::Start {
             spec: Box::new(spec),
             first: outline.warnings.iter().cloned().map(Command::Warn).collect(),
         };
-        Ok((outline, Some(patiently(opening.run(), || project.host(&opening, hosting))?)))
+        Ok((outline, Some(retry_while_locked(opening.run(), || project.host(&opening, hosting))?)))
     }
 
     fn plan_to_run(&self, project: &Project, params: &mut StartRun, base: &str) -> Result<Plan> {
@@ -196,8 +195,8 @@ fn advisers_for(params: &StartRun, settings: &Settings) -> Result<Vec<Task>> {
         return Err(Problem::new(ProblemKind::Settings, "--until needs a goal, and a budget or a limit on rounds")
             .hint("give --max-rounds, --budget-usd, --budget-tokens or --budget-time"));
     }
-    Ok([Duty::Round, Duty::Work, Duty::Judge]
-        .map(|duty| Task { duty, ..Task::new("any", Action::Prompt(String::new())) })
+    Ok([TaskKind::Round, TaskKind::Work, TaskKind::Judge]
+        .map(|kind| Task { kind, ..Task::new("any", Instruction::Prompt(String::new())) })
         .into())
 }
 
@@ -221,7 +220,7 @@ impl Project {
             for held in brought_in.iter().map(|&at| &state.tasks[at]) {
                 integrated.extend(key(&held.task));
                 // From then on the mark of the whole speaks for its parts, so that removing it reopens them.
-                absorbed.extend(held.task.heirs.iter().filter_map(|part| key(&state.task(part)?.task)));
+                absorbed.extend(held.task.superseded_by.iter().filter_map(|part| key(&state.task(part)?.task)));
             }
         }
         plan.tasks
@@ -232,7 +231,7 @@ impl Project {
     }
 
     /// Nothing while another process has the run.
-    pub(super) fn host(&self, opening: &Opening, hosting: Hosting) -> Result<Option<Session>> {
+    pub(super) fn host(&self, opening: &StartRequest, hosting: Hosting) -> Result<Option<Session>> {
         let session = |opened, runner| Session { run: opening.run().into(), opened, runner };
         Ok(match hosting {
             Hosting::Detached => detach::launch(&self.repo, opening)?.map(|opened| session(opened, None)),

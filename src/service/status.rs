@@ -5,10 +5,10 @@ use jiff::Timestamp;
 use super::{Caller, Result, Run, Service};
 use crate::engine::{self, Life, Phase, RemoteJob, Stage, State};
 use crate::git::short_name;
-use crate::job::Placement;
-use crate::plan::{self, Draft};
+use crate::model::Placement;
+use crate::model::plan::{self, Draft};
 use crate::protocol::*;
-use crate::runner::Presence;
+use crate::runner::Liveness;
 use crate::store::{Replay, Store};
 
 impl Service {
@@ -46,9 +46,9 @@ impl Service {
 
 impl Run {
     pub(super) fn status(&self) -> Result<Status> {
-        let (Replay { state, seq, .. }, presence) = observe(&self.store, self.common_dir(), &self.id)?;
-        let (run_state, reason) = standing(&state, &presence);
-        let (advisers, tasks): (Vec<_>, Vec<_>) = state.tasks.iter().partition(|held| held.task.duty.advises());
+        let (Replay { state, seq, .. }, liveness) = observe(&self.store, self.common_dir(), &self.id)?;
+        let (run_state, reason) = standing(&state, &liveness);
+        let (advisers, tasks): (Vec<_>, Vec<_>) = state.tasks.iter().partition(|held| held.task.kind.is_advisory());
         let others = state.queues.iter().filter(|queue| queue.is_used);
         Ok(Status {
             run: self.id.clone(),
@@ -59,16 +59,16 @@ impl Run {
             reason,
             waiting_until: state
                 .next_rest_end(Timestamp::now())
-                .filter(|_| presence.is_alive())
+                .filter(|_| liveness.is_alive())
                 .map(|until| format!("{until:.0}")),
-            pid: if let Presence::Alive { pid } = presence { pid } else { None },
+            pid: if let Liveness::Alive { pid } = liveness { pid } else { None },
             branch: state.branch(),
             base_branch: state.spec.base_branch.as_deref().map(|branch| short_name(branch).into()),
             verified: state.verified(),
             integrated: state.is_integrated(),
             seq,
             usage: state.tasks.iter().filter_map(usage).reduce(|total, usage| total + usage),
-            tasks: tasks.into_iter().map(|task| task_status(task, &presence)).collect(),
+            tasks: tasks.into_iter().map(|task| task_status(task, &liveness)).collect(),
             jobs: state.placements.iter().map(|placed| job_status(&state, placed)).collect(),
             advisers: advisers.into_iter().map(adviser).collect(),
             suggestions: state.suggestions.iter().map(suggestion).collect(),
@@ -86,17 +86,17 @@ impl Run {
 }
 
 /// The journal and the runner as they were at one moment. A run that ends in between must not look interrupted.
-fn observe(store: &Store, common_dir: &std::path::Path, run: &str) -> Result<(Replay, Presence)> {
+fn observe(store: &Store, common_dir: &std::path::Path, run: &str) -> Result<(Replay, Liveness)> {
     loop {
-        let (replay, presence) = (store.replay(run)?, Presence::of(common_dir, run)?);
-        if presence.is_alive() || store.last_seq(run)? == replay.seq {
-            return Ok((replay, presence));
+        let (replay, liveness) = (store.replay(run)?, Liveness::of(common_dir, run)?);
+        if liveness.is_alive() || store.last_seq(run)? == replay.seq {
+            return Ok((replay, liveness));
         }
     }
 }
 
-fn standing(state: &State, presence: &Presence) -> (RunState, Option<String>) {
-    match (&state.life, presence) {
+fn standing(state: &State, liveness: &Liveness) -> (RunState, Option<String>) {
+    match (&state.life, liveness) {
         // Commands may have changed a run since it ended.
         (Life::Over { state: RunState::Failed | RunState::Paused, .. }, _) if state.is_complete() => {
             (RunState::Completed, None)
@@ -114,8 +114,8 @@ fn standing(state: &State, presence: &Presence) -> (RunState, Option<String>) {
             engine::Integration::Failed(cause) => (*end, Some(cause.clone())),
             engine::Integration::Idle | engine::Integration::Running => (*end, reason.clone()),
         },
-        (_, Presence::Gone { cause: Some(cause) }) => (RunState::Paused, Some(cause.clone())),
-        (_, Presence::Gone { cause: None }) => (RunState::Interrupted, Some("its runner died".into())),
+        (_, Liveness::Gone { cause: Some(cause) }) => (RunState::Paused, Some(cause.clone())),
+        (_, Liveness::Gone { cause: None }) => (RunState::Interrupted, Some("its runner died".into())),
         (Life::Ending(ending), _) if ending.state == RunState::Paused => {
             (RunState::Paused, Some(ending.reason.clone()))
         }
@@ -177,7 +177,7 @@ fn adviser(held: &engine::TaskState) -> Adviser {
 }
 
 fn proposal(task: &plan::Task) -> SuggestedTask {
-    let text = task.action.text().to_owned();
+    let text = task.instruction.text().to_owned();
     let (prompt, run) = if task.uses_agent() { (Some(text), None) } else { (None, Some(text)) };
     let commands = run.into_iter().chain(task.checks.clone()).collect();
     SuggestedTask { id: task.id.clone(), title: task.title.clone(), needs: task.needs.clone(), prompt, commands }
@@ -189,11 +189,11 @@ fn suggestion((&id, draft): (&u32, &Draft)) -> Suggestion {
     Suggestion { id, reason: draft.reason.clone(), add, supersede }
 }
 
-fn task_status(held: &engine::TaskState, presence: &Presence) -> TaskStatus {
+fn task_status(held: &engine::TaskState, liveness: &Liveness) -> TaskStatus {
     let engine::TaskState { task, phase, history, .. } = held;
     let state = match phase {
         Phase::Unready | Phase::Ready => TaskState::Pending,
-        Phase::Working if presence.is_alive() => TaskState::Running,
+        Phase::Working if liveness.is_alive() => TaskState::Running,
         Phase::Working => TaskState::Interrupted,
         Phase::Checking | Phase::AwaitingReview | Phase::Reviewing => TaskState::Reviewing,
         Phase::Asking => TaskState::Asking,
@@ -219,7 +219,7 @@ fn task_status(held: &engine::TaskState, presence: &Presence) -> TaskStatus {
         needs: task.needs.clone(),
         source: task.origin.as_ref().map(Into::into),
         repo: task.repo.clone(),
-        superseded_by: task.heirs.clone(),
+        superseded_by: task.superseded_by.clone(),
         worker: history.worker.clone(),
         read_only: task.is_read_only(),
         agent: history.agent.clone(),

@@ -6,9 +6,9 @@ use jiff::Timestamp;
 
 use super::{Caller, Result, Run, Service};
 use crate::engine::{Event, JobId, RunEvent, State, TaskEvent};
-use crate::job::{CheckResult, Outcome, Role};
+use crate::model::{CheckResult, Outcome, Role};
 use crate::protocol::{OfRun, Span, SpanKind, SpanOutcome, Timeline};
-use crate::runner::Presence;
+use crate::runner::Liveness;
 
 impl Service {
     pub fn timeline(&self, params: OfRun, _: &Caller) -> Result<Timeline> {
@@ -21,7 +21,7 @@ impl Run {
         let mut chart = Chart::default();
         let state =
             self.store.replay_with(&self.id, |ts, event| chart.note(ts.parse().unwrap_or_default(), event))?.state;
-        if Presence::of(self.common_dir(), &self.id)?.is_alive() {
+        if Liveness::of(self.common_dir(), &self.id)?.is_alive() {
             chart.last = Timestamp::now();
             let now = chart.elapsed();
             chart.open.values().for_each(|&at| chart.spans[at].end_ms = now);

@@ -7,8 +7,8 @@ use super::{Caller, Result, Run, Service};
 use crate::engine::State;
 use crate::process::{Cancel, wait_readable};
 use crate::protocol::*;
-use crate::runner::Presence;
-use crate::runner::link::{ANY_RUN, Doorbell, Heard, Interest, Notice, Watch};
+use crate::runner::Liveness;
+use crate::runner::client::{ANY_RUN, ChangeSocket, Heard, Interest, Notice, Watch};
 
 const PAGE: u32 = 1000;
 const RETRY: Duration = Duration::from_millis(50);
@@ -34,7 +34,7 @@ impl Service {
         let run = self.run(params.run.as_deref())?;
         let deadline = params.timeout_ms.and_then(|limit| Instant::now().checked_add(Duration::from_millis(limit)));
         match params.until {
-            Until::Over => run.outlast(&caller.cancel, deadline)?,
+            Until::Over => run.wait_for_exit(&caller.cancel, deadline)?,
             Until::Decision => {
                 let has_news = |event: &Event| event.calls_for_a_person() || event.kind == "task.failed";
                 run.wait_for(params.after, has_news, State::needs_a_decision, &caller.cancel, deadline)?
@@ -57,7 +57,7 @@ impl Service {
     }
 
     pub fn watch(&self, _: NoParams, caller: &Caller) -> Result<Subscription> {
-        let doorbell = Doorbell::hang(self.project()?.repo.common_dir(), ANY_RUN)?;
+        let doorbell = ChangeSocket::hang(self.project()?.repo.common_dir(), ANY_RUN)?;
         let subscription = caller.subscribe(move |cancel, send| {
             while !cancel.is_cancelled() {
                 doorbell.wait(cancel)?.into_iter().for_each(|run| send(Notification::Changed(Changed { run })));
@@ -88,7 +88,7 @@ impl Run {
         send: &mut dyn FnMut(Notification),
     ) -> Result<()> {
         let doorbell =
-            (following == Following::Always).then(|| Doorbell::hang(self.common_dir(), &self.id)).transpose()?;
+            (following == Following::Always).then(|| ChangeSocket::hang(self.common_dir(), &self.id)).transpose()?;
         loop {
             let had_runner = following != Following::Past
                 && self.listen(interest, cancel, None, |notice| {
@@ -119,11 +119,11 @@ impl Run {
     }
 
     /// Waits until the run has no runner.
-    pub(super) fn outlast(&self, cancel: &Cancel, deadline: Option<Instant>) -> Result<()> {
+    pub(super) fn wait_for_exit(&self, cancel: &Cancel, deadline: Option<Instant>) -> Result<()> {
         self.listen(Interest::Journal, cancel, deadline, |_| Ok(ControlFlow::Continue(()))).map(drop)
     }
 
-    /// As [`Self::outlast`], or until `holds`. That takes a replay, so it is asked only after an event that `may_matter`.
+    /// As [`Self::wait_for_exit`], or until `holds`. That takes a replay, so it is asked only after an event that `may_matter`.
     pub(super) fn wait_for(
         &self,
         mut after: u64,
@@ -152,7 +152,7 @@ impl Run {
         let (mut watch, mut had_runner) = (None, false);
         while !cancel.is_cancelled() && left() != Some(Duration::ZERO) {
             if watch.is_none() {
-                if !Presence::of(self.common_dir(), &self.id)?.is_alive() {
+                if !Liveness::of(self.common_dir(), &self.id)?.is_alive() {
                     break;
                 }
                 (watch, had_runner) = (Watch::open(self.common_dir(), &self.id, interest)?, true);

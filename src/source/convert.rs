@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use crate::plan::{Action, Attachment, Changes, Duty, Marking, Origin, Source, Standing, Task};
+use crate::model::plan::{Attachment, Changes, Instruction, Marking, Origin, Source, Standing, Task, TaskKind};
+use crate::model::{Diagnostic, Enforcement, Severity, Size, Unit};
 use crate::plugin::source_api as api;
-use crate::protocol::{Diagnostic, Enforcement, Severity, Size, Unit};
 
 pub fn request(source: &Source) -> api::Request {
     let unit = if source.unit == Unit::Section { api::Unit::Section } else { api::Unit::Leaf };
@@ -25,9 +25,9 @@ pub fn task(mut raw: api::Task, source: &Source) -> Task {
     Task {
         id: raw.id,
         title: raw.title,
-        action: match raw.action {
-            api::Action::Prompt(prompt) => Action::Prompt(prompt),
-            api::Action::Run(command) => Action::Run(command),
+        instruction: match raw.action {
+            api::Action::Prompt(prompt) => Instruction::Prompt(prompt),
+            api::Action::Run(command) => Instruction::Run(command),
         },
         needs: [&raw.needs[..], &raw.inferred_needs].concat(),
         inferred_needs: raw.inferred_needs,
@@ -59,9 +59,9 @@ pub fn task(mut raw: api::Task, source: &Source) -> Task {
         context: raw.context,
         attachments: raw.attachments.into_iter().map(Attachment::of).collect(),
         approval: raw.approval,
-        duty: Duty::Work,
-        heirs: raw.parts,
-        flaw: None,
+        kind: TaskKind::Work,
+        superseded_by: raw.parts,
+        plan_error: None,
         origin: Some(origin),
     }
 }

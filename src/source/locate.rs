@@ -6,9 +6,9 @@ use globset::GlobBuilder;
 
 use super::Sources;
 use super::files::Checkout;
-use crate::plan::Source;
+use crate::model::plan::Source;
+use crate::model::{Problem, ProblemKind, Unit};
 use crate::plugin::{self, Plugin, SourceManifest};
-use crate::protocol::{Problem, ProblemKind, Unit};
 use crate::text::list;
 
 /// A source plugin with its manifest.

@@ -6,10 +6,10 @@ use std::time::Duration;
 use super::{Sources, convert};
 use crate::dirs;
 use crate::git::{Edit, TreeId};
-use crate::plan::{Origin, Source, Standing, Task};
+use crate::model::plan::{Origin, Source, Standing, Task};
+use crate::model::{Problem, ProblemKind};
 use crate::plugin::{self, Files, source_api as api};
 use crate::process::{Cancel, Leftovers, Process};
-use crate::protocol::{Problem, ProblemKind};
 
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -93,8 +93,9 @@ impl Sources<'_> {
         current: &'t [Task],
     ) -> Lookup<'t> {
         let is_native = self.is_native(&origin.source);
-        let is_open_with_same_text =
-            |task: &Task| task.standing != Standing::Done && task.title == landed.title && task.action == landed.action;
+        let is_open_with_same_text = |task: &Task| {
+            task.standing != Standing::Done && task.title == landed.title && task.instruction == landed.instruction
+        };
         if let Some(task) = with_same_id {
             if task.standing == Standing::Done && (is_native || task.title == landed.title) {
                 return Lookup::NothingToMark;

@@ -6,9 +6,9 @@ use fastrand::Rng;
 
 use super::{ReadRequest, Sources};
 use crate::git::Repo;
-use crate::plan::{Plan, Standing, Task};
+use crate::model::plan::{Plan, Standing, Task};
+use crate::model::{ProblemKind, Unit};
 use crate::plugin::Plugins;
-use crate::protocol::{ProblemKind, Unit};
 
 const FRAGMENTS: [&str; 16] =
     ["é", "界", "\u{feff}", "\r", "\t", "\n", "- [ ] ", "[", "]", "```", "---\n", "## ", "\"", "{", ":", "T1-T9"];
@@ -38,7 +38,7 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
 /// Drops what marking another task may change: line numbers, and which earlier tasks are implied.
 fn comparable(task: &Task) -> Task {
     let stated = task.needs.iter().filter(|need| !task.inferred_needs.contains(need)).cloned().collect();
-    Task { needs: stated, inferred_needs: Vec::new(), origin: None, flaw: None, ..task.clone() }
+    Task { needs: stated, inferred_needs: Vec::new(), origin: None, plan_error: None, ..task.clone() }
 }
 
 /// Replaces the files in `root` with those of a fixture, and damages about half of them.
@@ -88,7 +88,7 @@ fn no_input_panics_a_source_and_marking_one_task_changes_no_other() {
             };
             let can_land = |task: &&Task| {
                 task.standing == Standing::Open
-                    && task.flaw.is_none()
+                    && task.plan_error.is_none()
                     && task.origin.as_ref().is_some_and(|origin| origin.mark.is_some())
             };
             let Some(chosen) = random.choice(before.tasks.iter().filter(can_land).collect::<Vec<_>>()) else {

@@ -7,9 +7,9 @@ use globset::GlobSet;
 
 use super::files::Tree;
 use super::{Sources, convert};
-use crate::plan::{self, Marking, Origin, Plan, Scope, Source, Task};
+use crate::model::plan::{self, Marking, Origin, Plan, Scope, Source, Task};
+use crate::model::{Diagnostic, Problem, ProblemKind};
 use crate::plugin::{self, Files, source_api as api};
-use crate::protocol::{Diagnostic, Problem, ProblemKind};
 use crate::text::abridge;
 
 const MAX_CONTEXT_BYTES: usize = 48 << 10;
@@ -150,7 +150,7 @@ impl Sources<'_> {
             |path: &String| *compared.entry(path.clone()).or_insert_with(|| Comparison::of(path, &tree, &checkout));
         for task in tasks {
             let Some(in_base) = committed.get(&task.id) else { continue };
-            if in_base.title != task.title || in_base.action != task.action {
+            if in_base.title != task.title || in_base.instruction != task.instruction {
                 continue;
             }
             let Some(origin) = &mut task.origin else { continue };
@@ -215,7 +215,7 @@ fn mentioned_ids(plan: &mut Plan) -> Vec<&mut String> {
         ids.push(&mut task.id);
         ids.extend(&mut task.needs);
         ids.extend(&mut task.inferred_needs);
-        ids.extend(&mut task.heirs);
+        ids.extend(&mut task.superseded_by);
     }
     for diagnostic in &mut plan.diagnostics {
         ids.extend(&mut diagnostic.task);

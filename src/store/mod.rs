@@ -9,8 +9,9 @@ use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 
 use crate::dirs;
-use crate::engine::{Event, RunSpec, State};
-use crate::protocol::{self, Problem, ProblemKind};
+use crate::engine::{Event, State};
+use crate::model::{Problem, ProblemKind, RunSpec};
+use crate::protocol::{self};
 use encoding::Row;
 
 const SCHEMA_VERSION: u32 = 1;

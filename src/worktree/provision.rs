@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::setup::SetupRun;
 use super::{Lease, Result, Use, WorktreeError};
-use crate::config::Worktree;
 use crate::dirs;
 use crate::git::{GitError, Repo, paths};
-use crate::plan::Scope;
+use crate::model::Worktree;
+use crate::model::plan::Scope;
 use crate::process::Cancel;
 
 const INCLUDE_FILE: &str = ".worktreeinclude";

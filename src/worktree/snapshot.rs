@@ -10,7 +10,7 @@ use super::tenant::{OWN_INDEX, Tenant, link_own_index};
 use super::{Lease, Result, WorktreeError};
 use crate::dirs;
 use crate::git::{Git, GitError, Repo, TreeId, paths, short_name};
-use crate::protocol::CommitId;
+use crate::model::CommitId;
 use crate::text::list;
 
 const MAX_EXTRA_PARENTS: usize = 64;

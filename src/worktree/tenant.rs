@@ -9,7 +9,7 @@ use super::ProvisionedFiles;
 use super::{Lease, Result};
 use crate::dirs;
 use crate::git::Repo;
-use crate::protocol::CommitId;
+use crate::model::CommitId;
 
 /// The index as the tenant found it. Saving works from this, so no lock, flag or conflict in the live one matters.
 pub const OWN_INDEX: &str = "laneway-index";

@@ -10,10 +10,9 @@ use jiff::Timestamp;
 use world::{Base, Nature, World};
 
 use super::*;
-use crate::config::{Check, FailurePolicy, Settings};
-use crate::job::Role;
-use crate::plan::{self, Task};
-use crate::protocol::{RunOptions, RunState};
+use crate::model::RunSpec;
+use crate::model::plan::{self, Task};
+use crate::model::{Check, FailurePolicy, Role, RunOptions, RunState, Settings};
 
 const MAX_STEPS: usize = 20_000;
 

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use fastrand::Rng;
 
 use crate::engine::{Effect, Input};
-use crate::job::*;
-use crate::protocol::{CheckOutcome, CommitId, Finding, Priority};
+use crate::job::work_ref;
+use crate::model::*;
 
 /// How a task behaves, whatever the engine does.
 #[derive(Clone, Debug, Default)]
@@ -87,11 +87,11 @@ impl World {
         self.random.u8(..100) < self.trouble
     }
 
-    fn unless_halted(&mut self, cancelled: bool) -> Result<(), Halt> {
+    fn unless_halted(&mut self, cancelled: bool) -> Result<(), JobAbort> {
         if cancelled && self.random.bool() {
-            Err(Halt::Cancelled)
+            Err(JobAbort::Cancelled)
         } else if self.unlucky() && self.unlucky() {
-            Err(Halt::Fault("the disk is full".into()))
+            Err(JobAbort::Fault("the disk is full".into()))
         } else {
             Ok(())
         }
@@ -115,8 +115,8 @@ impl World {
         let cause = self.random.choice([OutageCause::Login, OutageCause::Quota, OutageCause::Network]).unwrap();
         let reach = self.random.choice([Reach::Model, Reach::Program]).unwrap();
         let outcome = match self.unless_halted(cancelled) {
-            Err(Halt::Cancelled) => Outcome::Interrupted,
-            Err(Halt::Fault(cause)) => Outcome::Fault { cause },
+            Err(JobAbort::Cancelled) => Outcome::Interrupted,
+            Err(JobAbort::Fault(cause)) => Outcome::Fault { cause },
             Ok(()) if self.unlucky() => {
                 Outcome::Outage(Outage { cause, reach, message: "down".into(), resets_at: None })
             }
@@ -126,10 +126,11 @@ impl World {
             }
             Ok(()) if self.unlucky() && self.random.bool() => Outcome::Asked { question: "Which?".into() },
             Ok(()) if stumbles => {
-                let setbacks = [Setback::Agent { cause: "crashed".into() }, Setback::Scope { paths: vec!["x".into()] }];
+                let setbacks =
+                    [Rejection::Agent { cause: "crashed".into() }, Rejection::Scope { paths: vec!["x".into()] }];
                 Outcome::Rejected { setback: self.random.choice(setbacks).unwrap() }
             }
-            Ok(()) => Outcome::Delivered,
+            Ok(()) => Outcome::Completed,
         };
         if assignment.role == Role::Review {
             return AttemptResult { outcome, ..AttemptResult::default() };
@@ -235,7 +236,7 @@ impl World {
         results
     }
 
-    pub fn land(&mut self, request: &LandRequest) -> Result<(), Halt> {
+    pub fn land(&mut self, request: &LandRequest) -> Result<(), JobAbort> {
         if self.branch != request.to {
             assert_eq!(self.branch, request.from, "a result for another tip was used");
             self.unless_halted(false)?;

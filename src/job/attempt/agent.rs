@@ -6,14 +6,15 @@ use jiff::Timestamp;
 
 use super::listener::{Heard, Listener};
 use super::{Attempt, failure, message};
-use crate::config::{Agent, McpServer};
 use crate::dirs;
 use crate::job::launch::Io;
-use crate::job::{AttemptRequest, JobError, Line, News, Outage, OutageCause, Outcome, Reach, Result, Role, Session};
-use crate::plan::Action;
+use crate::job::{JobChannel, JobError, JobEvent, Result};
+use crate::model::plan::Instruction;
+use crate::model::{
+    Agent, AttemptRequest, McpServer, Outage, OutageCause, Outcome, Problem, ProblemKind, Reach, Role, Session, Usage,
+};
 use crate::plugin::{Harness, harness_api as api};
 use crate::process::{Cancel, Exit, Log, Process};
-use crate::protocol::{Problem, ProblemKind, Usage};
 use crate::text::{abridge, list};
 use crate::worktree::Lease;
 
@@ -23,7 +24,7 @@ const MAX_MESSAGE_BYTES: usize = 16 << 10;
 pub struct Stage<'a> {
     pub lease: &'a Lease,
     pub cancel: &'a Cancel,
-    pub line: &'a Line,
+    pub channel: &'a JobChannel,
 }
 
 /// What the agent said and did, and everything that its program printed.
@@ -56,7 +57,7 @@ impl Attempt<'_> {
         self.progress.result.message = abridge(&reply.text, MAX_MESSAGE_BYTES).into();
         (self.progress.result.learnings, self.progress.result.follow_ups) = (reply.learnings, reply.follow_ups);
         self.progress.result.tests_changed = reply.tests_changed;
-        Ok(reply.question.map_or(Outcome::Delivered, |question| Outcome::Asked { question }))
+        Ok(reply.question.map_or(Outcome::Completed, |question| Outcome::Asked { question }))
     }
 
     pub(super) fn session_in(&self, stage: &Stage) -> Option<Session> {
@@ -91,11 +92,11 @@ impl Attempt<'_> {
         let (jobs, AttemptRequest { task, assignment, .. }) = (self.jobs, self.request);
         let (agent, subject) = match &assignment.agent {
             Some(name) => (jobs.settings.agent_named(name)?.clone(), "the agent"),
-            None => (shell_agent(&task.action), "the command"),
+            None => (shell_agent(&task.instruction), "the command"),
         };
         let missing =
             || Problem::new(ProblemKind::Settings, format!("the harness `{}` is not installed", agent.harness));
-        let (plugin, manifest) = jobs.yard.plugins.harness(&agent.harness).ok_or_else(missing)?;
+        let (plugin, manifest) = jobs.run_context.plugins.harness(&agent.harness).ok_or_else(missing)?;
         let mut harness = Harness::new(plugin)?;
         // Agents' sandboxes keep them out of `.git`, and a program must be able to read its scratch files.
         let scratch = tempfile::Builder::new().prefix("laneway-").tempdir()?;
@@ -107,7 +108,7 @@ impl Attempt<'_> {
         };
         let program = process.program.to_string_lossy().into_owned();
 
-        stage.line.tell(News::Steered(self.steers.len()));
+        stage.channel.tell(JobEvent::Steered(self.steers.len()));
         let mut listener = Listener::new(self, harness, stage, (&mut logs.readable, &mut logs.raw), session);
         launch.events.into_iter().for_each(|event| listener.follow(event));
         let ended = jobs.launch(stage.lease, process, stage.cancel, Io::Interactive(&mut listener))?;
@@ -201,14 +202,14 @@ impl Attempt<'_> {
         }
         // The work under review must not supply its own reviewer.
         let folders = if matches!(assignment.role, Role::Review | Role::Judge) || jobs.name.is_some() {
-            [jobs.yard.own_files(); 2]
+            [jobs.run_context.own_files(); 2]
         } else {
-            [worktree, jobs.yard.own_files()]
+            [worktree, jobs.run_context.own_files()]
         };
         let arguments =
             agent.command.iter().skip(1).chain(&launch.arguments).chain(&agent.args).chain(&launch.last_arguments);
         let process =
-            Process::new(agent.locate(&jobs.yard.plugins, &folders)?, worktree, agent.timeout).args(arguments);
+            Process::new(agent.locate(&jobs.run_context.plugins, &folders)?, worktree, agent.timeout).args(arguments);
         let process = launch.defaults.iter().fold(process, |process, (name, value)| process.env_default(name, value));
         let process = launch.environment.iter().fold(process, |process, (name, value)| process.env(name, value));
         Ok(self
@@ -231,10 +232,10 @@ impl Attempt<'_> {
     }
 }
 
-fn shell_agent(action: &Action) -> Agent {
+fn shell_agent(instruction: &Instruction) -> Agent {
     Agent {
         harness: "command".into(),
-        command: ["sh", "-c", action.text()].map(String::from).into(),
+        command: ["sh", "-c", instruction.text()].map(String::from).into(),
         ..Agent::default()
     }
 }

@@ -2,11 +2,12 @@
 
 use super::{Attempt, message, scope};
 use crate::git::{FileChange, GitError, Repo};
-use crate::job::{FailureKind, Jobs, Outcome, Result, Role, Setback, Work};
-use crate::plan::Changes;
+use crate::job::{RepoContext, Result};
+use crate::model::plan::Changes;
+use crate::model::{FailureKind, Outcome, Rejection, Role, Work};
 use crate::text::list;
 
-impl Jobs<'_> {
+impl RepoContext<'_> {
     /// A value that the base holds already is no leak of this change's.
     pub(in crate::job) fn secrets_in(&self, work: &Work, changes: &[(String, FileChange)]) -> Result<Vec<String>> {
         let (repo, secrets, mut places) = (self.repo, self.secrets, Vec::new());
@@ -26,7 +27,7 @@ impl Jobs<'_> {
 impl Attempt<'_> {
     pub(super) fn apply_gates(&mut self) -> Result<()> {
         let (repo, request) = (self.jobs.repo, self.request);
-        let finished = self.progress.result.outcome == Outcome::Delivered;
+        let finished = self.progress.result.outcome == Outcome::Completed;
         let Some(mut work) = self.saved_work(request.assignment.number, &self.progress)? else {
             if finished {
                 self.progress.result.outcome = super::failure("the agent removed its own worktree".into());
@@ -75,18 +76,18 @@ impl Attempt<'_> {
         let refused = [verdict.protected, verdict.refused].concat();
         let places = self.jobs.secrets_in(&work, &changes)?;
         let setback = if !places.is_empty() {
-            Some(Setback::Secrets { places })
+            Some(Rejection::Secrets { places })
         } else if !work.unresolved.is_empty() {
-            Some(Setback::Markers { paths: work.unresolved.clone() })
+            Some(Rejection::Markers { paths: work.unresolved.clone() })
         } else if changes.is_empty() && request.task.changes == Changes::Required {
-            Some(Setback::NoChange)
+            Some(Rejection::NoChange)
         } else {
-            (!refused.is_empty()).then_some(Setback::Scope { paths: refused })
+            (!refused.is_empty()).then_some(Rejection::Scope { paths: refused })
         };
         self.progress.result.outcome = match setback {
             _ if self.repaired_nothing(&work, setback.as_ref())? => Outcome::Unchanged,
             Some(setback) => Outcome::Rejected { setback },
-            None => Outcome::Delivered,
+            None => Outcome::Completed,
         };
         self.progress.result.amended = verdict.amended;
         self.note_untouched_conflicts(&work)?;
@@ -117,8 +118,10 @@ impl Attempt<'_> {
         let is_guarded =
             |(path, _): &(&String, _)| self.jobs.name.is_none() && !self.request.accepted_paths.contains(path);
         let mut edits = Vec::new();
-        for (path, source) in
-            changes.iter().filter_map(|(path, _)| self.jobs.yard.run.plan_files.get_key_value(path)).filter(is_guarded)
+        for (path, source) in changes
+            .iter()
+            .filter_map(|(path, _)| self.jobs.run_context.run.plan_files.get_key_value(path))
+            .filter(is_guarded)
         {
             if !(scope::names(&self.request.task, path)
                 && self.jobs.sources().keeps_marks(source, &work.base, &work.commit)?)
@@ -130,16 +133,16 @@ impl Attempt<'_> {
     }
 
     /// Whether the work is just what was turned down last time, so that another try would be wasted.
-    fn repaired_nothing(&self, work: &Work, found: Option<&Setback>) -> Result<bool> {
+    fn repaired_nothing(&self, work: &Work, found: Option<&Rejection>) -> Result<bool> {
         let (repo, briefing) = (self.jobs.repo, &self.request.briefing);
         let verdict_stands = match &briefing.setback {
             // Work that lacked only a reason for its changes to the tests may now have one.
-            Some(Setback::Checks { failures })
+            Some(Rejection::Checks { failures })
                 if failures.iter().all(|result| result.is(FailureKind::ChangedTests)) =>
             {
                 self.progress.result.tests_changed.is_none()
             }
-            Some(Setback::Checks { .. } | Setback::Review { .. }) => true,
+            Some(Rejection::Checks { .. } | Rejection::Review { .. }) => true,
             Some(earlier) => found == Some(earlier),
             None => false,
         };

@@ -5,10 +5,10 @@ use std::os::fd::BorrowedFd;
 
 use super::Attempt;
 use super::agent::Stage;
-use crate::job::{News, Session};
+use crate::job::JobEvent;
+use crate::model::{Session, Usage};
 use crate::plugin::{Harness, PluginError, harness_api as api};
 use crate::process::{Activity, Channel, Input, IoHandler, Lines, Log};
-use crate::protocol::Usage;
 
 pub struct Listener<'a, 'b> {
     attempt: &'a mut Attempt<'b>,
@@ -105,7 +105,7 @@ impl<'a, 'b> Listener<'a, 'b> {
             api::Event::Steered => {
                 if let Some(message) = self.unheard.pop_front() {
                     self.attempt.steers.push(message);
-                    self.stage.line.tell(News::Steered(self.attempt.steers.len()));
+                    self.stage.channel.tell(JobEvent::Steered(self.attempt.steers.len()));
                 }
             }
             api::Event::Usage(api::Usage { input_tokens, output_tokens, cost_usd }) => {
@@ -120,7 +120,7 @@ impl<'a, 'b> Listener<'a, 'b> {
                 result.session.iter_mut().for_each(|session| session.usage = Some(with(self.used_before.1)));
                 let total = with(self.used_before.0);
                 if result.usage.replace(total) != Some(total) {
-                    self.stage.line.tell(News::Used(total));
+                    self.stage.channel.tell(JobEvent::Used(total));
                 }
             }
             api::Event::Session(id) => {
@@ -145,7 +145,7 @@ impl<'a, 'b> Listener<'a, 'b> {
     fn say(&mut self, text: &str) {
         let text = self.attempt.jobs.secrets.mask(text);
         self.log.line(&text);
-        self.stage.line.tell(News::output(None, &text));
+        self.stage.channel.tell(JobEvent::output(None, &text));
     }
 }
 
@@ -171,11 +171,11 @@ impl IoHandler for Listener<'_, '_> {
     }
 
     fn wake_fd(&self) -> Option<BorrowedFd<'_>> {
-        Some(self.stage.line.fd())
+        Some(self.stage.channel.fd())
     }
 
     fn on_wake(&mut self) {
-        let Some(message) = self.stage.line.take_message() else { return };
+        let Some(message) = self.stage.channel.take_message() else { return };
         match self.harness.steer(&self.attempt.steer_prompt(&message)) {
             Ok(Some(text)) => self.input.push(Input::Bytes(text.into())),
             Ok(None) => self.phase = Phase::Unwanted,

@@ -4,9 +4,9 @@
 //! whose runner died is concluded in the same way as any other.
 
 mod agent;
-mod exhibits;
+mod checkpoint;
 mod gates;
-mod glimpse;
+mod inputs;
 mod listener;
 mod message;
 mod plan;
@@ -18,17 +18,16 @@ mod start;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-pub use glimpse::Glimpse;
+pub use checkpoint::Checkpoint;
 use serde::{Deserialize, Serialize};
 use start::Start;
 
 use super::launch::Io;
 use super::remote::Sending;
-use super::{
-    AttemptRequest, AttemptResult, JobError, Jobs, Line, Outcome, Result, Role, Setback, Work, task_folder, work_ref,
-};
+use super::{JobChannel, JobError, RepoContext, Result, task_folder, work_ref};
 use crate::dirs;
 use crate::git::TreeId;
+use crate::model::{AttemptRequest, AttemptResult, Outcome, Rejection, Role, Work};
 use crate::process::{Cancel, Exit, Log};
 use crate::worktree::{Lease, Snapshot, Use, WorktreeError};
 
@@ -53,30 +52,30 @@ struct Progress {
 }
 
 struct Attempt<'a> {
-    jobs: Jobs<'a>,
+    jobs: RepoContext<'a>,
     request: &'a AttemptRequest,
     progress: Progress,
     /// The user's messages that go into the prompt.
     steers: Vec<String>,
-    exhibits: exhibits::Exhibits,
+    exhibits: inputs::Inputs,
 }
 
-impl Jobs<'_> {
-    pub fn attempt(&self, request: &AttemptRequest, cancel: &Cancel, line: &Line) -> AttemptResult {
+impl RepoContext<'_> {
+    pub fn attempt(&self, request: &AttemptRequest, cancel: &Cancel, channel: &JobChannel) -> AttemptResult {
         if let Some(cluster) = &self.settings.cluster {
-            return self.attempt_remotely(cluster, request, Sending::Anew, cancel, line);
+            return self.attempt_remotely(cluster, request, Sending::Anew, cancel, channel);
         }
         let mut attempt = Attempt::new(*self, request);
         attempt.progress.shared_state = self.repo.shared_state();
-        let performed = attempt.perform(cancel, line);
+        let performed = attempt.perform(cancel, channel);
         attempt.conclude(performed)
     }
 
     /// Concludes an attempt whose runner died. On a worker it may still be going.
-    pub fn recover(&self, request: &AttemptRequest, cancel: &Cancel, line: &Line) -> AttemptResult {
+    pub fn recover(&self, request: &AttemptRequest, cancel: &Cancel, channel: &JobChannel) -> AttemptResult {
         let was_here = Attempt::new(*self, request).file("json").exists();
         if let Some(cluster) = self.settings.cluster.as_ref().filter(|_| !was_here) {
-            return self.attempt_remotely(cluster, request, Sending::Join, cancel, line);
+            return self.attempt_remotely(cluster, request, Sending::Join, cancel, channel);
         }
         let mut attempt = Attempt::new(*self, request);
         let recovered = attempt.recover();
@@ -85,7 +84,7 @@ impl Jobs<'_> {
 }
 
 impl<'a> Attempt<'a> {
-    fn new(jobs: Jobs<'a>, request: &'a AttemptRequest) -> Self {
+    fn new(jobs: RepoContext<'a>, request: &'a AttemptRequest) -> Self {
         Self {
             jobs,
             request,
@@ -95,7 +94,7 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    fn perform(&mut self, cancel: &Cancel, line: &Line) -> Result<()> {
+    fn perform(&mut self, cancel: &Cancel, channel: &JobChannel) -> Result<()> {
         let (jobs, request) = (self.jobs, self.request);
         let earlier = self.earlier_work()?;
         let Some(Start { commit, carried }) = self.starting_point(earlier.as_ref())? else {
@@ -123,7 +122,7 @@ impl<'a> Attempt<'a> {
         self.remember()?;
         lease.admit(&self.reference(request.assignment.number), &commit, provisioned)?;
 
-        let worked = self.glimpsing(&lease, &commit, line, |attempt| attempt.work(&lease, cancel, line));
+        let worked = self.glimpsing(&lease, &commit, channel, |attempt| attempt.work(&lease, cancel, channel));
         let recorded = worked.and_then(|outcome| {
             self.progress.result.outcome = outcome;
             self.remember()
@@ -150,11 +149,11 @@ impl<'a> Attempt<'a> {
         snapshot.kept.map(|cause| self.progress.result.outcome = Outcome::Unworkable { cause }).is_none()
     }
 
-    fn work(&mut self, lease: &Lease, cancel: &Cancel, line: &Line) -> Result<Outcome> {
+    fn work(&mut self, lease: &Lease, cancel: &Cancel, channel: &JobChannel) -> Result<Outcome> {
         let AttemptRequest { task, assignment, briefing, work, .. } = self.request;
         let mut logs =
             agent::Logs { readable: Log::create(&self.file("log"))?, raw: Log::create(&self.file("raw.log"))? };
-        let stage = agent::Stage { lease, cancel, line };
+        let stage = agent::Stage { lease, cancel, channel };
         let is_carried = task.uses_agent() || work.as_ref().is_some_and(Work::is_by_hand);
         let merged_by_itself = is_carried
             && self.progress.conflicts.is_empty()
@@ -163,13 +162,13 @@ impl<'a> Attempt<'a> {
         let outcome = match assignment.role {
             Role::Review | Role::Judge => self.review(&stage, &mut logs)?,
             Role::Plan => self.plan(&stage, &mut logs)?,
-            Role::Resolve if merged_by_itself => Outcome::Delivered,
+            Role::Resolve if merged_by_itself => Outcome::Completed,
             _ => self.run_agent(&stage, &mut logs)?,
         };
         if matches!(outcome, Outcome::Rejected { .. }) {
             self.jobs.require_space()?;
         }
-        while let Some(command) = self.progress.regenerate.first().filter(|_| outcome == Outcome::Delivered) {
+        while let Some(command) = self.progress.regenerate.first().filter(|_| outcome == Outcome::Completed) {
             let process = self.jobs.shell(lease, command, self.jobs.worktree().setup_timeout)?;
             match self.jobs.launch(lease, process, cancel, Io::Log(&mut logs.readable))?.exit {
                 Exit::Code(0) => _ = self.progress.regenerate.remove(0),
@@ -236,5 +235,5 @@ impl<'a> Attempt<'a> {
 }
 
 fn failure(cause: String) -> Outcome {
-    Outcome::Rejected { setback: Setback::Agent { cause } }
+    Outcome::Rejected { setback: Rejection::Agent { cause } }
 }

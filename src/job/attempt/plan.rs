@@ -3,8 +3,9 @@
 use super::Attempt;
 use super::agent::{Logs, Reply, Stage};
 use super::message::closing_json;
-use crate::job::{Outcome, Result, Setback};
-use crate::plan::{Draft, Duty};
+use crate::job::Result;
+use crate::model::plan::{Draft, TaskKind};
+use crate::model::{Outcome, Rejection};
 use crate::text::abridge;
 
 const MAX_PROBLEMS: usize = 30;
@@ -19,7 +20,7 @@ impl Attempt<'_> {
         };
         let mut problems = match read(&reply) {
             Err(cause) => vec![cause],
-            Ok(draft) if draft.tasks.is_empty() && self.request.task.duty == Duty::Draft => {
+            Ok(draft) if draft.tasks.is_empty() && self.request.task.kind == TaskKind::Draft => {
                 vec!["it has no tasks".into()]
             }
             Ok(draft) => match draft.problems(&self.request.briefing.frame.clone().unwrap_or_default()) {
@@ -29,7 +30,7 @@ impl Attempt<'_> {
         };
         problems.truncate(MAX_PROBLEMS);
         self.progress.result.message = abridge(&reply, MAX_QUOTED_BYTES).into();
-        Ok(Outcome::Rejected { setback: Setback::Draft { problems } })
+        Ok(Outcome::Rejected { setback: Rejection::Draft { problems } })
     }
 }
 

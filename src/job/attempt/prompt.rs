@@ -3,11 +3,10 @@
 use serde_json::{Value, json};
 
 use super::Attempt;
-use crate::config::Replan;
 use crate::git::Binaries;
-use crate::job::{AttemptRequest, Result, Role, Setback};
+use crate::job::Result;
 use crate::memory::Memory;
-use crate::protocol::{Problem, ProblemKind};
+use crate::model::{AttemptRequest, Problem, ProblemKind, Rejection, Replan, Role};
 
 const TEMPLATES: [(&str, &str); 5] = [
     ("task", include_str!("../prompts/task.md")),
@@ -33,15 +32,16 @@ impl Attempt<'_> {
         for landed in &briefing.landed_since {
             let conflicts = &self.progress.conflicts;
             let is_rival = match (&conflicts[..], &briefing.setback) {
-                ([], setback) => matches!(setback, Some(Setback::Checks { .. })),
+                ([], setback) => matches!(setback, Some(Rejection::Checks { .. })),
                 _ => repo
                     .changes(&repo.first_parent(&landed.commit)?, &landed.commit)?
                     .iter()
                     .any(|(path, _)| conflicts.contains(path)),
             };
             if is_rival && rivals.len() < MAX_RIVALS {
-                rivals
-                    .push(json!({"id": landed.task.id, "title": landed.task.title, "text": landed.task.action.text()}));
+                rivals.push(
+                    json!({"id": landed.task.id, "title": landed.task.title, "text": landed.task.instruction.text()}),
+                );
             }
         }
         let super::Progress { continues, conflicts, left_out, .. } = &self.progress;
@@ -81,14 +81,17 @@ impl Attempt<'_> {
     /// A project's own template can include Laneway's as "default".
     fn render(&self, name: &str, mut values: Value) -> Result<String> {
         let AttemptRequest { task, briefing, .. } = self.request;
-        values["goal"] = json!(self.jobs.yard.run.goal);
-        values["task"] = json!({"id": task.id, "title": task.title, "text": task.action.text(), "scope": task.scope, "read_only": task.is_read_only()});
+        values["goal"] = json!(self.jobs.run_context.run.goal);
+        values["task"] = json!({"id": task.id, "title": task.title, "text": task.instruction.text(), "scope": task.scope, "read_only": task.is_read_only()});
         values["checks"] = json!(self.check_commands());
         values["plans"] = json!(
             task.origin.iter().filter(|_| self.jobs.name.is_none()).flat_map(|origin| &origin.mark).collect::<Vec<_>>()
         );
         values["context"] = json!(
-            task.context.iter().filter_map(|path| self.jobs.yard.run.context.get_key_value(path)).collect::<Vec<_>>()
+            task.context
+                .iter()
+                .filter_map(|path| self.jobs.run_context.run.context.get_key_value(path))
+                .collect::<Vec<_>>()
         );
         values["prerequisites"] = json!(briefing.prerequisites);
         values["setback"] = json!(briefing.setback);

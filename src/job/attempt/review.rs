@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::Attempt;
 use super::agent::{Logs, Reply, Stage};
 use super::message::closing_json;
-use crate::job::{Outcome, Result, Setback};
-use crate::protocol::Finding;
+use crate::job::Result;
+use crate::model::{Finding, Outcome, Rejection};
 
 const ASKINGS: usize = 2;
 const APPROVALS: [&str; 11] =
@@ -28,7 +28,7 @@ impl Attempt<'_> {
                     Reply::None(outcome) => return Ok(outcome),
                 });
         }
-        Ok(Outcome::Rejected { setback: Setback::Unreviewed { cause: complaint.unwrap_or_default() } })
+        Ok(Outcome::Rejected { setback: Rejection::Unreviewed { cause: complaint.unwrap_or_default() } })
     }
 }
 

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use crate::config;
 use crate::git::FileChange;
-use crate::job::{AttemptRequest, Jobs, Result, Work};
-use crate::plan::{Scope, Task};
-use crate::protocol::{Enforcement, Problem, ProblemKind};
+use crate::job::{RepoContext, Result};
+use crate::model::plan::{Scope, Task};
+use crate::model::{AttemptRequest, Enforcement, Problem, ProblemKind, Work};
 
 const PROTECTED_FOLDERS: [&str; 2] = [".laneway", ".forge"];
 const LOCK_FILES: [(&str, &str); 13] = [
@@ -38,7 +38,12 @@ pub struct Verdict {
     pub protected: Vec<String>,
 }
 
-pub fn judge(jobs: Jobs, request: &AttemptRequest, work: &Work, changes: &[(String, FileChange)]) -> Result<Verdict> {
+pub fn judge(
+    jobs: RepoContext,
+    request: &AttemptRequest,
+    work: &Work,
+    changes: &[(String, FileChange)],
+) -> Result<Verdict> {
     let task = &request.task;
     let enforcement =
         if task.scope.is_empty() { Enforcement::Off } else { task.enforcement.unwrap_or(jobs.settings.enforcement) };
@@ -93,7 +98,7 @@ pub fn judge(jobs: Jobs, request: &AttemptRequest, work: &Work, changes: &[(Stri
 }
 
 /// What decides whether work is accepted must not be changed by that work in passing.
-fn is_protected(jobs: Jobs, path: &Path) -> bool {
+fn is_protected(jobs: RepoContext, path: &Path) -> bool {
     let mut baselines = jobs.checks().filter_map(|check| check.baseline.as_ref());
     let reviewers = jobs.settings.reviewer.iter().filter_map(|name| jobs.settings.agents.get(name));
     let mut reviewer_files = reviewers.flat_map(|agent| agent.command.iter().chain(&agent.program).chain(&agent.args));

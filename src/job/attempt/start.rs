@@ -3,9 +3,9 @@
 use super::{Attempt, Progress};
 use crate::dirs;
 use crate::git::{Edit, Merge};
-use crate::job::{AttemptRequest, Result, Role, Work};
-use crate::plan::Scope;
-use crate::protocol::CommitId;
+use crate::job::Result;
+use crate::model::plan::Scope;
+use crate::model::{AttemptRequest, CommitId, Role, Work};
 use crate::text::list;
 
 pub struct Start {

@@ -3,8 +3,8 @@
 use super::round::{Exclusivity, Round, Tree, Workspace};
 use super::run::Run;
 use super::{Checker, SETUP};
-use crate::job::{Blame, CheckResult, FailureKind, PlannedCheck, Result};
-use crate::protocol::CheckOutcome;
+use crate::job::Result;
+use crate::model::{Blame, CheckOutcome, CheckResult, FailureKind, PlannedCheck};
 
 impl<'r> Checker<'r> {
     pub(super) fn check_base(&self, workspace: &mut Workspace, commit: &str) -> Result<Vec<CheckResult>> {

@@ -11,7 +11,8 @@ use super::steps::Steps;
 use super::test_files::TestFile;
 use super::verdict::CheckState;
 use super::weakening::TestChanges;
-use crate::job::{Blame, Candidate, CheckResult, EarlierFailure, FailureKind, Result};
+use crate::job::Result;
+use crate::model::{Blame, Candidate, CheckResult, EarlierFailure, FailureKind};
 use crate::text::{list, regex};
 
 /// The ways in which test frameworks mark a test as not to be run, or not to count.

@@ -8,7 +8,8 @@ use std::collections::BTreeSet;
 use super::Checker;
 use super::round::{Exclusivity, Round, Tree, Workspace};
 use super::run::Run;
-use crate::job::{CheckResult, FailureKind, PlannedCheck, Purpose, Result};
+use crate::job::Result;
+use crate::model::{CheckResult, FailureKind, PlannedCheck, Purpose};
 
 /// What one run says of the work.
 pub enum Observation {

@@ -31,34 +31,44 @@ use round::{Tree, Workspace};
 use steps::Steps;
 use verdict::Verdict;
 
-use super::{Blame, CheckRequest, CheckResult, Halt, Jobs, Line, PlannedCheck, Purpose, Result, Revision};
+use super::{JobChannel, RepoContext, Result};
+use crate::model::{Blame, CheckOutcome, CheckRequest, CheckResult, JobAbort, PlannedCheck, Purpose, Revision};
 use crate::process::Cancel;
-use crate::protocol::CheckOutcome;
 use crate::worktree::Use;
 
 /// A failure of the set-up command is reported as a check of this name.
 const SETUP: &str = "worktree set-up";
 
 struct Checker<'r> {
-    jobs: Jobs<'r>,
+    jobs: RepoContext<'r>,
     request: &'r CheckRequest,
     cancel: &'r Cancel,
-    line: &'r Line,
+    channel: &'r JobChannel,
 }
 
-impl Jobs<'_> {
-    pub fn check(&self, request: &CheckRequest, cancel: &Cancel, line: &Line) -> Result<Vec<CheckResult>, Halt> {
-        Ok(self.run_checks(request, cancel, line)?)
+impl RepoContext<'_> {
+    pub fn check(
+        &self,
+        request: &CheckRequest,
+        cancel: &Cancel,
+        channel: &JobChannel,
+    ) -> Result<Vec<CheckResult>, JobAbort> {
+        Ok(self.run_checks(request, cancel, channel)?)
     }
 
-    pub(super) fn run_checks(&self, request: &CheckRequest, cancel: &Cancel, line: &Line) -> Result<Vec<CheckResult>> {
+    pub(super) fn run_checks(
+        &self,
+        request: &CheckRequest,
+        cancel: &Cancel,
+        channel: &JobChannel,
+    ) -> Result<Vec<CheckResult>> {
         let commit = match &request.revision {
             Revision::Commit(commit) => commit.clone(),
             Revision::Work(work) => work.change(self.repo)?,
         };
         match &self.settings.cluster {
-            Some(cluster) => self.check_remotely(cluster, request, &commit, cancel, line),
-            None => Checker { jobs: *self, request, cancel, line }.run(&commit),
+            Some(cluster) => self.check_remotely(cluster, request, &commit, cancel, channel),
+            None => Checker { jobs: *self, request, cancel, channel }.run(&commit),
         }
     }
 

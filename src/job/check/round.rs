@@ -11,9 +11,9 @@ use super::{Checker, SETUP};
 use crate::dirs;
 use crate::git::paths;
 use crate::job::launch::Io;
-use crate::job::{Blame, CheckResult, Failure, FailureKind, JobError, News, PlannedCheck, Result};
+use crate::job::{JobError, JobEvent, Result};
+use crate::model::{Blame, CheckOutcome, CheckResult, Failure, FailureKind, PlannedCheck};
 use crate::process::{Channel, Exit, Lines, Log};
-use crate::protocol::CheckOutcome;
 use crate::worktree::{Lease, Use, WorktreeError};
 
 /// The locks that order checks across all of a run's check slots.
@@ -147,7 +147,7 @@ impl<'r> Checker<'r> {
     ) -> Result<Run<'r>> {
         let lease = &workspace.lease;
         let definition = &check.definition;
-        let locks = &self.jobs.yard.turns;
+        let locks = &self.jobs.run_context.check_locks;
         let group_lock = definition.group.clone().map(|name| {
             let mut groups = locks.groups.lock().unwrap_or_else(PoisonError::into_inner);
             groups.entry(name).or_default().clone()
@@ -167,7 +167,7 @@ impl<'r> Checker<'r> {
         }
         let mut log = Log::create(&self.log_path(tree, &check.name, workspace.rounds))?;
         let mut lines = <[Lines; 2]>::default();
-        let show = |text: &str| self.line.tell(News::output(Some(&check.name), text));
+        let show = |text: &str| self.channel.tell(JobEvent::output(Some(&check.name), text));
         let mut on_output = |channel: Channel, bytes: &[u8]| {
             log.write(bytes);
             lines[channel as usize].push(bytes, show);

@@ -6,9 +6,8 @@ use std::path::PathBuf;
 use super::evidence::Evidence;
 use super::excerpt::excerpt;
 use super::output;
-use crate::job::{Blame, CheckResult, Failure, FailureKind, PlannedCheck};
+use crate::model::{Blame, CheckOutcome, CheckResult, Failure, FailureKind, PlannedCheck};
 use crate::process::Exit;
-use crate::protocol::CheckOutcome;
 use crate::text::{list, one_line};
 
 pub struct Run<'r> {

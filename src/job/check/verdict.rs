@@ -10,9 +10,9 @@ use super::round::{Exclusivity, Round, Tree, Workspace};
 use super::run::Run;
 use crate::dirs;
 use crate::git::FileChange;
-use crate::job::{Blame, CheckResult, FailureKind, PlannedCheck, Purpose, Result};
-use crate::plan::Scope;
-use crate::protocol::CheckOutcome;
+use crate::job::Result;
+use crate::model::plan::Scope;
+use crate::model::{Blame, CheckOutcome, CheckResult, FailureKind, PlannedCheck, Purpose};
 
 /// What one check's runs on one tree add up to.
 pub struct CheckState<'r> {

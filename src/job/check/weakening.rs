@@ -10,8 +10,8 @@ use super::steps::Steps;
 use super::test_files::{TestFile, restore_part};
 use super::verdict::CheckState;
 use crate::git::{Edit, FileChange};
-use crate::job::{Blame, Candidate, ChangedTests, CheckResult, FailureKind, PlannedCheck, Result};
-use crate::protocol::CommitId;
+use crate::job::Result;
+use crate::model::{Blame, Candidate, ChangedTests, CheckResult, CommitId, FailureKind, PlannedCheck};
 use crate::text::list;
 
 /// What one or more tasks did to the tests, by path.

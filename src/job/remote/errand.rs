@@ -5,25 +5,24 @@ use std::time::Duration;
 
 use super::*;
 use crate::cluster::{Ending, Job, Ticket, Update};
-use crate::config;
 use crate::dirs;
-use crate::job::{JobError, Jobs, Line, News, Outcome, Placement, Result};
+use crate::job::{JobChannel, JobError, JobEvent, RepoContext, Result};
 use crate::memory::Memory;
-use crate::plan::Action;
+use crate::model::plan::Instruction;
+use crate::model::{Outcome, Placement, Problem, ProblemKind};
 use crate::process::{Cancel, wait_readable};
-use crate::protocol::{Problem, ProblemKind};
 use crate::text::list;
 
 const FETCH_PAUSE: Duration = Duration::from_secs(3);
 
 pub struct Errand<'a> {
-    pub jobs: Jobs<'a>,
-    pub settings: &'a config::Cluster,
+    pub jobs: RepoContext<'a>,
+    pub settings: &'a crate::model::Cluster,
     pub id: String,
     pub order: String,
     pub queue: &'a str,
     pub cancel: &'a Cancel,
-    pub line: &'a Line,
+    pub channel: &'a JobChannel,
 }
 
 /// Why a job has no reply.
@@ -36,14 +35,15 @@ pub enum Silence {
 impl Errand<'_> {
     /// The reply, or why there is none. With no request, it joins a job that an earlier runner sent.
     pub fn run(&self, request: Option<Request>) -> Result<Result<Reply, Silence>> {
-        let (client, remote) = (self.jobs.yard.connect(self.settings)?, self.jobs.yard.home().remote(self.settings)?);
+        let (client, remote) =
+            (self.jobs.run_context.connect(self.settings)?, self.jobs.run_context.home().remote(self.settings)?);
         let ticket = match request.map(|request| self.pack(request, &remote)).transpose() {
             Err(_) if self.cancel.is_cancelled() => return Ok(Err(Silence::Lost("it was never sent".into()))),
             packed => packed?,
         };
         let job = Job { id: &self.id, queue: self.queue, ticket, heartbeat_timeout: self.settings.heartbeat_timeout };
         // An activity takes no message, so one from the user ends it, and the next attempt starts with that.
-        let (stops, mut heard) = (Vec::from_iter(self.cancel.fd().into_iter().chain([self.line.fd()])), 0);
+        let (stops, mut heard) = (Vec::from_iter(self.cancel.fd().into_iter().chain([self.channel.fd()])), 0);
         let ending = client.run(job, &stops, self.cancel.kill_fd(), |update| self.relay(update, &mut heard));
         match ending {
             Ending::Failed(cause) => Err(fault(cause)),
@@ -58,7 +58,7 @@ impl Errand<'_> {
 
     fn pack(&self, request: Request, home_remote: &str) -> Result<Ticket> {
         self.require_no_secret_in_commands(&request)?;
-        let (jobs, yard) = (self.jobs, self.jobs.yard);
+        let (jobs, context) = (self.jobs, self.jobs.run_context);
         let (mut commits, mut files) = (BTreeMap::<Option<String>, BTreeSet<CommitId>>::new(), Vec::new());
         let own = commits.entry(jobs.name.cloned()).or_default();
         match &request {
@@ -79,12 +79,12 @@ impl Errand<'_> {
             .settings
             .agents
             .values()
-            .filter_map(|agent| agent.program_name(&yard.plugins))
+            .filter_map(|agent| agent.program_name(&context.plugins))
             .filter(|name| name.contains('/'));
         for path in programs.chain(jobs.settings.plugins.values().map(|pin| &*pin.path)).collect::<BTreeSet<_>>() {
             let inner = Some(path.trim_start_matches("./")).filter(|inner| is_inside(inner));
             files.extend(inner.and_then(|inner| {
-                Some((format!("{FILES}/{inner}"), std::fs::read(yard.own_files().join(inner)).ok()?))
+                Some((format!("{FILES}/{inner}"), std::fs::read(context.own_files().join(inner)).ok()?))
             }));
         }
         let send = |repo: &Repo, remote: &str, files: &[_], commits: BTreeSet<CommitId>| {
@@ -93,13 +93,13 @@ impl Errand<'_> {
         };
         let (at_home, mut remotes) = (commits.remove(&None).unwrap_or_default(), BTreeMap::new());
         for (name, commits) in commits {
-            let other = yard.at(&name)?;
+            let other = context.at(&name)?;
             let remote = other.remote(self.settings)?;
             send(other.repo, &remote, &[], commits)?;
             remotes.extend(name.zip(Some(remote)));
         }
         let order =
-            Order { run: yard.run.clone(), remotes, learnings: Memory::of(jobs.home.common_dir()).list()?, request };
+            Order { run: context.run.clone(), remotes, learnings: Memory::of(jobs.home.common_dir()).list()?, request };
         files.push((NOTE.into(), jobs.secrets.mask_bytes(&serde_json::to_vec(&order).map_err(std::io::Error::from)?)));
         let commit = send(jobs.home, home_remote, &files, at_home)?;
         Ok(Ticket { version: VERSION.into(), remote: home_remote.into(), order: self.order.clone(), commit })
@@ -111,7 +111,7 @@ impl Errand<'_> {
             Request::Check(check) => serde_json::json!(check.checks),
             Request::Attempt(attempt) => serde_json::json!((
                 &attempt.task.checks,
-                Some(&attempt.task.action).filter(|action| matches!(action, Action::Run(_)))
+                Some(&attempt.task.instruction).filter(|instruction| matches!(instruction, Instruction::Run(_)))
             )),
         };
         let commands = serde_json::json!((self.jobs.settings, own)).to_string();
@@ -146,22 +146,22 @@ impl Errand<'_> {
             Update::Progress(progress) => progress,
         };
         self.place(Placement::Taken { worker: progress.worker });
-        self.line.tell(News::Steered(progress.steered));
-        progress.usage.into_iter().for_each(|usage| self.line.tell(News::Used(usage)));
+        self.channel.tell(JobEvent::Steered(progress.steered));
+        progress.usage.into_iter().for_each(|usage| self.channel.tell(JobEvent::Used(usage)));
         for (number, check, text) in progress.output {
             if number > *heard {
-                self.line.tell(News::Output { check, text: self.jobs.secrets.mask(&text) });
+                self.channel.tell(JobEvent::Output { check, text: self.jobs.secrets.mask(&text) });
                 *heard = number;
             }
         }
     }
 
     fn place(&self, placement: Placement) {
-        self.line.tell(News::Placed { queue: self.queue.into(), placement });
+        self.channel.tell(JobEvent::Placed { queue: self.queue.into(), placement });
     }
 
     fn take_in(&self, remote: &str, reference: &str) -> Result<Option<Reply>> {
-        let (Jobs { home, secrets, .. }, folder) = (self.jobs, self.jobs.folder());
+        let (RepoContext { home, secrets, .. }, folder) = (self.jobs, self.jobs.folder());
         // It stays until `gc`: deleting a ref fails any fetch that is just then walking the refs.
         let pinned = order_ref(self.jobs.run, &format!("@taken/{:016x}", fastrand::u64(..)));
         let Some(parcel) = self.fetch(home, remote, reference, &pinned)? else { return Ok(None) };
@@ -180,15 +180,15 @@ impl Errand<'_> {
                     failure.log = inner.map(|inner| folder.join(inner).display().to_string()).unwrap_or_default();
                 }
             }
-            Reply::Check(Err(Halt::Fault(cause))) => *cause = format!("on worker {worker}, {cause}"),
+            Reply::Check(Err(JobAbort::Fault(cause))) => *cause = format!("on worker {worker}, {cause}"),
             Reply::Attempt(result) => {
                 if let Outcome::Fault { cause } = &mut result.outcome {
                     *cause = format!("on worker {worker}, {cause}");
                 }
-                result.usage.into_iter().for_each(|usage| self.line.tell(News::Used(usage)));
-                self.line.tell(News::Steered(steered));
+                result.usage.into_iter().for_each(|usage| self.channel.tell(JobEvent::Used(usage)));
+                self.channel.tell(JobEvent::Steered(steered));
             }
-            Reply::Check(Err(Halt::Cancelled)) => {}
+            Reply::Check(Err(JobAbort::Cancelled)) => {}
         }
         self.place(Placement::Taken { worker });
         Ok(Some(reply))

@@ -7,13 +7,13 @@ mod send;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-pub use receive::Workshop;
+pub use receive::Worker;
 pub use send::{Cluster, Sending};
 use serde::{Deserialize, Serialize};
 
-use super::{AttemptRequest, AttemptResult, CheckRequest, CheckResult, Halt, RunInfo};
+use super::RunInfo;
 use crate::git::{Edit, GitError, Repo};
-use crate::protocol::{CommitId, Learning};
+use crate::model::{AttemptRequest, AttemptResult, CheckRequest, CheckResult, CommitId, JobAbort, Learning};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The JSON in a parcel. Beside it, an order has the project's own `files`, and a receipt has `logs`.
@@ -48,7 +48,7 @@ struct Receipt {
 #[derive(Serialize, Deserialize)]
 enum Reply {
     Attempt(Box<AttemptResult>),
-    Check(Result<Vec<CheckResult>, Halt>),
+    Check(Result<Vec<CheckResult>, JobAbort>),
 }
 
 /// Holds every ref of a run, here and on the remote.

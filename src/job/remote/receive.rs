@@ -10,11 +10,11 @@ use crate::cluster::{Progress, Reporter, Ticket};
 use crate::dirs;
 use crate::git::Git;
 use crate::job::check::CheckLocks;
-use crate::job::{Jobs, Line, News, Result, Yard, task_folder, work_ref};
+use crate::job::{JobChannel, JobEvent, RepoContext, Result, RunContext, task_folder, work_ref};
 use crate::memory::Memory;
+use crate::model::{Problem, ProblemKind};
 use crate::plugin::Plugins;
 use crate::process::Cancel;
-use crate::protocol::{Problem, ProblemKind};
 use crate::text::abridge;
 
 const MAX_LIVE_PIECES: usize = 16;
@@ -23,14 +23,14 @@ const MAX_LIVE_PIECE_BYTES: usize = 2000;
 const PUSH_PAUSES: [u64; 4] = [1, 4, 15, 40];
 
 /// What all the jobs of one worker share.
-pub struct Workshop {
+pub struct Worker {
     plugins: Arc<Plugins>,
-    turns: Arc<CheckLocks>,
+    check_locks: Arc<CheckLocks>,
 }
 
-impl Workshop {
+impl Worker {
     pub fn new(plugins: Arc<Plugins>) -> Self {
-        Self { plugins, turns: Arc::default() }
+        Self { plugins, check_locks: Arc::default() }
     }
 
     /// Gives the ref of the receipt.
@@ -54,8 +54,8 @@ impl Workshop {
         let interval = Arc::make_mut(&mut run.settings).cluster.take().map(|cluster| cluster.snapshot_interval);
         let own_files = tempfile::Builder::new().prefix("laneway-").tempdir()?;
         unpack(&home, &parcel, FILES, |path, bytes| write_program(&own_files.path().join(path), &bytes))?;
-        let mut yard = Yard::with_own_files(&home, &self.plugins, run, own_files.path().into())?;
-        (yard.turns, yard.glimpse_every) = (self.turns.clone(), interval);
+        let mut context = RunContext::with_own_files(&home, &self.plugins, run, own_files.path().into())?;
+        (context.check_locks, context.checkpoint_interval) = (self.check_locks.clone(), interval);
         Memory::of(home.common_dir()).update(|kept| *kept = learnings)?;
 
         let repo = match &request {
@@ -63,7 +63,7 @@ impl Workshop {
             Request::Check(check) => &check.repo,
         };
         let remote = repo.as_ref().and_then(|name| remotes.get(name)).unwrap_or(&ticket.remote);
-        let (jobs, folder) = (yard.at(repo)?, yard.home().folder());
+        let (jobs, folder) = (context.at(repo)?, context.home().folder());
         let (reply, logs) = perform(jobs, remote, &request, cancel, &reporter)?;
         let Progress { worker, steered, .. } = lock(&reporter).clone();
         let note = serde_json::to_vec(&Receipt { worker, folder: folder.clone(), steered, reply })
@@ -80,7 +80,7 @@ impl Workshop {
 
 /// Gives the reply, and the paths of the job's logs.
 fn perform(
-    jobs: Jobs,
+    jobs: RepoContext,
     remote: &str,
     request: &Request,
     cancel: &Cancel,
@@ -92,8 +92,8 @@ fn perform(
         Request::Check(request) => {
             // Two jobs of one trial, or one that was given up and its successor, may meet on a worker.
             let label = format!("{}-{:04x}", request.label, fastrand::u16(..));
-            let (line, _handset) = Line::open(report_to(jobs, reporter.clone(), |_| {}))?;
-            let results = jobs.check(&CheckRequest { label: label.clone(), ..*request.clone() }, cancel, &line);
+            let (channel, _steer_sender) = JobChannel::open(report_to(jobs, reporter.clone(), |_| {}))?;
+            let results = jobs.check(&CheckRequest { label: label.clone(), ..*request.clone() }, cancel, &channel);
             let logs = files_in(jobs.folder().join("checks").join(label));
             Ok((Reply::Check(results), logs.collect()))
         }
@@ -101,12 +101,12 @@ fn perform(
             let (task, number) = (&request.task.id, request.assignment.number);
             let reference = work_ref(jobs.run, task, number);
             let (repo, to, snapshot) = (jobs.repo.clone(), remote.to_owned(), snapshot_ref(&reference));
-            let (line, _handset) = Line::open(report_to(jobs, reporter.clone(), move |commit| {
+            let (channel, _steer_sender) = JobChannel::open(report_to(jobs, reporter.clone(), move |commit| {
                 if let Err(error) = repo.push_internal(&to, [format!("+{commit}:{snapshot}")], &Cancel::NEVER) {
                     tracing::warn!("a snapshot was not pushed: {error}");
                 }
             }))?;
-            let result = jobs.attempt(request, cancel, &line);
+            let result = jobs.attempt(request, cancel, &channel);
             if jobs.repo.resolve(&reference)?.is_some() {
                 push(jobs.repo, remote, &format!("{reference}:{reference}"))?;
             }
@@ -123,18 +123,18 @@ fn perform(
 }
 
 fn report_to<F: Fn(CommitId) + Send + Sync>(
-    jobs: Jobs,
+    jobs: RepoContext,
     reporter: Reporter,
     glimpsed: F,
-) -> impl Fn(News) + Send + Sync + use<F> {
+) -> impl Fn(JobEvent) + Send + Sync + use<F> {
     // Only the runner can mask the secrets in its copied files, and output would reach it through Temporal.
     let may_hold_secrets = !jobs.worktree().copy.is_empty();
     move |news| match news {
-        News::Glimpsed(commit) => glimpsed(commit),
-        News::Used(usage) => lock(&reporter).usage = Some(usage),
-        News::Steered(count) => lock(&reporter).steered = count,
-        News::Output { .. } if may_hold_secrets => {}
-        News::Output { check, text } => {
+        JobEvent::Checkpointed(commit) => glimpsed(commit),
+        JobEvent::Used(usage) => lock(&reporter).usage = Some(usage),
+        JobEvent::Steered(count) => lock(&reporter).steered = count,
+        JobEvent::Output { .. } if may_hold_secrets => {}
+        JobEvent::Output { check, text } => {
             let output = &mut lock(&reporter).output;
             output.push((
                 output.last().map_or(1, |last| last.0 + 1),
@@ -143,7 +143,7 @@ fn report_to<F: Fn(CommitId) + Send + Sync>(
             ));
             output.drain(..output.len().saturating_sub(MAX_LIVE_PIECES));
         }
-        News::Placed { .. } => {}
+        JobEvent::Placed { .. } => {}
     }
 }
 

@@ -7,11 +7,10 @@ use std::thread;
 use super::errand::{Errand, Silence, fault};
 use super::*;
 use crate::cluster::{Client, is_loopback};
-use crate::config;
 use crate::dirs;
-use crate::job::{Glimpse, JobError, Jobs, Line, Outcome, Result, Revision, Role, Setback, Work, Yard, work_ref};
+use crate::job::{Checkpoint, JobChannel, JobError, RepoContext, Result, RunContext, work_ref};
+use crate::model::{Outcome, Problem, ProblemKind, Rejection, Revision, Role, Work};
 use crate::process::Cancel;
-use crate::protocol::{Problem, ProblemKind};
 
 /// A job that takes down every worker that it meets must not go round them for ever.
 const MAX_LOSSES: usize = 5;
@@ -29,9 +28,9 @@ pub enum Sending {
     Join,
 }
 
-impl Yard {
+impl RunContext {
     /// All that would keep this run's jobs from travelling.
-    pub fn require_cluster(&self, settings: &config::Cluster) -> Result<(), Problem> {
+    pub fn require_cluster(&self, settings: &crate::model::Cluster) -> Result<(), Problem> {
         for jobs in self.all() {
             jobs.remote(settings)?;
             let base = jobs.name.map_or(&self.run.base, |name| &self.run.repos[name].base);
@@ -44,17 +43,16 @@ impl Yard {
         self.connect(settings).map(drop)
     }
 
-    pub(super) fn connect(&self, settings: &config::Cluster) -> Result<&Client, Problem> {
+    pub(super) fn connect(&self, settings: &crate::model::Cluster) -> Result<&Client, Problem> {
         match self.cluster.0.get() {
             Some(client) => Ok(client),
-            None => {
-                Client::connect(&settings.server(self.own_files())).map(|client| self.cluster.0.get_or_init(|| client))
-            }
+            None => Client::connect(&crate::protocol::Server::of(settings, self.own_files()))
+                .map(|client| self.cluster.0.get_or_init(|| client)),
         }
     }
 
     /// Brings home the work that the remotes hold of this run, late work too, then removes all its refs there.
-    pub fn clear_remotes(&self, settings: &config::Cluster) -> Result<Vec<String>, Problem> {
+    pub fn clear_remotes(&self, settings: &crate::model::Cluster) -> Result<Vec<String>, Problem> {
         let (mut cleared, folder) = (Vec::new(), refs_of(&self.run.id));
         for jobs in self.all() {
             let remote = jobs.remote(settings)?;
@@ -78,14 +76,14 @@ impl Yard {
     }
 }
 
-impl Jobs<'_> {
+impl RepoContext<'_> {
     pub(in crate::job) fn attempt_remotely(
         &self,
-        settings: &config::Cluster,
+        settings: &crate::model::Cluster,
         request: &AttemptRequest,
         sending: Sending,
         cancel: &Cancel,
-        line: &Line,
+        channel: &JobChannel,
     ) -> AttemptResult {
         let (task, assignment) = (&request.task, &request.assignment);
         let (name, reference) = (
@@ -101,7 +99,7 @@ impl Jobs<'_> {
             order: order_ref(self.run, &name),
             queue,
             cancel,
-            line,
+            channel,
         };
         let fetch = |theirs: &str, ours: &str| errand.fetch(self.repo, &self.remote(settings)?, theirs, ours);
         let (outcome, warning) = match errand
@@ -111,7 +109,7 @@ impl Jobs<'_> {
                 Ok(result) => return result,
                 Err(error) => (Outcome::Fault { cause: error.to_string() }, None),
             },
-            Ok(Err(Silence::Lost(cause))) if !cancel.is_cancelled() && !line.has_message() => {
+            Ok(Err(Silence::Lost(cause))) if !cancel.is_cancelled() && !channel.has_message() => {
                 (Outcome::Lost { cause }, None)
             }
             Ok(Err(Silence::Unreached)) => (Outcome::Interrupted, Some(UNREACHED.into())),
@@ -131,12 +129,12 @@ impl Jobs<'_> {
 
     /// The runner knows secrets that the worker does not, such as those in the files of `worktree.copy`.
     fn screen(&self, mut result: AttemptResult) -> Result<AttemptResult> {
-        if let Some(work) = result.work.as_ref().filter(|_| result.outcome == Outcome::Delivered) {
+        if let Some(work) = result.work.as_ref().filter(|_| result.outcome == Outcome::Completed) {
             let mut changes = self.repo.changes(&work.base, &work.commit)?;
             changes.retain(|(path, _)| !work.omitted.contains(path));
             let places = self.secrets_in(work, &changes)?;
             if !places.is_empty() {
-                result.outcome = Outcome::Rejected { setback: Setback::Secrets { places } };
+                result.outcome = Outcome::Rejected { setback: Rejection::Secrets { places } };
             }
         }
         result.message = self.secrets.mask(&result.message);
@@ -151,7 +149,7 @@ impl Jobs<'_> {
     ) -> Result<Option<Work>> {
         let pinned = format!("{reference}-lost");
         let Some(commit) = fetch(&snapshot_ref(reference), &pinned)? else { return Ok(None) };
-        let Glimpse { unresolved, regenerate } =
+        let Checkpoint { unresolved, regenerate } =
             serde_json::from_str(&self.repo.message_of(&commit)?).unwrap_or_default();
         Ok(Some(Work { unresolved, regenerate, ..Work::new(pinned, commit.clone(), self.repo.first_parent(&commit)?) }))
     }
@@ -159,11 +157,11 @@ impl Jobs<'_> {
     /// The checks of each queue go to a worker of that queue, side by side.
     pub(in crate::job) fn check_remotely(
         &self,
-        settings: &config::Cluster,
+        settings: &crate::model::Cluster,
         request: &CheckRequest,
         commit: &str,
         cancel: &Cancel,
-        line: &Line,
+        channel: &JobChannel,
     ) -> Result<Vec<CheckResult>> {
         let mut by_queue: BTreeMap<&str, CheckRequest> = BTreeMap::new();
         for check in &request.checks {
@@ -176,7 +174,8 @@ impl Jobs<'_> {
                 .push(check.clone());
         }
         thread::scope(|scope| {
-            let spawn = |(queue, part)| scope.spawn(move || self.check_on(settings, queue, part, commit, cancel, line));
+            let spawn =
+                |(queue, part)| scope.spawn(move || self.check_on(settings, queue, part, commit, cancel, channel));
             let parts: Vec<_> = by_queue.into_iter().map(spawn).collect();
             let results =
                 parts.into_iter().map(|part| part.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
@@ -186,12 +185,12 @@ impl Jobs<'_> {
 
     fn check_on(
         &self,
-        settings: &config::Cluster,
+        settings: &crate::model::Cluster,
         queue: &str,
         request: CheckRequest,
         commit: &str,
         cancel: &Cancel,
-        line: &Line,
+        channel: &JobChannel,
     ) -> Result<Vec<CheckResult>> {
         // A new runner merges again, and so asks for the same check of another commit with the same tree.
         let tip = request.purpose.tip().map(|tip| self.repo.tree_of(tip)).transpose()?;
@@ -207,11 +206,11 @@ impl Jobs<'_> {
         let (id, mut cause) = (format!("{}/@check/{}", self.run, dirs::digest([essence.as_bytes()])), String::new());
         for _ in 0..MAX_LOSSES {
             let order = order_ref(self.run, &format!("@check/{:016x}", fastrand::u64(..)));
-            cause = match (Errand { jobs: *self, settings, id: id.clone(), order, queue, cancel, line })
+            cause = match (Errand { jobs: *self, settings, id: id.clone(), order, queue, cancel, channel })
                 .run(Some(Request::Check(Box::new(request.clone()))))?
             {
                 Ok(Reply::Check(Ok(results))) => return Ok(results),
-                Ok(Reply::Check(Err(Halt::Fault(cause)))) => return Err(fault(cause)),
+                Ok(Reply::Check(Err(JobAbort::Fault(cause)))) => return Err(fault(cause)),
                 _ if cancel.is_cancelled() => return Err(JobError::Cancelled),
                 Err(Silence::Lost(cause)) => cause,
                 _ => "its worker left".into(),
@@ -221,7 +220,7 @@ impl Jobs<'_> {
     }
 
     /// As a worker must name it.
-    pub(super) fn remote(&self, settings: &config::Cluster) -> Result<String, Problem> {
+    pub(super) fn remote(&self, settings: &crate::model::Cluster) -> Result<String, Problem> {
         let named = self.name.map_or(Some(&settings.remote), |name| self.settings.repos.get(name)?.remote.as_ref());
         let address = self.repo.address_of(named.map_or("", String::as_str))?;
         let Ok(url) = url::Url::parse(&address) else { return Ok(address) };

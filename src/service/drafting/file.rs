@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, value};
 
-use crate::protocol::{InlineTask, Problem, ProblemKind};
+use crate::model::{InlineTask, Problem, ProblemKind};
 
 const HOLE: &str = "{goal}";
 const ESCAPED_HOLE: &str = r"\{goal}";

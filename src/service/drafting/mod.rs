@@ -6,17 +6,18 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::start::{new_spec, run_id};
-use super::{Caller, Hosting, Result, Service, Session, patiently};
-use crate::engine::{Command, RunSpec};
-use crate::plan::{self, Action, Changes, Duty, Graph, Standing, Task};
-use crate::protocol::{DraftPlan, Drafted, Problem, ProblemKind, RunOptions};
-use crate::runner::Opening;
+use super::{Caller, Hosting, Result, Service, Session, retry_while_locked};
+use crate::engine::Command;
+use crate::model::plan::{self, Changes, Graph, Instruction, Standing, Task, TaskKind};
+use crate::model::{Problem, ProblemKind, RunOptions, RunSpec};
+use crate::protocol::{DraftPlan, Drafted};
+use crate::runner::StartRequest;
 use crate::{config, dirs, text};
 
 const USUAL_FILE: &str = "tasks.toml";
 
 /// What is needed once the planner is done.
-pub struct Commission {
+pub struct PendingDraft {
     run: String,
     path: PathBuf,
     /// The file as it was.
@@ -28,7 +29,7 @@ impl Service {
     pub fn draft_plan(&self, params: DraftPlan, caller: &Caller) -> Result<Drafted> {
         let (session, commission) = self.commission(params, Hosting::Detached)?;
         let run = self.run(Some(&session.run))?;
-        run.outlast(&caller.cancel, None)?;
+        run.wait_for_exit(&caller.cancel, None)?;
         // Nobody is left to take the draft.
         if caller.cancel.is_cancelled() {
             run.order(Command::Stop)?;
@@ -36,7 +37,7 @@ impl Service {
         self.collect(commission)
     }
 
-    pub fn commission(&self, params: DraftPlan, hosting: Hosting) -> Result<(Session, Commission)> {
+    pub fn commission(&self, params: DraftPlan, hosting: Hosting) -> Result<(Session, PendingDraft)> {
         let (project, folder) = (self.project()?, self.folder()?);
         let path = params.out.as_ref().map_or(project.repo.root().join(USUAL_FILE), |out| folder.join(out));
         let before = read(&path)?;
@@ -48,10 +49,10 @@ impl Service {
             settings.planner.clear();
         }
         let task = Task {
-            duty: Duty::Draft,
+            kind: TaskKind::Draft,
             changes: Changes::Forbidden,
             attachments: project.attach(&folder, &params.attach)?,
-            ..Task::new("plan", Action::Prompt(occasion))
+            ..Task::new("plan", Instruction::Prompt(occasion))
         };
         project.agents_for(&settings, [&task])?;
         let spec = RunSpec {
@@ -60,12 +61,12 @@ impl Service {
             tasks: vec![Arc::new(task)],
             ..new_spec(project.repo.start(None)?, settings)
         };
-        let opening = Opening::Start { spec: Box::new(spec), first: Vec::new() };
-        let session = patiently(opening.run(), || project.host(&opening, hosting))?;
-        Ok((session, Commission { run: opening.run().into(), path, before, params }))
+        let opening = StartRequest::Start { spec: Box::new(spec), first: Vec::new() };
+        let session = retry_while_locked(opening.run(), || project.host(&opening, hosting))?;
+        Ok((session, PendingDraft { run: opening.run().into(), path, before, params }))
     }
 
-    pub fn collect(&self, Commission { run, path, before, params }: Commission) -> Result<Drafted> {
+    pub fn collect(&self, PendingDraft { run, path, before, params }: PendingDraft) -> Result<Drafted> {
         let run = self.run(Some(&run))?;
         let (state, status) = (run.state()?, run.status()?);
         let Some(draft) = state.tasks.first().and_then(|held| held.history.draft.as_ref()) else {

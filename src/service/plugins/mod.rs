@@ -7,11 +7,10 @@ use serde_json::{Value, json};
 use toml_edit::{DocumentMut, Item, Table, value};
 
 use super::{Caller, Project, Result, Service};
+use crate::model::{Problem, ProblemKind};
 use crate::plugin::{self, Kind, Manifest};
 use crate::process::{Channel, Process};
-use crate::protocol::{
-    ListedPlugin, NewPlugin, NoParams, OfPlugin, PluginAt, PluginKind, PluginList, PluginPath, Problem, ProblemKind,
-};
+use crate::protocol::{ListedPlugin, NewPlugin, NoParams, OfPlugin, PluginAt, PluginKind, PluginList, PluginPath};
 use crate::{config, dirs, text};
 
 const FOLDER: &str = ".laneway/plugins";

@@ -1,6 +1,6 @@
 //! The workflows that come with Laneway. Each is read like a `tasks.toml`, from the virtual path `workflow:NAME`.
 
-use crate::plan::Source;
+use crate::model::plan::Source;
 
 const PREFIX: &str = "workflow:";
 const BUILT_IN: [(&str, &str); 3] = [

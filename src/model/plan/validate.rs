@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{Graph, MAX_ID_BYTES, MAX_TASKS, Plan, Scope, Standing, Task};
-use crate::protocol::Diagnostic;
+use crate::model::Diagnostic;
 use crate::text::abridge;
 
 /// Each round of validation finds only one cycle, so this limits the rounds.
@@ -27,7 +27,7 @@ fn errors(tasks: &[Task]) -> Vec<(usize, Diagnostic)> {
         if !is_valid_id(&task.id) {
             error("invalid-id", format!("needs an id of 1 to {MAX_ID_BYTES} bytes with no spaces"));
         }
-        if task.action.text().trim().is_empty() {
+        if task.instruction.text().trim().is_empty() {
             error("no-action", "has an empty prompt or command".into());
         }
         for need in task.needs.iter().filter(|need| !by_id.contains_key(need.as_str())) {
@@ -106,9 +106,9 @@ fn assign_errors_to_tasks(plan: &mut Plan) {
         let task = &mut plan.tasks[index];
         if task.standing == Standing::Done {
             // An error in a finished task holds nothing up.
-            error.severity = crate::protocol::Severity::Warning;
-        } else if task.flaw.is_none() {
-            task.flaw = Some(error.to_string());
+            error.severity = crate::model::Severity::Warning;
+        } else if task.plan_error.is_none() {
+            task.plan_error = Some(error.to_string());
         }
     }
 }
@@ -116,7 +116,7 @@ fn assign_errors_to_tasks(plan: &mut Plan) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::task;
+    use crate::model::plan::task;
 
     #[test]
     fn a_cycle_is_spelled_out_without_its_bystanders() {
@@ -137,7 +137,8 @@ mod tests {
         ];
         let mut plan = Plan { tasks, ..Plan::default() };
         validate_leniently(&mut plan, |_| true);
-        let flawed: Vec<&str> = plan.tasks.iter().filter(|task| task.flaw.is_some()).map(|task| &*task.id).collect();
+        let flawed: Vec<&str> =
+            plan.tasks.iter().filter(|task| task.plan_error.is_some()).map(|task| &*task.id).collect();
         assert_eq!(flawed, ["a", "c", "d", "unusable-6"]);
         assert!(plan.require_valid().is_ok());
     }

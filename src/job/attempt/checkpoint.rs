@@ -6,12 +6,12 @@ use std::thread;
 use serde::{Deserialize, Serialize};
 
 use super::Attempt;
-use crate::job::{Line, News, Result};
+use crate::job::{JobChannel, JobEvent, Result};
 use crate::worktree::Lease;
 
 /// The message of such a commit: what its tree does not tell.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Glimpse {
+pub struct Checkpoint {
     pub unresolved: Vec<String>,
     pub regenerate: Vec<String>,
 }
@@ -21,17 +21,17 @@ impl Attempt<'_> {
         &mut self,
         lease: &Lease,
         base: &str,
-        line: &Line,
+        channel: &JobChannel,
         work: impl FnOnce(&mut Self) -> T,
     ) -> T {
-        let Some(interval) = self.jobs.yard.glimpse_every else { return work(self) };
+        let Some(interval) = self.jobs.run_context.checkpoint_interval else { return work(self) };
         let glimpse =
-            Glimpse { unresolved: self.progress.conflicts.clone(), regenerate: self.progress.regenerate.clone() };
+            Checkpoint { unresolved: self.progress.conflicts.clone(), regenerate: self.progress.regenerate.clone() };
         let (repo, mut last, (at_work, done)) = (self.jobs.repo, self.progress.start.clone(), mpsc::channel::<()>());
         let mut look = move || -> Result<()> {
             let tree = lease.glimpse()?;
             if last.replace(tree.clone()).as_ref() != Some(&tree) {
-                line.tell(News::Glimpsed(repo.commit_internal(
+                channel.tell(JobEvent::Checkpointed(repo.commit_internal(
                     &tree,
                     &[base],
                     &serde_json::json!(glimpse).to_string(),

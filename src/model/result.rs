@@ -1,17 +1,14 @@
 //! What a job tells the engine.
 
 use std::collections::BTreeSet;
-use std::fmt;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Session, Work};
-use crate::plan::{Draft, TaskId};
-pub use crate::protocol::Arrival;
-use crate::protocol::{CheckOutcome, CommitId, Finding, Usage};
-use crate::text::list;
+use crate::model::plan::{Draft, TaskId};
+use crate::model::{Arrival, CheckOutcome, CommitId, Finding, Usage};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -49,9 +46,10 @@ pub struct AttemptResult {
 #[serde(tag = "kind", rename_all = "camelCase")]
 pub enum Outcome {
     /// The work passed the gates that need no check.
-    Delivered,
+    #[serde(rename = "delivered")]
+    Completed,
     Rejected {
-        setback: Setback,
+        setback: Rejection,
     },
     /// A repair left rejected work as it was.
     Unchanged,
@@ -88,7 +86,7 @@ pub enum Outcome {
 impl Outcome {
     /// Whether the work was held against the gates.
     pub fn is_judged(&self) -> bool {
-        matches!(self, Self::Delivered | Self::Rejected { .. } | Self::Unchanged)
+        matches!(self, Self::Completed | Self::Rejected { .. } | Self::Unchanged)
     }
 
     /// Whether the agent came to an end of its own.
@@ -129,7 +127,7 @@ pub enum Reach {
 /// Why work goes back to its agent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "gate", rename_all = "camelCase")]
-pub enum Setback {
+pub enum Rejection {
     Agent {
         cause: String,
     },
@@ -157,22 +155,6 @@ pub enum Setback {
     Unreviewed {
         cause: String,
     },
-}
-
-impl fmt::Display for Setback {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Agent { cause } => f.write_str(cause),
-            Self::NoChange => f.write_str("it made no changes"),
-            Self::Scope { paths } => write!(f, "it changed files outside its scope: {}", list(paths)),
-            Self::Markers { paths } => write!(f, "conflict markers remain in {}", list(paths)),
-            Self::Secrets { places } => write!(f, "it holds the value of a secret, in {}", list(places)),
-            Self::Checks { failures } => f.write_str(&list(failures)),
-            Self::Review { findings } => write!(f, "the review found: {}", list(findings)),
-            Self::Draft { problems } => write!(f, "its draft is invalid: {}", list(problems)),
-            Self::Unreviewed { cause } => write!(f, "the review gave no verdict: {cause}"),
-        }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -210,18 +192,6 @@ pub struct ChangedTests {
     pub tests: BTreeSet<String>,
 }
 
-impl fmt::Display for ChangedTests {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            f,
-            "it changed tests in {}, because: {}. The old tests no longer pass",
-            list(&self.files),
-            self.reason.trim_end_matches('.')
-        )?;
-        if self.tests.is_empty() { Ok(()) } else { write!(f, ": {}", list(&self.tests)) }
-    }
-}
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum FailureKind {
@@ -244,16 +214,6 @@ pub struct Failure {
     pub blame: Blame,
     #[serde(default)]
     pub kind: FailureKind,
-}
-
-impl Failure {
-    /// Where its log is, and the last line of that, which often names the cause.
-    pub fn pointer(&self) -> String {
-        let last = self.excerpt.lines().rev().find(|line| !line.trim().is_empty());
-        last.map_or(self.log.clone(), |line| {
-            format!("{}, which ends: {}", self.log, crate::text::abridge(line.trim(), 200))
-        })
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -304,17 +264,6 @@ impl CheckResult {
     }
 }
 
-impl fmt::Display for CheckResult {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let verdict = self.failure.as_ref().map_or(self.outcome.phrase(), |failure| &failure.cause);
-        write!(f, "check `{}` {verdict}", self.name)?;
-        if !self.tests.is_empty() {
-            write!(f, " ({})", list(&self.tests))?;
-        }
-        if self.flaky.is_empty() { Ok(()) } else { write!(f, " and flaky tests ({})", list(&self.flaky)) }
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Integrated {
     pub into: String,
@@ -331,7 +280,13 @@ pub struct Integrated {
 
 /// Why a job has no result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Halt {
+pub enum JobAbort {
     Cancelled,
     Fault(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Placement {
+    Waiting { reason: String },
+    Taken { worker: String },
 }

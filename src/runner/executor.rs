@@ -9,30 +9,31 @@ use tokio::sync::mpsc;
 
 use super::Notices;
 use crate::engine::{Effect, Input, JobId};
-use crate::job::{AttemptResult, Halt, Handset, Jobs, Line, News, Outcome, Yard};
-use crate::plan::TaskId;
+use crate::job::{JobChannel, JobEvent, RepoContext, RunContext, SteerSender};
+use crate::model::plan::TaskId;
+use crate::model::{AttemptResult, JobAbort, Outcome, Problem, ProblemKind};
 use crate::process::{Cancel, Canceller};
-use crate::protocol::{Output, Problem, ProblemKind};
+use crate::protocol::Output;
 
 /// An input for the engine, and the job that has ended with it, if one has.
 type Report = (Option<JobId>, Input);
 
-pub struct Crew {
-    pub yard: Arc<Yard>,
+pub struct Executor {
+    pub run_context: Arc<RunContext>,
     notices: Notices,
     /// One channel for news and results alike, so that a job's result comes after its news.
     reports: (mpsc::UnboundedSender<Report>, mpsc::UnboundedReceiver<Report>),
-    running: BTreeMap<JobId, Option<Reins>>,
+    running: BTreeMap<JobId, Option<JobHandle>>,
 }
 
-struct Reins {
+struct JobHandle {
     canceller: Canceller,
-    handset: Handset,
+    handset: SteerSender,
 }
 
-impl Crew {
-    pub fn new(yard: Yard, notices: Notices) -> Self {
-        Self { yard: Arc::new(yard), notices, reports: mpsc::unbounded_channel(), running: BTreeMap::new() }
+impl Executor {
+    pub fn new(context: RunContext, notices: Notices) -> Self {
+        Self { run_context: Arc::new(context), notices, reports: mpsc::unbounded_channel(), running: BTreeMap::new() }
     }
 
     pub fn start(&mut self, effect: Effect) {
@@ -40,14 +41,14 @@ impl Crew {
         match effect {
             Effect::Attempt(request) => {
                 let (task, repo) = (request.task.id.clone(), request.task.repo.clone());
-                self.spawn(JobId::Attempt(task.clone()), repo, vec![task.clone()], move |jobs, cancel, line| {
-                    Input::Attempted(task, Box::new(jobs.attempt(&request, cancel, line)))
+                self.spawn(JobId::Attempt(task.clone()), repo, vec![task.clone()], move |jobs, cancel, channel| {
+                    Input::Attempted(task, Box::new(jobs.attempt(&request, cancel, channel)))
                 });
             }
             Effect::Recover(request) => {
                 let (task, repo) = (request.task.id.clone(), request.task.repo.clone());
-                self.spawn(JobId::Attempt(task.clone()), repo, vec![task.clone()], move |jobs, cancel, line| {
-                    Input::Attempted(task, Box::new(jobs.recover(&request, cancel, line)))
+                self.spawn(JobId::Attempt(task.clone()), repo, vec![task.clone()], move |jobs, cancel, channel| {
+                    Input::Attempted(task, Box::new(jobs.recover(&request, cancel, channel)))
                 });
             }
             Effect::Merge(id, request) => {
@@ -56,8 +57,8 @@ impl Crew {
                 })
             }
             Effect::Check(id, request) => {
-                self.spawn(JobId::Check(id), request.repo.clone(), request.tasks(), move |jobs, cancel, line| {
-                    Input::Checked(id, jobs.check(&request, cancel, line))
+                self.spawn(JobId::Check(id), request.repo.clone(), request.tasks(), move |jobs, cancel, channel| {
+                    Input::Checked(id, jobs.check(&request, cancel, channel))
                 })
             }
             Effect::Land(id, request) => {
@@ -66,7 +67,7 @@ impl Crew {
                 })
             }
             Effect::Integrate(request) => self.spawn(JobId::Integrate, None, Vec::new(), move |jobs, cancel, _| {
-                Input::Integrated(jobs.yard.integrate(&request, cancel))
+                Input::Integrated(jobs.run_context.integrate(&request, cancel))
             }),
             Effect::Cancel(id) => self.reins(&id, |reins| reins.canceller.cancel()),
             Effect::Steer(task, message) => self.reins(&JobId::Attempt(task), |reins| reins.handset.say(message)),
@@ -74,7 +75,7 @@ impl Crew {
     }
 
     /// The job may have ended already.
-    fn reins(&mut self, id: &JobId, pull: impl FnOnce(&mut Reins)) {
+    fn reins(&mut self, id: &JobId, pull: impl FnOnce(&mut JobHandle)) {
         self.running.get_mut(id).and_then(Option::as_mut).map(pull);
     }
 
@@ -84,18 +85,20 @@ impl Crew {
         id: JobId,
         repo: Option<String>,
         tasks: Vec<TaskId>,
-        job: impl FnOnce(Jobs, &Cancel, &Line) -> Input + Send + 'static,
+        job: impl FnOnce(RepoContext, &Cancel, &JobChannel) -> Input + Send + 'static,
     ) {
         let (reins, ends) = match Canceller::new().and_then(|cancel| Ok((cancel, self.open_line(id.clone(), tasks)?))) {
-            Ok(((canceller, cancel), (line, handset))) => (Some(Reins { canceller, handset }), Ok((cancel, line))),
+            Ok(((canceller, cancel), (channel, handset))) => {
+                (Some(JobHandle { canceller, handset }), Ok((cancel, channel)))
+            }
             Err(error) => (None, Err(error.to_string())),
         };
         self.running.insert(id.clone(), reins);
-        let (yard, reports) = (self.yard.clone(), self.reports.0.clone());
+        let (context, reports) = (self.run_context.clone(), self.reports.0.clone());
         tokio::task::spawn_blocking(move || {
             let work = || {
-                ends.and_then(|(cancel, line)| {
-                    Ok(job(yard.at(&repo).map_err(|problem| problem.message)?, &cancel, &line))
+                ends.and_then(|(cancel, channel)| {
+                    Ok(job(context.at(&repo).map_err(|problem| problem.message)?, &cancel, &channel))
                 })
             };
             let done =
@@ -104,17 +107,19 @@ impl Crew {
         });
     }
 
-    fn open_line(&self, id: JobId, tasks: Vec<TaskId>) -> io::Result<(Line, Handset)> {
-        let (run, notices, reports) = (self.yard.run.id.clone(), self.notices.clone(), self.reports.0.clone());
+    fn open_line(&self, id: JobId, tasks: Vec<TaskId>) -> io::Result<(JobChannel, SteerSender)> {
+        let (run, notices, reports) = (self.run_context.run.id.clone(), self.notices.clone(), self.reports.0.clone());
         // A runner that has left wants no news.
-        Line::open(move |news| match news {
-            News::Output { check, text } => {
+        JobChannel::open(move |news| match news {
+            JobEvent::Output { check, text } => {
                 notices.show(Output { run: run.clone(), tasks: tasks.clone(), check, text, dropped: None })
             }
-            News::Placed { queue, placement } => _ = reports.send((None, Input::Placed(id.clone(), queue, placement))),
-            News::Glimpsed(_) => {}
-            News::Used(usage) => _ = reports.send((None, Input::Used(tasks.concat(), usage))),
-            News::Steered(count) => _ = reports.send((None, Input::Steered(tasks.concat(), count))),
+            JobEvent::Placed { queue, placement } => {
+                _ = reports.send((None, Input::Placed(id.clone(), queue, placement)))
+            }
+            JobEvent::Checkpointed(_) => {}
+            JobEvent::Used(usage) => _ = reports.send((None, Input::Used(tasks.concat(), usage))),
+            JobEvent::Steered(count) => _ = reports.send((None, Input::Steered(tasks.concat(), count))),
         })
     }
 
@@ -148,9 +153,9 @@ fn fault(id: JobId, cause: String) -> Input {
         JobId::Attempt(task) => {
             Input::Attempted(task, Box::new(AttemptResult { outcome: Outcome::Fault { cause }, ..Default::default() }))
         }
-        JobId::Merge(id) => Input::Merged(id, Err(Halt::Fault(cause))),
-        JobId::Check(id) => Input::Checked(id, Err(Halt::Fault(cause))),
-        JobId::Land(id) => Input::Landed(id, Err(Halt::Fault(cause))),
+        JobId::Merge(id) => Input::Merged(id, Err(JobAbort::Fault(cause))),
+        JobId::Check(id) => Input::Checked(id, Err(JobAbort::Fault(cause))),
+        JobId::Land(id) => Input::Landed(id, Err(JobAbort::Fault(cause))),
         JobId::Integrate => Input::Integrated(Err(Problem::new(ProblemKind::System, cause))),
     }
 }

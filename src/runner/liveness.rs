@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::dirs;
 
-pub enum Presence {
+pub enum Liveness {
     Alive {
         pid: Option<u32>,
     },
@@ -17,12 +17,12 @@ pub enum Presence {
 }
 
 /// Held for as long as a runner lives.
-pub struct Pulse {
+pub struct RunnerLock {
     _lock: dirs::Lock,
     last_words: PathBuf,
 }
 
-impl Presence {
+impl Liveness {
     pub fn of(common_dir: &Path, run: &str) -> io::Result<Self> {
         let (lock, last_words) = files(common_dir, run);
         match dirs::if_found(File::open(&lock))?.map(|file| dirs::Lock(file).0.try_lock_shared()) {
@@ -37,7 +37,7 @@ impl Presence {
     }
 }
 
-impl Pulse {
+impl RunnerLock {
     pub fn start(common_dir: &Path, run: &str) -> io::Result<Self> {
         let (lock, last_words) = files(common_dir, run);
         let mut lock = dirs::lock(&lock)?;

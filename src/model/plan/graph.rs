@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap, HashMap};
 
 use super::Task;
-use crate::protocol::Size;
+use crate::model::Size;
 
 /// Edges between tasks, by their positions. A prerequisite that is not among the tasks counts as met.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -146,7 +146,7 @@ fn weight(size: Size) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::task;
+    use crate::model::plan::task;
 
     #[test]
     fn the_longest_remaining_path_goes_first() {

@@ -4,17 +4,16 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use super::{Project, Result};
-use crate::config::{self, Settings};
+use crate::config::{self};
 use crate::git::Repo;
-use crate::job::Site;
-use crate::plan::{Attachment, Task};
-use crate::protocol::{Problem, ProblemKind};
+use crate::model::plan::{Attachment, Task};
+use crate::model::{Problem, ProblemKind, RepoSpec, Settings};
 
 const MAX_ATTACHMENT_BYTES: u64 = 32 << 20;
 
 impl Project {
     /// The other repositories as they now stand. A name for this very repository is left out.
-    pub(super) fn sites(&self, settings: &Settings) -> Result<BTreeMap<String, Site>> {
+    pub(super) fn sites(&self, settings: &Settings) -> Result<BTreeMap<String, RepoSpec>> {
         let (mut sites, mut names) = (BTreeMap::new(), HashMap::new());
         for (name, other) in &settings.repos {
             let within = |problem: Problem| problem.within(&format!("[repos.{name}]: "));
@@ -34,18 +33,25 @@ impl Project {
             let start = repo.start(other.base.as_deref()).map_err(|error| within(error.into()))?;
             sites.insert(
                 name.clone(),
-                Site { path: other.path.clone().into(), base: start.commit, base_branch: start.branch },
+                RepoSpec { path: other.path.clone().into(), base: start.commit, base_branch: start.branch },
             );
         }
         Ok(sites)
     }
 
     /// Afterwards a task has a `repo` only if that is one of `sites`.
-    pub(super) fn place(&self, tasks: &mut [Task], settings: &Settings, sites: &BTreeMap<String, Site>) -> Result<()> {
+    pub(super) fn place(
+        &self,
+        tasks: &mut [Task],
+        settings: &Settings,
+        sites: &BTreeMap<String, RepoSpec>,
+    ) -> Result<()> {
         let is_home = |name: &String| settings.repos.get(name).is_some_and(|repo| repo.is(self.repo.root()));
         for task in tasks {
-            if let Some(name) =
-                task.repo.take_if(|name| !sites.contains_key(name)).filter(|name| !is_home(name) && task.flaw.is_none())
+            if let Some(name) = task
+                .repo
+                .take_if(|name| !sites.contains_key(name))
+                .filter(|name| !is_home(name) && task.plan_error.is_none())
             {
                 let error = task.error(
                     "unknown-repository",

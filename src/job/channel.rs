@@ -5,11 +5,11 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, Sender};
 
-use crate::protocol::{CommitId, Usage};
+use crate::model::{CommitId, Placement, Usage};
 
 const MAX_OUTPUT_BYTES: usize = 16 << 10;
 
-pub enum News {
+pub enum JobEvent {
     /// Whole lines from the agent, or from the check of this name.
     Output { check: Option<String>, text: String },
     /// All that the attempt has used so far.
@@ -19,44 +19,38 @@ pub enum News {
     /// How it stands in a cluster.
     Placed { queue: String, placement: Placement },
     /// A commit with what the agent has written so far.
-    Glimpsed(CommitId),
+    Checkpointed(CommitId),
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Placement {
-    Waiting { reason: String },
-    Taken { worker: String },
-}
-
-impl News {
+impl JobEvent {
     pub(super) fn output(check: Option<&str>, text: &str) -> Self {
         Self::Output { check: check.map(String::from), text: crate::text::abridge(text, MAX_OUTPUT_BYTES).into() }
     }
 }
 
 /// The job's end.
-pub struct Line {
-    listener: Box<dyn Fn(News) + Send + Sync>,
+pub struct JobChannel {
+    listener: Box<dyn Fn(JobEvent) + Send + Sync>,
     bell: PipeReader,
     messages: Mutex<Receiver<String>>,
 }
 
 /// The runner's end.
-pub struct Handset {
+pub struct SteerSender {
     bell: PipeWriter,
     messages: Sender<String>,
 }
 
-impl Line {
-    pub fn open(listener: impl Fn(News) + Send + Sync + 'static) -> io::Result<(Self, Handset)> {
+impl JobChannel {
+    pub fn open(listener: impl Fn(JobEvent) + Send + Sync + 'static) -> io::Result<(Self, SteerSender)> {
         let ((bell, ringer), (sender, messages)) = (io::pipe()?, mpsc::channel());
         Ok((
             Self { listener: Box::new(listener), bell, messages: Mutex::new(messages) },
-            Handset { bell: ringer, messages: sender },
+            SteerSender { bell: ringer, messages: sender },
         ))
     }
 
-    pub(super) fn tell(&self, news: News) {
+    pub(super) fn tell(&self, news: JobEvent) {
         (self.listener)(news);
     }
 
@@ -75,7 +69,7 @@ impl Line {
     }
 }
 
-impl Handset {
+impl SteerSender {
     /// An attempt that has ended misses it, and the engine then gives it to the next.
     pub fn say(&self, message: String) {
         let _ = self.messages.send(message).is_ok() && (&self.bell).write_all(&[0]).is_ok();

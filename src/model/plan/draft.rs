@@ -6,8 +6,8 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Attachment, Changes, Graph, Plan, Standing, Task, TaskId, validate};
-use crate::protocol::{Diagnostic, InlineTask};
+use super::{Attachment, Changes, Graph, Instruction, Plan, Standing, Task, TaskId, validate};
+use crate::model::{Diagnostic, InlineTask};
 
 const MAX_DRAFTED_TASKS: usize = 200;
 
@@ -23,26 +23,26 @@ pub struct Draft {
 
 /// A task that the plan has already, as a planner is told of it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Present {
+pub struct ExistingTask {
     pub id: TaskId,
     pub title: String,
     pub needs: Vec<TaskId>,
     pub state: String,
     /// A draft may supersede this task.
-    pub may_give_way: bool,
+    pub may_be_superseded: bool,
 }
 
 /// The existing tasks, agents and repositories that a draft is validated against.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Frame {
-    pub present: Vec<Present>,
+pub struct PlanOutline {
+    pub present: Vec<ExistingTask>,
     pub agents: Vec<String>,
     pub repos: Vec<String>,
 }
 
 impl Draft {
     /// Returns a message for each reason why the draft cannot be applied.
-    pub fn problems(&self, frame: &Frame) -> Vec<String> {
+    pub fn problems(&self, frame: &PlanOutline) -> Vec<String> {
         if self.tasks.len() > MAX_DRAFTED_TASKS {
             return vec![format!("a draft may hold at most {MAX_DRAFTED_TASKS} tasks")];
         }
@@ -62,11 +62,11 @@ impl Draft {
         problems
     }
 
-    fn supersede_problems(&self, new: &[Task], frame: &Frame) -> Vec<String> {
+    fn supersede_problems(&self, new: &[Task], frame: &PlanOutline) -> Vec<String> {
         let new_ids: HashSet<&TaskId> = new.iter().map(|task| &task.id).collect();
         let mut problems = Vec::new();
         for (old, replacements) in &self.supersede {
-            if !frame.present.iter().any(|task| task.id == *old && task.may_give_way) {
+            if !frame.present.iter().any(|task| task.id == *old && task.may_be_superseded) {
                 problems.push(format!(
                     "`{old}` cannot be superseded: it has landed, waits for approval, or is no task of this run"
                 ));
@@ -81,17 +81,17 @@ impl Draft {
     }
 
     /// Returns a task that stands for an existing one during validation. A superseded task needs its replacements.
-    fn placeholder(&self, existing: &Present) -> Task {
+    fn placeholder(&self, existing: &ExistingTask) -> Task {
         let mut needs = existing.needs.clone();
         if let Some(replacements) = self.supersede.get(&existing.id) {
             needs.extend_from_slice(replacements);
         }
-        Task { needs, ..Task::new(&existing.id, Action::Run(existing.id.clone())) }
+        Task { needs, ..Task::new(&existing.id, Instruction::Run(existing.id.clone())) }
     }
 }
 
 /// Returns a message for each agent or repository that a task names and that does not exist.
-fn unknown_names(tasks: &[Task], frame: &Frame) -> Vec<String> {
+fn unknown_names(tasks: &[Task], frame: &PlanOutline) -> Vec<String> {
     let mut problems = Vec::new();
     for task in tasks {
         if let Some(agent) = &task.agent
@@ -126,9 +126,9 @@ pub fn inline(tasks: Vec<InlineTask>) -> Plan {
 }
 
 fn task_from_inline(task: InlineTask) -> Task {
-    let action = match task.run {
-        Some(command) => Action::Run(command),
-        None => Action::Prompt(task.prompt.or(task.title.clone()).unwrap_or_default()),
+    let instruction = match task.run {
+        Some(command) => Instruction::Run(command),
+        None => Instruction::Prompt(task.prompt.or(task.title.clone()).unwrap_or_default()),
     };
     Task {
         title: task.title.unwrap_or(task.id.clone()),
@@ -143,7 +143,7 @@ fn task_from_inline(task: InlineTask) -> Task {
         approval: task.approval,
         changes: if task.read_only { Changes::Forbidden } else { Changes::Required },
         standing: if task.done { Standing::Done } else { Standing::Open },
-        ..Task::new(&task.id, action)
+        ..Task::new(&task.id, instruction)
     }
 }
 

@@ -10,13 +10,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use draft::{Draft, Frame, Present, inline, open_in_order};
+pub use draft::{Draft, ExistingTask, PlanOutline, inline, open_in_order};
 pub use graph::Graph;
 pub use scope::Scope;
 pub use select::{Selection, select};
 pub use validate::{validate, validate_leniently};
 
-use crate::protocol::{CommitId, Diagnostic, Enforcement, ListedTask, Problem, ProblemKind, Size, TaskSource, Unit};
+use crate::model::{CommitId, Diagnostic, Enforcement, Problem, ProblemKind, Size, Unit};
 
 pub type TaskId = String;
 
@@ -29,7 +29,8 @@ pub const MAX_TASKS: usize = 100_000;
 pub struct Task {
     pub id: TaskId,
     pub title: String,
-    pub action: Action,
+    #[serde(rename = "action")]
+    pub instruction: Instruction,
     pub needs: Vec<TaskId>,
     /// The entries of `needs` that the plan implies but does not state.
     pub inferred_needs: Vec<TaskId>,
@@ -50,20 +51,21 @@ pub struct Task {
     /// The task starts only once a person has approved it.
     #[serde(default)]
     pub approval: bool,
-    #[serde(default)]
-    pub duty: Duty,
+    #[serde(default, rename = "duty")]
+    pub kind: TaskKind,
     /// The tasks that do this task's work in its place, so that this task lands only its done mark.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub heirs: Vec<TaskId>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty", rename = "heirs")]
+    pub superseded_by: Vec<TaskId>,
     /// The error in the task's plan entry that keeps it from running.
-    pub flaw: Option<String>,
+    #[serde(rename = "flaw")]
+    pub plan_error: Option<String>,
     /// A task that was given inline has no origin.
     pub origin: Option<Origin>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Action {
+pub enum Instruction {
     Prompt(String),
     Run(String),
 }
@@ -84,7 +86,7 @@ impl Attachment {
 /// What a task is for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Duty {
+pub enum TaskKind {
     #[default]
     Work,
     /// The task merges this commit, which becomes the second parent of the task's commit.
@@ -99,8 +101,8 @@ pub enum Duty {
     Judge,
 }
 
-impl Duty {
-    pub fn advises(&self) -> bool {
+impl TaskKind {
+    pub fn is_advisory(&self) -> bool {
         matches!(self, Self::Draft | Self::Replan | Self::Round | Self::Judge)
     }
 }
@@ -182,21 +184,7 @@ impl Plan {
     }
 }
 
-impl From<&Origin> for TaskSource {
-    fn from(origin: &Origin) -> Self {
-        Self { format: origin.source.format.clone(), path: origin.path.clone(), line: origin.line }
-    }
-}
-
-impl From<Task> for ListedTask {
-    fn from(Task { id, title, needs, inferred_needs, scope, standing, repo, origin, .. }: Task) -> Self {
-        let done = standing == Standing::Done;
-        let optional = standing == Standing::Optional;
-        Self { id, title, needs, inferred_needs, scope, done, optional, repo, source: origin.as_ref().map(Into::into) }
-    }
-}
-
-impl Action {
+impl Instruction {
     pub fn text(&self) -> &str {
         let (Self::Prompt(text) | Self::Run(text)) = self;
         text
@@ -204,11 +192,11 @@ impl Action {
 }
 
 impl Task {
-    pub fn new(id: &str, action: Action) -> Self {
+    pub fn new(id: &str, instruction: Instruction) -> Self {
         Self {
             id: id.into(),
             title: id.into(),
-            action,
+            instruction,
             needs: Vec::new(),
             scope: Vec::new(),
             enforcement: None,
@@ -223,9 +211,9 @@ impl Task {
             context: Vec::new(),
             attachments: Vec::new(),
             approval: false,
-            duty: Duty::Work,
-            heirs: Vec::new(),
-            flaw: None,
+            kind: TaskKind::Work,
+            superseded_by: Vec::new(),
+            plan_error: None,
             origin: None,
         }
     }
@@ -251,7 +239,7 @@ impl Task {
     }
 
     pub fn uses_agent(&self) -> bool {
-        matches!(self.action, Action::Prompt(_))
+        matches!(self.instruction, Instruction::Prompt(_))
     }
 
     pub fn error(&self, code: &str, message: String) -> Diagnostic {
@@ -267,11 +255,11 @@ impl Task {
             needs: self.needs.clone(),
             inferred_needs: self.inferred_needs.clone(),
             standing: self.standing,
-            flaw: self.flaw.clone(),
+            plan_error: self.plan_error.clone(),
             context: self.context.clone(),
             attachments: self.attachments.clone(),
             repo: self.repo.clone(),
-            heirs: self.heirs.clone(),
+            superseded_by: self.superseded_by.clone(),
             origin: self.origin.clone(),
             agent: edited.agent.clone().or(self.agent.clone()),
             ..edited.clone()
@@ -281,5 +269,5 @@ impl Task {
 
 #[cfg(test)]
 pub fn task(id: &str, needs: &[&str]) -> Task {
-    Task { needs: needs.iter().map(|&need| need.into()).collect(), ..Task::new(id, Action::Prompt(id.into())) }
+    Task { needs: needs.iter().map(|&need| need.into()).collect(), ..Task::new(id, Instruction::Prompt(id.into())) }
 }

@@ -7,10 +7,9 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CheckResult, Setback};
-use crate::config::Check;
-use crate::plan::{Frame, Task, TaskId};
-use crate::protocol::{CommitId, Finding, Usage};
+use super::{CheckResult, Rejection};
+use crate::model::plan::{PlanOutline, Task, TaskId};
+use crate::model::{Check, CommitId, Finding, Usage};
 
 /// What an attempt left in its worktree. The task's change is `commit` minus `base`, less `omitted`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -126,14 +125,14 @@ impl AttemptRequest {
 /// What the agent is told besides its task.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Briefing {
-    pub prerequisites: Vec<Report>,
+    pub prerequisites: Vec<PrerequisiteReport>,
     /// Tasks that landed after the earlier work began.
-    pub landed_since: Vec<Landed>,
-    pub setback: Option<Setback>,
+    pub landed_since: Vec<LandedTask>,
+    pub setback: Option<Rejection>,
     /// The work that met that setback.
     pub rejected: Option<Work>,
     /// For a planner or a judge.
-    pub frame: Option<Frame>,
+    pub frame: Option<PlanOutline>,
     /// The earlier work was built on code that did not land.
     pub recalled: bool,
     pub note: Option<String>,
@@ -149,14 +148,14 @@ pub struct Briefing {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Report {
+pub struct PrerequisiteReport {
     pub id: TaskId,
     pub title: String,
     pub message: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Landed {
+pub struct LandedTask {
     pub task: Arc<Task>,
     pub commit: CommitId,
 }
@@ -303,7 +302,7 @@ pub struct LandRequest {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct IntegrateRequest {
-    pub parts: Vec<Part>,
+    pub parts: Vec<RepoBranch>,
     /// Those that have landed.
     pub tasks: Vec<Arc<Task>>,
     /// What their own reviews and gates noted, for the final review.
@@ -313,7 +312,7 @@ pub struct IntegrateRequest {
 
 /// The run's branch in one repository.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Part {
+pub struct RepoBranch {
     pub repo: Option<String>,
     /// The branch that the run started from, if it started from one.
     pub into: Option<String>,

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use super::start::run_id;
-use super::{Caller, Hosting, Result, Run, Service, patiently, task_in};
-use crate::engine::{Command, Graft, HOME, Phase, RunSpec, State};
+use super::{Caller, Hosting, Result, Run, Service, retry_while_locked, task_in};
+use crate::engine::{Command, HOME, ImportedChange, Phase, State};
 use crate::git::{Edit, Repo, short_name};
-use crate::job::{Work, work_ref};
-use crate::plan::{Action, Changes, Duty, Marking, Task};
+use crate::job::work_ref;
+use crate::model::plan::{Changes, Instruction, Marking, Task, TaskKind};
+use crate::model::{RunSpec, Work};
 use crate::protocol::*;
-use crate::runner::{Opening, link};
+use crate::runner::{StartRequest, client};
 use crate::text::list;
 
 impl Service {
@@ -25,7 +26,7 @@ impl Service {
             if !repo.contains(&queue.tip, &head)? {
                 let is_overtaken = |task: &Task| {
                     task.repo == queue.repo
-                        && matches!(&task.duty, Duty::Merge(older) if repo.contains(&head, older).unwrap_or(false))
+                        && matches!(&task.kind, TaskKind::Merge(older) if repo.contains(&head, older).unwrap_or(false))
                 };
                 for (_, held) in
                     state.tasks.iter().enumerate().filter(|(at, held)| {
@@ -38,7 +39,7 @@ impl Service {
                 grafts.push(merging(&repo, &run.id, &id, queue.repo.clone(), short_name(branch), &queue.tip, head)?);
             }
         }
-        run.see_through(&grafts, Command::Graft(grafts.clone()), caller)
+        run.see_through(&grafts, Command::ImportedChange(grafts.clone()), caller)
     }
 
     pub fn revert(&self, params: RevertTask, caller: &Caller) -> Result<Status> {
@@ -46,18 +47,18 @@ impl Service {
         let state = run.state()?;
         let held = task_in(&state, &params.task)?;
         let Some(at) =
-            state.position(&params.task).filter(|_| held.phase == Phase::Landed && held.task.duty == Duty::Work)
+            state.position(&params.task).filter(|_| held.phase == Phase::Landed && held.task.kind == TaskKind::Work)
         else {
             let cause = format!("`{}` is not a task of the plan that has landed", params.task);
             return Err(Problem::new(ProblemKind::Refused, cause).hint("`laneway skip` drops a task that has not"));
         };
         let landed = state.landed_among(&state.undone_with(vec![at]));
-        let grafts: Vec<Graft> = state
+        let grafts: Vec<ImportedChange> = state
             .repos()
             .rev()
             .filter_map(|repo| run.undoing(&state, repo, &landed).transpose())
             .collect::<Result<_>>()?;
-        let why = params.reason.map(|reason| run.spoken(&reason)).transpose()?.map(|reason| format!(": {reason}"));
+        let why = params.reason.map(|reason| run.redact(&reason)).transpose()?.map(|reason| format!(": {reason}"));
         let note = format!(
             "An earlier version of `{}` landed, and was taken out with its dependents{}",
             params.task,
@@ -129,26 +130,27 @@ impl Service {
 
     /// Starts a run, and waits for it.
     pub(super) fn launch(&self, spec: RunSpec, first: Vec<Command>, caller: &Caller) -> Result<Status> {
-        let (project, opening) = (self.project()?, Opening::Start { spec: Box::new(spec), first });
-        let session = patiently(opening.run(), || project.host(&opening, Hosting::Detached))?;
+        let (project, opening) = (self.project()?, StartRequest::Start { spec: Box::new(spec), first });
+        let session = retry_while_locked(opening.run(), || project.host(&opening, Hosting::Detached))?;
         self.wait(WaitForRun { run: Some(session.run), ..WaitForRun::default() }, caller)
     }
 }
 
 impl Run {
     /// Gives the command to the runner or, with none, hosts one for just these tasks. Then waits for them.
-    fn see_through(&self, grafts: &[Graft], command: Command, caller: &Caller) -> Result<Status> {
+    fn see_through(&self, grafts: &[ImportedChange], command: Command, caller: &Caller) -> Result<Status> {
         let ids: Vec<String> = grafts.iter().map(|graft| graft.task.id.clone()).collect();
         if ids.is_empty() {
             return self.status();
         }
         let (after, then) = (self.store.last_seq(&self.id)?, Some(Box::new(Command::Focus(ids.clone()))));
-        let opening = Opening::Resume { run: self.id.clone(), first: vec![command.clone()], then };
-        let is_own_runner =
-            patiently(&self.id, || match link::send(self.common_dir(), &self.id, std::slice::from_ref(&command))? {
+        let opening = StartRequest::Resume { run: self.id.clone(), first: vec![command.clone()], then };
+        let is_own_runner = retry_while_locked(&self.id, || {
+            match client::send(self.common_dir(), &self.id, std::slice::from_ref(&command))? {
                 Some(answer) => answer.map(|()| Some(false)),
                 None => Ok(self.project.host(&opening, Hosting::Detached)?.map(|_| true)),
-            })?;
+            }
+        })?;
         let is_ours = |event: &Event| !is_own_runner && event.task.as_ref().is_some_and(|task| ids.contains(task));
         let are_settled = |state: &State| ids.iter().filter_map(|id| state.task(id)).all(|held| held.phase.is_final());
         self.wait_for(after, is_ours, are_settled, &caller.cancel, None)?;
@@ -163,7 +165,7 @@ impl Run {
     }
 
     /// The undoing of what these tasks landed in one repository, if they landed anything there.
-    fn undoing(&self, state: &State, at: usize, landed: &[usize]) -> Result<Option<Graft>> {
+    fn undoing(&self, state: &State, at: usize, landed: &[usize]) -> Result<Option<ImportedChange>> {
         let (repo, queue) = (self.repo(state, at)?, &state.queues[at]);
         let commit_of = |task: usize| state.tasks[task].commit_in(at);
         let (mut tree, mut conflicts) = (queue.tip.clone(), Vec::new());
@@ -203,8 +205,8 @@ impl Run {
         );
         let task = Task {
             title: format!("Revert {names}"),
-            duty: Duty::Revert,
-            ..Task::new(&state.fresh_id(&stem), Action::Prompt(prompt))
+            kind: TaskKind::Revert,
+            ..Task::new(&state.fresh_id(&stem), Instruction::Prompt(prompt))
         };
         let commit = repo.commit_internal(&tree, &[&queue.tip], &task.title)?;
         let mut graft = graft(&repo, &self.id, Task { repo: queue.repo.clone(), ..task }, queue.tip.clone(), commit)?;
@@ -223,24 +225,24 @@ pub(super) fn merging(
     name: &str,
     tip: &str,
     head: CommitId,
-) -> Result<Graft> {
+) -> Result<ImportedChange> {
     let prompt = format!(
         "Bring the changes of `{name}` into this branch, so that the work of both sides is kept and the checks pass."
     );
     let task = Task {
         title: format!("Merge {name}"),
         repo: place,
-        duty: Duty::Merge(head.clone()),
-        ..Task::new(id, Action::Prompt(prompt))
+        kind: TaskKind::Merge(head.clone()),
+        ..Task::new(id, Instruction::Prompt(prompt))
     };
     graft(repo, run, task, repo.merge_base(tip, &head)?, head)
 }
 
-fn graft(repo: &Repo, run: &str, task: Task, base: CommitId, commit: CommitId) -> Result<Graft> {
+fn graft(repo: &Repo, run: &str, task: Task, base: CommitId, commit: CommitId) -> Result<ImportedChange> {
     let reference = work_ref(run, &task.id, crate::text::short(&commit));
     repo.ensure_ref(&reference, &commit)?;
     let paths = repo.changes(&base, &commit)?.into_iter().map(|(path, _)| path).collect();
-    Ok(Graft {
+    Ok(ImportedChange {
         task: Arc::new(Task { changes: Changes::Allowed, ..task }),
         work: Work::new(reference, commit, base),
         paths,

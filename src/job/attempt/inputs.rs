@@ -12,15 +12,15 @@ const IMAGES: [&str; 5] = ["png", "jpg", "jpeg", "gif", "webp"];
 const HOME: &str = "plan";
 
 #[derive(Default)]
-pub struct Exhibits {
+pub struct Inputs {
     shelf: Option<tempfile::TempDir>,
     pub files: Vec<PathBuf>,
     repos: Vec<(String, Lease)>,
 }
 
 impl Attempt<'_> {
-    pub(super) fn lay_out(&self, cancel: &Cancel) -> Result<Exhibits> {
-        let mut exhibits = Exhibits::default();
+    pub(super) fn lay_out(&self, cancel: &Cancel) -> Result<Inputs> {
+        let mut exhibits = Inputs::default();
         let pinned =
             self.request.task.attachments.iter().filter_map(|file| Some((Path::new(&file.path), file.blob.as_ref()?)));
         for ((path, blob), number) in pinned.zip(1..) {
@@ -36,7 +36,7 @@ impl Attempt<'_> {
             exhibits.shelf = Some(shelf);
         }
         for (repo, tip) in &self.request.references {
-            let mut lease = self.jobs.yard.at(repo)?.lease(Use::Reading, None)?;
+            let mut lease = self.jobs.run_context.at(repo)?.lease(Use::Reading, None)?;
             lease.check_out(tip, cancel)?;
             exhibits.repos.push((repo.as_deref().unwrap_or(HOME).into(), lease));
         }
@@ -44,7 +44,7 @@ impl Attempt<'_> {
     }
 }
 
-impl Exhibits {
+impl Inputs {
     pub fn repos(&self) -> impl Iterator<Item = (&str, &Path)> {
         self.repos.iter().map(|(name, lease)| (name.as_str(), lease.path()))
     }

@@ -8,23 +8,13 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::check::CheckLocks;
-use crate::config::Settings;
 use crate::environment::{Commands, Environment};
 use crate::git::{Committer, GitError, Repo};
-use crate::plan::Source;
+use crate::model::plan::Source;
+use crate::model::{CommitId, Problem, ProblemKind, RepoSpec, Settings};
 use crate::plugin::Plugins;
-use crate::protocol::{CommitId, Problem, ProblemKind};
 use crate::secrets::Secrets;
 use crate::worktree::{Pool, Provisioning};
-
-/// A repository other than the plan's, as a run found it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Site {
-    /// Relative to the root of the plan's repository.
-    pub path: PathBuf,
-    pub base: CommitId,
-    pub base_branch: Option<String>,
-}
 
 /// What the jobs need to know of their run.
 #[derive(Clone, Serialize, Deserialize)]
@@ -32,7 +22,7 @@ pub struct RunInfo {
     pub id: String,
     pub goal: Option<String>,
     pub base: CommitId,
-    pub repos: BTreeMap<String, Site>,
+    pub repos: BTreeMap<String, RepoSpec>,
     /// Each file that holds tasks of the run, or their marks.
     pub plan_files: BTreeMap<String, Source>,
     pub context: Arc<BTreeMap<String, String>>,
@@ -40,14 +30,14 @@ pub struct RunInfo {
 }
 
 /// The means to carry out a run's jobs in all of its repositories.
-pub struct Yard {
+pub struct RunContext {
     pub run: RunInfo,
     pub(super) secrets: Arc<Secrets>,
     pub(super) plugins: Plugins,
-    pub(super) turns: Arc<CheckLocks>,
+    pub(super) check_locks: Arc<CheckLocks>,
     pub(super) cluster: super::remote::Cluster,
     /// How often to copy an agent's work while it is still at it.
-    pub(super) glimpse_every: Option<Duration>,
+    pub(super) checkpoint_interval: Option<Duration>,
     own_files: PathBuf,
     places: BTreeMap<Option<String>, Place>,
 }
@@ -63,8 +53,8 @@ struct Place {
 
 /// The jobs of one repository.
 #[derive(Clone, Copy)]
-pub struct Jobs<'a> {
-    pub yard: &'a Yard,
+pub struct RepoContext<'a> {
+    pub run_context: &'a RunContext,
     /// None for the plan's own repository.
     pub(super) name: Option<&'a String>,
     /// Where the plan, the logs and the learnings are.
@@ -78,7 +68,7 @@ pub struct Jobs<'a> {
     place: &'a Place,
 }
 
-impl Yard {
+impl RunContext {
     pub fn new(home: &Repo, plugins: &Plugins, run: RunInfo) -> Result<Self, Problem> {
         Self::with_own_files(home, plugins, run, home.root().into())
     }
@@ -118,9 +108,9 @@ impl Yard {
             run,
             secrets,
             plugins,
-            turns: Arc::default(),
+            check_locks: Arc::default(),
             cluster: Default::default(),
-            glimpse_every: None,
+            checkpoint_interval: None,
             own_files,
             places,
         })
@@ -128,7 +118,7 @@ impl Yard {
 
     pub fn with_settings(&self, settings: &Arc<Settings>) -> Result<Self, Problem> {
         let run = RunInfo { settings: settings.clone(), ..self.run.clone() };
-        Ok(Self { turns: self.turns.clone(), ..Self::new(self.home().repo, &self.plugins, run)? })
+        Ok(Self { check_locks: self.check_locks.clone(), ..Self::new(self.home().repo, &self.plugins, run)? })
     }
 
     /// Where the settings' relative paths lead: the user's checkout or, on a worker, copies of the few that it needs.
@@ -144,15 +134,15 @@ impl Yard {
         self.plugins.require_loaded()
     }
 
-    pub fn home(&self) -> Jobs<'_> {
+    pub fn home(&self) -> RepoContext<'_> {
         self.jobs(None, &self.places[&None])
     }
 
-    pub fn all(&self) -> impl Iterator<Item = Jobs<'_>> {
+    pub fn all(&self) -> impl Iterator<Item = RepoContext<'_>> {
         self.places.iter().map(|(name, place)| self.jobs(name.as_ref(), place))
     }
 
-    pub fn at(&self, repo: &Option<String>) -> Result<Jobs<'_>, Problem> {
+    pub fn at(&self, repo: &Option<String>) -> Result<RepoContext<'_>, Problem> {
         let unknown = || {
             Problem::new(
                 ProblemKind::Settings,
@@ -162,14 +152,14 @@ impl Yard {
         self.all().find(|jobs| jobs.name == repo.as_ref()).ok_or_else(unknown)
     }
 
-    fn jobs<'a>(&'a self, name: Option<&'a String>, place: &'a Place) -> Jobs<'a> {
+    fn jobs<'a>(&'a self, name: Option<&'a String>, place: &'a Place) -> RepoContext<'a> {
         let (Place { repo, provisioning, pool, .. }, home) = (place, &self.places[&None].repo);
         let (run, settings, secrets) = (&*self.run.id, &*self.run.settings, &self.secrets);
-        Jobs { yard: self, name, home, repo, run, settings, secrets, provisioning, pool, place }
+        RepoContext { run_context: self, name, home, repo, run, settings, secrets, provisioning, pool, place }
     }
 }
 
-impl Jobs<'_> {
+impl RepoContext<'_> {
     /// The first call tries the signer.
     pub fn committer(&self) -> Result<&Committer, GitError> {
         let Place { committer, base, .. } = self.place;

@@ -7,9 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Cluster;
-use crate::plan::{Duty, Task};
-use crate::plugin::Pin;
-use crate::protocol::{Enforcement, Limits, Priority, Size};
+use crate::model::plan::{Task, TaskKind};
+use crate::model::{Enforcement, Limits, Priority, Size};
 
 const MINUTE: Duration = Duration::from_secs(60);
 
@@ -110,9 +109,9 @@ impl Settings {
             Size::M => &self.routing.m,
             Size::L => &self.routing.l,
         };
-        let choices: [&[String]; 2] = match &task.duty {
-            Duty::Judge => [&self.reviewer, &self.planner],
-            duty if duty.advises() => [task.agent.as_slice(), &self.planner],
+        let choices: [&[String]; 2] = match &task.kind {
+            TaskKind::Judge => [&self.reviewer, &self.planner],
+            kind if kind.is_advisory() => [task.agent.as_slice(), &self.planner],
             _ => [task.agent.as_slice(), by_size],
         };
         choices.into_iter().find(|names| !names.is_empty()).unwrap_or(&self.agent)
@@ -373,4 +372,13 @@ fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>
         Names::One(name) => vec![name],
         Names::Many(names) => names,
     })
+}
+
+/// A plugin file, and the digest that it must have.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Pin {
+    /// Relative to the repository's root.
+    pub path: String,
+    pub sha256: String,
 }

@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::dirs;
 use crate::engine::Command;
+use crate::model::Problem;
 use crate::process::{Cancel, wait_readable};
-use crate::protocol::{Output, Problem};
+use crate::protocol::Output;
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {
@@ -86,12 +87,12 @@ impl Watch {
 }
 
 /// How a subscriber hears that a run with no runner has changed, or has got one.
-pub struct Doorbell {
+pub struct ChangeSocket {
     socket: UnixDatagram,
     path: PathBuf,
 }
 
-impl Doorbell {
+impl ChangeSocket {
     pub fn hang(common_dir: &Path, run: &str) -> io::Result<Self> {
         let path = address(common_dir, run)?.with_extension(format!("{:016x}", fastrand::u64(..)));
         Ok(Self { socket: UnixDatagram::bind(&path)?, path })
@@ -105,7 +106,7 @@ impl Doorbell {
     }
 }
 
-impl Drop for Doorbell {
+impl Drop for ChangeSocket {
     fn drop(&mut self) {
         let _ = std::fs::remove_file(&self.path);
     }

@@ -7,7 +7,7 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::{broadcast, mpsc, watch};
 
-use super::link::{Interest, Notice, Request, encode};
+use super::client::{Interest, Notice, Request, encode};
 use crate::engine::Command;
 use crate::protocol::Output;
 use crate::text::printable;

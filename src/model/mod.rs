@@ -1,0 +1,18 @@
+//! Plain data: plans, settings, the requests and results of jobs, and causes. Nothing here does I/O.
+
+mod cluster;
+pub mod plan;
+mod problem;
+mod request;
+mod result;
+mod run;
+mod settings;
+pub mod values;
+
+pub use cluster::*;
+pub use problem::*;
+pub use request::*;
+pub use result::*;
+pub use run::*;
+pub use settings::*;
+pub use values::*;
