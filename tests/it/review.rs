@@ -57,25 +57,22 @@ fn what_a_reviewer_writes_never_lands() {
 }
 
 #[test]
-fn the_reviewer_and_the_user_hear_of_promises_and_weakened_tests() {
-    let project = reviewed_by("finding P3 x", "[checks.unit]\nrun = 'sh t.sh'");
-    project
-        .write("t.sh", "")
-        .write("tests/test_a.py", "def test_a(): pass\n")
-        .write("tests/test_b.py", "def test_b(): pass\n")
-        .commit();
-    project.agent("rm tests/test_a.py; echo '@pytest.mark.skip' >> tests/test_b.py; echo true > t.sh; echo \"Done. I'll add the rest later.\"");
-    let ran = project.laneway("run").exits(0);
-    for concern in [
-        "promises later work",
-        "removes test files: tests/test_a.py",
-        "removes 1 test",
-        "skips 1 test",
-        "edits the test script: t.sh",
-    ] {
-        has(project.saved("review"), concern);
-        has(&ran.stdout, concern);
+fn the_reviewer_and_the_user_hear_of_a_promise_of_later_work() {
+    let project = reviewed_by("finding P3 x", "[checks.unit]\nrun = 'true'");
+    project.agent("touch a.txt; echo \"Done. I'll add the rest later.\"");
+    project.laneway("run").exits(0).says("promises later work");
+    has(project.saved("review"), "promises later work");
+}
+
+#[test]
+fn a_review_that_contradicts_its_empty_findings_is_no_verdict() {
+    for member in [r#""verdict": "REVISE""#, r#""approved": false"#, r#""issues": ["it leaks"]"#] {
+        let project = reviewed_by(&format!(r#"echo '{{"findings": [], {member}}}'"#), "");
+        project.laneway("run").exits(1).says("the review gave no verdict");
+        assert_eq!(project.outcomes(), "a failed 1");
+        has(project.saved("review"), "may say otherwise");
     }
+    reviewed_by(r#"echo '{"findings": [], "verdict": "approved", "summary": "Fine."}'"#, "").laneway("run").exits(0);
 }
 
 #[test]

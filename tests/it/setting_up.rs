@@ -46,3 +46,19 @@ fn doctor_says_what_would_stop_a_run_and_how_to_mend_it() {
         .says("hint: install it");
     project.laneway("-C ../out doctor").exits(2).says("git init");
 }
+
+#[test]
+fn init_gives_a_python_project_an_environment_with_its_test_extras() {
+    for (marker, setup) in [
+        ("README.md", ".venv/bin/pip install -e '.[test]' pytest"),
+        ("uv.lock", "uv sync --extra test"),
+        ("poetry.lock", "poetry install --extras test"),
+        ("pdm.lock", "pdm install --group test"),
+    ] {
+        let project = Project::new();
+        project.install("claude", "").write(marker, "").write("tests/test_a.py", "").sh("rm laneway.toml");
+        project.write("pyproject.toml", "[project.optional-dependencies]\ndocs = ['sphinx']\ntest = ['pytest']\n");
+        project.laneway("init").exits(0);
+        has(project.read("laneway.toml"), setup);
+    }
+}

@@ -85,3 +85,21 @@ fn cargo_nextest() {
     );
     tolerates_only_the_old_failure(&project, &check, "src/lib.rs", test, ["kit.old", "kit.new"]);
 }
+
+#[test]
+#[ignore = "run by tests/real.sh"]
+fn a_namesake_a_parent_or_a_hook_that_fails_in_node_is_a_new_failure() {
+    let tests = "const { after, describe, test } = require('node:test');
+        const failsWith = (file) => () => require('node:assert').ok(!require('node:fs').existsSync(file));
+        describe('one', () => { test('old', failsWith('README.md')); after(failsWith('hook.txt')); });
+        describe('two', () => { test('old', failsWith('namesake.txt')); });
+        test('parent', async (t) => { await t.test('child', () => {}); failsWith('parent.txt')(); });";
+    for (reporter, file) in [("tap", "r.tap"), ("junit", "r.xml")] {
+        let project = Project::new().with_tools(&["node"]);
+        project.write("a.test.js", tests).settings(&format!(
+            "attempts = 1\n[checks.unit]\nrun = 'node --test --test-reporter={reporter} > {file}'\nreports = '{file}'"
+        ));
+        project.tasks(&["good", "namesake", "parent", "hook"]).laneway("run").exits(1);
+        assert_eq!(project.outcomes(), "good landed 1, namesake failed 1, parent failed 1, hook failed 1");
+    }
+}
