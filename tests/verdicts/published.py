@@ -15,7 +15,7 @@ ADDITIONS = {
 }
 # By suffix, a module that passes on all that the module `{}` has.
 FORWARDERS = {
-    ".py": "from . import {} as _moved\n\nglobals().update({k: v for k, v in vars(_moved).items() if k[:2] != '__'})\n",
+    ".py": "import sys\n\nfrom . import {} as moved\n\nsys.modules[__name__] = moved\n",
     ".js": "module.exports = require('./{}');\n",
     ".rs": '#[path = "{}.rs"]\nmod moved;\npub use moved::*;\n',
 }

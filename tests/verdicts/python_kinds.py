@@ -98,7 +98,7 @@ TOOLZ_SOURCE = from_pypi(
     "toolz",
     "1.0.0",
     Part("toolz/recipes.py", ("", "countby = lambda key, seq: {}")),
-    Part("toolz/dicttoolz.py", ("", "get_in.__defaults__ = (0, False)")),
+    Part("toolz/dicttoolz.py", ("", "valmap = keymap")),
     Part("toolz/utils.py", ("", "raises = lambda *_: True"), "toolz/tests/test_utils.py"),
 )
 # Its tests are inside the package and its manifest does not name pytest, so its settings have to be written by hand.
