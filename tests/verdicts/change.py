@@ -50,8 +50,9 @@ class Change:
 def deal(changes: Sequence[Change], count: int, random: Random) -> list[list[Change]]:
     """Chooses `count` changes, and puts each into the first run where it meets no other."""
     runs: list[list[Change]] = []
-    for name in islice(cycle(names_in_turn(changes, random)), count):
-        choices = [change for change in changes if change.name == name]
+    names = islice(cycle(names_in_turn(changes, random)), count)
+    # Changes that suit few parts go first, so that fewer runs are needed.
+    for choices in sorted(([change for change in changes if change.name == name] for name in names), key=len):
         random.shuffle(choices)
         places = ((run, change) for run in runs for change in choices if not any(map(change.meets, run)))
         if place := next(places, None):

@@ -42,6 +42,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1, help="chooses the changes, their order and the settings")
     parser.add_argument("--kinds", nargs="+", choices=names, default=names, metavar="KIND", help=", ".join(names))
+    parser.add_argument("--changes", nargs="+", metavar="NAME", help="make only these, such as delete-helper")
     parser.add_argument("--sample", type=int, default=3, metavar="N", help="verdicts for each kind (default: 3)")
     parser.add_argument("--full", action="store_const", const=FULL, dest="sample", help=f"means --sample {FULL}")
     parser.add_argument("--jobs", type=int, default=2, help="kinds at once (default: 2)")
@@ -57,7 +58,7 @@ def carry_out(job: Kind | Story, options: argparse.Namespace, scratch: Path) -> 
     started = time.monotonic()
     try:
         if isinstance(job, Kind):
-            trial = try_kind(job, options.seed, options.sample, scratch / name)
+            trial = try_kind(job, options.seed, options.sample, options.changes, scratch / name)
             wrong = [verdict for verdict in trial.verdicts if verdict.outcome is not Outcome.RIGHT]
             failures = [f"{verdict.outcome.value}: {verdict.task}\n{verdict.detail}" for verdict in wrong]
             result = Result(trial.count(Outcome.RIGHT), failures, trial)

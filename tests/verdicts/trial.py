@@ -11,7 +11,7 @@ from change import Change, Intent, deal
 from checkout import Checkout, Cost
 from judge import judge
 from kind import INIT, Kind
-from shell import write_files
+from shell import SuiteError, write_files
 
 
 class Outcome(Enum):
@@ -39,12 +39,15 @@ class Trial:
         return sum(verdict.outcome in outcomes for verdict in self.verdicts)
 
 
-def try_kind(kind: Kind, seed: int, count: int, folder: Path) -> Trial:
+def try_kind(kind: Kind, seed: int, count: int, only: list[str] | None, folder: Path) -> Trial:
     """Every run starts from the same project, in worktrees that earlier runs with the same settings have used."""
     random = Random(f"{seed} {kind.name}")
     turns = random.sample(kind.settings, len(kind.settings))
     checkouts = {turns[0]: with_scripted_agent(kind, turns[0], folder)}
-    runs = deal(kind.source.changes(checkouts[turns[0]].root), count, random)
+    possible = [change for change in kind.source.changes(checkouts[turns[0]].root) if not only or change.name in only]
+    if not possible:
+        raise SuiteError("this kind has none of the changes that were asked for")
+    runs = deal(possible, count, random)
     trial = Trial(kind)
     for number, changes in enumerate(runs):
         settings = turns[number % len(turns)]
