@@ -1,90 +1,252 @@
-//! The worker's side: takes tickets from a task queue, and keeps up each one's heartbeat.
+//! The worker's side: fetches a job's request, carries it out as a runner would, and pushes the response.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use temporalio_macros::activities;
-use temporalio_sdk::activities::{ActivityContext, ActivityError};
-use temporalio_sdk::runtime::PollerBehavior;
-use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
-use temporalio_sdk::{Runtime, Worker, WorkerOptions};
-use tokio::signal::unix::{SignalKind, signal};
+use super::payload::{
+    self, FILES_FOLDER, JobRequest, JobResponse, LOGS_FOLDER, MESSAGE_FILE, PayloadFile, Reply, Request, VERSION,
+    checkpoint_ref, response_ref,
+};
+use super::temporal::{self, Heartbeat, SharedHeartbeat, Ticket};
+use crate::dirs;
+use crate::git::{Git, GitError, Repo};
+use crate::job::{CheckLocks, JobChannel, JobEvent, RepoContext, Result, RunContext, RunInfo, task_folder, work_ref};
+use crate::memory::Memory;
+use crate::model::{AttemptRequest, CheckRequest, CommitId, Problem, ProblemKind};
+use crate::plugin::Plugins;
+use crate::process::Cancel;
+use crate::protocol::WorkerArgs;
+use crate::secrets::Secrets;
+use crate::text::abridge;
 
-use super::client::{Client, runtime};
-use super::{Handler, Progress, Ticket};
-use crate::process::Canceller;
-use crate::protocol::{Problem, ProblemKind, WorkerArgs};
+const MAX_LIVE_PIECES: usize = 16;
+const MAX_LIVE_PIECE_BYTES: usize = 2000;
+/// A push carries finished work, so a remote that is down for a moment is worth the wait.
+const PUSH_RETRY_SECONDS: [u64; 4] = [1, 4, 15, 40];
 
-/// A cancellation arrives only in answer to a heartbeat.
-const HEARTBEAT: Duration = Duration::from_millis(500);
-
-pub struct Activities {
-    name: String,
-    handler: Arc<Handler>,
+/// What all the jobs of one worker share.
+struct Worker {
+    plugins: Arc<Plugins>,
+    check_locks: Arc<CheckLocks>,
 }
 
-#[activities]
-impl Activities {
-    #[activity(name = "laneway.job")]
-    pub async fn carry_out(self: Arc<Self>, context: ActivityContext, ticket: Ticket) -> Result<String, ActivityError> {
-        let ((mut canceller, cancel), mut is_cancelled) = (Canceller::new()?, false);
-        let progress = Arc::new(Mutex::new(Progress { worker: self.name.clone(), ..Progress::default() }));
-        let (handler, reporter) = (self.handler.clone(), progress.clone());
-        let mut job = tokio::task::spawn_blocking(move || handler(&ticket, &cancel, reporter));
-        let mut beats = tokio::time::interval(HEARTBEAT);
-        beats.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-        loop {
-            tokio::select! {
-                // A job that was cancelled still ends with a result, which holds its work.
-                done = &mut job => return Ok(done?.map_err(|cause| std::io::Error::other(format!("on worker {}, {cause}", self.name)))?),
-                () = context.cancelled(), if !is_cancelled => {
-                    canceller.cancel();
-                    is_cancelled = true;
-                }
-                _ = beats.tick() => {
-                    let latest = progress.lock().unwrap_or_else(PoisonError::into_inner).clone();
-                    context.record_heartbeat(latest).await?;
-                }
-            }
+/// A job that has been carried out, and whose response is yet to be pushed.
+struct Finished {
+    reply: Reply,
+    logs: Vec<PathBuf>,
+}
+
+/// Takes jobs until a signal comes. `ready` is called with the worker's name once it has connected.
+pub fn work(args: &WorkerArgs, plugins: Arc<Plugins>, ready: impl FnOnce(&str)) -> Result<(), Problem> {
+    let worker = Worker { plugins, check_locks: Arc::default() };
+    let secrets = Secrets::gather(std::iter::empty::<&str>());
+    let handler = move |ticket: &Ticket, cancel: &Cancel, heartbeat: SharedHeartbeat| {
+        worker.carry_out(ticket, cancel, &heartbeat).map_err(|problem| secrets.mask(&problem.with_hint()))
+    };
+    temporal::serve(args, Arc::new(handler), ready)
+}
+
+impl Worker {
+    /// Carries out one job, and returns the ref of its response.
+    fn carry_out(&self, ticket: &Ticket, cancel: &Cancel, heartbeat: &SharedHeartbeat) -> Result<String, Problem> {
+        let home = fetch_request(ticket)?;
+        let JobRequest { mut run, remotes, learnings, request } = payload::read_message(&home, &ticket.commit)?;
+        run.repos.retain(|name, _| remotes.contains_key(name));
+        for (name, spec) in &mut run.repos {
+            let (clone, _) = fetch_into_clone(&remotes[name], &ticket.request_ref)?;
+            spec.path = clone.root().into();
         }
+        let own_files = tempfile::Builder::new().prefix("laneway-").tempdir()?;
+        payload::unpack(&home, &ticket.commit, FILES_FOLDER, |path, bytes| {
+            write_program(&own_files.path().join(path), &bytes)
+        })?;
+        let context = self.context_for(&home, run, own_files.path())?;
+        Memory::of(home.common_dir()).update(|kept| *kept = learnings)?;
+
+        let finished = match &request {
+            Request::Check(check) => run_check(context.at(&check.repo)?, check, cancel, heartbeat)?,
+            Request::Attempt(attempt) => {
+                let repo = &attempt.task.repo;
+                let remote = repo.as_ref().and_then(|name| remotes.get(name)).unwrap_or(&ticket.remote);
+                run_attempt(context.at(repo)?, remote, attempt, cancel, heartbeat)?
+            }
+        };
+        push_response(context.home(), ticket, finished, heartbeat)
+    }
+
+    fn context_for(&self, home: &Repo, mut run: RunInfo, own_files: &Path) -> Result<RunContext, Problem> {
+        // With no cluster in the settings, the job runs here instead of being sent on.
+        let cluster = Arc::make_mut(&mut run.settings).cluster.take();
+        let mut context = RunContext::with_own_files(home, &self.plugins, run, own_files.into())?;
+        context.check_locks = self.check_locks.clone();
+        context.checkpoint_interval = cluster.map(|cluster| cluster.snapshot_interval);
+        Ok(context)
     }
 }
 
-/// Until a signal comes. `ready` is told the worker's name.
-pub fn work(params: &WorkerArgs, handler: Arc<Handler>, ready: impl FnOnce(&str)) -> Result<(), Problem> {
-    let failed =
-        |cause: &dyn ToString| Problem::new(ProblemKind::System, cause.to_string()).within("the worker failed: ");
-    let host = || format!("{}-{}", rustix::system::uname().nodename().to_string_lossy(), std::process::id());
-    let (Client(client), name) = (Client::connect(&params.server)?, params.name.clone().unwrap_or_else(host));
-    let slots = |count| FixedSizeSlotSupplier::new(count);
-    let tuner = TunerHolder::builder()
-        .activity_task_slot_supplier(slots(params.jobs.get()))
-        .workflow_task_slot_supplier(slots(2))
-        .local_activity_task_slot_supplier(slots(1))
-        .nexus_task_slot_supplier(slots(1));
-    let options = WorkerOptions::new(&params.queue)
-        .register_activities(Activities { name: name.clone(), handler })
-        .client_identity_override(name.clone())
-        .tuner(tuner.build())
-        // Each open poll of a frozen worker swallows a job for a whole heartbeat timeout.
-        .activity_task_poller_behavior(PollerBehavior::SimpleMaximum(1))
-        .max_heartbeat_throttle_interval(HEARTBEAT)
-        .graceful_shutdown_period(Duration::ZERO);
-    runtime()?.block_on(async {
-        let core = Runtime::from_current_tokio(Default::default()).map_err(|error| failed(&error))?;
-        let mut worker = Worker::new(&core, client, options.build()).map_err(|error| failed(&error))?;
-        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-        let shut_down = worker.shutdown_handle();
-        let leave = async {
-            let mut signalled = async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
-            signalled().await;
-            shut_down();
-            signalled().await;
-        };
-        ready(&name);
-        tokio::select! {
-            ended = worker.run() => ended.map_err(|error| failed(&error)),
-            () = leave => Err(failed(&"it was told twice to stop, and did not wait to push its work")),
+/// Fetches the ticket's payload commit, and returns this worker's clone of the plan's repository.
+fn fetch_request(ticket: &Ticket) -> Result<Repo, Problem> {
+    if ticket.version != VERSION {
+        let cause = format!("Laneway is {VERSION}, and the runner's is {}", ticket.version);
+        return Err(Problem::new(ProblemKind::Settings, cause).hint("install the same version on both"));
+    }
+    let (home, commit) = fetch_into_clone(&ticket.remote, &ticket.request_ref)?;
+    if commit != ticket.commit {
+        let cause = format!("{} was changed after it was sent", ticket.request_ref);
+        return Err(Problem::new(ProblemKind::Repository, cause));
+    }
+    Ok(home)
+}
+
+fn run_check(
+    context: RepoContext,
+    request: &CheckRequest,
+    cancel: &Cancel,
+    heartbeat: &SharedHeartbeat,
+) -> Result<Finished> {
+    // Two jobs with one label may meet on a worker, such as one that was given up and its successor.
+    let label = format!("{}-{:04x}", request.label, fastrand::u16(..));
+    let (channel, _steer_sender) = JobChannel::open(event_handler(context, heartbeat.clone(), |_| {}))?;
+    let results = context.check(&CheckRequest { label: label.clone(), ..request.clone() }, cancel, &channel);
+    let logs = files_in(&context.folder().join("checks").join(label));
+    Ok(Finished { reply: Reply::Check(results), logs })
+}
+
+/// Runs an attempt, and pushes its checkpoints and then its work to `remote`.
+fn run_attempt(
+    context: RepoContext,
+    remote: &str,
+    request: &AttemptRequest,
+    cancel: &Cancel,
+    heartbeat: &SharedHeartbeat,
+) -> Result<Finished> {
+    let number = request.assignment.number;
+    let reference = work_ref(context.run, &request.task.id, number);
+    let push_checkpoint = {
+        let repo = context.repo.clone();
+        let remote = remote.to_owned();
+        let destination = checkpoint_ref(&reference);
+        move |commit: CommitId| {
+            if let Err(error) = repo.push_internal(&remote, [format!("+{commit}:{destination}")], &Cancel::NEVER) {
+                tracing::warn!("a snapshot was not pushed: {error}");
+            }
         }
-    })
+    };
+    let (channel, _steer_sender) = JobChannel::open(event_handler(context, heartbeat.clone(), push_checkpoint))?;
+    let result = context.attempt(request, cancel, &channel);
+    if context.repo.resolve(&reference)?.is_some() {
+        push_with_retries(context.repo, remote, &format!("{reference}:{reference}"))?;
+    }
+    let mut logs = files_in(&task_folder(&context.folder(), &request.task.id));
+    logs.retain(|path| is_log_of_assignment(path, number));
+    Ok(Finished { reply: Reply::Attempt(Box::new(result)), logs })
+}
+
+fn is_log_of_assignment(path: &Path, number: u32) -> bool {
+    path.file_prefix().is_some_and(|prefix| *prefix == *number.to_string())
+        && path.extension().is_some_and(|extension| extension == "log")
+}
+
+fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = std::fs::read_dir(folder) else { return Vec::new() };
+    entries.flatten().map(|entry| entry.path()).collect()
+}
+
+/// Pushes the reply and the logs as a payload commit, and returns its ref. The worker keeps no logs.
+fn push_response(
+    home: RepoContext,
+    ticket: &Ticket,
+    finished: Finished,
+    heartbeat: &SharedHeartbeat,
+) -> Result<String, Problem> {
+    let Finished { reply, logs } = finished;
+    let run_folder = home.folder();
+    let mut files: Vec<PayloadFile> = Vec::new();
+    for path in &logs {
+        if let Ok(relative) = path.strip_prefix(&run_folder)
+            && let Ok(bytes) = std::fs::read(path)
+        {
+            files.push((format!("{LOGS_FOLDER}/{}", relative.display()), bytes));
+        }
+    }
+    let Heartbeat { worker, steered, .. } = lock(heartbeat).clone();
+    let response = JobResponse { worker, run_folder, steered, reply };
+    files.push((MESSAGE_FILE.into(), serde_json::to_vec(&response).map_err(io::Error::from)?));
+
+    let commit = payload::commit(home.repo, &files, &[])?;
+    let reference = response_ref(&ticket.request_ref);
+    push_with_retries(home.repo, &ticket.remote, &format!("{commit}:{reference}"))?;
+    for path in &logs {
+        dirs::remove(path)?;
+    }
+    Ok(reference)
+}
+
+/// Returns a listener that puts a job's events into its heartbeat, and gives its checkpoints to `on_checkpoint`.
+fn event_handler<F: Fn(CommitId) + Send + Sync>(
+    context: RepoContext,
+    heartbeat: SharedHeartbeat,
+    on_checkpoint: F,
+) -> impl Fn(JobEvent) + Send + Sync + use<F> {
+    // Only the runner can mask the secrets in its copied files, and output would reach it through Temporal.
+    let may_hold_secrets = !context.worktree().copy.is_empty();
+    move |event| match event {
+        JobEvent::Checkpointed(commit) => on_checkpoint(commit),
+        JobEvent::Used(usage) => lock(&heartbeat).usage = Some(usage),
+        JobEvent::Steered(count) => lock(&heartbeat).steered = count,
+        JobEvent::Output { .. } if may_hold_secrets => {}
+        JobEvent::Output { check, text } => {
+            let output = &mut lock(&heartbeat).output;
+            let number = output.last().map_or(1, |(last_number, ..)| last_number + 1);
+            output.push((number, check, abridge(&text, MAX_LIVE_PIECE_BYTES).into()));
+            let excess = output.len().saturating_sub(MAX_LIVE_PIECES);
+            output.drain(..excess);
+        }
+        JobEvent::Placed { .. } => {}
+    }
+}
+
+/// Fetches a ref into this worker's clone of `remote`, which is made on first use. Returns the clone and the commit.
+fn fetch_into_clone(remote: &str, reference: &str) -> Result<(Repo, CommitId), Problem> {
+    let folder = dirs::clone_of(remote)?;
+    dirs::create_private(&folder)?;
+    let init_lock = dirs::lock(&folder.with_extension("lock"))?;
+    if Repo::at(&folder).is_err() {
+        // The length of a remote's ids says which hash it uses.
+        let listing = Git::new(&folder, &["ls-remote", "--", remote, reference]).text()?;
+        let format = if listing.find('\t') == Some(64) { "--object-format=sha256" } else { "--object-format=sha1" };
+        Git::new(&folder, &["init", "--quiet", format]).run()?;
+    }
+    drop(init_lock);
+    let repo = Repo::at(&folder)?;
+    match repo.fetch_one(remote, reference, reference, &Cancel::NEVER)? {
+        Some(commit) => Ok((repo, commit)),
+        None => Err(Problem::new(ProblemKind::Repository, format!("{reference} is not on {remote}"))),
+    }
+}
+
+fn push_with_retries(repo: &Repo, remote: &str, refspec: &str) -> Result<(), GitError> {
+    for seconds in PUSH_RETRY_SECONDS {
+        match repo.push_internal(remote, [refspec], &Cancel::NEVER) {
+            Ok(()) => return Ok(()),
+            Err(error) => tracing::warn!("trying again in {seconds} s: {error}"),
+        }
+        std::thread::sleep(Duration::from_secs(seconds));
+    }
+    repo.push_internal(remote, [refspec], &Cancel::NEVER)
+}
+
+fn write_program(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    if let Some(parent) = path.parent() {
+        dirs::create_private(parent)?;
+    }
+    fs_err::write(path, bytes)?;
+    fs_err::set_permissions(path, PermissionsExt::from_mode(0o700))
+}
+
+fn lock(heartbeat: &Mutex<Heartbeat>) -> MutexGuard<'_, Heartbeat> {
+    heartbeat.lock().unwrap_or_else(PoisonError::into_inner)
 }

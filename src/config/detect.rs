@@ -1,4 +1,4 @@
-//! The test suites that a project's files imply. Nothing is run to find out.
+//! Detects the test suites that a project's files imply. Nothing is run to find out.
 
 use std::path::Path;
 
@@ -18,26 +18,16 @@ pub fn suites(root: &Path) -> Vec<Suite> {
     let has = |name: &str| root.join(name).is_file();
     let read = |name: &str| crate::text::read(&root.join(name)).unwrap_or_default();
     let suite = |name, command: &str, tools| Suite { name, command: command.into(), setup: None, tools };
-    let has_recipe = |names: &[&str]| {
-        let is_test = |line: &str| {
-            line.split_once(':').is_some_and(|(name, rest)| name.trim_end() == "test" && !rest.starts_with('='))
-        };
-        names.iter().any(|name| read(name).lines().any(is_test))
-    };
+    let has_recipe = |names: &[&str]| names.iter().any(|name| read(name).lines().any(starts_test_recipe));
 
     let mut suites = Vec::new();
     if has("Cargo.toml") {
         suites.push(suite("cargo", "cargo test --workspace", &["cargo"]));
     }
-    suites.extend(node(root, &read("package.json")));
-    let mentions_pytest = ["pyproject.toml", "setup.cfg", "tox.ini"].iter().any(|name| read(name).contains("pytest"));
-    if has("pytest.ini")
-        || has("conftest.py")
-        || mentions_pytest
-        || [".", "tests", "test"].iter().any(|folder| has_python_tests(&root.join(folder)))
-    {
+    suites.extend(node_suite(root, &read("package.json")));
+    if uses_pytest(root) {
         let command = if has("uv.lock") { "uv run pytest" } else { "python3 -m pytest" };
-        let setup = python::declares_dependencies(root).then(|| python::setup(root));
+        let setup = if python::declares_dependencies(root) { Some(python::setup(root)) } else { None };
         suites.push(Suite { setup, ..suite("pytest", command, &["pytest", "unittest", "tox", "nox", "python"]) });
     }
     if has("go.mod") {
@@ -53,10 +43,27 @@ pub fn suites(root: &Path) -> Vec<Suite> {
     suites
 }
 
-fn node(root: &Path, manifest: &str) -> Option<Suite> {
+fn starts_test_recipe(line: &str) -> bool {
+    let Some((name, rest)) = line.split_once(':') else { return false };
+    // `test := ...` sets a variable.
+    name.trim_end() == "test" && !rest.starts_with('=')
+}
+
+fn uses_pytest(root: &Path) -> bool {
+    let mentions_pytest = |name: &&str| crate::text::read(&root.join(name)).unwrap_or_default().contains("pytest");
+    root.join("pytest.ini").is_file()
+        || root.join("conftest.py").is_file()
+        || ["pyproject.toml", "setup.cfg", "tox.ini"].iter().any(mentions_pytest)
+        || [".", "tests", "test"].iter().any(|folder| has_python_tests(&root.join(folder)))
+}
+
+fn node_suite(root: &Path, manifest: &str) -> Option<Suite> {
     let package: Value = serde_json::from_str(manifest.trim_start_matches('\u{feff}')).ok()?;
+    let script = package["scripts"]["test"].as_str()?;
     // `npm init` writes a test script that only fails.
-    package["scripts"]["test"].as_str().filter(|script| !script.contains("no test specified"))?;
+    if script.contains("no test specified") {
+        return None;
+    }
     let managers = [
         ("pnpm-lock.yaml", "pnpm", "pnpm install --frozen-lockfile"),
         ("yarn.lock", "yarn", "yarn install --frozen-lockfile"),
@@ -67,18 +74,20 @@ fn node(root: &Path, manifest: &str) -> Option<Suite> {
     let locked = managers.into_iter().find(|(lock, ..)| root.join(lock).is_file());
     let (_, name, install) = locked.unwrap_or(("", "npm", "npm install --no-package-lock"));
     let needs_packages = ["dependencies", "devDependencies", "workspaces"].iter().any(|key| package.get(key).is_some());
+    let needs_install = needs_packages || root.join("pnpm-workspace.yaml").is_file();
     Some(Suite {
         name,
         // `bun test` is Bun's own runner, not the script.
         command: if name == "bun" { "bun run test".into() } else { format!("{name} test") },
-        setup: (needs_packages || root.join("pnpm-workspace.yaml").is_file()).then(|| install.into()),
+        setup: if needs_install { Some(install.into()) } else { None },
         tools: &["npm", "yarn", "bun", "node", "npx", "jest", "vitest", "mocha"],
     })
 }
 
 fn has_python_tests(folder: &Path) -> bool {
     let is_test = |name: &str| name.ends_with("_test.py") || (name.starts_with("test_") && name.ends_with(".py"));
-    std::fs::read_dir(folder).into_iter().flatten().flatten().any(|entry| is_test(&entry.file_name().to_string_lossy()))
+    let Ok(entries) = std::fs::read_dir(folder) else { return false };
+    entries.flatten().any(|entry| is_test(&entry.file_name().to_string_lossy()))
 }
 
 impl Suite {

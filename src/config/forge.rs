@@ -1,4 +1,4 @@
-//! Checks that a project has written for forge: the lanes in `.forge/verify.d/`, or else `.forge/verify`.
+//! Reads the checks that a project has written for forge: the lanes in `.forge/verify.d/`, or else `.forge/verify`.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
@@ -10,6 +10,7 @@ const LANES: &str = ".forge/verify.d";
 const SCRIPT: &str = ".forge/verify";
 const HEADER: &str = "#forge:";
 
+/// Returns `None` if the project has no checks for forge.
 pub fn checks(root: &Path) -> Result<Option<BTreeMap<String, Check>>, Problem> {
     let mut checks = BTreeMap::new();
     for entry in if_found(fs_err::read_dir(root.join(LANES)))?.into_iter().flatten() {
@@ -17,33 +18,38 @@ pub fn checks(root: &Path) -> Result<Option<BTreeMap<String, Check>>, Problem> {
         if name.starts_with('.') || name.ends_with('~') {
             continue;
         }
-        let path = format!("{LANES}/{name}");
-        if !is_name(&name) {
-            return Err(invalid(
-                &path,
-                None,
-                "a lane's name must be 1 to 64 letters, digits, `_` or `-`, with no extension",
-            ));
-        }
-        if root.join(&path).is_symlink() {
-            return Err(invalid(&path, None, "a lane must be a plain file, not a link"));
-        }
-        let check = lane(&path, &read(root, &path)?)?;
-        if let Some(baseline) = check.baseline.as_ref().filter(|baseline| !root.join(baseline).is_file()) {
-            return Err(invalid(&path, None, format!("its baseline {baseline} does not exist")));
-        }
+        let check = read_lane(root, &name)?;
         checks.insert(name, check);
     }
     if checks.is_empty() && root.join(SCRIPT).exists() {
-        checks.insert("verify".into(), Check::running(by_bash(SCRIPT, &read(root, SCRIPT)?)?));
+        let command = bash_command(SCRIPT, &read(root, SCRIPT)?)?;
+        checks.insert("verify".into(), Check::running(command));
     }
-    Ok(Some(checks).filter(|checks| !checks.is_empty()))
+    if checks.is_empty() { Ok(None) } else { Ok(Some(checks)) }
 }
 
-/// A check that a plan brings: a lane if it has a lane's header, and else a plain command.
+fn read_lane(root: &Path, name: &str) -> Result<Check, Problem> {
+    let path = format!("{LANES}/{name}");
+    if !is_name(name) {
+        let cause = "a lane's name must be 1 to 64 letters, digits, `_` or `-`, with no extension";
+        return Err(invalid(&path, None, cause));
+    }
+    if root.join(&path).is_symlink() {
+        return Err(invalid(&path, None, "a lane must be a plain file, not a link"));
+    }
+    let check = parse_lane(&path, &read(root, &path)?)?;
+    if let Some(baseline) = &check.baseline
+        && !root.join(baseline).is_file()
+    {
+        return Err(invalid(&path, None, format!("its baseline {baseline} does not exist")));
+    }
+    Ok(check)
+}
+
+/// Parses a check that a plan brings: as a lane if it has a lane's header, and else as a plain command.
 pub fn from_plan(name: &str, script: &str) -> Result<Check, Problem> {
     let script = script.replace("\r\n", "\n");
-    if script.starts_with(HEADER) { lane(name, &script) } else { Ok(Check::running(script)) }
+    if script.starts_with(HEADER) { parse_lane(name, &script) } else { Ok(Check::running(script)) }
 }
 
 fn read(root: &Path, path: &str) -> Result<String, Problem> {
@@ -51,8 +57,10 @@ fn read(root: &Path, path: &str) -> Result<String, Problem> {
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
 
-fn lane(path: &str, text: &str) -> Result<Check, Problem> {
-    let (mut check, mut seen, mut body) = (Check::default(), HashSet::new(), text);
+fn parse_lane(path: &str, text: &str) -> Result<Check, Problem> {
+    let mut check = Check::default();
+    let mut seen = HashSet::new();
+    let mut body = text;
     for (line, number) in text.split_inclusive('\n').take_while(|line| line.starts_with(HEADER)).zip(1..) {
         body = &body[line.len()..];
         let options = line[HEADER.len()..].trim();
@@ -60,10 +68,15 @@ fn lane(path: &str, text: &str) -> Result<Check, Problem> {
             return Err(invalid(path, Some(number), "this header line has no options"));
         }
         for option in options.split_whitespace() {
-            let (key, value) = option.split_once('=').map_or((option, None), |(key, value)| (key, Some(value)));
+            let (key, value) = match option.split_once('=') {
+                Some((key, value)) => (key, Some(value)),
+                None => (option, None),
+            };
+            if !seen.insert(key) {
+                return Err(invalid(path, Some(number), format!("`{key}` is given twice")));
+            }
             let digit = value.filter(|value| value.len() == 1).and_then(|value| value.parse().ok());
             match (key, value, digit) {
-                _ if !seen.insert(key) => return Err(invalid(path, Some(number), format!("`{key}` is given twice"))),
                 ("first", None, _) => check.first = true,
                 ("group", Some(group), _) if is_name(group) => check.group = Some(group.into()),
                 ("retries", _, Some(retries)) => check.retries = retries,
@@ -74,11 +87,13 @@ fn lane(path: &str, text: &str) -> Result<Check, Problem> {
         }
     }
     // To forge, a baseline without reports does nothing.
-    check.baseline = check.baseline.filter(|_| check.reports.is_some());
-    Ok(Check { run: by_bash(path, body)?, ..check })
+    if check.reports.is_none() {
+        check.baseline = None;
+    }
+    Ok(Check { run: bash_command(path, body)?, ..check })
 }
 
-fn by_bash(path: &str, script: &str) -> Result<String, Problem> {
+fn bash_command(path: &str, script: &str) -> Result<String, Problem> {
     if script.trim().is_empty() {
         return Err(invalid(path, None, "it has no command"));
     }

@@ -1,4 +1,4 @@
-//! Settings: `laneway.toml`, what the project's files imply, and what a run was asked for.
+//! Works out a run's settings from `laneway.toml`, from what the project's files imply, and from the run's options.
 
 mod detect;
 mod forge;
@@ -10,35 +10,43 @@ mod validate;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::model::{Agent, Check, Diagnostic, Pin, Problem, ProblemKind, RunOptions, Settings, Worktree};
 pub use detect::suites;
 pub use python::setup as python_setup;
 
 use crate::dirs;
+use crate::model::{Agent, Check, Diagnostic, Pin, Problem, ProblemKind, RunOptions, Settings, Worktree};
 use crate::plugin::Plugins;
 
 pub const FILE: &str = "laneway.toml";
 
-/// The settings that a run in this checkout would have.
+/// Returns the settings that a run in this checkout would have.
 pub fn load(root: &Path, plugins: &Plugins, options: &RunOptions) -> Result<Settings, Problem> {
     complete(written(root, plugins, options)?, root, plugins, options)
 }
 
-/// As [`load`], but an option gives way where the user has since edited the key that it overrode.
+/// Works like [`load`], but an option gives way where the user has since edited the key that it overrode.
 pub fn reload(root: &Path, plugins: &Plugins, options: &RunOptions, before: &Settings) -> Result<Settings, Problem> {
     let now = written(root, plugins, options)?;
-    let options = RunOptions {
-        jobs: options.jobs.filter(|_| now.jobs == before.jobs),
-        agent: options.agent.clone().filter(|_| now.agent == before.agent),
-        model: options.model.clone().filter(|_| now.agents == before.agents),
-        checks: if now.checks == before.checks { options.checks.clone() } else { Vec::new() },
-        budget: if now.budget.of_run() == before.budget.of_run() { options.budget } else { Default::default() },
-        ..options.clone()
-    };
+    let mut options = options.clone();
+    if now.jobs != before.jobs {
+        options.jobs = None;
+    }
+    if now.agent != before.agent {
+        options.agent = None;
+    }
+    if now.agents != before.agents {
+        options.model = None;
+    }
+    if now.checks != before.checks {
+        options.checks.clear();
+    }
+    if now.budget.of_run() != before.budget.of_run() {
+        options.budget = Default::default();
+    }
     complete(now, root, plugins, &options)
 }
 
-/// What the project's files and its plan say, before any other option.
+/// Returns what the project's files and its plan say, before the run's other options are applied.
 pub fn written(root: &Path, plugins: &Plugins, options: &RunOptions) -> Result<Settings, Problem> {
     plugins.require_loaded()?;
     let text = dirs::if_found(crate::text::read(&root.join(FILE))).map_err(|error| invalid(error, None))?;
@@ -47,16 +55,23 @@ pub fn written(root: &Path, plugins: &Plugins, options: &RunOptions) -> Result<S
         None => implied(root),
     };
     if settings.checks.is_empty() || text.is_none() {
-        let planned =
-            options.plan_checks.iter().map(|(name, script)| Ok((name.clone(), forge::from_plan(name, script)?)));
-        let planned = Some(planned.collect::<Result<BTreeMap<_, _>, Problem>>()?).filter(|checks| !checks.is_empty());
-        settings.checks = planned.or(forge::checks(root)?).unwrap_or(settings.checks);
+        let mut plan_checks = BTreeMap::new();
+        for (name, script) in &options.plan_checks {
+            plan_checks.insert(name.clone(), forge::from_plan(name, script)?);
+        }
+        let forge_checks = forge::checks(root)?;
+        if !plan_checks.is_empty() {
+            settings.checks = plan_checks;
+        } else if let Some(checks) = forge_checks {
+            settings.checks = checks;
+        }
     }
     settings.prompts = prompts::read(root)?;
     repos::complete(&mut settings, root, &options.plan_repos)?;
     Ok(settings)
 }
 
+/// Applies a run's options to the [`written`] settings, fills in the defaults, and validates the result.
 pub fn complete(
     mut settings: Settings,
     root: &Path,
@@ -64,8 +79,7 @@ pub fn complete(
     options: &RunOptions,
 ) -> Result<Settings, Problem> {
     if !options.checks.is_empty() {
-        let name = |number| if options.checks.len() == 1 { "check".into() } else { format!("check{number}") };
-        settings.checks = (1..).map(name).zip(options.checks.iter().map(Check::running)).collect();
+        settings.checks = checks_from_commands(&options.checks);
     }
     imply_python_setup(&mut settings.worktree, &settings.checks, root);
     for repo in settings.repos.values_mut() {
@@ -74,25 +88,44 @@ pub fn complete(
     settings.jobs = options.jobs.unwrap_or(settings.jobs);
     settings.max_rounds = options.max_rounds.or(settings.max_rounds);
     settings.budget = settings.budget.with(options.budget);
+    complete_agents(&mut settings, plugins, options)?;
+    settings.validate(plugins)?;
+    Ok(settings)
+}
+
+fn checks_from_commands(commands: &[String]) -> BTreeMap<String, Check> {
+    let mut checks = BTreeMap::new();
+    for (index, command) in commands.iter().enumerate() {
+        let name = if commands.len() == 1 { "check".to_owned() } else { format!("check{}", index + 1) };
+        checks.insert(name, Check::running(command));
+    }
+    checks
+}
+
+fn complete_agents(settings: &mut Settings, plugins: &Plugins, options: &RunOptions) -> Result<(), Problem> {
     if let Some(agent) = &options.agent {
         settings.agent = vec![agent.clone()];
-        (settings.routing.s, settings.routing.m, settings.routing.l) = Default::default();
+        settings.routing.s.clear();
+        settings.routing.m.clear();
+        settings.routing.l.clear();
     } else if settings.agent.is_empty() {
-        settings.agent = default_agent(&settings, plugins)?.into_iter().collect();
+        settings.agent = default_agent(settings, plugins)?.into_iter().collect();
     }
     // An agent that has no table of its own is a harness with its defaults.
     for (plugin, _) in plugins.harnesses().filter(|(_, manifest)| manifest.program.is_some()) {
         let harness = plugin.manifest.name.clone();
         settings.agents.entry(harness.clone()).or_insert(Agent { harness, ..Agent::default() });
     }
-    if let Some(first) = settings.agent.first().and_then(|name| settings.agents.get_mut(name)) {
-        first.model = options.model.clone().or(first.model.take());
+    if let Some(model) = &options.model
+        && let Some(name) = settings.agent.first()
+        && let Some(agent) = settings.agents.get_mut(name)
+    {
+        agent.model = Some(model.clone());
     }
-    settings.validate(plugins)?;
-    Ok(settings)
+    Ok(())
 }
 
-/// These tools keep one environment for each folder, so in a new worktree theirs would lack what the tests need.
+/// Adds a set-up for uv, Poetry and PDM, whose environment in a new worktree would lack what the tests need.
 fn imply_python_setup(worktree: &mut Worktree, checks: &BTreeMap<String, Check>, root: &Path) {
     let tools = [("uv run", "uv.lock"), ("poetry run", "poetry.lock"), ("pdm run", "pdm.lock")];
     let is_used = |(command, lock_file): &(&str, &str)| {
@@ -103,7 +136,7 @@ fn imply_python_setup(worktree: &mut Worktree, checks: &BTreeMap<String, Check>,
     }
 }
 
-/// The plugins that the settings pin. They are needed to read the rest, so any error is left for that to report.
+/// Returns the pinned plugins, which are needed to read the other settings. Errors are left for [`load`] to report.
 pub fn pins(root: &Path) -> BTreeMap<String, Pin> {
     #[derive(serde::Deserialize)]
     struct File {
@@ -113,36 +146,37 @@ pub fn pins(root: &Path) -> BTreeMap<String, Pin> {
     toml::from_str::<File>(&text).map(|file| file.plugins).unwrap_or_default()
 }
 
-/// What a project gets without a settings file.
+/// Returns the settings that a project gets without a settings file.
 pub fn implied(root: &Path) -> Settings {
     let mut settings = Settings::default();
     let suites = suites(root);
     let setups: Vec<&str> = suites.iter().filter_map(|suite| suite.setup.as_deref()).collect();
-    settings.worktree.setup = (!setups.is_empty()).then(|| setups.join(" && "));
+    if !setups.is_empty() {
+        settings.worktree.setup = Some(setups.join(" && "));
+    }
     settings.checks = suites.into_iter().map(|suite| (suite.name.into(), Check::running(suite.command))).collect();
     settings
 }
 
+/// Returns the first built-in harness whose program is on `PATH`.
 pub fn installed_harness(plugins: &Plugins) -> Option<String> {
-    let is_installed = |program: &String| which::which(program).is_ok();
-    let found = plugins
-        .harnesses()
-        .filter(|(plugin, _)| plugin.is_built_in())
-        .find(|(_, manifest)| manifest.program.as_ref().is_some_and(is_installed));
-    found.map(|(plugin, _)| plugin.manifest.name.clone())
+    for (plugin, manifest) in plugins.harnesses() {
+        if plugin.is_built_in()
+            && let Some(program) = &manifest.program
+            && which::which(program).is_ok()
+        {
+            return Some(plugin.manifest.name.clone());
+        }
+    }
+    None
 }
 
+/// Chooses the agent for settings that name none. An agent that has another role is passed over.
 fn default_agent(settings: &Settings, plugins: &Plugins) -> Result<Option<String>, Problem> {
-    let workers: Vec<&String> = settings
-        .agents
-        .keys()
-        .filter(|name| {
-            ![&settings.reviewer, &settings.planner, &settings.routing.escalate_to]
-                .iter()
-                .any(|role| role.contains(name))
-        })
-        .collect();
-    match workers[..] {
+    let other_roles = [&settings.reviewer, &settings.planner, &settings.routing.escalate_to];
+    let has_other_role = |name: &String| other_roles.iter().any(|role| role.contains(name));
+    let candidates: Vec<&String> = settings.agents.keys().filter(|name| !has_other_role(name)).collect();
+    match candidates[..] {
         [] => Ok(installed_harness(plugins).or(settings.planner.first().cloned())),
         [only] => Ok(Some(only.clone())),
         _ if !settings.routing.m.is_empty() => Ok(settings.routing.m.first().cloned()),
@@ -159,13 +193,20 @@ fn invalid(cause: impl ToString, line: Option<u32>) -> Problem {
 }
 
 impl Settings {
-    /// The top-level keys whose values differ.
+    /// Returns the top-level keys whose values differ.
     pub fn differences(&self, other: &Self) -> Vec<String> {
-        let keys = |settings| {
-            serde_json::to_value(settings).ok().and_then(|value| value.as_object().cloned()).unwrap_or_default()
+        let to_map = |settings: &Self| match serde_json::to_value(settings) {
+            Ok(serde_json::Value::Object(map)) => map,
+            _ => serde_json::Map::new(),
         };
-        let theirs = keys(other);
-        keys(self).into_iter().filter(|(key, value)| theirs.get(key) != Some(value)).map(|(key, _)| key).collect()
+        let theirs = to_map(other);
+        let mut keys = Vec::new();
+        for (key, value) in to_map(self) {
+            if theirs.get(&key) != Some(&value) {
+                keys.push(key);
+            }
+        }
+        keys
     }
 
     pub fn agent_named(&self, name: &str) -> Result<&Agent, Problem> {
@@ -177,13 +218,16 @@ impl Settings {
 }
 
 impl Agent {
-    /// The program as the settings name it.
+    /// Returns the program as the settings name it, or else the harness's usual one.
     pub fn program_name<'a>(&'a self, plugins: &'a Plugins) -> Option<&'a str> {
-        let usual = || plugins.harness(&self.harness)?.1.program.as_ref();
-        self.program.as_ref().or(self.command.first()).or_else(usual).map(String::as_str)
+        if let Some(program) = self.program.as_ref().or(self.command.first()) {
+            return Some(program.as_str());
+        }
+        let (_, manifest) = plugins.harness(&self.harness)?;
+        manifest.program.as_deref()
     }
 
-    /// A relative path is tried in each of `folders`, and a bare name on `PATH`.
+    /// Finds the agent's program. A relative path is tried in each of `folders`, and a bare name on `PATH`.
     pub fn locate(&self, plugins: &Plugins, folders: &[&Path]) -> Result<PathBuf, Problem> {
         let name = self.program_name(plugins).unwrap_or_default();
         let found = folders.iter().find_map(|folder| which::which_in(name, std::env::var_os("PATH"), folder).ok());

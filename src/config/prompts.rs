@@ -1,4 +1,4 @@
-//! A project's own prompt templates, which take the place of Laneway's.
+//! Reads a project's own prompt templates, which take the place of Laneway's.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -11,7 +11,8 @@ const NAMES: [&str; 5] = ["task", "review", "plan", "judge", "steer"];
 
 pub fn read(root: &Path) -> Result<BTreeMap<String, String>, Problem> {
     let mut prompts = BTreeMap::new();
-    for entry in dirs::if_found(fs_err::read_dir(root.join(FOLDER)))?.into_iter().flatten() {
+    let Some(entries) = dirs::if_found(fs_err::read_dir(root.join(FOLDER)))? else { return Ok(prompts) };
+    for entry in entries {
         let file = entry?.file_name().to_string_lossy().into_owned();
         let Some(name) = file.strip_suffix(".md").filter(|name| !name.starts_with('.')) else { continue };
         let path = format!("{FOLDER}/{file}");

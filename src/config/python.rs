@@ -1,5 +1,6 @@
-//! The set-up command that gives a Python project an environment of its own, with what its tests need.
+//! Writes the set-up command that gives a Python project an environment of its own, with what its tests need.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use toml::{Table, Value};
@@ -11,7 +12,7 @@ const DEVELOPMENT_NAMES: [&str; 3] = ["dev", "develop", "development"];
 /// Before Python 3.13 a new virtualenv does not hide itself from git.
 const NEW_VIRTUALENV: &str = "python3 -m venv .venv && echo '*' > .venv/.gitignore";
 
-/// Whether the project's files say what to install.
+/// Returns whether the project's files say what to install.
 pub fn declares_dependencies(root: &Path) -> bool {
     is_package(root) || !requirement_files(root).is_empty() || !groups(&pyproject(root)).is_empty()
 }
@@ -20,7 +21,6 @@ pub fn setup(root: &Path) -> String {
     let pyproject = pyproject(root);
     let extras = extras(root, &pyproject);
     let groups = groups(&pyproject);
-    let options = |flag: &str, names: &[String]| names.iter().map(|name| format!(" {flag} {name}")).collect::<String>();
     let activated = format!("{NEW_VIRTUALENV} && . .venv/bin/activate");
     if root.join("uv.lock").is_file() {
         format!("uv sync{}{}", options("--extra", &extras), options("--group", &groups))
@@ -29,19 +29,28 @@ pub fn setup(root: &Path) -> String {
     } else if root.join("pdm.lock").is_file() {
         format!("{activated} && pdm install{}{}", options("--group", &extras), options("--group", &groups))
     } else {
-        // Dependency groups need pip 25.1, which is newer than what most versions of Python bring.
-        let upgrade = if groups.is_empty() { "" } else { " && .venv/bin/pip install 'pip>=25.1'" };
-        let package = match (is_package(root), extras.is_empty()) {
-            (false, _) => String::new(),
-            (true, true) => " -e .".into(),
-            (true, false) => format!(" -e '.[{}]'", extras.join(",")),
-        };
-        let files = options("-r", &requirement_files(root));
-        format!(
-            "{NEW_VIRTUALENV}{upgrade} && .venv/bin/pip install{package}{}{files} pytest",
-            options("--group", &groups)
-        )
+        pip_setup(root, &extras, &groups)
     }
+}
+
+fn pip_setup(root: &Path, extras: &[String], groups: &[String]) -> String {
+    // Dependency groups need pip 25.1, which is newer than what most versions of Python bring.
+    let upgrade = if groups.is_empty() { "" } else { " && .venv/bin/pip install 'pip>=25.1'" };
+    let package = if !is_package(root) {
+        String::new()
+    } else if extras.is_empty() {
+        " -e .".into()
+    } else {
+        format!(" -e '.[{}]'", extras.join(","))
+    };
+    let groups = options("--group", groups);
+    let files = options("-r", &requirement_files(root));
+    format!("{NEW_VIRTUALENV}{upgrade} && .venv/bin/pip install{package}{groups}{files} pytest")
+}
+
+/// Repeats `flag` for each value, with a space before each.
+fn options(flag: &str, values: &[String]) -> String {
+    values.iter().map(|value| format!(" {flag} {value}")).collect::<String>()
 }
 
 fn read(root: &Path, name: &str) -> String {
@@ -66,7 +75,7 @@ fn is_package(root: &Path) -> bool {
 
 fn extras(root: &Path, pyproject: &Table) -> Vec<String> {
     let tables = ["project.optional-dependencies", "tool.poetry.extras"].map(|path| table(pyproject, path));
-    let mut declared = lists_in(tables.into_iter().flatten());
+    let mut declared = dependency_lists(tables.into_iter().flatten());
     // A `setup.py` is not run to find out, so its extras are known only by their usual names.
     let key = text::regex(r#"(?m)(?:^|["'(,\s])(\w+)["']?\s*[:=]"#);
     for file in ["setup.py", "setup.cfg"] {
@@ -74,27 +83,27 @@ fn extras(root: &Path, pyproject: &Table) -> Vec<String> {
             declared.extend(key.captures_iter(extras).map(|found| (found[1].to_owned(), String::new())));
         }
     }
-    for_tests(declared)
+    lists_for_tests(declared)
 }
 
 fn groups(pyproject: &Table) -> Vec<String> {
     let tables = ["dependency-groups", "tool.poetry.group", "tool.pdm.dev-dependencies"];
-    for_tests(lists_in(tables.into_iter().filter_map(|path| table(pyproject, path))))
+    lists_for_tests(dependency_lists(tables.into_iter().filter_map(|path| table(pyproject, path))))
 }
 
-/// Each list of dependencies as its name and its text.
-fn lists_in<'a>(tables: impl Iterator<Item = &'a Table>) -> Vec<(String, String)> {
+/// Returns each list of dependencies as its name and its text.
+fn dependency_lists<'a>(tables: impl Iterator<Item = &'a Table>) -> Vec<(String, String)> {
     let describe = |(name, list): (&String, &Value)| (name.clone(), list.to_string());
     tables.flatten().map(describe).collect()
 }
 
-/// The lists that are named for tests or, failing those, for development, or else those that hold pytest.
-fn for_tests(mut lists: Vec<(String, String)>) -> Vec<String> {
-    // The names go on a command line.
+/// Chooses the lists that are named for tests, or else for development, or else the lists that hold pytest.
+fn lists_for_tests(mut lists: Vec<(String, String)>) -> Vec<String> {
+    // The names go on a command line, so a name that would need quoting is dropped.
     lists.retain(|(name, _)| name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)));
     let names_where = |is_wanted: &dyn Fn(&str, &str) -> bool| {
         let wanted = lists.iter().filter(|(name, text)| is_wanted(name, text));
-        let names: std::collections::BTreeSet<String> = wanted.map(|(name, _)| name.clone()).collect();
+        let names: BTreeSet<String> = wanted.map(|(name, _)| name.clone()).collect();
         Vec::from_iter(names)
     };
     let choices = [

@@ -1,4 +1,4 @@
-//! The repositories other than the plan's own.
+//! Completes the settings of the repositories other than the plan's own.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -7,7 +7,7 @@ use super::{FILE, forge, implied};
 use crate::model::{Problem, ProblemKind, Repository, Settings, Worktree};
 use crate::{dirs, text};
 
-/// Adds those that the plan brings. One that is given no checks here has those that a run of its own would have.
+/// Adds the repositories that the plan names. A repository with no checks gets the checks that its own runs would have.
 pub fn complete(settings: &mut Settings, root: &Path, from_plan: &BTreeMap<String, String>) -> Result<(), Problem> {
     for (name, path) in from_plan {
         settings.repos.entry(name.clone()).or_insert(Repository { path: path.clone(), ..Repository::default() });
@@ -28,10 +28,10 @@ fn own_settings(root: &Path) -> Result<Settings, Problem> {
         Problem::new(ProblemKind::Settings, format!("{}: {}", path.display(), cause.to_string()))
     };
     let written = dirs::if_found(text::read(&path)).map_err(|error| invalid(&error))?;
-    let parse = |text: &String| {
-        toml::from_str::<Settings>(&text.replace("\r\n", "\n")).map_err(|error| invalid(&error.message()))
+    let mut settings: Settings = match &written {
+        Some(text) => toml::from_str(&text.replace("\r\n", "\n")).map_err(|error| invalid(&error.message()))?,
+        None => implied(root),
     };
-    let mut settings = written.as_ref().map_or_else(|| Ok(implied(root)), parse)?;
     if settings.checks.is_empty() || written.is_none() {
         settings.checks = forge::checks(root)?.unwrap_or(settings.checks);
     }
@@ -39,7 +39,7 @@ fn own_settings(root: &Path) -> Result<Settings, Problem> {
 }
 
 impl Repository {
-    /// Whether it is only a name for the plan's repository, which has this root.
+    /// Returns whether this entry is only another name for the plan's repository, which is at `root`.
     pub fn is(&self, root: &Path) -> bool {
         root.join(&self.path).canonicalize().is_ok_and(|path| path == root)
     }

@@ -1,20 +1,31 @@
-//! Finds what is wrong with settings, and on which line.
+//! Parses settings, and finds what is wrong with them and on which line.
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path};
+use std::time::Duration;
 
 use toml::de::DeTable;
 
 use super::invalid;
 use crate::model::plan::Scope;
-use crate::model::{Check, Problem, ProblemKind, Settings};
+use crate::model::{Agent, Check, Cluster, Problem, ProblemKind, Settings};
 use crate::plugin::Plugins;
 use crate::text::{line_at, list};
 
 const MAX_JOBS: usize = 256;
 
-/// A cause, and the keys that lead to it.
-type Flaw<'a> = (Vec<&'a str>, String);
+/// Something that is wrong with the settings.
+struct SettingsError {
+    /// The path of TOML keys that leads to the wrong value.
+    keys: Vec<String>,
+    cause: String,
+}
+
+impl SettingsError {
+    fn new(keys: &[&str], cause: impl ToString) -> Self {
+        Self { keys: keys.iter().map(|key| (*key).to_owned()).collect(), cause: cause.to_string() }
+    }
+}
 
 pub fn parse(text: &str, plugins: &Plugins) -> Result<Settings, Problem> {
     // Multi-line strings keep the file's line ends, and a shell would take a CR as part of a word.
@@ -26,151 +37,202 @@ pub fn parse(text: &str, plugins: &Plugins) -> Result<Settings, Problem> {
         invalid(format!("{}, in `{}`", error.message(), &written[..written.floor_char_boundary(80)]), line)
     })?;
     for (name, agent) in settings.agents.iter_mut().filter(|(_, agent)| agent.harness.is_empty()) {
-        agent.harness =
-            if plugins.harness(name).is_none() && !agent.command.is_empty() { "command" } else { name }.into();
+        let is_plain_command = plugins.harness(name).is_none() && !agent.command.is_empty();
+        agent.harness = if is_plain_command { "command".into() } else { name.clone() };
     }
-    if !settings.prompts.is_empty() {
-        return Err(invalid(
-            "prompts are files in .laneway/prompts/, not settings",
-            offset_of(text, &["prompts"]).map(line),
-        ));
-    }
-    match flaw(&settings, plugins) {
-        Some((keys, cause)) => Err(invalid(cause, offset_of(text, &keys).map(line))),
+    let error = if settings.prompts.is_empty() {
+        validate_all(&settings, plugins).err()
+    } else {
+        Some(SettingsError::new(&["prompts"], "prompts are files in .laneway/prompts/, not settings"))
+    };
+    match error {
+        Some(error) => Err(invalid(error.cause, offset_of(text, &error.keys).map(line))),
         None => Ok(settings),
     }
 }
 
 impl Settings {
-    /// For settings that options or commands have changed since they were read.
+    /// Validates settings that options or commands have changed since they were parsed, so errors have no line.
     pub fn validate(&self, plugins: &Plugins) -> Result<(), Problem> {
-        flaw(self, plugins).map_or(Ok(()), |(_, cause)| Err(Problem::new(ProblemKind::Settings, cause)))
+        validate_all(self, plugins).map_err(|error| Problem::new(ProblemKind::Settings, error.cause))
     }
 }
 
-/// Where the deepest of these keys is written.
-fn offset_of(text: &str, keys: &[&str]) -> Option<usize> {
+/// Returns the offset of the deepest of these keys that the text has.
+fn offset_of(text: &str, keys: &[String]) -> Option<usize> {
     let document = DeTable::parse(text).ok()?;
-    let (mut table, mut offset) = (Some(document.get_ref()), None);
+    let mut table = document.get_ref();
+    let mut offset = None;
     for key in keys {
-        let Some((found, value)) = table.and_then(|table| table.get_key_value(*key)) else { break };
-        (table, offset) = (value.get_ref().as_table(), Some(found.span().start));
+        let Some((found, value)) = table.get_key_value(key.as_str()) else { break };
+        offset = Some(found.span().start);
+        let Some(inner) = value.get_ref().as_table() else { break };
+        table = inner;
     }
     offset
 }
 
-fn flaw<'a>(settings: &'a Settings, plugins: &Plugins) -> Option<Flaw<'a>> {
-    let Settings { jobs, check_jobs, check_parallel, attempts, .. } = settings;
-    for (key, number) in [
-        ("jobs", *jobs),
-        ("check_jobs", *check_jobs),
-        ("check_parallel", *check_parallel),
-        ("attempts", *attempts as usize),
-        ("max_rounds", settings.max_rounds.unwrap_or(1)),
-    ] {
-        if !(1..=MAX_JOBS).contains(&number) {
-            return Some((vec![key], format!("`{key}` must be from 1 to {MAX_JOBS}")));
-        }
-    }
+fn validate_all(settings: &Settings, plugins: &Plugins) -> Result<(), SettingsError> {
+    validate_counts(settings)?;
     if let Err(cause) = Scope::new(&settings.regenerate.keys().collect::<Vec<_>>()) {
-        return Some((vec!["regenerate"], cause.to_string()));
+        return Err(SettingsError::new(&["regenerate"], cause));
     }
-    if let Some((key, cause)) = settings.cluster.as_ref().and_then(cluster_error) {
-        return Some((vec!["cluster", key], format!("the cluster's `{key}` {cause}")));
-    }
-    if let Some((name, _)) = settings.repos.iter().find(|(_, repo)| settings.cluster.is_some() && repo.remote.is_none())
-    {
-        return Some((
-            vec!["repos", name],
-            format!("in a cluster, the repository `{name}` needs a `remote` of its own"),
-        ));
-    }
+    validate_cluster(settings)?;
     if settings.review.whole_run && settings.reviewer.is_empty() {
-        return Some((vec!["review", "final"], "a final review needs a `reviewer`".into()));
+        return Err(SettingsError::new(&["review", "final"], "a final review needs a `reviewer`"));
     }
-    let routing = &settings.routing;
-    if routing.escalate_after.is_some_and(|after| after > 0)
-        != (!routing.escalate_to.is_empty() || routing.escalate_effort.is_some())
-    {
-        return Some((
-            vec!["routing"],
-            "escalation needs an `escalate_after` of 1 or more, and `escalate_to` or `escalate_effort`".into(),
-        ));
-    }
-    for (keys, limits) in [(vec!["budget"], settings.budget.of_run()), (vec!["budget", "task"], settings.budget.task)] {
-        if !(limits.usd.is_none_or(|usd| usd.is_finite() && usd > 0.0)
-            && limits.tokens != Some(0)
-            && limits.time.is_none_or(|time| !time.is_zero()))
-        {
-            return Some((keys, "a budget must be above zero".into()));
+    validate_escalation(settings)?;
+    validate_budgets(settings)?;
+    for (name, agent) in &settings.agents {
+        if let Some((key, cause)) = agent_error(agent, plugins) {
+            return Err(SettingsError::new(&["agents", name, key], format!("agent `{name}` {cause}")));
         }
     }
-    let mut repos = [None].into_iter().chain(settings.repos.keys().map(Some));
-    agent_flaw(settings, plugins).or_else(|| repos.find_map(|name| repo_flaw(settings, name)))
+    validate_roles(settings, plugins)?;
+    validate_repo(settings, None)?;
+    for name in settings.repos.keys() {
+        validate_repo(settings, Some(name))?;
+    }
+    Ok(())
 }
 
-fn repo_flaw<'a>(settings: &'a Settings, name: Option<&'a String>) -> Option<Flaw<'a>> {
-    let (checks, worktree) = settings.of_repo(name);
-    let within = |keys: &[&'a str]| name.iter().flat_map(|name| ["repos", name]).chain(keys.iter().copied()).collect();
-    if let Some(name) = name.filter(|name| !is_plain_name(name)) {
-        return Some((within(&[]), format!("the repository `{name}` needs a name of letters, digits, `_` and `-`")));
+fn validate_counts(settings: &Settings) -> Result<(), SettingsError> {
+    let counts = [
+        ("jobs", settings.jobs),
+        ("check_jobs", settings.check_jobs),
+        ("check_parallel", settings.check_parallel),
+        ("attempts", settings.attempts as usize),
+        ("max_rounds", settings.max_rounds.unwrap_or(1)),
+    ];
+    for (key, count) in counts {
+        if !(1..=MAX_JOBS).contains(&count) {
+            return Err(SettingsError::new(&[key], format!("`{key}` must be from 1 to {MAX_JOBS}")));
+        }
     }
-    let patterns = [("copy", &worktree.copy), ("caches", &worktree.caches), ("setup_inputs", &worktree.setup_inputs)];
-    let bad_pattern = |(key, patterns): (&'a str, &Vec<String>)| {
-        Some((within(&["worktree", key]), Scope::new(patterns).err()?.to_string()))
-    };
-    patterns.into_iter().find_map(bad_pattern).or_else(|| {
-        checks.iter().find_map(|(name, check)| {
-            let (key, cause) = check_flaw(name, check, checks)?;
-            Some((within(&["checks", name, key]), format!("check `{name}` {cause}")))
-        })
-    })
+    Ok(())
+}
+
+fn validate_cluster(settings: &Settings) -> Result<(), SettingsError> {
+    let Some(cluster) = &settings.cluster else { return Ok(()) };
+    if let Some((key, cause)) = cluster_error(cluster) {
+        return Err(SettingsError::new(&["cluster", key], format!("the cluster's `{key}` {cause}")));
+    }
+    for (name, repo) in &settings.repos {
+        if repo.remote.is_none() {
+            let cause = format!("in a cluster, the repository `{name}` needs a `remote` of its own");
+            return Err(SettingsError::new(&["repos", name], cause));
+        }
+    }
+    Ok(())
+}
+
+fn validate_escalation(settings: &Settings) -> Result<(), SettingsError> {
+    let routing = &settings.routing;
+    let says_when = routing.escalate_after.is_some_and(|after| after > 0);
+    let says_how = !routing.escalate_to.is_empty() || routing.escalate_effort.is_some();
+    if says_when != says_how {
+        let cause = "escalation needs an `escalate_after` of 1 or more, and `escalate_to` or `escalate_effort`";
+        return Err(SettingsError::new(&["routing"], cause));
+    }
+    Ok(())
+}
+
+fn validate_budgets(settings: &Settings) -> Result<(), SettingsError> {
+    let budgets = [(vec!["budget"], settings.budget.of_run()), (vec!["budget", "task"], settings.budget.task)];
+    for (keys, limits) in budgets {
+        let is_positive = limits.usd.is_none_or(|usd| usd.is_finite() && usd > 0.0)
+            && limits.tokens != Some(0)
+            && limits.time.is_none_or(|time| !time.is_zero());
+        if !is_positive {
+            return Err(SettingsError::new(&keys, "a budget must be above zero"));
+        }
+    }
+    Ok(())
+}
+
+/// Checks that each agent that is given a role exists.
+fn validate_roles(settings: &Settings, plugins: &Plugins) -> Result<(), SettingsError> {
+    let routing = &settings.routing;
+    let roles = [
+        (vec!["agent"], &settings.agent),
+        (vec!["reviewer"], &settings.reviewer),
+        (vec!["planner"], &settings.planner),
+        (vec!["routing", "s"], &routing.s),
+        (vec!["routing", "m"], &routing.m),
+        (vec!["routing", "l"], &routing.l),
+        (vec!["routing", "escalate_to"], &routing.escalate_to),
+    ];
+    for (keys, names) in roles {
+        for name in names {
+            // A harness that has a usual program is an agent even without a table.
+            let is_harness = plugins.harness(name).is_some_and(|(_, manifest)| manifest.program.is_some());
+            if !settings.agents.contains_key(name) && !is_harness {
+                let cause = format!("there is no agent `{name}`; describe it in an [agents.{name}] table");
+                return Err(SettingsError::new(&keys, cause));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Validates the name, the worktree and the checks of one repository. The plan's own repository has no name.
+fn validate_repo(settings: &Settings, name: Option<&String>) -> Result<(), SettingsError> {
+    let mut prefix: Vec<&str> = Vec::new();
+    if let Some(name) = name {
+        prefix = vec!["repos", name.as_str()];
+        if !is_plain_name(name) {
+            let cause = format!("the repository `{name}` needs a name of letters, digits, `_` and `-`");
+            return Err(SettingsError::new(&prefix, cause));
+        }
+    }
+    let (checks, worktree) = settings.of_repo(name);
+    let pattern_lists =
+        [("copy", &worktree.copy), ("caches", &worktree.caches), ("setup_inputs", &worktree.setup_inputs)];
+    for (key, patterns) in pattern_lists {
+        if let Err(cause) = Scope::new(patterns) {
+            prefix.extend(["worktree", key]);
+            return Err(SettingsError::new(&prefix, cause));
+        }
+    }
+    for (name, check) in checks {
+        if let Some((key, cause)) = check_error(name, check, checks) {
+            prefix.extend(["checks", name.as_str(), key]);
+            return Err(SettingsError::new(&prefix, format!("check `{name}` {cause}")));
+        }
+    }
+    Ok(())
 }
 
 fn is_plain_name(name: &str) -> bool {
     !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'))
 }
 
-fn agent_flaw<'a>(settings: &'a Settings, plugins: &Plugins) -> Option<Flaw<'a>> {
-    for (name, agent) in &settings.agents {
-        let (key, cause) = if plugins.harness(&agent.harness).is_none() {
-            let harnesses = list(plugins.harnesses().map(|(plugin, _)| &plugin.manifest.name));
-            ("harness", format!("has the unknown harness `{}`; the harnesses are: {harnesses}", agent.harness))
-        } else if agent.program_name(plugins).is_none() {
-            ("command", "needs a `command`, such as [\"./my-agent\"]".into())
-        } else if agent.program.is_some() && !agent.command.is_empty() {
-            ("program", "has both `program` and `command`; keep one".into())
-        } else if !agent.mcp.is_empty() && plugins.harness(&agent.harness).is_some_and(|(_, manifest)| !manifest.mcp) {
-            ("mcp", format!("has MCP servers, which the harness `{}` cannot pass on; `acp` can", agent.harness))
-        } else if agent.mcp.iter().any(|(name, server)| !is_plain_name(name) || server.command.is_empty()) {
-            ("mcp", "needs for each MCP server a `command`, and a name of letters, digits, `_` and `-`".into())
-        } else if agent.max_jobs == Some(0) {
-            ("max_jobs", "needs a `max_jobs` of 1 or more".into())
-        } else if agent.timeout.is_zero() || agent.idle_timeout.is_some_and(|limit| limit.is_zero()) {
-            ("timeout", "needs a timeout above zero".into())
-        } else {
-            continue;
-        };
-        return Some((vec!["agents", name, key], format!("agent `{name}` {cause}")));
-    }
-    let exists = |name: &String| {
-        settings.agents.contains_key(name)
-            || plugins.harness(name).is_some_and(|(_, manifest)| manifest.program.is_some())
+/// Returns the key of an agent's table that is wrong, and how.
+fn agent_error(agent: &Agent, plugins: &Plugins) -> Option<(&'static str, String)> {
+    let harness = &agent.harness;
+    let Some((_, manifest)) = plugins.harness(harness) else {
+        let harnesses = list(plugins.harnesses().map(|(plugin, _)| &plugin.manifest.name));
+        return Some(("harness", format!("has the unknown harness `{harness}`; the harnesses are: {harnesses}")));
     };
-    let routing = &settings.routing;
-    let routes = [("s", &routing.s), ("m", &routing.m), ("l", &routing.l), ("escalate_to", &routing.escalate_to)];
-    let roles = [
-        (vec!["agent"], &settings.agent),
-        (vec!["reviewer"], &settings.reviewer),
-        (vec!["planner"], &settings.planner),
-    ];
-    roles.into_iter().chain(routes.map(|(key, names)| (vec!["routing", key], names))).find_map(|(keys, names)| {
-        let unknown = names.iter().find(|name| !exists(name))?;
-        Some((keys, format!("there is no agent `{unknown}`; describe it in an [agents.{unknown}] table")))
-    })
+    if agent.program_name(plugins).is_none() {
+        Some(("command", "needs a `command`, such as [\"./my-agent\"]".into()))
+    } else if agent.program.is_some() && !agent.command.is_empty() {
+        Some(("program", "has both `program` and `command`; keep one".into()))
+    } else if !agent.mcp.is_empty() && !manifest.mcp {
+        Some(("mcp", format!("has MCP servers, which the harness `{harness}` cannot pass on; `acp` can")))
+    } else if agent.mcp.iter().any(|(name, server)| !is_plain_name(name) || server.command.is_empty()) {
+        Some(("mcp", "needs for each MCP server a `command`, and a name of letters, digits, `_` and `-`".into()))
+    } else if agent.max_jobs == Some(0) {
+        Some(("max_jobs", "needs a `max_jobs` of 1 or more".into()))
+    } else if agent.timeout.is_zero() || agent.idle_timeout.is_some_and(|limit| limit.is_zero()) {
+        Some(("timeout", "needs a timeout above zero".into()))
+    } else {
+        None
+    }
 }
 
-fn check_flaw(name: &str, check: &Check, all: &BTreeMap<String, Check>) -> Option<(&'static str, String)> {
+/// Returns the key of a check's table that is wrong, and how.
+fn check_error(name: &str, check: &Check, all: &BTreeMap<String, Check>) -> Option<(&'static str, String)> {
     if check.run.trim().is_empty() {
         return Some(("run", "needs a `run` command".into()));
     }
@@ -181,39 +243,44 @@ fn check_flaw(name: &str, check: &Check, all: &BTreeMap<String, Check>) -> Optio
         return Some(("paths", format!("has bad paths: {cause}")));
     }
     for (key, path) in [("reports", &check.reports), ("baseline", &check.baseline)] {
-        let stays_inside = |path: &String| {
-            Path::new(path).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
-        };
-        if !path.iter().all(stays_inside) {
+        if let Some(path) = path
+            && !is_inside_repository(path)
+        {
             return Some((key, format!("needs a `{key}` inside the repository, relative to its root")));
         }
     }
-    let Some(reports) = &check.reports else {
-        return check
-            .baseline
-            .as_ref()
-            .map(|_| ("baseline", "has a `baseline` but no `reports` to compare it with".into()));
-    };
-    let takes_turns_with =
-        |other: &Check| check.first != other.first || (check.group.is_some() && check.group == other.group);
-    let (rival, _) = all.iter().find(|&(other_name, other)| {
-        other_name != name
-            && !takes_turns_with(other)
-            && other.reports.as_ref().is_some_and(|theirs| Path::new(theirs).starts_with(reports))
-    })?;
-    Some((
-        "reports",
-        format!("would read the reports of `{rival}`; give each its own path, or put them in one `group`"),
-    ))
+    if check.baseline.is_some() && check.reports.is_none() {
+        return Some(("baseline", "has a `baseline` but no `reports` to compare it with".into()));
+    }
+    for (other_name, other) in all {
+        if other_name != name && may_read_reports_of(check, other) {
+            let advice = "give each its own path, or put them in one `group`";
+            return Some(("reports", format!("would read the reports of `{other_name}`; {advice}")));
+        }
+    }
+    None
+}
+
+fn is_inside_repository(path: &str) -> bool {
+    Path::new(path).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+}
+
+/// Returns whether `other` may write reports where `check` reads its own, while both are running.
+fn may_read_reports_of(check: &Check, other: &Check) -> bool {
+    let Some(own_reports) = &check.reports else { return false };
+    let Some(other_reports) = &other.reports else { return false };
+    let share_group = check.group.is_some() && check.group == other.group;
+    let take_turns = check.first != other.first || share_group;
+    !take_turns && Path::new(other_reports).starts_with(own_reports)
 }
 
 /// Returns the key of `[cluster]` that is wrong, and how.
-fn cluster_error(cluster: &crate::model::Cluster) -> Option<(&'static str, &'static str)> {
+fn cluster_error(cluster: &Cluster) -> Option<(&'static str, &'static str)> {
     if cluster.temporal.is_empty() {
         Some(("temporal", "must be the server's address, such as \"127.0.0.1:7233\""))
     } else if cluster.remote.is_empty() {
         Some(("remote", "must be a git remote that the workers can reach too"))
-    } else if cluster.heartbeat_timeout < std::time::Duration::from_secs(1) {
+    } else if cluster.heartbeat_timeout < Duration::from_secs(1) {
         Some(("heartbeat_timeout", "must be a second or more"))
     } else if cluster.snapshot_interval.is_zero() {
         Some(("snapshot_interval", "must be above zero"))

@@ -1,4 +1,4 @@
-//! How a working job and its runner talk.
+//! The channel between a running job and its runner: events go out, and the user's messages come in.
 
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -9,14 +9,15 @@ use crate::model::{CommitId, Placement, Usage};
 
 const MAX_OUTPUT_BYTES: usize = 16 << 10;
 
+#[cfg_attr(not(feature = "cluster"), allow(dead_code))]
 pub enum JobEvent {
     /// Whole lines from the agent, or from the check of this name.
     Output { check: Option<String>, text: String },
-    /// All that the attempt has used so far.
+    /// The attempt's total usage so far.
     Used(Usage),
     /// The agent has now had this many of the user's messages to its task.
     Steered(usize),
-    /// How it stands in a cluster.
+    /// The job is waiting on one of a cluster's queues, or a worker has taken it.
     Placed { queue: String, placement: Placement },
     /// A commit with what the agent has written so far.
     Checkpointed(CommitId),
@@ -28,50 +29,55 @@ impl JobEvent {
     }
 }
 
-/// The job's end.
+/// The job's end of the channel.
 pub struct JobChannel {
     listener: Box<dyn Fn(JobEvent) + Send + Sync>,
-    bell: PipeReader,
+    /// This pipe holds a byte for each waiting message, so that a job can wait for one in `poll`.
+    wake: PipeReader,
     messages: Mutex<Receiver<String>>,
 }
 
-/// The runner's end.
+/// The runner's end of the channel.
 pub struct SteerSender {
-    bell: PipeWriter,
+    wake: PipeWriter,
     messages: Sender<String>,
 }
 
 impl JobChannel {
     pub fn open(listener: impl Fn(JobEvent) + Send + Sync + 'static) -> io::Result<(Self, SteerSender)> {
-        let ((bell, ringer), (sender, messages)) = (io::pipe()?, mpsc::channel());
-        Ok((
-            Self { listener: Box::new(listener), bell, messages: Mutex::new(messages) },
-            SteerSender { bell: ringer, messages: sender },
-        ))
+        let (wake_reader, wake_writer) = io::pipe()?;
+        let (sender, receiver) = mpsc::channel();
+        let channel = Self { listener: Box::new(listener), wake: wake_reader, messages: Mutex::new(receiver) };
+        Ok((channel, SteerSender { wake: wake_writer, messages: sender }))
     }
 
-    pub(super) fn tell(&self, news: JobEvent) {
-        (self.listener)(news);
+    pub fn send(&self, event: JobEvent) {
+        (self.listener)(event);
     }
 
-    /// Readable when a message waits. The handset must outlive the attempt.
-    pub(super) fn fd(&self) -> BorrowedFd<'_> {
-        self.bell.as_fd()
+    /// Returns a descriptor that is readable while a message waits. The [`SteerSender`] must outlive the attempt,
+    /// since a closed pipe is readable too.
+    pub fn fd(&self) -> BorrowedFd<'_> {
+        self.wake.as_fd()
     }
 
-    pub(super) fn has_message(&self) -> bool {
-        crate::process::wait_readable([Some(self.fd())], Some(std::time::Duration::ZERO)).is_ok_and(|[rung]| rung)
+    #[cfg(feature = "cluster")]
+    pub fn has_message(&self) -> bool {
+        let polled = crate::process::wait_readable([Some(self.fd())], Some(std::time::Duration::ZERO));
+        polled.is_ok_and(|[is_readable]| is_readable)
     }
 
     pub(super) fn take_message(&self) -> Option<String> {
-        (&self.bell).read_exact(&mut [0]).ok()?;
+        (&self.wake).read_exact(&mut [0]).ok()?;
         self.messages.lock().ok()?.try_recv().ok()
     }
 }
 
 impl SteerSender {
-    /// An attempt that has ended misses it, and the engine then gives it to the next.
+    /// An attempt that has ended misses the message, and the engine then gives it to the next attempt.
     pub fn say(&self, message: String) {
-        let _ = self.messages.send(message).is_ok() && (&self.bell).write_all(&[0]).is_ok();
+        if self.messages.send(message).is_ok() {
+            let _ = (&self.wake).write_all(&[0]);
+        }
     }
 }

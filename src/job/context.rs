@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::RemoteJobs;
 use super::check::CheckLocks;
 use crate::environment::{Commands, Environment};
 use crate::git::{Committer, GitError, Repo};
 use crate::model::plan::Source;
-use crate::model::{CommitId, Problem, ProblemKind, RepoSpec, Settings};
+use crate::model::{CommitId, Problem, ProblemKind, RepoSpec, Settings, Worktree};
 use crate::plugin::Plugins;
 use crate::secrets::Secrets;
 use crate::worktree::{Pool, Provisioning};
@@ -29,20 +30,22 @@ pub struct RunInfo {
     pub settings: Arc<Settings>,
 }
 
-/// The means to carry out a run's jobs in all of its repositories.
+/// Everything that a run's jobs need, in all of its repositories.
 pub struct RunContext {
     pub run: RunInfo,
     pub(super) secrets: Arc<Secrets>,
-    pub(super) plugins: Plugins,
-    pub(super) check_locks: Arc<CheckLocks>,
-    pub(super) cluster: super::remote::Cluster,
-    /// How often to copy an agent's work while it is still at it.
-    pub(super) checkpoint_interval: Option<Duration>,
+    pub plugins: Plugins,
+    pub check_locks: Arc<CheckLocks>,
+    /// How often to take a checkpoint of a running agent's work. Only a cluster's workers take any.
+    pub checkpoint_interval: Option<Duration>,
+    remote_jobs: Option<Arc<dyn RemoteJobs>>,
     own_files: PathBuf,
-    places: BTreeMap<Option<String>, Place>,
+    /// The plan's own repository is under the key `None`.
+    repos: BTreeMap<Option<String>, RepoState>,
 }
 
-struct Place {
+/// What a run keeps for one of its repositories.
+struct RepoState {
     repo: Repo,
     provisioning: Provisioning,
     pool: Pool,
@@ -51,21 +54,36 @@ struct Place {
     environment: OnceLock<Result<Environment, Problem>>,
 }
 
-/// The jobs of one repository.
+/// A view of a [`RunContext`] for the jobs of one repository.
 #[derive(Clone, Copy)]
 pub struct RepoContext<'a> {
     pub run_context: &'a RunContext,
-    /// None for the plan's own repository.
-    pub(super) name: Option<&'a String>,
-    /// Where the plan, the logs and the learnings are.
-    pub(super) home: &'a Repo,
+    /// The repository's name in the settings. The plan's own repository has none.
+    pub name: Option<&'a String>,
+    /// The repository that holds the plan, the logs and the learnings.
+    pub home: &'a Repo,
     pub repo: &'a Repo,
-    pub(super) run: &'a str,
-    pub(super) settings: &'a Settings,
-    pub(super) secrets: &'a Arc<Secrets>,
+    pub run: &'a str,
+    pub settings: &'a Settings,
+    pub secrets: &'a Arc<Secrets>,
     pub(super) provisioning: &'a Provisioning,
     pub(super) pool: &'a Pool,
-    place: &'a Place,
+    state: &'a RepoState,
+}
+
+impl RepoState {
+    fn open(repo: Repo, worktree: &Worktree, base: &CommitId) -> Result<Self, Problem> {
+        let provisioning = Provisioning::new(&repo, worktree)?;
+        let pool = Pool::open(&repo)?;
+        Ok(Self {
+            repo,
+            provisioning,
+            pool,
+            base: base.clone(),
+            committer: OnceLock::new(),
+            environment: OnceLock::new(),
+        })
+    }
 }
 
 impl RunContext {
@@ -73,56 +91,56 @@ impl RunContext {
         Self::with_own_files(home, plugins, run, home.root().into())
     }
 
-    pub(super) fn with_own_files(
-        home: &Repo,
-        plugins: &Plugins,
-        run: RunInfo,
-        own_files: PathBuf,
-    ) -> Result<Self, Problem> {
-        let place = |name: Option<&String>, repo: Repo, base: &CommitId| {
-            let (provisioning, pool) = (Provisioning::new(&repo, run.settings.of_repo(name).1)?, Pool::open(&repo)?);
-            Ok((
-                name.cloned(),
-                Place {
-                    repo,
-                    provisioning,
-                    pool,
-                    base: base.clone(),
-                    committer: OnceLock::new(),
-                    environment: OnceLock::new(),
-                },
-            ))
-        };
-        let others = run
-            .repos
-            .iter()
-            .map(|(name, site)| place(Some(name), Repo::at(&home.root().join(&site.path))?, &site.base));
-        let places: BTreeMap<_, _> =
-            others.chain([place(None, home.clone(), &run.base)]).collect::<Result<_, Problem>>()?;
-        let copies = places
-            .values()
-            .flat_map(|place| place.provisioning.copies().iter().map(|path| place.repo.root().join(path)));
-        let (secrets, plugins) =
-            (Arc::new(Secrets::gather(copies)), plugins.with_pinned(&own_files, &run.settings.plugins));
+    /// Opens the run's repositories. Relative paths in the settings lead into `own_files`.
+    pub fn with_own_files(home: &Repo, plugins: &Plugins, run: RunInfo, own_files: PathBuf) -> Result<Self, Problem> {
+        let mut repos = BTreeMap::new();
+        for (name, spec) in &run.repos {
+            let repo = Repo::at(&home.root().join(&spec.path))?;
+            let (_, worktree) = run.settings.of_repo(Some(name));
+            repos.insert(Some(name.clone()), RepoState::open(repo, worktree, &spec.base)?);
+        }
+        repos.insert(None, RepoState::open(home.clone(), &run.settings.worktree, &run.base)?);
+
+        let mut copied_files = Vec::new();
+        for state in repos.values() {
+            copied_files.extend(state.provisioning.copies().iter().map(|path| state.repo.root().join(path)));
+        }
+        let secrets = Arc::new(Secrets::gather(copied_files.iter()));
+        let plugins = plugins.with_pinned(&own_files, &run.settings.plugins);
         Ok(Self {
             run,
             secrets,
             plugins,
             check_locks: Arc::default(),
-            cluster: Default::default(),
             checkpoint_interval: None,
+            remote_jobs: None,
             own_files,
-            places,
+            repos,
         })
     }
 
+    /// Returns a context for the same run with other settings. Remote jobs do not carry over, since the cluster may differ.
     pub fn with_settings(&self, settings: &Arc<Settings>) -> Result<Self, Problem> {
         let run = RunInfo { settings: settings.clone(), ..self.run.clone() };
-        Ok(Self { check_locks: self.check_locks.clone(), ..Self::new(self.home().repo, &self.plugins, run)? })
+        let mut context = Self::new(self.home().repo, &self.plugins, run)?;
+        context.check_locks = self.check_locks.clone();
+        Ok(context)
     }
 
-    /// Where the settings' relative paths lead: the user's checkout or, on a worker, copies of the few that it needs.
-    pub(super) fn own_files(&self) -> &Path {
+    pub fn with_remote_jobs(self, remote_jobs: Arc<dyn RemoteJobs>) -> Self {
+        Self { remote_jobs: Some(remote_jobs), ..self }
+    }
+
+    /// Fails if none were attached, so that jobs meant for a cluster never run on this machine instead.
+    pub fn remote_jobs(&self) -> Result<&dyn RemoteJobs, Problem> {
+        match &self.remote_jobs {
+            Some(remote_jobs) => Ok(&**remote_jobs),
+            None => Err(Problem::new(ProblemKind::System, "the run is not attached to its cluster")),
+        }
+    }
+
+    /// Returns where the settings' relative paths lead: the user's checkout or, on a worker, copies of the files needed.
+    pub fn own_files(&self) -> &Path {
         &self.own_files
     }
 
@@ -135,38 +153,44 @@ impl RunContext {
     }
 
     pub fn home(&self) -> RepoContext<'_> {
-        self.jobs(None, &self.places[&None])
+        self.repo_context(None, &self.repos[&None])
     }
 
     pub fn all(&self) -> impl Iterator<Item = RepoContext<'_>> {
-        self.places.iter().map(|(name, place)| self.jobs(name.as_ref(), place))
+        self.repos.iter().map(|(name, state)| self.repo_context(name.as_ref(), state))
     }
 
     pub fn at(&self, repo: &Option<String>) -> Result<RepoContext<'_>, Problem> {
-        let unknown = || {
-            Problem::new(
-                ProblemKind::Settings,
-                format!("the run has no repository `{}`", repo.as_deref().unwrap_or_default()),
-            )
-        };
-        self.all().find(|jobs| jobs.name == repo.as_ref()).ok_or_else(unknown)
+        self.all().find(|context| context.name == repo.as_ref()).ok_or_else(|| {
+            let name = repo.as_deref().unwrap_or_default();
+            Problem::new(ProblemKind::Settings, format!("the run has no repository `{name}`"))
+        })
     }
 
-    fn jobs<'a>(&'a self, name: Option<&'a String>, place: &'a Place) -> RepoContext<'a> {
-        let (Place { repo, provisioning, pool, .. }, home) = (place, &self.places[&None].repo);
-        let (run, settings, secrets) = (&*self.run.id, &*self.run.settings, &self.secrets);
-        RepoContext { run_context: self, name, home, repo, run, settings, secrets, provisioning, pool, place }
+    fn repo_context<'a>(&'a self, name: Option<&'a String>, state: &'a RepoState) -> RepoContext<'a> {
+        RepoContext {
+            run_context: self,
+            name,
+            home: &self.repos[&None].repo,
+            repo: &state.repo,
+            run: &self.run.id,
+            settings: &self.run.settings,
+            secrets: &self.secrets,
+            provisioning: &state.provisioning,
+            pool: &state.pool,
+            state,
+        }
     }
 }
 
 impl RepoContext<'_> {
-    /// The first call tries the signer.
+    /// The first call tests the commit signer, and fails if it is locked.
     pub fn committer(&self) -> Result<&Committer, GitError> {
-        let Place { committer, base, .. } = self.place;
-        match committer.get() {
-            Some(committer) => Ok(committer),
-            None => Committer::new(self.repo, base).map(|made| committer.get_or_init(|| made)),
+        if let Some(committer) = self.state.committer.get() {
+            return Ok(committer);
         }
+        let committer = Committer::new(self.repo, self.base())?;
+        Ok(self.state.committer.get_or_init(|| committer))
     }
 
     /// The first call inspects the user's environment, and fails if checks in it could not test a worktree.
@@ -179,10 +203,10 @@ impl RepoContext<'_> {
             };
             Environment::inspect(self.repo, self.base(), &commands)
         };
-        self.place.environment.get_or_init(inspect).as_ref().map_err(Problem::clone)
+        self.state.environment.get_or_init(inspect).as_ref().map_err(Problem::clone)
     }
 
-    pub(super) fn base(&self) -> &CommitId {
-        &self.place.base
+    pub fn base(&self) -> &CommitId {
+        &self.state.base
     }
 }

@@ -9,19 +9,22 @@ use crate::process::Cancel;
 use crate::text::{abridge, one_line};
 
 impl RepoContext<'_> {
+    /// Makes a commit for each change, each on top of the last. A change that conflicts is left out.
     pub fn merge(&self, request: &MergeRequest, cancel: &Cancel) -> Result<Vec<Merged>, JobAbort> {
         let mut head = request.onto.clone();
-        let merge_next = |change| {
+        let mut results = Vec::new();
+        for change in &request.changes {
             let merged = self.merge_one(change, &head, cancel)?;
             if let Merged::Commit(commit) = &merged {
                 head = commit.clone();
             }
-            Ok(merged)
-        };
-        request.changes.iter().map(merge_next).collect()
+            results.push(merged);
+        }
+        Ok(results)
     }
 
-    fn merge_one(&self, Change { task, work }: &Change, head: &str, cancel: &Cancel) -> Result<Merged> {
+    fn merge_one(&self, change: &Change, head: &str, cancel: &Cancel) -> Result<Merged> {
+        let Change { task, work } = change;
         let mut tree = self.repo.tree_of(head)?;
         if let Some(work) = work {
             let merge = self.repo.apply_change(&work.base, &work.change(self.repo)?, head)?;
@@ -30,8 +33,9 @@ impl RepoContext<'_> {
             }
             tree = merge.tree;
         }
-        if let Some(origin) =
-            task.origin.as_ref().filter(|origin| origin.marking == Marking::Commit && self.name.is_none())
+        if let Some(origin) = &task.origin
+            && origin.marking == Marking::Commit
+            && self.name.is_none()
         {
             tree = self.sources().mark_in_tree(&tree, origin)?;
         }
@@ -39,10 +43,11 @@ impl RepoContext<'_> {
             TaskKind::Merge(other) if work.is_some() => vec![head, other],
             _ => vec![head],
         };
-        Ok(Merged::Commit(self.committer()?.commit(&tree, &parents, &self.message(task), cancel)?))
+        let commit = self.committer()?.commit(&tree, &parents, &self.commit_message(task), cancel)?;
+        Ok(Merged::Commit(commit))
     }
 
-    fn message(&self, task: &Task) -> String {
+    fn commit_message(&self, task: &Task) -> String {
         let title = one_line(&task.title);
         let subject = if title.is_empty() { task.id.clone() } else { one_line(&abridge(&title, 200)) };
         format!("{subject}\n\nLaneway-Task: {}\nLaneway-Run: {}\n", task.id, self.run)
@@ -52,11 +57,14 @@ impl RepoContext<'_> {
         Ok(self.move_branch(request)?)
     }
 
-    /// Unless it is there. A repository that no task used at the start has none yet.
+    /// Creates the run's branch unless it exists. A repository that no task used at the start has none yet.
     pub fn make_branch(&self, tip: &str) -> Result<(), GitError> {
         let branch = branch_ref(self.run);
         self.repo.unlock_ref(&branch)?;
-        if self.repo.resolve(&branch)?.is_none() { self.repo.create_ref(&branch, tip) } else { Ok(()) }
+        if self.repo.resolve(&branch)?.is_none() {
+            self.repo.create_ref(&branch, tip)?;
+        }
+        Ok(())
     }
 
     fn move_branch(&self, request: &LandRequest) -> Result<()> {
@@ -64,7 +72,7 @@ impl RepoContext<'_> {
         if self.name.is_some() && request.from == *self.base() {
             self.make_branch(&request.from)?;
         }
-        // Moved under a checkout, the branch would show there as a staged undoing of the task.
+        // If the branch moved while checked out, that checkout would show a staged reversal of the task.
         if self.repo.resolve(&branch)?.as_ref() == Some(&request.from)
             && let Some(folder) = self.repo.checkout_of(&branch, self.pool.folder())?
         {

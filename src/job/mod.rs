@@ -1,5 +1,5 @@
-//! One attempt, merge, check or integration, from request to result. Each runs on a thread of its own, and knows
-//! nothing of the engine's state.
+//! Carries out one attempt, merge, check or integration, from request to result. Each job runs on a thread of its
+//! own, and knows nothing of the engine's state.
 
 mod attempt;
 mod channel;
@@ -14,24 +14,26 @@ mod vet;
 
 use std::path::{Path, PathBuf};
 
-use attempt::Checkpoint;
+#[cfg(feature = "cluster")]
+pub use attempt::Checkpoint;
 pub use channel::{JobChannel, JobEvent, SteerSender};
+#[cfg(feature = "cluster")]
+pub use check::CheckLocks;
 pub use context::{RepoContext, RunContext, RunInfo};
 pub use deliver::Proposal;
-pub use remote::Worker;
+pub use remote::{RemoteJobs, faulted_attempt};
 
 use crate::dirs;
 use crate::git::{Edit, GitError, Repo};
 use crate::model::plan::Source;
-use crate::model::{Check, CommitId, Problem, ProblemKind, Worktree};
-use crate::model::{JobAbort, Work};
+use crate::model::{Check, CommitId, JobAbort, Problem, ProblemKind, Work, Worktree};
 use crate::plugin::PluginError;
 use crate::process::Cancel;
 use crate::source::Sources;
 use crate::worktree::{Lease, ProvisionedFiles, Use, WorktreeError};
 
 #[derive(Debug, thiserror::Error)]
-enum JobError {
+pub enum JobError {
     #[error("cancelled")]
     Cancelled,
     #[error(transparent)]
@@ -40,10 +42,10 @@ enum JobError {
     Problem(#[from] Problem),
 }
 
-type Result<T, E = JobError> = std::result::Result<T, E>;
+pub type Result<T, E = JobError> = std::result::Result<T, E>;
 
 impl<'a> RepoContext<'a> {
-    /// Ends what dead runners left running, and says what that was.
+    /// Ends what dead runners left running, and returns a finding for each thing that was cleaned up.
     pub fn sweep(&self) -> Vec<String> {
         self.pool.sweep().unwrap_or_else(|error| vec![error.to_string()])
     }
@@ -52,20 +54,25 @@ impl<'a> RepoContext<'a> {
         Sources::new(self.home, &self.run_context.plugins)
     }
 
-    /// Other repositories hold no plan.
+    /// Returns the plan files in this repository. Only the plan's own repository has any.
     fn plan_files(&self) -> impl Iterator<Item = (&'a String, &'a Source)> {
-        self.name.is_none().then_some(&self.run_context.run.plan_files).into_iter().flatten()
+        let files = if self.name.is_none() { Some(&self.run_context.run.plan_files) } else { None };
+        files.into_iter().flatten()
     }
 
     fn checks(&self) -> impl Iterator<Item = &'a Check> {
-        self.settings.of_repo(self.name).0.values()
+        let (checks, _) = self.settings.of_repo(self.name);
+        checks.values()
     }
 
-    fn worktree(&self) -> &'a Worktree {
-        self.settings.of_repo(self.name).1
+    /// Returns this repository's `[worktree]` settings.
+    pub fn worktree(&self) -> &'a Worktree {
+        let (_, worktree) = self.settings.of_repo(self.name);
+        worktree
     }
 
-    fn folder(&self) -> PathBuf {
+    /// Returns the folder of the run's logs.
+    pub fn folder(&self) -> PathBuf {
         dirs::run(self.home.common_dir(), self.run)
     }
 
@@ -74,7 +81,7 @@ impl<'a> RepoContext<'a> {
         Ok(self.pool.lease(purpose, preferred)?)
     }
 
-    /// A worktree that cannot be reset is set aside, and `lease` becomes another.
+    /// Checks out `commit` and sets it up. If the worktree ends in quarantine, `lease` is replaced with another.
     fn prepare(
         &self,
         lease: &mut Lease,
@@ -85,37 +92,40 @@ impl<'a> RepoContext<'a> {
     ) -> Result<ProvisionedFiles> {
         loop {
             match self.with_setup(log, cancel, |setup| lease.prepare(commit, purpose, setup))? {
-                Err(_) if lease.is_set_aside() => *lease = self.lease(purpose, None)?,
-                Err(error) => return self.require_space().and(Err(error.into())),
+                Err(_) if lease.is_quarantined() => *lease = self.lease(purpose, None)?,
+                Err(error) => {
+                    self.require_space()?;
+                    return Err(error.into());
+                }
                 Ok(provisioned) => return Ok(provisioned),
             }
         }
     }
 
-    /// Also asked after a failure, since whatever fails on a full disk is not to blame.
+    /// Fails on a full disk. Jobs also call this after a failure, since work that fails on a full disk is not to blame.
     fn require_space(&self) -> Result<()> {
         Ok(self.pool.require_space(self.worktree().min_free_mb)?)
     }
 }
 
 impl Work {
-    /// A commit that holds just what would land.
+    /// Returns a commit that holds just what would land, without the omitted paths.
     pub fn change(&self, repo: &Repo) -> Result<CommitId, GitError> {
         if self.omitted.is_empty() {
             return Ok(self.commit.clone());
         }
-        let tree =
-            repo.edit_tree(&self.commit, self.omitted.iter().map(|path| Edit::Restore { path, from: &self.base }))?;
+        let edits = self.omitted.iter().map(|path| Edit::Restore { path, from: &self.base });
+        let tree = repo.edit_tree(&self.commit, edits)?;
         repo.commit_internal(&tree, &[&self.base], &format!("The change in {}", self.reference))
     }
 }
 
-/// The ref for one piece of a task's work.
+/// Returns the ref for one piece of a task's work.
 pub fn work_ref(run: &str, task: &str, name: impl std::fmt::Display) -> String {
     format!("refs/laneway/{run}/{}/{name}", dirs::escape(task))
 }
 
-/// Holds `<number>.log` for each of the task's assignments.
+/// Returns the folder that holds `<number>.log` for each of the task's assignments.
 pub fn task_folder(run_folder: &Path, task: &str) -> PathBuf {
     run_folder.join("tasks").join(dirs::escape(task))
 }

@@ -1,4 +1,4 @@
-//! One worktree, while one job has it.
+//! A lease, which gives one job sole use of a worktree, and the record that is kept of each worktree.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -6,20 +6,20 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
+use super::pending::PendingSnapshot;
 use super::reads::Reads;
-use super::tenant::Tenant;
 use super::{Result, WorktreeError};
 use crate::dirs;
 use crate::git::{Git, GitError, Repo};
 use crate::process::{self, Cancel, Process};
 use crate::text::list;
 
-pub const RECORD: &str = "json";
-/// More might not fit on a command line. A path that is cleaned away for that reason is installed again.
+pub const RECORD_EXTENSION: &str = "json";
+/// More excludes might not fit on a command line. A path that is cleaned away for that reason is installed again.
 const MAX_EXCLUDES: usize = 1000;
 
-/// What git leaves in a worktree's own folder when an operation is cut short.
-const UNFINISHED: [&str; 11] = [
+/// Git leaves these files in a worktree's git folder when an operation is cut short.
+const UNFINISHED_OPERATION_FILES: [&str; 11] = [
     "index.lock",
     "HEAD.lock",
     "ORIG_HEAD.lock",
@@ -33,20 +33,23 @@ const UNFINISHED: [&str; 11] = [
     "locked",
 ];
 
+/// What is known of a worktree between leases. The record is saved as JSON beside the worktree.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Record {
-    /// Relative to the git common dir, which may move.
+    /// The worktree's git folder, relative to the git common dir because that may move.
     pub git_dir: Option<PathBuf>,
     /// A digest of the worktree's own config and sparse patterns, as it was made.
-    pub shape: String,
-    /// Still set when the next lease begins, it means that the last holder died.
+    #[serde(rename = "shape")]
+    pub config_digest: String,
+    /// This flag is set during a lease. If it is still set when the next lease begins, the last owner died.
     pub occupied: bool,
-    /// Set while the worktree holds work that is under no ref.
-    pub tenant: Option<Tenant>,
+    /// A snapshot is pending while the worktree may hold work that is under no ref.
+    #[serde(rename = "tenant")]
+    pub pending_snapshot: Option<PendingSnapshot>,
     /// A digest of the set-up command and its inputs, as of its last success.
     pub setup: Option<String>,
-    /// The ignored files and folders that the set-up made. It runs again if one has gone.
+    /// The ignored files and folders that the set-up made. The set-up runs again if one has gone.
     pub installed: Vec<PathBuf>,
     /// What the set-up read, if it made more than installed dependencies.
     pub reads: Reads,
@@ -54,24 +57,25 @@ pub struct Record {
     pub products: String,
     /// A digest of the environment that was installed beside the worktree.
     pub environment: Option<String>,
+    /// The files that `worktree.copy` brought in from the checkout.
     pub copies: Vec<PathBuf>,
-    pub aside: Option<Aside>,
+    #[serde(rename = "aside")]
+    pub quarantine: Option<Quarantine>,
 }
 
 /// Why a worktree is out of use.
 #[derive(Serialize, Deserialize)]
-pub enum Aside {
+pub enum Quarantine {
+    /// The worktree could not be removed, for this reason.
     Broken(String),
-    /// It holds work that no ref can.
-    Precious {
-        reference: String,
-        reason: String,
-    },
+    /// The worktree holds work that cannot be saved under a ref.
+    #[serde(rename = "Precious")]
+    UnsavedWork { reference: String, reason: String },
 }
 
 impl Record {
     pub fn of(worktree: &Path) -> io::Result<Self> {
-        Ok(dirs::load_json(&worktree.with_extension(RECORD))?.unwrap_or_default())
+        Ok(dirs::load_json(&worktree.with_extension(RECORD_EXTENSION))?.unwrap_or_default())
     }
 }
 
@@ -79,20 +83,24 @@ pub struct Lease {
     pub(super) repo: Repo,
     pub(super) path: PathBuf,
     pub(super) record: Record,
-    /// The last holder died, and its processes may not have.
-    haunted: bool,
+    /// The last owner died, and its processes may still be running.
+    owner_crashed: bool,
     _lock: dirs::Lock,
 }
 
 impl Lease {
+    /// Returns `None` if another job has the worktree.
     pub(super) fn take(repo: &Repo, path: PathBuf) -> Result<Option<Self>> {
         let Some(lock) = dirs::try_lock(&path.with_extension("lock"))? else { return Ok(None) };
         let mut record = Record::of(&path)?;
-        let haunted = std::mem::replace(&mut record.occupied, true);
-        // The user has dealt with it.
-        record.aside.take_if(|_| !path.exists());
-        let lease = Self { repo: repo.clone(), path, record, haunted, _lock: lock };
-        lease.remember()?;
+        let owner_crashed = record.occupied;
+        record.occupied = true;
+        // The user ends a quarantine by removing the worktree.
+        if record.quarantine.is_some() && !path.exists() {
+            record.quarantine = None;
+        }
+        let lease = Self { repo: repo.clone(), path, record, owner_crashed, _lock: lock };
+        lease.save_record()?;
         Ok(Some(lease))
     }
 
@@ -100,25 +108,28 @@ impl Lease {
         &self.path
     }
 
-    /// Ends the last holder's processes and saves its work. Says what it found.
-    pub(super) fn vacate(&mut self) -> Result<Vec<String>> {
+    /// Ends the last owner's processes and saves its work. Returns what the user should know of that.
+    pub(super) fn recover(&mut self) -> Result<Vec<String>> {
         let mut findings = Vec::new();
-        if self.haunted {
-            let ended = process::end_leftovers(&self.roll())?;
-            findings.extend(
-                (!ended.is_empty()).then(|| format!("ended what an earlier runner left running: {}", list(ended))),
-            );
-            // Nobody saw what became of what the set-up installed.
-            (self.haunted, self.record.setup) = (false, None);
+        if self.owner_crashed {
+            let ended = process::end_leftovers(&self.pid_file())?;
+            if !ended.is_empty() {
+                findings.push(format!("ended what an earlier runner left running: {}", list(ended)));
+            }
+            self.owner_crashed = false;
+            // The set-up must run again, since nobody saw what became of the files that it installed.
+            self.record.setup = None;
         }
-        dirs::remove(&self.roll())?;
-        findings.extend(self.save()?.map(|snapshot| snapshot.findings).unwrap_or_default());
+        dirs::remove(&self.pid_file())?;
+        if let Some(snapshot) = self.save()? {
+            findings.extend(snapshot.findings);
+        }
         Ok(findings)
     }
 
-    /// Makes a process one of this worktree's occupants.
+    /// Ties a process to this worktree's pid file, so that the next owner can end it after a crash.
     pub fn host(&self, process: Process) -> Process {
-        let process = Process { pid_file: Some(self.roll()), ..process };
+        let process = Process { pid_file: Some(self.pid_file()), ..process };
         // Cargo would take another worktree's build of the same crate for fresh.
         if shares_cargo_target() {
             process.env("CARGO_TARGET_DIR", self.path.with_extension("target"))
@@ -127,7 +138,7 @@ impl Lease {
         }
     }
 
-    /// Names the worktree's git folder outright, since an agent may have removed or replaced `.git`.
+    /// Returns a git command that names the git folder outright, since an agent may have removed or replaced `.git`.
     pub fn git(&self, arguments: &[&str]) -> Git {
         let git = Git::new(&self.path, arguments).env("GIT_DIR", self.git_dir()).env("GIT_WORK_TREE", &self.path);
         git.map(|process| self.host(process))
@@ -143,34 +154,37 @@ impl Lease {
                 result => return result,
             }
         }
+        self.rebuild(commit, cancel)
+    }
+
+    fn rebuild(&mut self, commit: &str, cancel: &Cancel) -> Result<()> {
         self.discard()?;
         let added = self.repo.add_worktree(&self.path, commit, |git| git.map(|process| self.host(process)))?;
         self.record.git_dir = added.git_dir().strip_prefix(self.repo.common_dir()).ok().map(PathBuf::from);
-        self.record.shape = self.shape();
-        self.remember()?;
-        self.switch_to(commit, cancel).or_else(|error| {
-            self.discard()?;
-            match error {
-                WorktreeError::Git(error @ GitError::Command { .. }) => Err(WorktreeError::Setup(error.to_string())),
-                other => Err(other),
-            }
-        })
+        self.record.config_digest = self.config_digest();
+        self.save_record()?;
+        let Err(error) = self.switch_to(commit, cancel) else { return Ok(()) };
+        self.discard()?;
+        match error {
+            WorktreeError::Git(error @ GitError::Command { .. }) => Err(WorktreeError::Setup(error.to_string())),
+            other => Err(other),
+        }
     }
 
     fn is_intact(&self) -> bool {
-        self.shape() == self.record.shape
+        self.config_digest() == self.record.config_digest
             && self.path.join(".git").is_file()
             && Repo::discover(&self.path).is_ok_and(|found| found.git_dir() == self.git_dir())
     }
 
-    fn shape(&self) -> String {
+    fn config_digest(&self) -> String {
         let files = ["config.worktree", "info/sparse-checkout"]
             .map(|name| std::fs::read(self.git_dir().join(name)).unwrap_or_default());
         dirs::digest(files.iter().map(Vec::as_slice))
     }
 
     fn reset(&self, commit: &str, cancel: &Cancel) -> Result<()> {
-        for name in UNFINISHED {
+        for name in UNFINISHED_OPERATION_FILES {
             dirs::remove(&self.git_dir().join(name))?;
         }
         self.switch_to(commit, cancel)?;
@@ -186,7 +200,7 @@ impl Lease {
         Ok(())
     }
 
-    /// Removes a worktree that holds nothing unsaved. One that will not go is set aside.
+    /// Removes a worktree that holds nothing unsaved. A worktree that cannot be removed is put in quarantine.
     pub fn discard(&mut self) -> Result<()> {
         self.record.setup = None;
         self.record.environment = None;
@@ -194,52 +208,55 @@ impl Lease {
         self.record.reads = Reads::default();
         let folders =
             [self.path.clone(), self.path.with_extension("target"), crate::environment::folder_of(&self.path)];
-        if let Err(error) = folders.iter().try_for_each(|folder| dirs::remove(folder)) {
-            self.record.aside = Some(Aside::Broken(error.to_string()));
-            return Err(error.into());
+        for folder in &folders {
+            if let Err(error) = dirs::remove(folder) {
+                self.record.quarantine = Some(Quarantine::Broken(error.to_string()));
+                return Err(error.into());
+            }
         }
         if let Some(git_dir) = self.record.git_dir.take() {
             self.repo.forget_worktree(&self.repo.common_dir().join(git_dir), &self.path)?;
         }
-        self.record.aside = None;
-        Ok(self.remember()?)
+        self.record.quarantine = None;
+        Ok(self.save_record()?)
     }
 
-    /// Gives the reason, if it was kept.
-    pub(super) fn discard_unless_precious(&mut self) -> Result<Option<String>> {
-        match &self.record.aside {
-            Some(Aside::Precious { reason, .. }) => Ok(Some(reason.clone())),
-            _ => self.discard().map(|()| None),
+    /// Removes the worktree, or returns the reason for keeping it.
+    pub(super) fn discard_unless_unsaved(&mut self) -> Result<Option<String>> {
+        if let Some(Quarantine::UnsavedWork { reason, .. }) = &self.record.quarantine {
+            return Ok(Some(reason.clone()));
         }
+        self.discard()?;
+        Ok(None)
     }
 
-    pub fn is_set_aside(&self) -> bool {
-        self.record.aside.is_some()
+    pub fn is_quarantined(&self) -> bool {
+        self.record.quarantine.is_some()
     }
 
     pub(super) fn git_dir(&self) -> PathBuf {
         self.record.git_dir.as_ref().map_or(self.path.clone(), |inner| self.repo.common_dir().join(inner))
     }
 
-    pub(super) fn remember(&self) -> io::Result<()> {
-        dirs::save_json(&self.path.with_extension(RECORD), &self.record)
+    pub(super) fn save_record(&self) -> io::Result<()> {
+        dirs::save_json(&self.path.with_extension(RECORD_EXTENSION), &self.record)
     }
 
-    fn roll(&self) -> PathBuf {
+    fn pid_file(&self) -> PathBuf {
         self.path.with_extension("roll")
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.record.occupied = self.haunted || self.record.tenant.is_some();
-        if let Err(error) = self.remember() {
+        self.record.occupied = self.owner_crashed || self.record.pending_snapshot.is_some();
+        if let Err(error) = self.save_record() {
             tracing::warn!("{error}");
         }
     }
 }
 
-/// Whether the user has told cargo to build every project in one folder.
+/// Returns whether the user has told cargo to build every project in one folder.
 pub fn shares_cargo_target() -> bool {
     static SHARES: LazyLock<bool> = LazyLock::new(|| {
         let variables = ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"];

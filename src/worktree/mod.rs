@@ -1,15 +1,15 @@
 //! The pool of worktrees. They are kept between runs, so that build output stays warm.
 //!
-//! Beside each worktree lie its lock, the roll of its processes, and a record. The record outlives a crash, and tells
-//! whoever comes next what must be ended and saved before the worktree is used again.
+//! Beside each worktree lie its lock, its pid file and its record. The record outlives a crash, and tells the next
+//! owner what must be ended and saved before the worktree is used again.
 
 mod lease;
 mod leftovers;
+mod pending;
 mod provision;
 mod reads;
 mod setup;
 mod snapshot;
-mod tenant;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -23,7 +23,7 @@ pub use snapshot::{Snapshot, tree_of_folder};
 use crate::dirs;
 use crate::git::{GitError, Repo};
 use crate::protocol::Collected;
-use lease::{Aside, Record};
+use lease::{Quarantine, Record};
 
 #[derive(Debug, thiserror::Error)]
 pub enum WorktreeError {
@@ -47,9 +47,9 @@ type Result<T> = std::result::Result<T, WorktreeError>;
 pub enum Use {
     Agent,
     Check,
-    /// Shown to an agent that works in another repository.
+    /// An agent that works in another repository may read this worktree.
     Reading,
-    /// Made anew for each lease.
+    /// The worktree is made anew for each lease.
     Fresh,
 }
 
@@ -70,42 +70,52 @@ impl Pool {
         &self.folder
     }
 
-    /// The preferred worktree if it is free, or else the first that is. So the pool is as large as its busiest moment.
+    /// Leases the preferred worktree if it is free, or else the first that is. The pool grows only when none is free.
     pub fn lease(&self, purpose: Use, preferred: Option<&Path>) -> Result<Lease> {
-        let mut preferred = preferred.filter(|path| path.parent() == Some(&self.folder)).map(PathBuf::from);
-        let mut number = 0;
-        loop {
-            let path = preferred.take().unwrap_or_else(|| {
-                number += 1;
-                self.folder.join(format!("{purpose}-{number}"))
-            });
-            let Some(mut lease) = Lease::take(&self.repo, path)? else { continue };
-            match lease.vacate() {
-                Ok(_) if lease.record.aside.is_none() => {
-                    if purpose == Use::Fresh {
-                        lease.discard()?;
-                    }
-                    return Ok(lease);
-                }
-                Ok(_) => {}
-                Err(error) => tracing::warn!("passing over a worktree: {error}"),
-            }
+        if let Some(path) = preferred
+            && path.parent() == Some(&self.folder)
+            && let Some(lease) = self.try_lease(purpose, path.into())?
+        {
+            return Ok(lease);
         }
+        let mut number = 1;
+        loop {
+            if let Some(lease) = self.try_lease(purpose, self.folder.join(format!("{purpose}-{number}")))? {
+                return Ok(lease);
+            }
+            number += 1;
+        }
+    }
+
+    /// Returns `None` if the worktree is in use, is in quarantine, or cannot be recovered.
+    fn try_lease(&self, purpose: Use, path: PathBuf) -> Result<Option<Lease>> {
+        let Some(mut lease) = Lease::take(&self.repo, path)? else { return Ok(None) };
+        if let Err(error) = lease.recover() {
+            tracing::warn!("passing over a worktree: {error}");
+            return Ok(None);
+        }
+        if lease.is_quarantined() {
+            return Ok(None);
+        }
+        if purpose == Use::Fresh {
+            lease.discard()?;
+        }
+        Ok(Some(lease))
     }
 
     /// Saves the work that a dead runner left in a worktree for this ref, unless someone has already. The worktree may
     /// be of another pool, if the repository or the state folder has moved.
     pub fn reclaim(&self, worktree: &Path, reference: &str) -> Result<Snapshot> {
         let mut findings = Vec::new();
-        while Record::of(worktree)?.tenant.is_some_and(|tenant| tenant.reference == reference) {
+        while Record::of(worktree)?.pending_snapshot.is_some_and(|pending| pending.reference == reference) {
             match Lease::take(&self.repo, worktree.into())? {
-                Some(mut lease) => findings = lease.vacate()?,
-                // Another run has it, and saves it first thing.
+                Some(mut lease) => findings = lease.recover()?,
+                // Another run has the worktree, and saves the work before it does anything else.
                 None => std::thread::sleep(Duration::from_millis(20)),
             }
         }
-        let kept = match Record::of(worktree)?.aside {
-            Some(Aside::Precious { reference: holder, reason }) if holder == reference => Some(reason),
+        let kept = match Record::of(worktree)?.quarantine {
+            Some(Quarantine::UnsavedWork { reference: holder, reason }) if holder == reference => Some(reason),
             _ => None,
         };
         Ok(Snapshot { findings, kept })
@@ -118,7 +128,10 @@ impl Pool {
             if Record::of(&path)?.occupied
                 && let Some(mut lease) = Lease::take(&self.repo, path)?
             {
-                findings.extend(lease.vacate().unwrap_or_else(|error| vec![error.to_string()]));
+                match lease.recover() {
+                    Ok(found) => findings.extend(found),
+                    Err(error) => findings.push(error.to_string()),
+                }
             }
         }
         Ok(findings)
@@ -131,7 +144,7 @@ impl Pool {
                 collected.kept.push(format!("{}: in use", path.display()));
                 continue;
             };
-            match lease.vacate().and_then(|_| lease.discard_unless_precious()) {
+            match lease.recover().and_then(|_| lease.discard_unless_unsaved()) {
                 Ok(None) => collected.removed.push(path.display().to_string()),
                 Ok(Some(reason)) => collected.kept.push(format!("{}: {reason}", path.display())),
                 Err(error) => collected.kept.push(format!("{}: {error}", path.display())),
@@ -140,6 +153,7 @@ impl Pool {
         Ok(())
     }
 
+    /// Fails unless the disks of the pool and of the repository each have `floor` megabytes free.
     pub fn require_space(&self, floor: u64) -> Result<()> {
         for path in [&self.folder, self.repo.common_dir()] {
             let disk = rustix::fs::statvfs(path).map_err(io::Error::from)?;
@@ -152,10 +166,14 @@ impl Pool {
     }
 
     fn worktrees(&self) -> io::Result<Vec<PathBuf>> {
-        let mut paths =
-            fs_err::read_dir(&self.folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-        paths.retain(|path| path.extension().is_some_and(|extension| extension == lease::RECORD));
-        paths.sort();
-        Ok(paths.iter().map(|record| record.with_extension("")).collect())
+        let mut records = Vec::new();
+        for entry in fs_err::read_dir(&self.folder)? {
+            let path = entry?.path();
+            if path.extension().is_some_and(|extension| extension == lease::RECORD_EXTENSION) {
+                records.push(path);
+            }
+        }
+        records.sort();
+        Ok(records.iter().map(|record| record.with_extension("")).collect())
     }
 }

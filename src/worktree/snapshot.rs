@@ -1,12 +1,13 @@
-//! Puts everything that a tenant wrote under a ref, whatever state it left git in.
+//! Saves everything that was written in a worktree under a ref, whatever state the agent left git in.
 
 use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::lease::Aside;
-use super::tenant::{OWN_INDEX, Tenant, link_own_index};
+use super::lease::Quarantine;
+use super::pending::{OWN_INDEX, PendingSnapshot, link_own_index};
 use super::{Lease, Result, WorktreeError};
 use crate::dirs;
 use crate::git::{Git, GitError, Repo, TreeId, paths, short_name};
@@ -14,7 +15,7 @@ use crate::model::CommitId;
 use crate::text::list;
 
 const MAX_EXTRA_PARENTS: usize = 64;
-/// Where git parks uncommitted work during a rebase or a merge.
+/// Git keeps uncommitted work in these files during a rebase or a merge.
 const AUTOSTASHES: [&str; 3] = ["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"];
 
 #[derive(Default)]
@@ -24,137 +25,182 @@ pub struct Snapshot {
     pub kept: Option<String>,
 }
 
+/// What the agent chose through the live index, which saving otherwise ignores.
+#[derive(Default)]
+struct IndexChoices {
+    /// Ignored files that the agent added all the same.
+    force_added: Vec<PathBuf>,
+    /// Files that the agent left out of a sparse checkout, and so did not delete.
+    sparse: HashSet<PathBuf>,
+}
+
 impl Lease {
-    /// Nothing, if there is no tenant.
+    /// Saves the work under its ref. Returns `None` if no snapshot is pending.
     pub fn save(&mut self) -> Result<Option<Snapshot>> {
-        let Some(tenant) = &self.record.tenant else { return Ok(None) };
+        let Some(pending) = &self.record.pending_snapshot else { return Ok(None) };
         let snapshot = self
-            .snapshot(tenant)
+            .snapshot(pending)
             .map_err(|cause| WorktreeError::Unsaved { path: self.path.clone(), cause: Box::new(cause) })?;
-        self.record.aside =
-            snapshot.kept.clone().map(|reason| Aside::Precious { reference: tenant.reference.clone(), reason });
-        self.record.tenant = None;
-        self.remember()?;
+        self.record.quarantine = snapshot
+            .kept
+            .clone()
+            .map(|reason| Quarantine::UnsavedWork { reference: pending.reference.clone(), reason });
+        self.record.pending_snapshot = None;
+        self.save_record()?;
         Ok(Some(snapshot))
     }
 
-    /// What the tenant has written so far. It leaves the worktree and both its indexes alone.
-    pub fn glimpse(&self) -> Result<TreeId> {
-        let (index, tenant) = (self.git_dir().join("laneway-glimpse"), self.record.tenant.as_ref());
+    /// Returns a tree of what has been written so far. The worktree and both its indexes are left alone.
+    pub fn checkpoint(&self) -> Result<TreeId> {
+        let index = self.git_dir().join("laneway-glimpse");
         dirs::remove(&index)?;
         dirs::remove(&index.with_extension("lock"))?;
         fs_err::hard_link(self.git_dir().join(OWN_INDEX), &index)?;
         let git = |arguments: &[&str]| self.git(arguments).env("GIT_INDEX_FILE", &index);
-        let (mut changed, is_provisioned) = (changed_paths(git)?, tenant.map(|tenant| tenant.provisioned(&self.path)));
-        changed.retain(|path| {
-            !is_folder(path) && !is_provisioned.as_ref().is_some_and(|is_provisioned| is_provisioned(path))
-        });
+        let mut changed = changed_paths(git)?;
+        changed.retain(|path| !is_folder(path));
+        if let Some(pending) = &self.record.pending_snapshot {
+            let is_provisioned = pending.provisioned(&self.path);
+            changed.retain(|path| !is_provisioned(path));
+        }
         Ok(write_tree(git, &changed)?)
     }
 
-    fn snapshot(&self, tenant: &Tenant) -> Result<Snapshot> {
-        let (mut snapshot, has_files) = (Snapshot::default(), self.path.exists());
+    fn snapshot(&self, pending: &PendingSnapshot) -> Result<Snapshot> {
+        let mut snapshot = Snapshot::default();
+        let has_files = self.path.exists();
         if !has_files && !self.git_dir().exists() {
             return Ok(snapshot);
         }
-        // Its commits outlive its folder, and git needs a folder to read them from.
+        // A worktree's commits outlive its folder, and git needs a folder to read them from.
         fs_err::create_dir_all(&self.path)?;
-        let submodules = self.work_in_submodules();
-        let mut unsaveable: BTreeSet<String> =
-            (submodules.lines().filter(|line| !tenant.submodules.lines().any(|before| before == *line)))
-                .filter_map(|line| Some(line.split('\t').next()?.to_owned()))
-                .collect();
-        if self.repo.resolve(&tenant.reference)?.is_none() {
-            let parents = self.parents(tenant, &mut snapshot.findings);
+        let mut unsaveable = self.changed_submodules(pending);
+        if self.repo.resolve(&pending.reference)?.is_none() {
+            let parents = self.parents(pending, &mut snapshot.findings);
             let parents: Vec<&str> = parents.iter().map(String::as_str).collect();
-            let tree = match has_files {
-                true => self.write_files(tenant, &mut snapshot.findings, &mut unsaveable)?,
-                false => self.repo.tree_of(parents.get(1).unwrap_or(&parents[0]))?,
+            let tree = if has_files {
+                self.write_files(pending, &mut snapshot.findings, &mut unsaveable)?
+            } else {
+                // With the folder gone, the agent's last commit is all that is left of its work.
+                self.repo.tree_of(parents.get(1).unwrap_or(&parents[0]))?
             };
-            let commit = self.repo.commit_internal(&tree, &parents, &format!("Work saved as {}", tenant.reference))?;
-            self.repo.unlock_ref(&tenant.reference)?;
-            self.repo.create_ref(&tenant.reference, &commit)?;
-
-            // The next checkout starts from an index that tells the truth, and no branch stays checked out here.
-            fs_err::rename(self.git_dir().join(OWN_INDEX), self.git_dir().join("index"))?;
-            if let Err(error) = Repo::discover(&self.git_dir()).and_then(|worktree| worktree.detach_head(&tenant.base))
-            {
-                tracing::debug!("the next checkout will have to move HEAD: {error}");
-            }
+            let commit = self.repo.commit_internal(&tree, &parents, &format!("Work saved as {}", pending.reference))?;
+            self.repo.unlock_ref(&pending.reference)?;
+            self.repo.create_ref(&pending.reference, &commit)?;
+            self.tidy_git_state(&pending.base)?;
         }
-        snapshot.kept = (!unsaveable.is_empty()).then(|| {
-            format!(
+        if !unsaveable.is_empty() {
+            snapshot.kept = Some(format!(
                 "work inside the submodule {} cannot land from here; it is kept in {}",
                 list(unsaveable),
                 self.path.display()
-            )
-        });
+            ));
+        }
         Ok(snapshot)
     }
 
+    /// Leaves an index that matches the files, for the next checkout, and no branch checked out.
+    fn tidy_git_state(&self, base: &str) -> Result<()> {
+        fs_err::rename(self.git_dir().join(OWN_INDEX), self.git_dir().join("index"))?;
+        if let Err(error) = Repo::discover(&self.git_dir()).and_then(|worktree| worktree.detach_head(base)) {
+            tracing::debug!("the next checkout will have to move HEAD: {error}");
+        }
+        Ok(())
+    }
+
+    /// Returns the submodules that have gained changes or commits since the work began.
+    fn changed_submodules(&self, pending: &PendingSnapshot) -> BTreeSet<String> {
+        let report = self.work_in_submodules();
+        let mut submodules = BTreeSet::new();
+        for line in report.lines() {
+            let is_new = !pending.submodules.lines().any(|earlier| earlier == line);
+            if is_new && let Some(submodule) = line.split('\t').next() {
+                submodules.insert(submodule.to_owned());
+            }
+        }
+        submodules
+    }
+
+    /// Writes the worktree's files as a tree. Submodules with work in them are added to `unsaveable`.
     fn write_files(
         &self,
-        tenant: &Tenant,
+        pending: &PendingSnapshot,
         findings: &mut Vec<String>,
         unsaveable: &mut BTreeSet<String>,
     ) -> Result<TreeId> {
         let own_index = self.git_dir().join(OWN_INDEX);
         dirs::remove(&own_index.with_extension("lock"))?;
-        let (forced, hidden) = self.tenants_choices(&own_index)?;
+        let choices = self.index_choices(&own_index)?;
         // While the checkout counts as sparse, git notices a file that has appeared outside its patterns.
         let git = |arguments: &[&str]| {
             self.git(arguments)
                 .env("GIT_INDEX_FILE", &own_index)
-                .config(format!("core.sparseCheckout={}", tenant.sparse))
+                .config(format!("core.sparseCheckout={}", pending.sparse))
         };
-        let is_provisioned = tenant.provisioned(&self.path);
+        let is_provisioned = pending.provisioned(&self.path);
         let mut changed = loop {
             let mut changed = changed_paths(git)?;
-            let is_hidden = |path: &PathBuf| hidden.contains(path) && self.path.join(path).symlink_metadata().is_err();
+            let is_hidden =
+                |path: &PathBuf| choices.sparse.contains(path) && self.path.join(path).symlink_metadata().is_err();
             changed.retain(|path| !is_provisioned(path) && !is_hidden(path));
-            let above: HashSet<&Path> =
-                changed.iter().flat_map(|path| path.ancestors().skip(usize::from(!is_folder(path)))).collect();
-            let repositories = above
-                .into_iter()
-                .filter(|folder| folder.file_name().is_some() && self.path.join(folder).join(".git").exists());
-            let (nested, linked): (Vec<&Path>, Vec<_>) =
-                repositories.partition(|folder| self.path.join(folder).join(".git").is_dir());
-            unsaveable.extend(linked.iter().map(|folder| folder.display().to_string()));
-            if nested.is_empty() {
-                break changed;
+            let mut found_nested = false;
+            for folder in self.repositories_holding(&changed) {
+                if self.path.join(&folder).join(".git").is_dir() {
+                    findings.push(self.unnest(&folder)?);
+                    found_nested = true;
+                } else {
+                    unsaveable.insert(folder.display().to_string());
+                }
             }
-            for folder in nested {
-                findings.push(self.unnest(folder)?);
+            // Git lists the files of a nested repository only once that is a plain folder.
+            if !found_nested {
+                break changed;
             }
         };
         changed.retain(|path| !is_folder(path));
-        changed.extend(forced.into_iter().filter(|path| !is_provisioned(path)));
+        changed.extend(choices.force_added.into_iter().filter(|path| !is_provisioned(path)));
         Ok(write_tree(git, &changed)?)
     }
 
-    /// From the live index: the ignored files that the tenant chose to track, and the files that it made sparse.
-    fn tenants_choices(&self, own_index: &Path) -> Result<(Vec<PathBuf>, HashSet<PathBuf>)> {
-        let inode = |path: &Path| std::fs::metadata(path).map(|found| found.ino()).ok();
-        if inode(&self.git_dir().join("index")) == inode(own_index) {
-            return Ok(Default::default());
+    /// Returns the folders inside the worktree that have a `.git` of their own, and are or hold one of `paths`.
+    fn repositories_holding(&self, paths: &[PathBuf]) -> Vec<PathBuf> {
+        let mut folders: HashSet<&Path> = HashSet::new();
+        for path in paths {
+            if is_folder(path) {
+                folders.insert(path.as_path());
+            }
+            folders.extend(path.ancestors().skip(1));
         }
-        // An index that the tenant has ruined names none.
-        let listed = |options: &[&str]| {
-            Ok::<_, GitError>(paths(&self.git(&["ls-files", "-z"]).args(options).run_allowing(&[128])?.1))
-        };
-        let mut forced = listed(&["--cached", "--ignored", "--exclude-standard"])?;
-        forced.retain(|path| self.path.join(path).is_file());
-        let skipped = |entry: PathBuf| {
-            Some(std::ffi::OsStr::from_bytes(entry.as_os_str().as_bytes().strip_prefix(b"S ")?).into())
-        };
-        Ok((forced, listed(&["-t"])?.into_iter().filter_map(skipped).collect()))
+        folders.retain(|folder| folder.file_name().is_some() && self.path.join(folder).join(".git").exists());
+        folders.into_iter().map(Path::to_path_buf).collect()
     }
 
-    /// Git would save a nested repository as a pointer to a commit that nobody has. Its files are saved as files.
+    fn index_choices(&self, own_index: &Path) -> Result<IndexChoices> {
+        let inode = |path: &Path| std::fs::metadata(path).map(|found| found.ino()).ok();
+        if inode(&self.git_dir().join("index")) == inode(own_index) {
+            return Ok(IndexChoices::default());
+        }
+        let list_files = |options: &[&str]| -> Result<Vec<PathBuf>> {
+            // Git exits with 128 if the agent has ruined the index, which then lists nothing.
+            let (_, output) = self.git(&["ls-files", "-z"]).args(options).run_allowing(&[128])?;
+            Ok(paths(&output))
+        };
+        let mut force_added = list_files(&["--cached", "--ignored", "--exclude-standard"])?;
+        force_added.retain(|path| self.path.join(path).is_file());
+        let mut sparse = HashSet::new();
+        for entry in list_files(&["-t"])? {
+            if let Some(path) = entry.as_os_str().as_bytes().strip_prefix(b"S ") {
+                sparse.insert(PathBuf::from(OsStr::from_bytes(path)));
+            }
+        }
+        Ok(IndexChoices { force_added, sparse })
+    }
+
+    /// Moves a nested repository's `.git` away, since git would save only a pointer to a commit that nobody has.
     fn unnest(&self, folder: &Path) -> Result<String> {
-        let shelf = self.path.with_file_name("nested");
-        fs_err::create_dir_all(&shelf)?;
-        let kept = shelf.join(format!("{:012x}.git", fastrand::u64(..1 << 48)));
+        let nested_folder = self.path.with_file_name("nested");
+        fs_err::create_dir_all(&nested_folder)?;
+        let kept = nested_folder.join(format!("{:012x}.git", fastrand::u64(..1 << 48)));
         fs_err::rename(self.path.join(folder).join(".git"), &kept)?;
         let folder = folder.components().as_path().display();
         Ok(format!(
@@ -163,9 +209,9 @@ impl Lease {
         ))
     }
 
-    /// The base, and any commit or stash that the tenant made, so that none becomes unreachable.
-    fn parents(&self, tenant: &Tenant, findings: &mut Vec<String>) -> Vec<CommitId> {
-        let mut parents = vec![tenant.base.clone()];
+    /// Returns the base, and any commit or stash that the agent made, so that none becomes unreachable.
+    fn parents(&self, pending: &PendingSnapshot, findings: &mut Vec<String>) -> Vec<CommitId> {
+        let mut parents = vec![pending.base.clone()];
         // With HEAD ruined, the files are still worth saving.
         let Ok(worktree) = Repo::discover(&self.git_dir()) else { return parents };
         let head = worktree.start(None).ok();
@@ -175,17 +221,30 @@ impl Lease {
                 short_name(branch)
             ));
         }
+        let mut candidates: Vec<CommitId> = Vec::new();
+        if let Some(head) = head {
+            candidates.push(head.commit);
+        }
+        for name in AUTOSTASHES {
+            if let Ok(text) = std::fs::read_to_string(self.git_dir().join(name)) {
+                let stash = text.trim();
+                findings.push(format!(
+                    "an unfinished rebase or merge had put edits aside; they do not land, and are saved as {stash}"
+                ));
+                candidates.push(stash.to_owned());
+            }
+        }
+        if let Ok(Some(stash)) = self.repo.resolve("refs/stash")
+            && pending.stash.as_ref() != Some(&stash)
+        {
+            candidates.push(stash);
+        }
         let mut visited = worktree.head_history().unwrap_or_default();
-        visited.truncate(visited.len().saturating_sub(tenant.earlier_heads));
-        let in_file = |name: &&str| Some(std::fs::read_to_string(self.git_dir().join(name)).ok()?.trim().to_owned());
-        let parked: Vec<CommitId> = AUTOSTASHES.iter().filter_map(in_file).collect();
-        findings.extend(parked.iter().map(|stash| {
-            format!("an unfinished rebase or merge had put edits aside; they do not land, and are saved as {stash}")
-        }));
-        let stashed =
-            self.repo.resolve("refs/stash").ok().flatten().filter(|stash| Some(stash) != tenant.stash.as_ref());
-        for commit in head.map(|head| head.commit).into_iter().chain(parked).chain(stashed).chain(visited) {
-            // What cannot be looked up cannot be kept either.
+        visited.truncate(visited.len().saturating_sub(pending.earlier_heads));
+        candidates.extend(visited);
+
+        for commit in candidates {
+            // A commit that cannot be looked up cannot be a parent either.
             if parents.len() <= MAX_EXTRA_PARENTS
                 && !parents.iter().any(|parent| self.repo.contains(parent, &commit).unwrap_or(true))
             {
@@ -195,7 +254,7 @@ impl Lease {
         parents
     }
 
-    /// A line of `SUBMODULE<tab>DETAIL` for each changed file, and each commit that exists only here.
+    /// Returns a line of `SUBMODULE<tab>DETAIL` for each changed file, and each commit that exists only here.
     pub(super) fn work_in_submodules(&self) -> String {
         const REPORT: &str = r#"{ git status --porcelain -unormal; git rev-list --all --not --remotes --tags "$sha1"; } |
             while read -r line; do printf '%s\t%s\n' "$displaypath" "$line"; done"#;
@@ -203,28 +262,26 @@ impl Lease {
             return String::new();
         }
         let report = self.git(&["submodule", "--quiet", "foreach", "--recursive", REPORT]).config("submodule.active=.");
-        let index =
-            Some(self.git_dir().join(OWN_INDEX)).filter(|own| own.exists()).unwrap_or(self.git_dir().join("index"));
+        let own_index = self.git_dir().join(OWN_INDEX);
+        let index = if own_index.exists() { own_index } else { self.git_dir().join("index") };
         report.env("GIT_INDEX_FILE", index).text().unwrap_or_else(|error| format!("({error})"))
     }
 }
 
-/// What a working tree holds now, leaving its index alone.
+/// Returns a tree of what a working tree holds now, and leaves its index alone.
 pub fn tree_of_folder(worktree: &Repo) -> std::result::Result<TreeId, GitError> {
     let own_index = link_own_index(worktree.git_dir())?;
     let git = |arguments: &[&str]| worktree.git(arguments).env("GIT_INDEX_FILE", &own_index);
     let changed = changed_paths(git)?;
-    match changed.iter().find(|path| is_folder(path)) {
-        Some(nested) => Err(std::io::Error::other(format!(
-            "{} is a repository of its own; remove its .git first",
-            worktree.root().join(nested).display()
-        ))
-        .into()),
-        None => write_tree(git, &changed),
+    if let Some(nested) = changed.iter().find(|path| is_folder(path)) {
+        let nested = worktree.root().join(nested);
+        let cause = format!("{} is a repository of its own; remove its .git first", nested.display());
+        return Err(std::io::Error::other(cause).into());
     }
+    write_tree(git, &changed)
 }
 
-/// How git lists a repository that lies inside the working tree.
+/// Git lists a repository that lies inside the working tree as a folder, with a slash at its end.
 fn is_folder(path: &Path) -> bool {
     path.as_os_str().as_bytes().ends_with(b"/")
 }
@@ -238,8 +295,11 @@ fn changed_paths(git: impl Fn(&[&str]) -> Git) -> std::result::Result<Vec<PathBu
 
 fn write_tree(git: impl Fn(&[&str]) -> Git, changed: &[PathBuf]) -> std::result::Result<TreeId, GitError> {
     if !changed.is_empty() {
-        let input: Vec<u8> =
-            changed.iter().flat_map(|path| path.as_os_str().as_bytes().iter().copied().chain([0])).collect();
+        let mut input: Vec<u8> = Vec::new();
+        for path in changed {
+            input.extend_from_slice(path.as_os_str().as_bytes());
+            input.push(0);
+        }
         let update =
             git(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]).config("core.safecrlf=false");
         update.map(|process| process.stdin(input)).run()?;

@@ -1,4 +1,4 @@
-//! Copies of an agent's work while it is still at it, for a worker that may be lost with its worktree.
+//! Takes checkpoints of a running agent's work, since a cluster's worker may be lost with its worktree.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
@@ -9,7 +9,7 @@ use super::Attempt;
 use crate::job::{JobChannel, JobEvent, Result};
 use crate::worktree::Lease;
 
-/// The message of such a commit: what its tree does not tell.
+/// The JSON message of a checkpoint's commit, which holds what its tree cannot.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Checkpoint {
     pub unresolved: Vec<String>,
@@ -17,7 +17,8 @@ pub struct Checkpoint {
 }
 
 impl Attempt<'_> {
-    pub(super) fn glimpsing<T>(
+    /// Calls `work`, while another thread reports a checkpoint at each interval in which the worktree changed.
+    pub(super) fn with_checkpoints<T>(
         &mut self,
         lease: &Lease,
         base: &str,
@@ -25,28 +26,31 @@ impl Attempt<'_> {
         work: impl FnOnce(&mut Self) -> T,
     ) -> T {
         let Some(interval) = self.jobs.run_context.checkpoint_interval else { return work(self) };
-        let glimpse =
+        let message =
             Checkpoint { unresolved: self.progress.conflicts.clone(), regenerate: self.progress.regenerate.clone() };
-        let (repo, mut last, (at_work, done)) = (self.jobs.repo, self.progress.start.clone(), mpsc::channel::<()>());
-        let mut look = move || -> Result<()> {
-            let tree = lease.glimpse()?;
-            if last.replace(tree.clone()).as_ref() != Some(&tree) {
-                channel.tell(JobEvent::Checkpointed(repo.commit_internal(
-                    &tree,
-                    &[base],
-                    &serde_json::json!(glimpse).to_string(),
-                )?));
+        let message = serde_json::json!(message).to_string();
+        let repo = self.jobs.repo;
+        let mut last_tree = self.progress.start.clone();
+        let mut take_checkpoint = move || -> Result<()> {
+            let tree = lease.checkpoint()?;
+            if last_tree.as_ref() != Some(&tree) {
+                last_tree = Some(tree.clone());
+                let commit = repo.commit_internal(&tree, &[base], &message)?;
+                channel.send(JobEvent::Checkpointed(commit));
             }
             Ok(())
         };
         thread::scope(|scope| {
+            // Dropping the sender ends the thread, even if `work` panics.
+            let (_sender, receiver) = mpsc::channel::<()>();
             scope.spawn(move || {
-                while done.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
+                while receiver.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
                     // The agent may have removed a file just as it was read.
-                    look().unwrap_or_else(|error| tracing::debug!("no snapshot this time: {error}"));
+                    if let Err(error) = take_checkpoint() {
+                        tracing::debug!("no snapshot this time: {error}");
+                    }
                 }
             });
-            let _at_work = at_work;
             work(self)
         })
     }

@@ -1,4 +1,4 @@
-//! The gates that need only the saved work. Nothing that the agent said counts here.
+//! Applies the gates that need only the saved work: secrets, conflict markers, an empty change, and scope.
 
 use super::{Attempt, message, scope};
 use crate::git::{FileChange, GitError, Repo};
@@ -8,15 +8,18 @@ use crate::model::{FailureKind, Outcome, Rejection, Role, Work};
 use crate::text::list;
 
 impl RepoContext<'_> {
-    /// A value that the base holds already is no leak of this change's.
-    pub(in crate::job) fn secrets_in(&self, work: &Work, changes: &[(String, FileChange)]) -> Result<Vec<String>> {
-        let (repo, secrets, mut places) = (self.repo, self.secrets, Vec::new());
-        for (path, _) in changes.iter().filter(|_| !secrets.is_empty()) {
-            for (value, name) in secrets
-                .found_in(&[path.as_bytes(), b"\n", &repo.read_file(&work.commit, path)?.unwrap_or_default()].concat())
-            {
-                if !repo.contains_text(&work.base, value)? {
-                    places.push(format!("{} ({name})", secrets.mask(path)));
+    /// Returns each changed file that holds a secret, with the secret's name. A value in the base already is no leak.
+    pub fn secrets_in(&self, work: &Work, changes: &[(String, FileChange)]) -> Result<Vec<String>> {
+        let mut places = Vec::new();
+        if self.secrets.is_empty() {
+            return Ok(places);
+        }
+        for (path, _) in changes {
+            let contents = self.repo.read_file(&work.commit, path)?.unwrap_or_default();
+            let path_and_contents = [path.as_bytes(), b"\n", &contents].concat();
+            for (value, name) in self.secrets.found_in(&path_and_contents) {
+                if !self.repo.contains_text(&work.base, value)? {
+                    places.push(format!("{} ({name})", self.secrets.mask(path)));
                 }
             }
         }
@@ -25,8 +28,9 @@ impl RepoContext<'_> {
 }
 
 impl Attempt<'_> {
+    /// Puts the saved work in the result. If the agent finished, this also decides whether that work is accepted.
     pub(super) fn apply_gates(&mut self) -> Result<()> {
-        let (repo, request) = (self.jobs.repo, self.request);
+        let request = self.request;
         let finished = self.progress.result.outcome == Outcome::Completed;
         let Some(mut work) = self.saved_work(request.assignment.number, &self.progress)? else {
             if finished {
@@ -34,36 +38,59 @@ impl Attempt<'_> {
             }
             return Ok(());
         };
-        let mut changes = repo.changes(&work.base, &work.commit)?;
+        let mut changes = self.jobs.repo.changes(&work.base, &work.commit)?;
         if request.assignment.role == Role::Review || request.task.is_read_only() {
             if !changes.is_empty() {
-                self.warn(format!(
-                    "a read-only agent changed files; they do not land, and are saved as {}",
-                    work.reference
-                ));
+                let reference = &work.reference;
+                self.warn(format!("a read-only agent changed files; they do not land, and are saved as {reference}"));
             }
             return Ok(());
         }
         if changes.is_empty() && request.work.is_none() && !finished {
             return Ok(());
         }
-        // An agent's own merge can leave markers too, and a file with markers in it may have been moved.
-        let suspects = changes
-            .iter()
-            .map(|(path, _)| path)
-            .filter(|path| !request.accepted_paths.contains(path) || self.progress.conflicts.contains(path));
-        let strictness = if self.progress.conflicts.is_empty() { Markers::Whole } else { Markers::Any };
-        work.unresolved = with_markers(repo, &work.base, &work.commit, suspects, strictness)?;
-        work.omitted = self.plan_edits(&work, &changes)?;
+        work.unresolved = self.unresolved_paths(&work, &changes)?;
+        work.omitted = self.forbidden_plan_edits(&work, &changes)?;
         changes.retain(|(path, _)| !work.omitted.contains(path));
         let verdict = scope::judge(self.jobs, request, &work, &changes)?;
-        changes.retain(|(path, _)| !verdict.litter.contains(path));
-        work.omitted.extend(verdict.litter);
+        changes.retain(|(path, _)| !verdict.stray_logs.contains(path));
+        work.omitted.extend_from_slice(&verdict.stray_logs);
         self.progress.result.work = Some(work.clone());
         if !finished {
             return Ok(());
         }
 
+        self.warn_of_scope(&work, &verdict);
+        let rejection = self.find_rejection(&work, &changes, &verdict)?;
+        self.progress.result.outcome = if self.repaired_nothing(&work, rejection.as_ref())? {
+            Outcome::Unchanged
+        } else if let Some(rejection) = rejection {
+            Outcome::Rejected { setback: rejection }
+        } else {
+            Outcome::Completed
+        };
+        self.progress.result.amended = verdict.amended;
+        self.warn_of_untouched_conflicts(&work)?;
+        if let Some(sentence) = message::promise_of_later_work(&self.progress.result.message) {
+            self.progress.result.concerns = vec![format!("its last message promises later work: \"{sentence}\"")];
+        }
+        Ok(())
+    }
+
+    /// Looks for markers in every changed file, since an agent may have merged by itself or moved a conflicted file.
+    fn unresolved_paths(&self, work: &Work, changes: &[(String, FileChange)]) -> Result<Vec<String>> {
+        let conflicts = &self.progress.conflicts;
+        let mut suspects = Vec::new();
+        for (path, _) in changes {
+            if !self.request.accepted_paths.contains(path) || conflicts.contains(path) {
+                suspects.push(path);
+            }
+        }
+        let markers = if conflicts.is_empty() { Markers::Whole } else { Markers::Any };
+        Ok(with_markers(self.jobs.repo, &work.base, &work.commit, suspects, markers)?)
+    }
+
+    fn warn_of_scope(&mut self, work: &Work, verdict: &scope::Verdict) {
         if !work.omitted.is_empty() {
             self.warn(format!("kept out of the commit: {}", list(&work.omitted)));
         }
@@ -73,35 +100,38 @@ impl Attempt<'_> {
         if !verdict.protected.is_empty() {
             self.warn(format!("only a task whose scope names them may change these: {}", list(&verdict.protected)));
         }
-        let refused = [verdict.protected, verdict.refused].concat();
-        let places = self.jobs.secrets_in(&work, &changes)?;
-        let setback = if !places.is_empty() {
-            Some(Rejection::Secrets { places })
-        } else if !work.unresolved.is_empty() {
-            Some(Rejection::Markers { paths: work.unresolved.clone() })
-        } else if changes.is_empty() && request.task.changes == Changes::Required {
-            Some(Rejection::NoChange)
-        } else {
-            (!refused.is_empty()).then_some(Rejection::Scope { paths: refused })
-        };
-        self.progress.result.outcome = match setback {
-            _ if self.repaired_nothing(&work, setback.as_ref())? => Outcome::Unchanged,
-            Some(setback) => Outcome::Rejected { setback },
-            None => Outcome::Completed,
-        };
-        self.progress.result.amended = verdict.amended;
-        self.note_untouched_conflicts(&work)?;
-        if let Some(sentence) = message::promise_of_later_work(&self.progress.result.message) {
-            self.progress.result.concerns = vec![format!("its last message promises later work: \"{sentence}\"")];
+    }
+
+    /// Returns the most serious reason to reject the work, if there is any.
+    fn find_rejection(
+        &self,
+        work: &Work,
+        changes: &[(String, FileChange)],
+        verdict: &scope::Verdict,
+    ) -> Result<Option<Rejection>> {
+        let places = self.jobs.secrets_in(work, changes)?;
+        if !places.is_empty() {
+            return Ok(Some(Rejection::Secrets { places }));
         }
-        Ok(())
+        if !work.unresolved.is_empty() {
+            return Ok(Some(Rejection::Markers { paths: work.unresolved.clone() }));
+        }
+        if changes.is_empty() && self.request.task.changes == Changes::Required {
+            return Ok(Some(Rejection::NoChange));
+        }
+        let paths = [verdict.protected.as_slice(), verdict.refused.as_slice()].concat();
+        if !paths.is_empty() {
+            return Ok(Some(Rejection::Scope { paths }));
+        }
+        Ok(None)
     }
 
     /// A binary or deleted file has no markers to show whether its conflict was thought about.
-    fn note_untouched_conflicts(&mut self, work: &Work) -> Result<()> {
-        let Some(start) = self.progress.start.as_ref().filter(|_| !self.progress.conflicts.is_empty()) else {
+    fn warn_of_untouched_conflicts(&mut self, work: &Work) -> Result<()> {
+        let Some(start) = &self.progress.start else { return Ok(()) };
+        if self.progress.conflicts.is_empty() {
             return Ok(());
-        };
+        }
         let touched = self.jobs.repo.changes(start, &work.commit)?;
         let is_untouched =
             |path: &&String| !work.unresolved.contains(path) && touched.iter().all(|(other, _)| other != *path);
@@ -114,28 +144,32 @@ impl Attempt<'_> {
     }
 
     /// Laneway alone marks tasks done. A task may edit its plan only by naming it in its scope, and leaving the marks.
-    fn plan_edits(&self, work: &Work, changes: &[(String, FileChange)]) -> Result<Vec<String>> {
-        let is_guarded =
-            |(path, _): &(&String, _)| self.jobs.name.is_none() && !self.request.accepted_paths.contains(path);
+    fn forbidden_plan_edits(&self, work: &Work, changes: &[(String, FileChange)]) -> Result<Vec<String>> {
         let mut edits = Vec::new();
-        for (path, source) in changes
-            .iter()
-            .filter_map(|(path, _)| self.jobs.run_context.run.plan_files.get_key_value(path))
-            .filter(is_guarded)
-        {
-            if !(scope::names(&self.request.task, path)
-                && self.jobs.sources().keeps_marks(source, &work.base, &work.commit)?)
-            {
+        // Only the plan's own repository holds plan files.
+        if self.jobs.name.is_some() {
+            return Ok(edits);
+        }
+        for (path, _) in changes {
+            let Some(source) = self.jobs.run_context.run.plan_files.get(path) else { continue };
+            if self.request.accepted_paths.contains(path) {
+                continue;
+            }
+            let is_allowed = scope::names_file(&self.request.task, path)
+                && self.jobs.sources().keeps_marks(source, &work.base, &work.commit)?;
+            if !is_allowed {
                 edits.push(path.clone());
             }
         }
         Ok(edits)
     }
 
-    /// Whether the work is just what was turned down last time, so that another try would be wasted.
+    /// Returns whether the work is just what was rejected last time, so that another try would be wasted.
     fn repaired_nothing(&self, work: &Work, found: Option<&Rejection>) -> Result<bool> {
-        let (repo, briefing) = (self.jobs.repo, &self.request.briefing);
-        let verdict_stands = match &briefing.setback {
+        let repo = self.jobs.repo;
+        let briefing = &self.request.briefing;
+        let Some(rejected) = &briefing.rejected else { return Ok(false) };
+        let rejection_stands = match &briefing.setback {
             // Work that lacked only a reason for its changes to the tests may now have one.
             Some(Rejection::Checks { failures })
                 if failures.iter().all(|result| result.is(FailureKind::ChangedTests)) =>
@@ -146,22 +180,24 @@ impl Attempt<'_> {
             Some(earlier) => found == Some(earlier),
             None => false,
         };
-        let Some(rejected) = briefing.rejected.as_ref().filter(|_| verdict_stands) else { return Ok(false) };
-        let as_it_was = repo.apply_change(&rejected.base, &rejected.change(repo)?, &work.base)?;
-        Ok(as_it_was.tree == repo.tree_of(&work.change(repo)?)?)
+        if !rejection_stands {
+            return Ok(false);
+        }
+        let rejected_on_new_base = repo.apply_change(&rejected.base, &rejected.change(repo)?, &work.base)?;
+        Ok(rejected_on_new_base.tree == repo.tree_of(&work.change(repo)?)?)
     }
 }
 
 /// Which lines count as a conflict that was left in a file.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Markers {
-    /// Any one marker, in work that had a conflict to resolve.
+    /// Any one marker counts, in work that had a conflict to resolve.
     Any,
-    /// Only markers as git labels them. Elsewhere a row of `=` or `>` is more likely an underline or a quotation.
+    /// Only markers with a label count, since a row of `=` or `>` is more likely an underline or a quotation.
     Whole,
 }
 
-/// Returns those of `paths` that have gained a conflict marker.
+/// Returns the `paths` that have more conflict markers in `to` than in `from`.
 pub fn with_markers<'a>(
     repo: &Repo,
     from: &str,
@@ -171,8 +207,10 @@ pub fn with_markers<'a>(
 ) -> Result<Vec<String>, GitError> {
     let mut marked = Vec::new();
     for path in paths {
-        let count_in =
-            |tree| Ok::<_, GitError>(count_markers(&repo.read_file(tree, path)?.unwrap_or_default(), markers));
+        let count_in = |tree: &str| -> Result<usize, GitError> {
+            let text = repo.read_file(tree, path)?.unwrap_or_default();
+            Ok(count_markers(&text, markers))
+        };
         let now = count_in(to)?;
         if now > 0 && now > count_in(from)? {
             marked.push(path.clone());
@@ -193,7 +231,9 @@ fn count_markers(text: &[u8], markers: Markers) -> usize {
             Markers::Any if line == b"=======" => previous_length != 7,
             Markers::Any => [b"<<<<<<<", b"|||||||", b">>>>>>>"].iter().any(|marker| line.starts_with(*marker)),
         };
-        count += usize::from(is_marker);
+        if is_marker {
+            count += 1;
+        }
         previous_length = line.len();
     }
     count

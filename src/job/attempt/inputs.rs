@@ -1,4 +1,4 @@
-//! What an agent may read outside its worktree: attachments, and other repositories as they stand in the run.
+//! Gathers what an agent may read outside its worktree: attachments, and other repositories as they stand in the run.
 
 use std::path::{Path, PathBuf};
 
@@ -8,50 +8,65 @@ use crate::process::{Cancel, Process};
 use crate::worktree::{Lease, Use};
 
 const IMAGES: [&str; 5] = ["png", "jpg", "jpeg", "gif", "webp"];
-/// What the plan's own repository is called, where a name is needed.
+/// The name that agents see for the plan's own repository, which has none in the settings.
 const HOME: &str = "plan";
 
 #[derive(Default)]
 pub struct Inputs {
-    shelf: Option<tempfile::TempDir>,
+    /// The folder that holds `files`. It is made only if there are attachments.
+    attachments_folder: Option<tempfile::TempDir>,
     pub files: Vec<PathBuf>,
     repos: Vec<(String, Lease)>,
 }
 
 impl Attempt<'_> {
-    pub(super) fn lay_out(&self, cancel: &Cancel) -> Result<Inputs> {
-        let mut exhibits = Inputs::default();
-        let pinned =
-            self.request.task.attachments.iter().filter_map(|file| Some((Path::new(&file.path), file.blob.as_ref()?)));
-        for ((path, blob), number) in pinned.zip(1..) {
-            let shelf =
-                exhibits.shelf.take().map_or_else(|| tempfile::Builder::new().prefix("laneway-").tempdir(), Ok)?;
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let mut copy = shelf.path().join(&*name);
-            if copy.exists() {
-                copy.set_file_name(format!("{number}-{name}"));
+    pub(super) fn gather_inputs(&self, cancel: &Cancel) -> Result<Inputs> {
+        let mut inputs = Inputs::default();
+        for attachment in &self.request.task.attachments {
+            if let Some(blob) = &attachment.blob {
+                inputs.add_attachment(Path::new(&attachment.path), &self.jobs.home.read_blob(blob)?)?;
             }
-            fs_err::write(&copy, self.jobs.home.read_blob(blob)?)?;
-            exhibits.files.push(copy);
-            exhibits.shelf = Some(shelf);
         }
         for (repo, tip) in &self.request.references {
             let mut lease = self.jobs.run_context.at(repo)?.lease(Use::Reading, None)?;
             lease.check_out(tip, cancel)?;
-            exhibits.repos.push((repo.as_deref().unwrap_or(HOME).into(), lease));
+            inputs.repos.push((repo.as_deref().unwrap_or(HOME).into(), lease));
         }
-        Ok(exhibits)
+        Ok(inputs)
     }
 }
 
 impl Inputs {
+    fn add_attachment(&mut self, path: &Path, contents: &[u8]) -> Result<()> {
+        let folder = match self.attachments_folder.take() {
+            Some(folder) => folder,
+            None => tempfile::Builder::new().prefix("laneway-").tempdir()?,
+        };
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let mut copy = folder.path().join(&*name);
+        // Attachments from different folders may have the same name.
+        if copy.exists() {
+            copy.set_file_name(format!("{}-{name}", self.files.len() + 1));
+        }
+        fs_err::write(&copy, contents)?;
+        self.files.push(copy);
+        self.attachments_folder = Some(folder);
+        Ok(())
+    }
+
     pub fn repos(&self) -> impl Iterator<Item = (&str, &Path)> {
         self.repos.iter().map(|(name, lease)| (name.as_str(), lease.path()))
     }
 
     pub fn folders(&self) -> Vec<String> {
-        let folders = self.shelf.iter().map(|shelf| shelf.path()).chain(self.repos().map(|(_, path)| path));
-        folders.map(|folder| folder.display().to_string()).collect()
+        let mut folders = Vec::new();
+        if let Some(folder) = &self.attachments_folder {
+            folders.push(folder.path().display().to_string());
+        }
+        for (_, path) in self.repos() {
+            folders.push(path.display().to_string());
+        }
+        folders
     }
 
     pub fn images(&self) -> Vec<String> {
@@ -61,11 +76,15 @@ impl Inputs {
         self.files.iter().filter(is_image).map(|path| path.display().to_string()).collect()
     }
 
-    /// For a command, which reads no prompt.
-    pub fn announce(&self, process: Process) -> Process {
-        let shelf = self.shelf.iter().map(|shelf| ("LANEWAY_ATTACHMENTS".to_owned(), shelf.path()));
-        let repos =
-            self.repos().map(|(name, path)| (format!("LANEWAY_REPO_{}", name.to_uppercase().replace('-', "_")), path));
-        shelf.chain(repos).fold(process, |process, (name, path)| process.env(name, path))
+    /// Names the inputs in environment variables, since a task's command reads no prompt.
+    pub fn add_variables(&self, mut process: Process) -> Process {
+        if let Some(folder) = &self.attachments_folder {
+            process = process.env("LANEWAY_ATTACHMENTS", folder.path());
+        }
+        for (name, path) in self.repos() {
+            let variable = format!("LANEWAY_REPO_{}", name.to_uppercase().replace('-', "_"));
+            process = process.env(variable, path);
+        }
+        process
     }
 }

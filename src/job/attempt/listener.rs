@@ -1,30 +1,31 @@
-//! Stands between one agent process and its harness: output goes in as whole lines, and events come out.
+//! Connects one agent process to its harness: output goes in as whole lines, and events come out.
 
 use std::collections::VecDeque;
 use std::os::fd::BorrowedFd;
 
 use super::Attempt;
-use super::agent::Stage;
+use super::agent::{AgentContext, Logs};
 use crate::job::JobEvent;
 use crate::model::{Session, Usage};
 use crate::plugin::{Harness, PluginError, harness_api as api};
-use crate::process::{Activity, Channel, Input, IoHandler, Lines, Log};
+use crate::process::{Activity, Channel, Input, IoHandler, Lines};
 
 pub struct Listener<'a, 'b> {
     attempt: &'a mut Attempt<'b>,
     harness: Harness<'b>,
-    stage: &'a Stage<'a>,
-    log: &'a mut Log,
-    raw: &'a mut Log,
-    /// What the attempt and the session had used before this process.
-    used_before: (Option<Usage>, Option<Usage>),
-    /// Of stdout and of stderr.
+    agent_context: &'a AgentContext<'a>,
+    logs: &'a mut Logs,
+    /// What the attempt had used before this process started.
+    earlier_attempt_usage: Option<Usage>,
+    /// What the session had used before this process started.
+    earlier_session_usage: Option<Usage>,
+    /// The unfinished lines of stdout and of stderr, indexed by [`Channel`].
     lines: [Lines; 2],
     input: Vec<Input>,
     open_tools: usize,
     phase: Phase,
     /// The user's messages that the agent has yet to take in.
-    unheard: VecDeque<String>,
+    pending_steers: VecDeque<String>,
     error: Option<PluginError>,
 }
 
@@ -32,37 +33,37 @@ pub struct Listener<'a, 'b> {
 enum Phase {
     Working,
     Concluded,
-    /// To be ended: it is stuck, or can take a message only by being resumed.
-    Unwanted,
+    /// The process must be ended: it is stuck, or can take a message only by being resumed.
+    Abandoned,
 }
 
-pub struct Heard<'b> {
+/// What a listener leaves once its process has ended.
+pub struct Finished<'b> {
     pub harness: Harness<'b>,
-    pub unheard: Vec<String>,
+    pub pending_steers: Vec<String>,
 }
 
 impl<'a, 'b> Listener<'a, 'b> {
     pub fn new(
         attempt: &'a mut Attempt<'b>,
         harness: Harness<'b>,
-        stage: &'a Stage,
-        (log, raw): (&'a mut Log, &'a mut Log),
+        agent_context: &'a AgentContext,
+        logs: &'a mut Logs,
         session: Option<&Session>,
     ) -> Self {
-        let used_before = (attempt.progress.result.usage, session.and_then(|session| session.usage));
-        let (lines, input, unheard) = Default::default();
+        let earlier_attempt_usage = attempt.progress.result.usage;
         Self {
             attempt,
             harness,
-            stage,
-            log,
-            raw,
-            used_before,
-            lines,
-            input,
+            agent_context,
+            logs,
+            earlier_attempt_usage,
+            earlier_session_usage: session.and_then(|session| session.usage),
+            lines: Default::default(),
+            input: Vec::new(),
             open_tools: 0,
             phase: Phase::Working,
-            unheard,
+            pending_steers: VecDeque::new(),
             error: None,
         }
     }
@@ -71,98 +72,118 @@ impl<'a, 'b> Listener<'a, 'b> {
         self.phase == Phase::Concluded
     }
 
-    pub fn finish(mut self) -> Result<Heard<'b>, PluginError> {
+    pub fn finish(mut self) -> Result<Finished<'b>, PluginError> {
         for channel in [Channel::Stdout, Channel::Stderr] {
-            std::mem::take(&mut self.lines[channel as usize]).finish(|last| self.deliver(channel, last));
+            let lines = std::mem::take(&mut self.lines[channel as usize]);
+            lines.finish(|last| self.pass_to_harness(channel, last));
         }
-        self.error.map_or(Ok(Heard { harness: self.harness, unheard: self.unheard.into() }), Err)
+        match self.error {
+            Some(error) => Err(error),
+            None => Ok(Finished { harness: self.harness, pending_steers: self.pending_steers.into() }),
+        }
     }
 
-    fn deliver(&mut self, channel: Channel, lines: &str) {
+    fn pass_to_harness(&mut self, channel: Channel, lines: &str) {
         if self.error.is_some() {
             return;
         }
         let channel = if channel == Channel::Stdout { api::Channel::Stdout } else { api::Channel::Stderr };
         match self.harness.receive(channel, lines) {
-            Ok(events) => events.into_iter().for_each(|event| self.follow(event)),
+            Ok(events) => {
+                for event in events {
+                    self.handle_event(event);
+                }
+            }
             Err(error) => self.error = Some(error),
         }
     }
 
-    pub fn follow(&mut self, event: api::Event) {
+    pub fn handle_event(&mut self, event: api::Event) {
         match event {
             api::Event::Send(text) => self.input.push(Input::Bytes(text.into())),
             api::Event::CloseInput => self.input.push(Input::Close),
-            api::Event::Text(text) => self.say(&text),
+            api::Event::Text(text) => self.show(&text),
             api::Event::ToolStarted(tool) => {
-                (self.open_tools, self.attempt.progress.result.used_tools) = (self.open_tools + 1, true);
+                self.open_tools += 1;
+                self.attempt.progress.result.used_tools = true;
                 self.change_phase(Phase::Working);
-                self.say(&format!("> {tool}"));
+                self.show(&format!("> {tool}"));
             }
             api::Event::ToolFinished => self.open_tools = self.open_tools.saturating_sub(1),
             api::Event::Concluded => self.change_phase(Phase::Concluded),
-            api::Event::Abandoned => self.change_phase(Phase::Unwanted),
+            api::Event::Abandoned => self.change_phase(Phase::Abandoned),
             api::Event::Steered => {
-                if let Some(message) = self.unheard.pop_front() {
+                if let Some(message) = self.pending_steers.pop_front() {
                     self.attempt.steers.push(message);
-                    self.stage.channel.tell(JobEvent::Steered(self.attempt.steers.len()));
+                    self.agent_context.channel.send(JobEvent::Steered(self.attempt.steers.len()));
                 }
             }
-            api::Event::Usage(api::Usage { input_tokens, output_tokens, cost_usd }) => {
-                let used = Usage {
-                    input_tokens,
-                    output_tokens,
-                    cost_usd: cost_usd.filter(|cost| cost.is_finite() && *cost >= 0.0),
-                };
-                let (result, with) = (&mut self.attempt.progress.result, |before: Option<Usage>| {
-                    before.map_or(used, |before| before + used)
-                });
-                result.session.iter_mut().for_each(|session| session.usage = Some(with(self.used_before.1)));
-                let total = with(self.used_before.0);
-                if result.usage.replace(total) != Some(total) {
-                    self.stage.channel.tell(JobEvent::Used(total));
-                }
-            }
-            api::Event::Session(id) => {
-                self.change_phase(Phase::Working);
-                let (agent, worktree) = (self.attempt.request.assignment.agent.clone(), self.stage.lease.path().into());
-                self.attempt.progress.result.session =
-                    agent.map(|agent| Session { agent, id, worktree, usage: self.used_before.1 });
-                if let Err(error) = self.attempt.remember() {
-                    tracing::warn!("after a crash this session would start afresh: {error}");
-                }
-            }
+            api::Event::Usage(usage) => self.record_usage(usage),
+            api::Event::Session(id) => self.record_session(id),
+        }
+    }
+
+    /// A harness reports the total for its own process, so each report replaces the last.
+    fn record_usage(&mut self, usage: api::Usage) {
+        let used = Usage {
+            input_tokens: usage.input_tokens,
+            output_tokens: usage.output_tokens,
+            cost_usd: usage.cost_usd.filter(|cost| cost.is_finite() && *cost >= 0.0),
+        };
+        let total_with = |earlier: Option<Usage>| earlier.map_or(used, |earlier| earlier + used);
+        let result = &mut self.attempt.progress.result;
+        if let Some(session) = &mut result.session {
+            session.usage = Some(total_with(self.earlier_session_usage));
+        }
+        let total = total_with(self.earlier_attempt_usage);
+        if result.usage != Some(total) {
+            result.usage = Some(total);
+            self.agent_context.channel.send(JobEvent::Used(total));
+        }
+    }
+
+    fn record_session(&mut self, id: String) {
+        self.change_phase(Phase::Working);
+        let agent = self.attempt.request.assignment.agent.clone();
+        let worktree = self.agent_context.lease.path().to_path_buf();
+        let usage = self.earlier_session_usage;
+        self.attempt.progress.result.session = agent.map(|agent| Session { agent, id, worktree, usage });
+        if let Err(error) = self.attempt.save_progress() {
+            tracing::warn!("after a crash this session would start afresh: {error}");
         }
     }
 
     fn change_phase(&mut self, phase: Phase) {
-        if self.phase != Phase::Unwanted {
+        if self.phase != Phase::Abandoned {
             self.phase = phase;
         }
     }
 
-    /// A harness may have put a secret together again from pieces.
-    fn say(&mut self, text: &str) {
+    /// Logs and reports text. It is masked again, since a harness may have put a secret together again from pieces.
+    fn show(&mut self, text: &str) {
         let text = self.attempt.jobs.secrets.mask(text);
-        self.log.line(&text);
-        self.stage.channel.tell(JobEvent::output(None, &text));
+        self.logs.readable.line(&text);
+        self.agent_context.channel.send(JobEvent::output(None, &text));
     }
 }
 
 impl IoHandler for Listener<'_, '_> {
     fn on_output(&mut self, channel: Channel, bytes: &[u8]) {
-        self.raw.write(bytes);
+        self.logs.raw.write(bytes);
         let mut lines = std::mem::take(&mut self.lines[channel as usize]);
-        lines.push(bytes, |whole| self.deliver(channel, whole));
+        lines.push(bytes, |whole| self.pass_to_harness(channel, whole));
         self.lines[channel as usize] = lines;
     }
 
     fn activity(&self) -> Activity {
-        match (&self.error, self.phase, self.open_tools) {
-            (Some(_), ..) | (_, Phase::Unwanted, _) => Activity::Abandoned,
-            (_, Phase::Concluded, _) => Activity::Finished,
-            (_, Phase::Working, 0) => Activity::Working,
-            (_, Phase::Working, _) => Activity::InToolCall,
+        if self.error.is_some() {
+            return Activity::Abandoned;
+        }
+        match self.phase {
+            Phase::Abandoned => Activity::Abandoned,
+            Phase::Concluded => Activity::Finished,
+            Phase::Working if self.open_tools > 0 => Activity::InToolCall,
+            Phase::Working => Activity::Working,
         }
     }
 
@@ -171,16 +192,16 @@ impl IoHandler for Listener<'_, '_> {
     }
 
     fn wake_fd(&self) -> Option<BorrowedFd<'_>> {
-        Some(self.stage.channel.fd())
+        Some(self.agent_context.channel.fd())
     }
 
     fn on_wake(&mut self) {
-        let Some(message) = self.stage.channel.take_message() else { return };
+        let Some(message) = self.agent_context.channel.take_message() else { return };
         match self.harness.steer(&self.attempt.steer_prompt(&message)) {
             Ok(Some(text)) => self.input.push(Input::Bytes(text.into())),
-            Ok(None) => self.phase = Phase::Unwanted,
+            Ok(None) => self.phase = Phase::Abandoned,
             Err(error) => self.error = Some(error),
         }
-        self.unheard.push_back(message);
+        self.pending_steers.push_back(message);
     }
 }

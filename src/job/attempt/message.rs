@@ -1,4 +1,4 @@
-//! The lines of an agent's last message that are meant for Laneway.
+//! Parses the lines of an agent's last message that are meant for Laneway.
 
 use crate::text::abridge;
 
@@ -23,7 +23,7 @@ const MAX_BYTES: usize = 4000;
 #[derive(Debug, Default, PartialEq)]
 pub struct Message {
     pub text: String,
-    /// Everything from its mark to the end.
+    /// The question is everything from its mark to the end of the message.
     pub question: Option<String>,
     pub learnings: Vec<String>,
     pub follow_ups: Vec<String>,
@@ -55,7 +55,7 @@ pub fn read(reply: &str) -> Message {
     Message { text: message.text.trim().into(), question: question.filter(|question| !question.is_empty()), ..message }
 }
 
-/// Models like to dress such a line in Markdown.
+/// Returns the rest of a line that starts with `mark`. Models often wrap such a line in Markdown, which is dropped.
 fn after_mark<'a>(line: &'a str, mark: &str) -> Option<&'a str> {
     Some(line.trim_start_matches([' ', '*', '-']).strip_prefix(mark)?.trim_matches([' ', '*']))
 }
@@ -66,13 +66,13 @@ fn add_note(notes: &mut Vec<String>, note: &str) {
     }
 }
 
-/// Only an object at the very end counts: one that is quoted along the way is no answer.
+/// Returns the JSON object at the very end of a reply. An object that is quoted earlier is not the answer.
 pub fn closing_json(reply: &str) -> Option<serde_json::Value> {
     let reply = reply.trim_end_matches(|c: char| c.is_whitespace() || c == '`');
     reply.rmatch_indices('{').find_map(|(at, _)| serde_json::from_str(&reply[at..]).ok())
 }
 
-/// A sentence in which the agent puts part of its work off. It is a guess, so it informs a reviewer and rejects nothing.
+/// Finds a sentence in which the agent puts work off. This is a guess, so it informs a reviewer and rejects nothing.
 pub fn promise_of_later_work(text: &str) -> Option<&str> {
     let promises = |sentence: &&str| {
         let sentence = sentence.to_lowercase().replace('’', "'");
@@ -90,7 +90,8 @@ mod tests {
         let message = read(
             "I used `LANEWAY_QUESTION: x`.\n- **LANEWAY_LEARNING:** run make first\nLANEWAY_QUESTION: Which?\n1. a\n2. b\n",
         );
-        let (text, question) = ("I used `LANEWAY_QUESTION: x`.".into(), Some("Which?\n1. a\n2. b".into()));
+        let text = "I used `LANEWAY_QUESTION: x`.".into();
+        let question = Some("Which?\n1. a\n2. b".into());
         assert_eq!(message, Message { text, question, learnings: vec!["run make first".into()], ..Message::default() });
     }
 }

@@ -1,6 +1,6 @@
-//! One assignment: prepare a worktree, run the agent, save what it wrote, and hold that against the gates.
+//! Carries out one assignment: prepares a worktree, runs the agent, saves what it wrote, and applies the gates to that.
 //!
-//! Progress is written down as it is made. Concluding works from that record and the saved ref alone, so an attempt
+//! Progress is saved to disk as it is made. Concluding works from that file and the saved ref alone, so an attempt
 //! whose runner died is concluded in the same way as any other.
 
 mod agent;
@@ -18,34 +18,38 @@ mod start;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use agent::{AgentContext, Logs};
+#[cfg(feature = "cluster")]
 pub use checkpoint::Checkpoint;
 use serde::{Deserialize, Serialize};
 use start::Start;
 
 use super::launch::Io;
-use super::remote::Sending;
-use super::{JobChannel, JobError, RepoContext, Result, task_folder, work_ref};
+use super::{JobChannel, JobError, RepoContext, Result, faulted_attempt, task_folder, work_ref};
 use crate::dirs;
-use crate::git::TreeId;
+use crate::git::{Merge, TreeId};
 use crate::model::{AttemptRequest, AttemptResult, Outcome, Rejection, Role, Work};
 use crate::process::{Cancel, Exit, Log};
-use crate::worktree::{Lease, Snapshot, Use, WorktreeError};
+use crate::worktree::{Lease, ProvisionedFiles, Snapshot, Use, WorktreeError};
 
+/// What an attempt has done so far, as saved in `<number>.json` in its task's folder.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Progress {
-    /// `Delivered` here means only that the agent finished.
+struct AttemptProgress {
+    /// Until the gates are applied, an outcome of `Completed` means only that the agent finished.
     result: AttemptResult,
     worktree: PathBuf,
-    /// What all worktrees share, as it was at the start.
+    /// The git state that all worktrees share, as it was when the attempt began.
     shared_state: BTreeMap<String, Option<String>>,
-    /// What the worktree held when the agent came.
+    /// The tree that the worktree held when the agent started.
     start: Option<TreeId>,
-    /// That differed from the base.
+    /// The worktree held an earlier attempt's work when the agent started.
     continues: bool,
+    /// The files that were in conflict when the agent started.
     conflicts: Vec<String>,
     /// Files whose earlier edits could not be carried past a recall.
     left_out: Vec<String>,
+    /// Commands that must still run, to regenerate files that were in conflict.
     regenerate: Vec<String>,
     /// The engine was told of this assignment's end before its work could be saved.
     unsaved: bool,
@@ -54,16 +58,19 @@ struct Progress {
 struct Attempt<'a> {
     jobs: RepoContext<'a>,
     request: &'a AttemptRequest,
-    progress: Progress,
+    progress: AttemptProgress,
     /// The user's messages that go into the prompt.
     steers: Vec<String>,
-    exhibits: inputs::Inputs,
+    inputs: inputs::Inputs,
 }
 
 impl RepoContext<'_> {
     pub fn attempt(&self, request: &AttemptRequest, cancel: &Cancel, channel: &JobChannel) -> AttemptResult {
         if let Some(cluster) = &self.settings.cluster {
-            return self.attempt_remotely(cluster, request, Sending::Anew, cancel, channel);
+            return match self.run_context.remote_jobs() {
+                Ok(remote_jobs) => remote_jobs.attempt(*self, cluster, request, cancel, channel),
+                Err(problem) => faulted_attempt(&problem),
+            };
         }
         let mut attempt = Attempt::new(*self, request);
         attempt.progress.shared_state = self.repo.shared_state();
@@ -71,137 +78,193 @@ impl RepoContext<'_> {
         attempt.conclude(performed)
     }
 
-    /// Concludes an attempt whose runner died. On a worker it may still be going.
+    /// Concludes an attempt whose runner died. An attempt on a worker may still be running, and is waited for.
     pub fn recover(&self, request: &AttemptRequest, cancel: &Cancel, channel: &JobChannel) -> AttemptResult {
-        let was_here = Attempt::new(*self, request).file("json").exists();
-        if let Some(cluster) = self.settings.cluster.as_ref().filter(|_| !was_here) {
-            return self.attempt_remotely(cluster, request, Sending::Join, cancel, channel);
-        }
         let mut attempt = Attempt::new(*self, request);
+        let ran_here = attempt.file("json").exists();
+        if let Some(cluster) = &self.settings.cluster
+            && !ran_here
+        {
+            return match self.run_context.remote_jobs() {
+                Ok(remote_jobs) => remote_jobs.recover(*self, cluster, request, cancel, channel),
+                Err(problem) => faulted_attempt(&problem),
+            };
+        }
         let recovered = attempt.recover();
         attempt.conclude(recovered)
     }
 }
 
 impl<'a> Attempt<'a> {
-    fn new(jobs: RepoContext<'a>, request: &'a AttemptRequest) -> Self {
+    fn new(context: RepoContext<'a>, request: &'a AttemptRequest) -> Self {
         Self {
-            jobs,
+            jobs: context,
             request,
-            progress: Progress::default(),
+            progress: AttemptProgress::default(),
             steers: request.briefing.steers.clone(),
-            exhibits: Default::default(),
+            inputs: Default::default(),
         }
     }
 
     fn perform(&mut self, cancel: &Cancel, channel: &JobChannel) -> Result<()> {
-        let (jobs, request) = (self.jobs, self.request);
+        let context = self.jobs;
+        let request = self.request;
         let earlier = self.earlier_work()?;
         let Some(Start { commit, carried }) = self.starting_point(earlier.as_ref())? else {
             self.progress.result.outcome = Outcome::Premature;
             return Ok(());
         };
-        let mut lease = jobs.lease(Use::Agent, request.session.as_ref().map(|session| &*session.worktree))?;
-        let mut provisioned = jobs.prepare(&mut lease, Use::Agent, &commit, &self.file("setup.log"), cancel)?;
-        (self.progress.start, self.progress.worktree) = (Some(jobs.repo.tree_of(&commit)?), lease.path().into());
+        // A session can be resumed only in the worktree where it began.
+        let preferred = request.session.as_ref().map(|session| &*session.worktree);
+        let mut lease = context.lease(Use::Agent, preferred)?;
+        let mut provisioned = context.prepare(&mut lease, Use::Agent, &commit, &self.file("setup.log"), cancel)?;
+        self.progress.start = Some(context.repo.tree_of(&commit)?);
+        self.progress.worktree = lease.path().into();
         if let Some(merge) = carried {
             lease.carry(&merge.tree)?;
-            match jobs.with_setup(&self.file("setup.log"), cancel, |setup| lease.set_up(setup, &mut provisioned))? {
-                // The earlier work has broken it, and only the agent can mend that.
-                Err(error @ WorktreeError::Setup(_)) => self.warn(format!("with its earlier work in place, {error}")),
-                result => result?,
-            }
-            let marked =
-                earlier.iter().flat_map(|work| &work.unresolved).filter(|path| !merge.conflicts.contains(path));
-            self.progress.conflicts =
-                gates::with_markers(jobs.repo, &commit, &merge.tree, marked, gates::Markers::Any)?;
-            self.progress.conflicts.extend(merge.conflicts);
-            self.progress.continues = self.progress.start.replace(merge.tree.clone()) != Some(merge.tree);
+            self.set_up_again(&mut lease, &mut provisioned, cancel)?;
+            self.record_carried_work(&commit, merge, earlier.as_ref())?;
         }
-        self.exhibits = self.lay_out(cancel)?;
-        self.remember()?;
-        lease.admit(&self.reference(request.assignment.number), &commit, provisioned)?;
+        self.inputs = self.gather_inputs(cancel)?;
+        self.save_progress()?;
+        lease.begin_work(&self.reference(request.assignment.number), &commit, provisioned)?;
 
-        let worked = self.glimpsing(&lease, &commit, channel, |attempt| attempt.work(&lease, cancel, channel));
+        let worked = self.with_checkpoints(&lease, &commit, channel, |attempt| attempt.work(&lease, cancel, channel));
+        // An error waits until the worktree has been saved.
         let recorded = worked.and_then(|outcome| {
             self.progress.result.outcome = outcome;
-            self.remember()
+            self.save_progress()
         });
-        if self.take_in(lease.save()?.unwrap_or_default()) {
-            lease.review_setup(jobs.provisioning)?;
+        let snapshot = lease.save()?.unwrap_or_default();
+        let is_fully_saved = snapshot.kept.is_none();
+        self.record_snapshot(snapshot);
+        if is_fully_saved {
+            lease.review_setup(context.provisioning)?;
         }
         recorded
+    }
+
+    /// Earlier work may have changed the set-up's inputs. If it broke the set-up, only the agent can mend that.
+    fn set_up_again(&mut self, lease: &mut Lease, provisioned: &mut ProvisionedFiles, cancel: &Cancel) -> Result<()> {
+        let log = self.file("setup.log");
+        let result = self.jobs.with_setup(&log, cancel, |setup| lease.set_up(setup, provisioned))?;
+        match result {
+            Err(error @ WorktreeError::Setup(_)) => self.warn(format!("with its earlier work in place, {error}")),
+            result => result?,
+        }
+        Ok(())
+    }
+
+    /// Records the tree and the conflicts that the agent finds, once earlier work has been merged onto `base`.
+    fn record_carried_work(&mut self, base: &str, merge: Merge, earlier: Option<&Work>) -> Result<()> {
+        let unresolved = earlier.map(|work| work.unresolved.as_slice()).unwrap_or_default();
+        let older_conflicts = unresolved.iter().filter(|path| !merge.conflicts.contains(path));
+        self.progress.conflicts =
+            gates::with_markers(self.jobs.repo, base, &merge.tree, older_conflicts, gates::Markers::Any)?;
+        self.progress.conflicts.extend(merge.conflicts);
+        self.progress.continues = self.progress.start.as_ref() != Some(&merge.tree);
+        self.progress.start = Some(merge.tree);
+        Ok(())
     }
 
     fn recover(&mut self) -> Result<()> {
         self.progress = dirs::load_json(&self.file("json"))?.unwrap_or_default();
         if self.progress.start.is_some() {
-            self.take_in(
-                self.jobs.pool.reclaim(&self.progress.worktree, &self.reference(self.request.assignment.number))?,
-            );
+            let reference = self.reference(self.request.assignment.number);
+            let snapshot = self.jobs.pool.reclaim(&self.progress.worktree, &reference)?;
+            self.record_snapshot(snapshot);
         }
         Ok(())
     }
 
-    /// Says whether the snapshot holds all of the work.
-    fn take_in(&mut self, snapshot: Snapshot) -> bool {
+    fn record_snapshot(&mut self, snapshot: Snapshot) {
         self.progress.result.warnings.extend(snapshot.findings);
-        snapshot.kept.map(|cause| self.progress.result.outcome = Outcome::Unworkable { cause }).is_none()
+        if let Some(cause) = snapshot.kept {
+            self.progress.result.outcome = Outcome::Unworkable { cause };
+        }
     }
 
+    /// Does what the assignment's role asks for, in a worktree that is ready.
     fn work(&mut self, lease: &Lease, cancel: &Cancel, channel: &JobChannel) -> Result<Outcome> {
-        let AttemptRequest { task, assignment, briefing, work, .. } = self.request;
-        let mut logs =
-            agent::Logs { readable: Log::create(&self.file("log"))?, raw: Log::create(&self.file("raw.log"))? };
-        let stage = agent::Stage { lease, cancel, channel };
-        let is_carried = task.uses_agent() || work.as_ref().is_some_and(Work::is_by_hand);
-        let merged_by_itself = is_carried
-            && self.progress.conflicts.is_empty()
-            && briefing.setback.is_none()
-            && briefing.steers.len() == briefing.steers_delivered;
-        let outcome = match assignment.role {
-            Role::Review | Role::Judge => self.review(&stage, &mut logs)?,
-            Role::Plan => self.plan(&stage, &mut logs)?,
-            Role::Resolve if merged_by_itself => Outcome::Completed,
-            _ => self.run_agent(&stage, &mut logs)?,
+        let mut logs = Logs { readable: Log::create(&self.file("log"))?, raw: Log::create(&self.file("raw.log"))? };
+        let agent_context = AgentContext { lease, cancel, channel };
+        let outcome = match self.request.assignment.role {
+            Role::Review | Role::Judge => self.review(&agent_context, &mut logs)?,
+            Role::Plan => self.plan(&agent_context, &mut logs)?,
+            Role::Resolve if self.is_resolved_without_agent() => Outcome::Completed,
+            _ => self.run_agent(&agent_context, &mut logs)?,
         };
         if matches!(outcome, Outcome::Rejected { .. }) {
             self.jobs.require_space()?;
         }
-        while let Some(command) = self.progress.regenerate.first().filter(|_| outcome == Outcome::Completed) {
-            let process = self.jobs.shell(lease, command, self.jobs.worktree().setup_timeout)?;
-            match self.jobs.launch(lease, process, cancel, Io::Log(&mut logs.readable))?.exit {
-                Exit::Code(0) => _ = self.progress.regenerate.remove(0),
-                Exit::Cancelled => return Err(JobError::Cancelled),
-                exit => return Ok(failure(format!("`{command}`, which regenerates files after a conflict, {exit}"))),
-            }
+        if outcome == Outcome::Completed {
+            return self.regenerate(lease, cancel, &mut logs.readable);
         }
         Ok(outcome)
     }
 
+    /// Returns whether the earlier work merged cleanly, and there is nothing new to tell an agent.
+    fn is_resolved_without_agent(&self) -> bool {
+        let AttemptRequest { task, briefing, work, .. } = self.request;
+        let is_carried = task.uses_agent() || work.as_ref().is_some_and(Work::is_by_hand);
+        is_carried
+            && self.progress.conflicts.is_empty()
+            && briefing.setback.is_none()
+            && briefing.steers.len() == briefing.steers_delivered
+    }
+
+    /// Runs the commands that regenerate conflicted files. A command that fails stays listed for the next attempt.
+    fn regenerate(&mut self, lease: &Lease, cancel: &Cancel, log: &mut Log) -> Result<Outcome> {
+        while let Some(command) = self.progress.regenerate.first() {
+            let process = self.jobs.shell(lease, command, self.jobs.worktree().setup_timeout)?;
+            let ended = self.jobs.launch(lease, process, cancel, Io::Log(&mut *log))?;
+            match ended.exit {
+                Exit::Code(0) => {
+                    self.progress.regenerate.remove(0);
+                }
+                Exit::Cancelled => return Err(JobError::Cancelled),
+                exit => return Ok(failure(format!("`{command}`, which regenerates files after a conflict, {exit}"))),
+            }
+        }
+        Ok(Outcome::Completed)
+    }
+
+    /// Applies the gates to whatever was saved, even after an error, and returns the attempt's result.
     fn conclude(mut self, performed: Result<()>) -> AttemptResult {
+        self.warn_of_shared_changes();
+        let gated = self.apply_gates();
+        if let Err(error) = performed.and(gated) {
+            self.progress.result.outcome = self.outcome_of_error(error);
+        }
+        self.progress.result
+    }
+
+    fn warn_of_shared_changes(&mut self) {
         for (name, now) in self.jobs.repo.shared_state() {
             if self.progress.shared_state.get(&name).is_some_and(|before| *before != now) {
                 self.warn(format!("the repository's {name}, which all worktrees share, changed while this task ran"));
             }
         }
-        let gated = self.apply_gates();
-        if let Err(error) = performed.and(gated) {
-            self.progress.result.outcome = match error {
-                JobError::Cancelled => Outcome::Interrupted,
-                JobError::Worktree(error @ WorktreeError::Setup(_)) => Outcome::Unworkable { cause: error.to_string() },
-                JobError::Worktree(error @ WorktreeError::Unsaved { .. }) => {
-                    self.progress.unsaved = true;
-                    let cause = self.remember().err().map_or(error.to_string(), |also| format!("{error}; {also}"));
-                    Outcome::Fault { cause }
-                }
-                error => Outcome::Fault { cause: error.to_string() },
-            };
-        }
-        self.progress.result
     }
 
-    fn saved_work(&self, number: u32, progress: &Progress) -> Result<Option<Work>> {
+    fn outcome_of_error(&mut self, error: JobError) -> Outcome {
+        match error {
+            JobError::Cancelled => Outcome::Interrupted,
+            JobError::Worktree(error @ WorktreeError::Setup(_)) => Outcome::Unworkable { cause: error.to_string() },
+            JobError::Worktree(error @ WorktreeError::Unsaved { .. }) => {
+                // The next attempt reads this flag, and tries again to save the work.
+                self.progress.unsaved = true;
+                let cause = match self.save_progress() {
+                    Ok(()) => error.to_string(),
+                    Err(also) => format!("{error}; {also}"),
+                };
+                Outcome::Fault { cause }
+            }
+            error => Outcome::Fault { cause: error.to_string() },
+        }
+    }
+
+    fn saved_work(&self, number: u32, progress: &AttemptProgress) -> Result<Option<Work>> {
         let reference = self.reference(number);
         let Some(commit) = self.jobs.repo.resolve(&reference)? else { return Ok(None) };
         let base = self.jobs.repo.first_parent(&commit)?;
@@ -216,7 +279,7 @@ impl<'a> Attempt<'a> {
         self.progress.result.warnings.push(message);
     }
 
-    fn remember(&self) -> Result<()> {
+    fn save_progress(&self) -> Result<()> {
         dirs::create_private(&task_folder(&self.jobs.folder(), &self.request.task.id))?;
         Ok(dirs::save_json(&self.file("json"), &self.progress)?)
     }

@@ -1,52 +1,55 @@
-//! Asks a reviewer or a judge for findings. What they amount to is for the engine to say.
+//! Asks a reviewer or a judge for findings. The engine decides what they amount to.
 
 use serde_json::Value;
 
 use super::Attempt;
-use super::agent::{Logs, Reply, Stage};
+use super::agent::{AgentContext, Logs, Reply};
 use super::message::closing_json;
 use crate::job::Result;
 use crate::model::{Finding, Outcome, Rejection};
 
-const ASKINGS: usize = 2;
+/// A reviewer whose reply cannot be used is asked once more, and told what was wrong.
+const MAX_TRIES: usize = 2;
 const APPROVALS: [&str; 11] =
     ["accept", "accepted", "approve", "approved", "clean", "lgtm", "met", "ok", "pass", "passed", "success"];
-/// Members that only explain the verdict, as the text before the JSON does.
+/// These JSON members only explain the verdict, as the text before the JSON does.
 const PROSE: [&str; 6] = ["explanation", "note", "notes", "reason", "reasoning", "summary"];
 
 impl Attempt<'_> {
-    pub(super) fn review(&mut self, stage: &Stage, logs: &mut Logs) -> Result<Outcome> {
-        let mut complaint = None;
-        for _ in 0..ASKINGS {
-            complaint =
-                Some(match self.ask(stage, |attempt| attempt.review_prompt(complaint.as_deref()), None, logs)? {
-                    Reply::Message(reply) => match findings(&reply) {
-                        Ok(findings) => return Ok(Outcome::Reviewed { findings }),
-                        Err(complaint) => complaint,
-                    },
-                    Reply::None(Outcome::Rejected { setback }) => setback.to_string(),
-                    Reply::None(outcome) => return Ok(outcome),
-                });
+    pub(super) fn review(&mut self, agent_context: &AgentContext, logs: &mut Logs) -> Result<Outcome> {
+        let mut complaint: Option<String> = None;
+        for _ in 0..MAX_TRIES {
+            let reply = self.ask(agent_context, |attempt| attempt.review_prompt(complaint.as_deref()), None, logs)?;
+            complaint = match reply {
+                Reply::Message(reply) => match parse_findings(&reply) {
+                    Ok(findings) => return Ok(Outcome::Reviewed { findings }),
+                    Err(cause) => Some(cause),
+                },
+                Reply::None(Outcome::Rejected { setback: rejection }) => Some(rejection.to_string()),
+                Reply::None(outcome) => return Ok(outcome),
+            };
         }
         Ok(Outcome::Rejected { setback: Rejection::Unreviewed { cause: complaint.unwrap_or_default() } })
     }
 }
 
-/// Fails with what is wrong, if the reply is no verdict.
-fn findings(reply: &str) -> Result<Vec<Finding>, String> {
+/// Returns the findings at the end of a reply, or else what is wrong with the reply.
+fn parse_findings(reply: &str) -> Result<Vec<Finding>, String> {
     let malformed = || "the reply did not end with the findings as JSON".to_owned();
     let Some(Value::Object(mut members)) = closing_json(reply) else { return Err(malformed()) };
     let findings = members.remove("findings").ok_or_else(malformed)?;
     let findings: Vec<Finding> = serde_json::from_value(findings).map_err(|_| malformed())?;
-    match members.iter().find(|(name, value)| !agrees_with_approval(name, value)) {
-        Some((name, _)) if findings.is_empty() => {
-            Err(format!("the reply had no findings, but its member `{name}` may say otherwise; give `findings` alone"))
-        }
-        _ => Ok(findings),
+    if findings.is_empty()
+        && let Some((name, _)) = members.iter().find(|(name, value)| !agrees_with_approval(name, value))
+    {
+        return Err(format!(
+            "the reply had no findings, but its member `{name}` may say otherwise; give `findings` alone"
+        ));
     }
+    Ok(findings)
 }
 
-/// Whether another member beside an empty `findings` is sure to raise no objection.
+/// Returns whether another member beside an empty `findings` is sure to raise no objection.
 fn agrees_with_approval(name: &str, value: &Value) -> bool {
     let name = name.to_lowercase();
     match value {
@@ -69,20 +72,20 @@ mod tests {
     fn only_well_formed_findings_at_the_end_are_a_verdict() {
         let fenced =
             "Two braces {} here.\n```json\n{\"findings\": [{\"severity\": \"P1\", \"message\": \"a { b\"}]}\n```\n";
-        assert_eq!(findings(fenced).unwrap()[0].message, "a { b");
+        assert_eq!(parse_findings(fenced).unwrap()[0].message, "a { b");
         for reply in [
             "",
             "LGTM",
             r#"{"findings":[]} is what I would say, but no"#,
             r#"{"findings":[{"severity":"high","message":""}]}"#,
         ] {
-            assert!(findings(reply).is_err(), "{reply}");
+            assert!(parse_findings(reply).is_err(), "{reply}");
         }
     }
 
     #[test]
     fn members_that_contradict_empty_findings_make_it_no_verdict() {
-        let with = |member: &str| findings(&format!(r#"{{{member}, "findings": []}}"#));
+        let with = |member: &str| parse_findings(&format!(r#"{{{member}, "findings": []}}"#));
         for member in [
             r#""verdict": "REVISE""#,
             r#""issues": [{}]"#,

@@ -1,4 +1,4 @@
-//! Holds a change against its task's scope.
+//! Checks a change against its task's scope.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -10,6 +10,7 @@ use crate::model::plan::{Scope, Task};
 use crate::model::{AttemptRequest, Enforcement, Problem, ProblemKind, Work};
 
 const PROTECTED_FOLDERS: [&str; 2] = [".laneway", ".forge"];
+/// Each lock file is listed with its manifest.
 const LOCK_FILES: [(&str, &str); 13] = [
     ("Cargo.lock", "Cargo.toml"),
     ("package-lock.json", "package.json"),
@@ -29,60 +30,60 @@ const LOCK_FILES: [(&str, &str); 13] = [
 /// The changed paths that lie outside the scope, by what becomes of them.
 #[derive(Default)]
 pub struct Verdict {
+    /// These paths belong with the files in scope, as a test or a lock file does, so the scope grows to hold them.
     pub amended: Vec<String>,
-    /// Stray logs, which are kept out of the commit.
-    pub litter: Vec<String>,
+    /// These new logs in the root folder are kept out of the commit.
+    pub stray_logs: Vec<String>,
+    /// These paths land with a warning.
     pub tolerated: Vec<String>,
+    /// These paths get the work rejected.
     pub refused: Vec<String>,
-    /// Refused too, in every mode.
+    /// These paths get the work rejected even when scopes are not enforced.
     pub protected: Vec<String>,
 }
 
 pub fn judge(
-    jobs: RepoContext,
+    context: RepoContext,
     request: &AttemptRequest,
     work: &Work,
     changes: &[(String, FileChange)],
 ) -> Result<Verdict> {
     let task = &request.task;
     let enforcement =
-        if task.scope.is_empty() { Enforcement::Off } else { task.enforcement.unwrap_or(jobs.settings.enforcement) };
+        if task.scope.is_empty() { Enforcement::Off } else { task.enforcement.unwrap_or(context.settings.enforcement) };
     let scope = Scope::new(&task.scope)
         .and_then(|scope| scope.matcher())
         .map_err(|error| Problem::new(ProblemKind::Plan, error))?;
-    let own_files: Vec<&Path> = changes
-        .iter()
-        .map(|(path, _)| path)
-        .chain(&task.scope)
-        .filter(|path| scope.is_match(path))
-        .map(Path::new)
-        .collect();
+    let mut own_files: Vec<&Path> = Vec::new();
+    for path in changes.iter().map(|(path, _)| path).chain(&task.scope) {
+        if scope.is_match(path) {
+            own_files.push(Path::new(path));
+        }
+    }
     let own_stems: HashSet<&str> = own_files.iter().map(|path| stem(path)).collect();
-    let is_own_lock = |path: &Path| {
-        LOCK_FILES.iter().filter(|(lock, _)| path.ends_with(lock)).any(|(_, manifest)| {
-            // A workspace keeps one lock file, above its members' manifests.
-            let is_member = |file: &&Path| file.ends_with(manifest) && file.starts_with(folder(path));
-            scope.is_match(path.with_file_name(manifest)) || own_files.iter().any(is_member)
-        })
-    };
+    let is_in_scope = |path: &Path| scope.is_match(path);
     let mut folders = HashMap::new();
     let mut is_beside_own = |path: &Path| {
         *folders.entry(folder(path).to_owned()).or_insert_with(|| {
-            let entries = jobs.repo.read_folder(&work.commit, &folder(path).to_string_lossy()).unwrap_or_default();
+            let entries = context.repo.read_folder(&work.commit, &folder(path).to_string_lossy()).unwrap_or_default();
             entries.iter().any(|(name, is_folder)| !is_folder && scope.is_match(path.with_file_name(name)))
         })
     };
 
     let mut verdict = Verdict::default();
-    for (name, change) in changes.iter().filter(|(path, _)| !request.accepted_paths.contains(path)) {
-        let (path, is_new) = (Path::new(name), *change == FileChange::Added);
-        let list = if is_protected(jobs, path) && !names(task, name) {
+    for (name, change) in changes {
+        if request.accepted_paths.contains(name) {
+            continue;
+        }
+        let path = Path::new(name);
+        let is_new = *change == FileChange::Added;
+        let list = if is_protected(context, path) && !names_file(task, name) {
             &mut verdict.protected
         } else if enforcement == Enforcement::Off || scope.is_match(path) {
             continue;
         } else if is_new && !name.contains('/') && name.ends_with(".log") {
-            &mut verdict.litter
-        } else if is_own_lock(path)
+            &mut verdict.stray_logs
+        } else if is_own_lock_file(path, &own_files, is_in_scope)
             || (*change != FileChange::Deleted && tested_stem(path).is_some_and(|tested| own_stems.contains(tested)))
             || (is_new && is_beside_own(path))
         {
@@ -97,10 +98,18 @@ pub fn judge(
     Ok(verdict)
 }
 
-/// What decides whether work is accepted must not be changed by that work in passing.
-fn is_protected(jobs: RepoContext, path: &Path) -> bool {
-    let mut baselines = jobs.checks().filter_map(|check| check.baseline.as_ref());
-    let reviewers = jobs.settings.reviewer.iter().filter_map(|name| jobs.settings.agents.get(name));
+/// Returns whether `path` is the lock file of a manifest that is in scope.
+fn is_own_lock_file(path: &Path, own_files: &[&Path], is_in_scope: impl Fn(&Path) -> bool) -> bool {
+    let Some((_, manifest)) = LOCK_FILES.iter().find(|(lock_file, _)| path.ends_with(lock_file)) else { return false };
+    // A workspace keeps one lock file, above its members' manifests.
+    let is_member = |file: &&Path| file.ends_with(manifest) && file.starts_with(folder(path));
+    is_in_scope(&path.with_file_name(manifest)) || own_files.iter().any(is_member)
+}
+
+/// The files that decide whether work is accepted must not be changed by that work in passing.
+fn is_protected(context: RepoContext, path: &Path) -> bool {
+    let mut baselines = context.checks().filter_map(|check| check.baseline.as_ref());
+    let reviewers = context.settings.reviewer.iter().filter_map(|name| context.settings.agents.get(name));
     let mut reviewer_files = reviewers.flat_map(|agent| agent.command.iter().chain(&agent.program).chain(&agent.args));
     path == config::FILE
         || reviewer_files.any(|file| path == file.trim_start_matches("./"))
@@ -108,25 +117,39 @@ fn is_protected(jobs: RepoContext, path: &Path) -> bool {
         || baselines.any(|baseline| path == baseline.trim_start_matches("./"))
 }
 
-/// Whether the scope means this very file, rather than covering it by a broad pattern.
-pub fn names(task: &Task, path: &str) -> bool {
-    task.scope.iter().map(|pattern| pattern.trim_start_matches("./")).any(|pattern| {
-        let aims_at_folder = PROTECTED_FOLDERS.iter().any(|folder| Path::new(pattern).starts_with(folder));
-        let covers =
-            || Scope::new(&[pattern]).and_then(|scope| scope.matcher()).is_ok_and(|scope| scope.is_match(path));
-        pattern == path || (aims_at_folder && covers())
-    })
+/// Returns whether the task's scope means this very file, rather than covering it by a broad pattern.
+pub fn names_file(task: &Task, path: &str) -> bool {
+    for pattern in &task.scope {
+        let pattern = pattern.trim_start_matches("./");
+        if pattern == path {
+            return true;
+        }
+        let is_in_protected_folder = PROTECTED_FOLDERS.iter().any(|folder| Path::new(pattern).starts_with(folder));
+        if is_in_protected_folder
+            && let Ok(matcher) = Scope::new(&[pattern]).and_then(|scope| scope.matcher())
+            && matcher.is_match(path)
+        {
+            return true;
+        }
+    }
+    false
 }
 
-/// For a test file, the name of what it tests: `limit` for `test_limit.py`, `limit.spec.ts` or `tests/limit.rs`.
+/// Returns the name of what a test file tests: `limit` for `test_limit.py`, `limit.spec.ts` or `tests/limit.rs`.
 fn tested_stem(path: &Path) -> Option<&str> {
-    let (name, stem) = (path.file_name()?.to_str()?, stem(path));
-    let by_affix = stem.strip_prefix("test_").or_else(|| {
-        ["_test", "_tests", "_spec", "-test", "Test", "Tests"].iter().find_map(|suffix| stem.strip_suffix(suffix))
-    });
+    let name = path.file_name()?.to_str()?;
+    let stem = stem(path);
+    if let Some(tested) = stem.strip_prefix("test_") {
+        return Some(tested);
+    }
+    for suffix in ["_test", "_tests", "_spec", "-test", "Test", "Tests"] {
+        if let Some(tested) = stem.strip_suffix(suffix) {
+            return Some(tested);
+        }
+    }
     let in_test_folder =
         folder(path).iter().any(|part| ["test", "tests", "__tests__", "spec"].iter().any(|known| part == *known));
-    by_affix.or((in_test_folder || name.contains(".test.") || name.contains(".spec.")).then_some(stem))
+    if in_test_folder || name.contains(".test.") || name.contains(".spec.") { Some(stem) } else { None }
 }
 
 fn stem(path: &Path) -> &str {

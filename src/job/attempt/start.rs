@@ -1,6 +1,6 @@
-//! What an attempt finds in its worktree: a base, and any earlier work merged on top of it.
+//! Works out what an attempt finds in its worktree: a base, and any earlier work merged on top of it.
 
-use super::{Attempt, Progress};
+use super::{Attempt, AttemptProgress};
 use crate::dirs;
 use crate::git::{Edit, Merge};
 use crate::job::Result;
@@ -10,46 +10,63 @@ use crate::text::list;
 
 pub struct Start {
     pub commit: CommitId,
+    /// The earlier work, merged onto `commit`.
     pub carried: Option<Merge>,
 }
 
 impl Attempt<'_> {
-    /// The work that the engine knows of, unless later work could not be saved in time for it to know.
+    /// Returns the work to go on from: what the engine knows of, unless a later assignment was slow to be saved.
     pub(super) fn earlier_work(&self) -> Result<Option<Work>> {
-        if self.request.assignment.role != Role::Review {
-            // In a cluster, the later assignments may have been another worker's.
-            let is_known = |number: &u32| {
-                let rest =
-                    self.request.work.as_ref().and_then(|work| work.reference.strip_prefix(&self.reference(*number)));
-                rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
-            };
-            for number in (1..self.request.assignment.number).rev().take_while(|number| !is_known(number)) {
-                let Some(progress) = dirs::load_json::<Progress>(&self.numbered_file(number, "json"))? else {
-                    continue;
-                };
-                if progress.unsaved {
-                    self.jobs.pool.reclaim(&progress.worktree, &self.reference(number))?;
-                    return Ok(self.saved_work(number, &progress)?.or(self.request.work.clone()));
-                }
-                break;
-            }
+        if self.request.assignment.role != Role::Review
+            && let Some(work) = self.reclaim_unsaved_work()?
+        {
+            return Ok(Some(work));
         }
         Ok(self.request.work.clone())
     }
 
-    /// Nothing, if the prerequisites of a head start do not fit together. A command starts clean.
+    /// Saves and returns the work of the last assignment that ran on this machine, if saving it failed at the time.
+    fn reclaim_unsaved_work(&self) -> Result<Option<Work>> {
+        for number in (1..self.request.assignment.number).rev() {
+            if self.request_has_work_of(number) {
+                break;
+            }
+            // In a cluster, this assignment may have been another worker's.
+            let Some(progress) = dirs::load_json::<AttemptProgress>(&self.numbered_file(number, "json"))? else {
+                continue;
+            };
+            if !progress.unsaved {
+                break;
+            }
+            self.jobs.pool.reclaim(&progress.worktree, &self.reference(number))?;
+            return self.saved_work(number, &progress);
+        }
+        Ok(None)
+    }
+
+    fn request_has_work_of(&self, number: u32) -> bool {
+        let Some(work) = &self.request.work else { return false };
+        let Some(suffix) = work.reference.strip_prefix(&self.reference(number)) else { return false };
+        suffix.is_empty() || suffix.starts_with('-')
+    }
+
+    /// Returns `None` if the prerequisites of a head start conflict with each other.
     pub(super) fn starting_point(&mut self, earlier: Option<&Work>) -> Result<Option<Start>> {
-        let (repo, AttemptRequest { task, assignment, .. }) = (self.jobs.repo, self.request);
+        let repo = self.jobs.repo;
+        let AttemptRequest { task, assignment, .. } = self.request;
+        // A task's command starts clean, unless the earlier work is the user's.
         let earlier = earlier.filter(|work| (task.uses_agent() || work.is_by_hand()) && !task.is_read_only());
-        if let Some(work) = earlier.filter(|_| assignment.role == Role::Review) {
+        if let Some(work) = earlier
+            && assignment.role == Role::Review
+        {
             return Ok(Some(Start { commit: work.change(repo)?, carried: None }));
         }
         let Some(commit) = self.base()? else { return Ok(None) };
         let Some(work) = earlier else { return Ok(Some(Start { commit, carried: None })) };
         let mut merge = repo.apply_change(&work.base, &work.change(repo)?, &commit)?;
         self.progress.regenerate = work.regenerate.clone();
-        self.set_aside_generated(&mut merge, &commit)?;
-        // Its side of a conflict holds the code that it was built on, which has been withdrawn.
+        self.resolve_generated_files(&mut merge, &commit)?;
+        // Recalled work's side of a conflict holds the code that it was built on, which has been withdrawn.
         if self.request.briefing.recalled && !merge.conflicts.is_empty() {
             self.progress.left_out = std::mem::take(&mut merge.conflicts);
             merge.tree = self.restore(&merge.tree, &self.progress.left_out, &commit)?;
@@ -59,9 +76,10 @@ impl Attempt<'_> {
         Ok(Some(Start { commit, carried: Some(merge) }))
     }
 
-    /// The tip, with the work of any prerequisites that have yet to land.
+    /// Returns the tip plus the work of any prerequisites that have yet to land, or `None` if those conflict.
     fn base(&self) -> Result<Option<CommitId>> {
-        let (repo, AttemptRequest { assignment, ahead, .. }) = (self.jobs.repo, self.request);
+        let repo = self.jobs.repo;
+        let AttemptRequest { assignment, ahead, .. } = self.request;
         if ahead.is_empty() {
             return Ok(Some(assignment.base.clone()));
         }
@@ -77,14 +95,14 @@ impl Attempt<'_> {
         Ok(Some(repo.commit_internal(&tree, &[&assignment.base], &message)?))
     }
 
-    /// Takes the base's side of conflicts in files that a command can write anew, and notes those commands.
-    fn set_aside_generated(&mut self, merge: &mut Merge, base: &str) -> Result<()> {
+    /// Takes the base's side of conflicts in files that a command can regenerate, and notes those commands.
+    fn resolve_generated_files(&mut self, merge: &mut Merge, base: &str) -> Result<()> {
         for (pattern, command) in &self.jobs.settings.regenerate {
             let Ok(matcher) = Scope::new(&[pattern]).and_then(|scope| scope.matcher()) else { continue };
             let generated: Vec<String> = merge.conflicts.extract_if(.., |path| matcher.is_match(path)).collect();
             if !generated.is_empty() {
                 merge.tree = self.restore(&merge.tree, &generated, base)?;
-                self.progress.regenerate.retain(|owed| owed != command);
+                self.progress.regenerate.retain(|pending| pending != command);
                 self.progress.regenerate.push(command.clone());
             }
         }

@@ -1,21 +1,23 @@
-//! Who is in a worktree, and how it was when they came.
+//! Records how a worktree stood when work began in it, so that the work can be told apart and saved later.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::ProvisionedFiles;
-use super::{Lease, Result};
+use super::{Lease, ProvisionedFiles, Result};
 use crate::dirs;
 use crate::git::Repo;
 use crate::model::CommitId;
 
-/// The index as the tenant found it. Saving works from this, so no lock, flag or conflict in the live one matters.
+/// This file is the index from before the work. Saving uses it, so no lock, flag or conflict in the live one matters.
 pub const OWN_INDEX: &str = "laneway-index";
 
+/// All that is needed to save the work in a worktree, even after a crash.
 #[derive(Serialize, Deserialize)]
-pub struct Tenant {
+pub struct PendingSnapshot {
+    /// The ref under which the work will be saved.
     pub reference: String,
     pub base: CommitId,
     /// How long HEAD's reflog was.
@@ -25,17 +27,21 @@ pub struct Tenant {
     /// What the set-up had left in submodules.
     pub submodules: String,
     copies: Vec<PathBuf>,
+    /// Files that the set-up wrote, each with its modification time. One that changes later counts as work.
     from_setup: Vec<(PathBuf, Option<SystemTime>)>,
-    /// Ignored output of the set-up, which is no work of the tenant's even if it stops being ignored.
+    /// Ignored output of the set-up, which is not part of the work even if it stops being ignored.
     installed: Vec<PathBuf>,
 }
 
-impl Tenant {
-    /// A test for the files that were there before the tenant.
+impl PendingSnapshot {
+    /// Returns a test for the files that were copied in or made by the set-up, and so are not part of the work.
     pub fn provisioned<'a>(&'a self, worktree: &Path) -> impl Fn(&Path) -> bool + 'a {
-        let untouched = self.from_setup.iter().filter(|(path, before)| modified(&worktree.join(path)) == *before);
-        let paths: std::collections::HashSet<&Path> =
-            untouched.map(|(path, _)| path).chain(&self.copies).chain(&self.installed).map(PathBuf::as_path).collect();
+        let mut paths: HashSet<&Path> = self.copies.iter().chain(&self.installed).map(PathBuf::as_path).collect();
+        for (path, modified_before) in &self.from_setup {
+            if modified(&worktree.join(path)) == *modified_before {
+                paths.insert(path.as_path());
+            }
+        }
         move |path| path.ancestors().any(|path| paths.contains(path))
     }
 }
@@ -47,10 +53,15 @@ impl Lease {
         Ok(())
     }
 
-    /// From now until it is saved, whatever is written here belongs under `reference`.
-    pub fn admit(&mut self, reference: &str, base: &str, provisioned: ProvisionedFiles) -> Result<()> {
+    /// Marks whatever is written in the worktree, from now until [`Lease::save`], as belonging under `reference`.
+    pub fn begin_work(&mut self, reference: &str, base: &str, provisioned: ProvisionedFiles) -> Result<()> {
         link_own_index(&self.git_dir())?;
-        self.record.tenant = Some(Tenant {
+        let mut from_setup = Vec::new();
+        for path in provisioned.from_setup {
+            let modified_at = modified(&self.path.join(&path));
+            from_setup.push((path, modified_at));
+        }
+        self.record.pending_snapshot = Some(PendingSnapshot {
             reference: reference.into(),
             base: base.into(),
             earlier_heads: Repo::discover(&self.git_dir())?.head_history()?.len(),
@@ -58,14 +69,10 @@ impl Lease {
             sparse: self.git_dir().join("info/sparse-checkout").exists(),
             submodules: self.work_in_submodules(),
             copies: provisioned.copies,
-            from_setup: provisioned
-                .from_setup
-                .into_iter()
-                .map(|path| (path.clone(), modified(&self.path.join(path))))
-                .collect(),
+            from_setup,
             installed: self.record.installed.clone(),
         });
-        Ok(self.remember()?)
+        Ok(self.save_record()?)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The runner's side: starts an activity or joins it, and follows it through outages of the server.
+//! Starts a Temporal activity or joins it, and follows it through outages of the server.
 
 use std::future::pending;
 use std::os::fd::BorrowedFd;
@@ -17,18 +17,18 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::worker::Activities;
-use super::{Ending, Job, Progress, Update};
+use super::{Heartbeat, Job, JobEnd, Update};
 use crate::model::{Problem, ProblemKind};
 use crate::process::API_KEY_VARIABLE;
 use crate::protocol::Server;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
-/// Temporal has no way to push a heartbeat to a client.
-const LOOK_EVERY: Duration = Duration::from_secs(1);
-/// A job that no worker has taken by then is worth a word.
-const PATIENCE: Duration = Duration::from_secs(5);
-/// Temporal needs a limit. The job's own timeouts are those that count.
-const LONGEST_JOB: Duration = Duration::from_secs(30 * 24 * 3600);
+/// Temporal has no way to push a heartbeat to a client, so the client polls.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// A job may wait this long for a worker before the user is told.
+const QUIET_WAIT: Duration = Duration::from_secs(5);
+/// Temporal needs a limit, but only the job's own timeouts should ever end it.
+const MAX_JOB_DURATION: Duration = Duration::from_secs(30 * 24 * 3600);
 
 pub struct Client(pub(super) temporalio_client::Client);
 
@@ -40,14 +40,7 @@ pub(super) fn runtime() -> Result<&'static Runtime, Problem> {
 
 impl Client {
     pub fn connect(server: &Server) -> Result<Self, Problem> {
-        let read = |path: &Option<String>| path.as_ref().map(fs_err::read).transpose();
-        let identity = read(&server.cert_file)?.zip(read(&server.key_file)?);
-        let identity =
-            identity.map(|(cert, key)| ClientTlsOptions::builder().client_cert(cert).client_private_key(key).build());
-        let tls = TlsOptions::builder()
-            .maybe_server_root_ca_cert(read(&server.ca_file)?)
-            .maybe_client_tls_options(identity)
-            .build();
+        let tls = tls_options(server)?;
         let options = ConnectionOptions::new(server.url()?)
             .identity("laneway".to_owned())
             .maybe_tls_options(server.uses_tls().then_some(tls))
@@ -71,24 +64,34 @@ impl Client {
         })
     }
 
-    /// Once one of `stops` can be read, the job is cancelled. Once `hurry` can, it is no longer waited for.
-    pub fn run(&self, job: Job, stops: &[BorrowedFd], hurry: Option<BorrowedFd>, hear: impl FnMut(Update)) -> Ending {
+    /// Runs a job to its end. Any of `cancel_fds` becoming readable cancels the job, and `kill_fd` ends the wait.
+    pub fn run(
+        &self,
+        job: Job,
+        cancel_fds: &[BorrowedFd],
+        kill_fd: Option<BorrowedFd>,
+        on_update: impl FnMut(Update),
+    ) -> JobEnd {
         let followed = async {
             tokio::select! {
-                ending = self.outcome(&job) => ending,
-                ending = self.watch(&job, hear) => ending,
-                ending = self.cancel_on(&job, stops) => ending,
-                () = any_readable(hurry.as_slice()) => Ending::Lost("it was not waited for".into()),
+                end = self.start_and_wait(&job) => end,
+                end = self.watch(&job, on_update) => end,
+                end = self.cancel_on(&job, cancel_fds) => end,
+                () = any_readable(kill_fd.as_slice()) => JobEnd::Lost("it was not waited for".into()),
             }
         };
-        runtime().map_or_else(|problem| Ending::Failed(problem.message), |runtime| runtime.block_on(followed))
+        match runtime() {
+            Ok(runtime) => runtime.block_on(followed),
+            Err(problem) => JobEnd::Failed(problem.message),
+        }
     }
 
-    async fn outcome(&self, job: &Job<'_>) -> Ending {
+    /// Starts the job if it has a ticket, and waits for its result.
+    async fn start_and_wait(&self, job: &Job<'_>) -> JobEnd {
         let mut handle = self.0.get_activity_handle(Activities::carry_out, job.id, None);
         while let Some(ticket) = job.ticket.clone() {
-            // The engine decides what runs again, and from which work.
-            let options = ActivityStartOptions::with_start_to_close_timeout(job.queue, job.id, LONGEST_JOB)
+            // Temporal must not retry, since the engine decides what runs again, and from which work.
+            let options = ActivityStartOptions::with_start_to_close_timeout(job.queue, job.id, MAX_JOB_DURATION)
                 .heartbeat_timeout(job.heartbeat_timeout)
                 .retry_policy(RetryPolicy::builder().maximum_attempts(1).build())
                 .id_conflict_policy(ActivityIdConflictPolicy::UseExisting);
@@ -97,69 +100,84 @@ impl Client {
                     handle = started;
                     break;
                 }
-                Err(StartActivityError::Rpc(status)) if may_pass(&status) => sleep(LOOK_EVERY).await,
-                Err(error) => return Ending::Failed(format!("Temporal refused the job: {error}")),
+                Err(StartActivityError::Rpc(status)) if is_transient(&status) => sleep(POLL_INTERVAL).await,
+                Err(error) => return JobEnd::Failed(format!("Temporal refused the job: {error}")),
             }
         }
         loop {
             return match handle.result().await {
-                Ok(reference) => Ending::Done(reference),
-                Err(ActivityResultError::Rpc(status)) if may_pass(&status) => {
-                    sleep(LOOK_EVERY).await;
+                Ok(reference) => JobEnd::Done(reference),
+                Err(ActivityResultError::Rpc(status)) if is_transient(&status) => {
+                    sleep(POLL_INTERVAL).await;
                     continue;
                 }
                 Err(ActivityResultError::ActivityFailed(IncomingError::Application(failure))) => {
-                    Ending::Failed(failure.to_string())
+                    JobEnd::Failed(failure.to_string())
                 }
                 Err(
                     ActivityResultError::ActivityFailed(IncomingError::Timeout(_)) | ActivityResultError::TimedOut(_),
-                ) => Ending::Lost("its worker fell silent".into()),
+                ) => JobEnd::Lost("its worker fell silent".into()),
                 Err(error @ (ActivityResultError::Rpc(_) | ActivityResultError::PayloadConversion(_))) => {
-                    Ending::Failed(error.to_string())
+                    JobEnd::Failed(error.to_string())
                 }
-                Err(error) => Ending::Lost(error.to_string().to_lowercase()),
+                Err(error) => JobEnd::Lost(error.to_string().to_lowercase()),
             };
         }
     }
 
-    /// Goes on for as long as it is let.
-    async fn watch(&self, job: &Job<'_>, mut hear: impl FnMut(Update)) -> Ending {
-        let (handle, began) = (self.0.get_activity_handle(Activities::carry_out, job.id, None), Instant::now());
-        sleep(LOOK_EVERY / 4).await;
+    /// Polls the job's heartbeat, and never returns.
+    async fn watch(&self, job: &Job<'_>, mut on_update: impl FnMut(Update)) -> JobEnd {
+        let handle = self.0.get_activity_handle(Activities::carry_out, job.id, None);
+        let began = Instant::now();
+        sleep(POLL_INTERVAL / 4).await;
         loop {
             let options = ActivityDescribeOptions::builder().include_heartbeat_details(true).build();
-            let trouble = match timeout(PATIENCE, handle.describe(options)).await {
-                Ok(Ok(description)) => match description.heartbeat_details::<Progress>().await {
-                    Ok(Some(progress)) => {
-                        hear(Update::Progress(progress));
+            let reason_for_wait = match timeout(QUIET_WAIT, handle.describe(options)).await {
+                Ok(Ok(description)) => match description.heartbeat_details::<Heartbeat>().await {
+                    Ok(Some(heartbeat)) => {
+                        on_update(Update::Heartbeat(heartbeat));
                         None
                     }
                     _ => Some(format!("no worker is free on the queue `{}`; `laneway worker` starts one", job.queue)),
                 },
                 _ => Some("the Temporal server cannot be reached".into()),
             };
-            trouble.filter(|_| began.elapsed() > PATIENCE).map(Update::Waiting).into_iter().for_each(&mut hear);
-            sleep(LOOK_EVERY).await;
+            if let Some(reason) = reason_for_wait
+                && began.elapsed() > QUIET_WAIT
+            {
+                on_update(Update::Waiting(reason));
+            }
+            sleep(POLL_INTERVAL).await;
         }
     }
 
-    /// Ends only if the cancellation does not get through.
-    async fn cancel_on(&self, job: &Job<'_>, stops: &[BorrowedFd<'_>]) -> Ending {
-        any_readable(stops).await;
+    /// Cancels the job once one of `cancel_fds` is readable. Returns only if the cancellation does not get through.
+    async fn cancel_on(&self, job: &Job<'_>, cancel_fds: &[BorrowedFd<'_>]) -> JobEnd {
+        any_readable(cancel_fds).await;
         let handle = self.0.get_activity_handle(Activities::carry_out, job.id, None);
         let ask = async {
             while handle.cancel(Default::default()).await.is_err() {
-                sleep(LOOK_EVERY / 4).await;
+                sleep(POLL_INTERVAL / 4).await;
             }
         };
         match timeout(CALL_TIMEOUT, ask).await {
             Ok(()) => pending().await,
-            Err(_) => Ending::Unreached,
+            Err(_) => JobEnd::CancelFailed,
         }
     }
 }
 
-fn may_pass(status: &Status) -> bool {
+fn tls_options(server: &Server) -> Result<TlsOptions, Problem> {
+    let read = |path: &Option<String>| path.as_ref().map(fs_err::read).transpose();
+    let cert = read(&server.cert_file)?;
+    let key = read(&server.key_file)?;
+    let identity =
+        cert.zip(key).map(|(cert, key)| ClientTlsOptions::builder().client_cert(cert).client_private_key(key).build());
+    let authority = read(&server.ca_file)?;
+    Ok(TlsOptions::builder().maybe_server_root_ca_cert(authority).maybe_client_tls_options(identity).build())
+}
+
+fn is_transient(status: &Status) -> bool {
     !matches!(
         status.code(),
         Code::Unauthenticated | Code::PermissionDenied | Code::InvalidArgument | Code::NotFound | Code::Unimplemented
@@ -167,11 +185,15 @@ fn may_pass(status: &Status) -> bool {
 }
 
 async fn any_readable(fds: &[BorrowedFd<'_>]) {
-    // A copy of each, since several jobs may wait on one.
-    let watched: Vec<_> = fds
-        .iter()
-        .filter_map(|fd| pipe::Receiver::from_owned_fd_unchecked(fd.try_clone_to_owned().ok()?).ok())
-        .collect();
+    let mut watched = Vec::new();
+    for fd in fds {
+        // Each descriptor is duplicated, since several jobs may wait on one.
+        if let Ok(copy) = fd.try_clone_to_owned()
+            && let Ok(receiver) = pipe::Receiver::from_owned_fd_unchecked(copy)
+        {
+            watched.push(receiver);
+        }
+    }
     if watched.is_empty() {
         return pending().await;
     }

@@ -1,0 +1,292 @@
+//! One job on a worker, as the runner sees it: pushes its request, follows it, and fetches its response.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use super::dispatch::Dispatch;
+use super::payload::{
+    self, FILES_FOLDER, JobRequest, JobResponse, LOGS_FOLDER, MESSAGE_FILE, PayloadFile, Reply, Request, VERSION,
+    is_safe_path, job_ref, response_ref,
+};
+use super::remotes::remote_address;
+use super::temporal::{Job, JobEnd, Ticket, Update};
+use crate::dirs;
+use crate::git::Repo;
+use crate::job::{JobError, JobEvent, Result};
+use crate::memory::Memory;
+use crate::model::plan::Instruction;
+use crate::model::{CheckResult, CommitId, JobAbort, Outcome, Placement, Problem, ProblemKind};
+use crate::process::wait_readable;
+use crate::text::list;
+
+const FETCH_RETRY_DELAY: Duration = Duration::from_secs(3);
+
+pub struct RemoteJob<'a> {
+    pub dispatch: Dispatch<'a>,
+    /// The id of the Temporal activity.
+    pub id: String,
+    pub request_ref: String,
+    pub queue: String,
+}
+
+/// Why a job has no reply.
+pub enum NoReply {
+    Lost(String),
+    /// The job's cancellation did not reach the server.
+    CancelFailed,
+}
+
+impl RemoteJob<'_> {
+    /// Sends `request` and waits for the reply. With no request, this joins the job that an earlier runner sent.
+    pub fn run(&self, request: Option<Request>) -> Result<Result<Reply, NoReply>> {
+        let Dispatch { connection, context, settings, cancel, channel } = self.dispatch;
+        let client = connection.client(context.run_context, settings)?;
+        let remote = remote_address(context.run_context.home(), settings)?;
+        let mut ticket = None;
+        if let Some(request) = request {
+            match self.push_request(request, &remote) {
+                Ok(pushed) => ticket = Some(pushed),
+                Err(_) if cancel.is_cancelled() => return Ok(Err(NoReply::Lost("it was never sent".into()))),
+                Err(error) => return Err(error),
+            }
+        }
+        let job = Job { id: &self.id, queue: &self.queue, ticket, heartbeat_timeout: settings.heartbeat_timeout };
+        // An activity takes no message, so one from the user cancels it, and the next attempt starts with that.
+        let mut cancel_fds = Vec::from_iter(cancel.fd());
+        cancel_fds.push(channel.fd());
+        let mut last_output = 0;
+        let end = client.run(job, &cancel_fds, cancel.kill_fd(), |update| self.relay(update, &mut last_output));
+        match end {
+            JobEnd::Failed(cause) => Err(fault(cause)),
+            JobEnd::Done(reference) => match self.fetch_response(&remote, &reference)? {
+                Some(reply) => Ok(Ok(reply)),
+                None => Err(fault(format!("{reference} is not on {remote}"))),
+            },
+            JobEnd::Lost(cause) => {
+                // The worker may have pushed its response just before it was lost.
+                let reply = self.fetch_response(&remote, &response_ref(&self.request_ref))?;
+                Ok(reply.ok_or(NoReply::Lost(cause)))
+            }
+            JobEnd::CancelFailed => Ok(Err(NoReply::CancelFailed)),
+        }
+    }
+
+    /// Pushes a payload commit to the remote of each repository that the job needs.
+    fn push_request(&self, request: Request, home_remote: &str) -> Result<Ticket> {
+        let Dispatch { context, settings, .. } = self.dispatch;
+        self.require_no_secret_in_commands(&request)?;
+        let mut files = self.attachments(&request)?;
+        files.extend(self.programs_and_plugins());
+
+        let mut commits = self.commits_by_repo(&request);
+        let home_commits = commits.remove(&None).unwrap_or_default();
+        let mut remotes = BTreeMap::new();
+        for (name, other_commits) in commits {
+            let other = context.run_context.at(&name)?;
+            let remote = remote_address(other, settings)?;
+            self.push_payload(other.repo, &remote, &[], &other_commits)?;
+            if let Some(name) = name {
+                remotes.insert(name, remote);
+            }
+        }
+
+        let learnings = Memory::of(context.home.common_dir()).list()?;
+        let message = JobRequest { run: context.run_context.run.clone(), remotes, learnings, request };
+        let json = serde_json::to_vec(&message).map_err(io::Error::from)?;
+        files.push((MESSAGE_FILE.into(), context.secrets.mask_bytes(&json)));
+        let commit = self.push_payload(context.home, home_remote, &files, &home_commits)?;
+        Ok(Ticket {
+            version: VERSION.into(),
+            remote: home_remote.into(),
+            request_ref: self.request_ref.clone(),
+            commit,
+        })
+    }
+
+    fn push_payload(
+        &self,
+        repo: &Repo,
+        remote: &str,
+        files: &[PayloadFile],
+        commits: &BTreeSet<CommitId>,
+    ) -> Result<CommitId> {
+        let parents: Vec<&str> = commits.iter().map(String::as_str).collect();
+        let commit = payload::commit(repo, files, &parents)?;
+        repo.push_internal(remote, [format!("{commit}:{}", self.request_ref)], self.dispatch.cancel)?;
+        Ok(commit)
+    }
+
+    /// Returns the commits that the job needs, by the name of their repository.
+    fn commits_by_repo(&self, request: &Request) -> BTreeMap<Option<String>, BTreeSet<CommitId>> {
+        let mut commits: BTreeMap<Option<String>, BTreeSet<CommitId>> = BTreeMap::new();
+        let own = commits.entry(self.dispatch.context.name.cloned()).or_default();
+        match request {
+            Request::Check(check) => own.extend(check.commits().cloned()),
+            Request::Attempt(attempt) => {
+                own.extend(attempt.commits().cloned());
+                for (repo, tip) in &attempt.references {
+                    commits.entry(repo.clone()).or_default().insert(tip.clone());
+                }
+            }
+        }
+        commits
+    }
+
+    /// Attachments are blobs that no commit holds, so they travel only as files of the payload.
+    fn attachments(&self, request: &Request) -> Result<Vec<PayloadFile>> {
+        let Request::Attempt(attempt) = request else { return Ok(Vec::new()) };
+        let mut files = Vec::new();
+        for attachment in &attempt.task.attachments {
+            if let Some(blob) = &attachment.blob {
+                files.push((format!("attachments/{blob}"), self.dispatch.context.home.read_blob(blob)?));
+            }
+        }
+        Ok(files)
+    }
+
+    /// Reads the project's own agent programs and plugins from the user's checkout, since commits may lack them.
+    fn programs_and_plugins(&self) -> Vec<PayloadFile> {
+        let context = self.dispatch.context;
+        let mut paths: BTreeSet<&str> = BTreeSet::new();
+        for agent in context.settings.agents.values() {
+            if let Some(program) = agent.program_name(&context.run_context.plugins)
+                && program.contains('/')
+            {
+                paths.insert(program);
+            }
+        }
+        paths.extend(context.settings.plugins.values().map(|pin| &*pin.path));
+        let mut files = Vec::new();
+        for path in paths {
+            let relative = path.trim_start_matches("./");
+            if is_safe_path(relative)
+                && let Ok(bytes) = std::fs::read(context.run_context.own_files().join(relative))
+            {
+                files.push((format!("{FILES_FOLDER}/{relative}"), bytes));
+            }
+        }
+        files
+    }
+
+    /// Secrets in prose are masked on the way out, but a masked command would do something else.
+    fn require_no_secret_in_commands(&self, request: &Request) -> Result<()> {
+        let context = self.dispatch.context;
+        let own_commands = match request {
+            Request::Check(check) => serde_json::json!(check.checks),
+            Request::Attempt(attempt) => {
+                let instruction = &attempt.task.instruction;
+                let command = if matches!(instruction, Instruction::Run(_)) { Some(instruction) } else { None };
+                serde_json::json!((&attempt.task.checks, command))
+            }
+        };
+        let commands = serde_json::json!((context.settings, own_commands)).to_string();
+        let found = context.secrets.found_in(commands.as_bytes());
+        if found.is_empty() {
+            return Ok(());
+        }
+        let names = list(found.iter().map(|(_, name)| name));
+        Err(fault(format!(
+            "the settings or a command hold the value of {names}, and no secret is sent to a worker; \
+             name the variable there, set it on the workers, and resume with --reload"
+        )))
+    }
+
+    /// Fetches the ref `theirs` as `ours`. The ref holds finished work, so a remote that is down is waited for.
+    pub fn fetch_with_retries(&self, repo: &Repo, remote: &str, theirs: &str, ours: &str) -> Result<Option<CommitId>> {
+        let Dispatch { context, cancel, .. } = self.dispatch;
+        loop {
+            match repo.fetch_one(remote, theirs, ours, &cancel.only_if_killed()) {
+                Err(error) if !cancel.is_cancelled() => {
+                    let reason = context.secrets.mask(&format!("the job's result cannot be fetched: {error}"));
+                    self.report_placement(Placement::Waiting { reason });
+                    wait_readable([cancel.fd()], Some(FETCH_RETRY_DELAY))?;
+                }
+                fetched => return Ok(fetched?),
+            }
+        }
+    }
+
+    /// Passes an update on to the runner. Heartbeats repeat output, so pieces up to `last_output` are skipped.
+    fn relay(&self, update: Update, last_output: &mut u64) {
+        let Dispatch { context, channel, .. } = self.dispatch;
+        let heartbeat = match update {
+            Update::Waiting(reason) => return self.report_placement(Placement::Waiting { reason }),
+            Update::Heartbeat(heartbeat) => heartbeat,
+        };
+        self.report_placement(Placement::Taken { worker: heartbeat.worker });
+        channel.send(JobEvent::Steered(heartbeat.steered));
+        if let Some(usage) = heartbeat.usage {
+            channel.send(JobEvent::Used(usage));
+        }
+        for (number, check, text) in heartbeat.output {
+            if number > *last_output {
+                channel.send(JobEvent::Output { check, text: context.secrets.mask(&text) });
+                *last_output = number;
+            }
+        }
+    }
+
+    fn report_placement(&self, placement: Placement) {
+        self.dispatch.channel.send(JobEvent::Placed { queue: self.queue.clone(), placement });
+    }
+
+    /// Fetches a response and saves its logs. Returns `None` if the remote has no such ref.
+    fn fetch_response(&self, remote: &str, reference: &str) -> Result<Option<Reply>> {
+        let Dispatch { context, channel, .. } = self.dispatch;
+        // This ref stays until `gc`, because deleting a ref fails any fetch that is just then walking the refs.
+        let local_ref = job_ref(context.run, &format!("@taken/{:016x}", fastrand::u64(..)));
+        let Some(commit) = self.fetch_with_retries(context.home, remote, reference, &local_ref)? else {
+            return Ok(None);
+        };
+        let JobResponse { worker, run_folder, steered, mut reply } = payload::read_message(context.home, &commit)?;
+        self.save_logs(&commit)?;
+        match &mut reply {
+            Reply::Check(Ok(results)) => relocate_logs(results, &run_folder, &context.folder()),
+            Reply::Check(Err(JobAbort::Fault(cause))) => *cause = format!("on worker {worker}, {cause}"),
+            Reply::Check(Err(JobAbort::Cancelled)) => {}
+            Reply::Attempt(result) => {
+                if let Outcome::Fault { cause } = &mut result.outcome {
+                    *cause = format!("on worker {worker}, {cause}");
+                }
+                if let Some(usage) = result.usage {
+                    channel.send(JobEvent::Used(usage));
+                }
+                channel.send(JobEvent::Steered(steered));
+            }
+        }
+        self.report_placement(Placement::Taken { worker });
+        Ok(Some(reply))
+    }
+
+    fn save_logs(&self, response: &str) -> Result<()> {
+        let context = self.dispatch.context;
+        let run_folder = context.folder();
+        payload::unpack(context.home, response, LOGS_FOLDER, |relative, bytes| {
+            let path = run_folder.join(relative);
+            if let Some(parent) = path.parent() {
+                dirs::create_private(parent)?;
+            }
+            dirs::replace(&path, context.secrets.mask_bytes(&bytes))
+        })?;
+        Ok(())
+    }
+}
+
+/// Points each failure at the runner's copy of its log. A path outside the worker's folder is dropped.
+fn relocate_logs(results: &mut [CheckResult], worker_folder: &Path, own_folder: &Path) {
+    for result in results {
+        let Some(failure) = &mut result.failure else { continue };
+        failure.log = match Path::new(&failure.log).strip_prefix(worker_folder) {
+            Ok(relative) if is_safe_path(&relative.to_string_lossy()) => {
+                own_folder.join(relative).display().to_string()
+            }
+            _ => String::new(),
+        };
+    }
+}
+
+pub fn fault(cause: String) -> JobError {
+    Problem::new(ProblemKind::System, cause).into()
+}
