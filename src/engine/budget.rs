@@ -4,10 +4,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::event::{Ending, Manner, RunEvent};
-use super::state::{Life, State};
-use super::{Effect, JobId, Step};
-use crate::model::{Limits, RunState, Usage};
+use super::{Effect, JobId, RunEvent, Shutdown, ShutdownMode, State, Step};
+use crate::model::{Cause, Limit, Limits, Note, RunState, Usage};
 
 const WARNING_SHARE: f64 = 0.8;
 
@@ -22,105 +20,141 @@ pub struct Spend {
 impl Spend {
     pub fn plus(self, usage: Option<Usage>) -> Self {
         let Some(usage) = usage else { return self };
-        let tokens = self.tokens.saturating_add(usage.input_tokens).saturating_add(usage.output_tokens);
-        Self { usd: self.usd + usage.cost_usd.unwrap_or(0.0), tokens, time: self.time }
+        let usd = self.usd + usage.cost_usd.unwrap_or(0.0);
+        Self { usd, tokens: self.tokens.saturating_add(usage.tokens()), time: self.time }
+    }
+}
+
+/// The budget of one task, or of the whole run, and what has been used of it.
+struct Account {
+    task: Option<usize>,
+    spend: Spend,
+    limits: Limits,
+}
+
+impl Account {
+    /// Returns the limits of which at least this share is used.
+    fn limits_used_to(&self, share: f64) -> impl Iterator<Item = Limit> {
+        let usd = self.limits.usd.map(|amount| Limit::Usd { amount });
+        let tokens = self.limits.tokens.map(|amount| Limit::Tokens { amount });
+        let time = self.limits.time.map(|amount| Limit::Time { amount });
+        [usd, tokens, time].into_iter().flatten().filter(move |limit| self.share_used(*limit) >= share)
     }
 
-    /// For each limit, the share of it that is used, and the limit in words.
-    fn shares(self, limits: &Limits) -> impl Iterator<Item = (f64, String)> {
-        let usd = limits.usd.map(|limit| (self.usd / limit, format!("${limit}")));
-        let tokens = limits.tokens.map(|limit| (self.tokens as f64 / limit as f64, format!("{limit} tokens")));
-        let time =
-            limits.time.map(|limit| (self.time.div_duration_f64(limit), humantime::format_duration(limit).to_string()));
-        [usd, tokens, time].into_iter().flatten()
+    fn share_used(&self, limit: Limit) -> f64 {
+        match limit {
+            Limit::Usd { amount } => self.spend.usd / amount,
+            Limit::Tokens { amount } => self.spend.tokens as f64 / amount as f64,
+            Limit::Time { amount } => self.spend.time.div_duration_f64(amount),
+        }
+    }
+
+    fn usd_left(&self) -> Option<f64> {
+        Some(self.limits.usd? - self.spend.usd)
     }
 }
 
 impl State {
-    /// For one task, or with none for the run.
-    fn account(&self, task: Option<usize>) -> (Spend, Limits) {
-        let live = |at: usize| self.tasks[at].history.live_usage;
-        match task {
-            Some(at) => (self.tasks[at].history.spend.plus(live(at)), self.settings.budget.task),
-            None => {
-                (self.busy.iter().fold(self.spend, |spend, &at| spend.plus(live(at))), self.settings.budget.of_run())
-            }
-        }
+    fn account_of_run(&self) -> Account {
+        let running = self.index.busy.iter().map(|&at| self.tasks[at].attempts.running_usage());
+        Account { task: None, spend: running.fold(self.spend, Spend::plus), limits: self.settings.budget.of_run() }
     }
 
-    fn payer(&self, task: Option<usize>) -> String {
-        task.map_or("the run".into(), |at| format!("task `{}`", self.id(at)))
+    fn account_of(&self, at: usize) -> Account {
+        let attempts = &self.tasks[at].attempts;
+        Account { task: Some(at), spend: attempts.spend.plus(attempts.running_usage()), limits: self.settings.budget.task }
     }
 
-    /// Why this task may not work on, if a budget is the reason.
-    pub(super) fn spent_budget(&self, at: usize) -> Option<String> {
-        [None, Some(at)].into_iter().find_map(|task| {
-            let (spend, limits) = self.account(task);
-            let (_, limit) = spend.shares(&limits).find(|(share, _)| *share >= 1.0)?;
-            let options = if task.is_some() {
-                "raise it in laneway.toml and resume with --reload"
-            } else {
-                "resume with a higher --budget-usd, --budget-tokens or --budget-time"
-            };
-            Some(format!("{} has reached its budget of {limit}; to go on, {options}", self.payer(task)))
+    /// The accounts that are being spent from now.
+    fn active_accounts(&self) -> Vec<Account> {
+        self.index.busy.iter().map(|&at| self.account_of(at)).chain([self.account_of_run()]).collect()
+    }
+
+    /// The budget that keeps this task from working on, if there is one.
+    pub(super) fn spent_budget(&self, at: usize) -> Option<Cause> {
+        [self.account_of_run(), self.account_of(at)].iter().find_map(|account| {
+            let limit = account.limits_used_to(1.0).next()?;
+            Some(Cause::BudgetSpent { task: account.task.map(|at| self.id(at)), limit })
         })
     }
 
-    /// What one agent may spend: the run's remainder is shared among all that may be at work.
+    /// Returns a limit that leaves as much again as has been used, for the run or for one task.
+    pub(super) fn raised(&self, limit: Limit, task: Option<usize>) -> Limit {
+        let account = task.map_or_else(|| self.account_of_run(), |at| self.account_of(at));
+        let factor = account.share_used(limit).max(1.0).round() * 2.0;
+        match limit {
+            Limit::Usd { amount } => Limit::Usd { amount: amount * factor },
+            Limit::Tokens { amount } => Limit::Tokens { amount: amount.saturating_mul(factor as u64) },
+            Limit::Time { amount } => Limit::Time { amount: amount.saturating_mul(factor as u32) },
+        }
+    }
+
+    /// What one agent may spend. The run's remainder is shared among all that may be at work.
     pub(super) fn usd_left(&self, at: usize) -> Option<f64> {
-        let left = |task| {
-            let (spend, limits) = self.account(task);
-            Some(limits.usd? - spend.usd)
-        };
-        let share = left(None).map(|left| left / self.settings.jobs.min(self.open()).max(1) as f64);
-        share.into_iter().chain(left(Some(at))).reduce(f64::min)
+        let spenders = self.settings.jobs.min(self.open()).max(1);
+        let share = self.account_of_run().usd_left().map(|left| left / spenders as f64);
+        share.into_iter().chain(self.account_of(at).usd_left()).reduce(f64::min)
     }
 
     /// When a time budget next calls for a warning or a stop.
     pub(super) fn next_budget_alarm(&self) -> Option<Timestamp> {
-        let payers = self.busy.iter().map(|&at| Some(at)).chain([None]);
-        let waits = payers.map(|task| self.account(task)).flat_map(|(spend, limits)| {
-            // A little past each mark, so that rounding cannot leave the share just short of it.
-            let marks = limits.time.into_iter().flat_map(|limit| [limit.mul_f64(WARNING_SHARE), limit]);
-            marks
-                .filter_map(move |mark| mark.saturating_add(Duration::from_millis(1)).checked_sub(spend.time))
-                .filter(|wait| !wait.is_zero())
-        });
-        self.clock?.checked_add(waits.min()?).ok()
+        let clock = self.clock?;
+        let mut waits = Vec::new();
+        for account in self.active_accounts() {
+            for mark in account.limits.time.into_iter().flat_map(|limit| [limit.mul_f64(WARNING_SHARE), limit]) {
+                // The alarm is a little past the mark, so that rounding cannot leave the share just short of it.
+                let wait = mark.saturating_add(Duration::from_millis(1)).saturating_sub(account.spend.time);
+                if !wait.is_zero() {
+                    waits.push(wait);
+                }
+            }
+        }
+        clock.checked_add(waits.into_iter().min()?).ok()
     }
 }
 
 impl Step<'_> {
     /// Time is counted only under a time budget, and only while the run has a runner.
     pub(super) fn count_time(&mut self) {
-        let budget = &self.state.settings.budget;
-        let is_counted = budget.time.or(budget.task.time).is_some() && !matches!(self.state.life, Life::Over { .. });
-        if is_counted && self.state.clock != Some(self.now) {
+        if self.state.settings.budget.limits_time() && !self.state.is_over() && self.state.clock != Some(self.now) {
             self.emit(RunEvent::Clocked { at: self.now });
         }
     }
 
     pub(super) fn enforce_budgets(&mut self) {
-        let busy: Vec<usize> = self.state.busy.iter().copied().collect();
-        for task in busy.iter().map(|&at| Some(at)).chain([None]) {
-            let (spend, limits) = self.state.account(task);
-            for (_, limit) in spend.shares(&limits).filter(|(share, _)| *share >= WARNING_SHARE) {
-                let message = format!("{} has used 80% of its budget of {limit}", self.state.payer(task));
-                if !self.state.warnings.contains(&message) {
-                    self.emit(RunEvent::BudgetWarning { message });
+        for account in self.state.active_accounts() {
+            for limit in account.limits_used_to(WARNING_SHARE) {
+                let note = Note::BudgetNearlySpent { task: account.task.map(|at| self.state.id(at)), limit };
+                if !self.state.warnings.contains(&note) {
+                    self.emit(RunEvent::BudgetWarning { note });
                 }
             }
         }
-        for at in busy {
-            if let Some(reason) = self.state.spent_budget(at) {
+        for at in self.state.index.busy.clone() {
+            if let Some(cause) = self.state.spent_budget(at) {
                 self.effect(Effect::Cancel(JobId::Attempt(self.state.id(at))));
-                self.pause_for_budget(reason);
+                self.pause_for_budget(cause);
             }
         }
     }
 
+    /// An agent has stopped itself at what it was allowed. If that was only its share, it goes on with a new one.
+    pub(super) fn on_share_of_budget_spent(&mut self, at: usize, has_spent: bool) {
+        let budget = &self.state.settings.budget;
+        // An agent that stopped without spending anything would only do so again.
+        let too_little_left = match (budget.usd, budget.task.usd) {
+            _ if has_spent => None,
+            (Some(amount), _) => Some(Cause::BudgetSpent { task: None, limit: Limit::Usd { amount } }),
+            (None, Some(amount)) => Some(Cause::BudgetSpent { task: Some(self.state.id(at)), limit: Limit::Usd { amount } }),
+            (None, None) => None,
+        };
+        if let Some(cause) = self.state.spent_budget(at).or(too_little_left) {
+            self.pause_for_budget(cause);
+        }
+    }
+
     /// Work that is finished already costs nothing more, so it still lands.
-    pub(super) fn pause_for_budget(&mut self, reason: String) {
-        self.begin_ending(Ending { manner: Manner::Drain, state: RunState::Paused, reason });
+    fn pause_for_budget(&mut self, cause: Cause) {
+        self.shut_down(Shutdown { mode: ShutdownMode::Drain, state: RunState::Paused, cause });
     }
 }

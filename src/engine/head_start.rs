@@ -1,92 +1,97 @@
 //! Dependents that begin on the work of prerequisites which are still in the merge queue.
 //!
 //! The queue is first in, first out, so such a task cannot pass its prerequisites while they stay in it. If one leaves
-//! it without landing, the task is recalled.
+//! the queue without landing, the task is recalled.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use super::event::{Subject, TaskEvent};
-use super::state::{HOME, HeadStart, Health, Phase, State};
-use super::{Effect, JobId, Step};
+use super::state::*;
+use super::{Effect, JobId, Step, Subject, TaskEvent};
 use crate::model::plan::TaskKind;
 
-/// Each is merged for every task that starts on it, and each may yet be turned down.
-const MAX_AHEAD: usize = 32;
+/// Each of these prerequisites is merged for every task that starts on it, and each may yet be turned down.
+const MAX_UNLANDED_PREREQUISITES: usize = 32;
 
 impl State {
-    /// Tasks that could start now, the most urgent first, each with the queued tasks that it would build on.
-    pub(super) fn head_starts(&self) -> impl Iterator<Item = (usize, Vec<usize>)> {
-        let is_moving = self.home().rest.is_none() && self.home().health.values().all(|health| *health != Health::Red);
-        let queued = self.line(Phase::Queued).take(if self.settings.head_start && is_moving { usize::MAX } else { 0 });
-        let dependents = queued.flat_map(|at| &self.graph.dependents[at]).filter(|&&at| self.may_start_early(at));
-        let by_urgency: BTreeSet<_> = dependents.map(|&at| (u64::MAX - self.graph.rank[at], at)).collect();
-        by_urgency.into_iter().filter_map(|(_, at)| Some((at, self.queued_ancestors(at)?)))
+    /// Returns the tasks that could start early, the most urgent first, each with the queued tasks it would build on.
+    pub(super) fn possible_head_starts(&self) -> impl Iterator<Item = (usize, Vec<usize>)> {
+        let mut by_urgency = BTreeSet::new();
+        if self.settings.head_start && self.home().backoff.is_none() && !self.home().tip_is_red() {
+            let dependents = self.in_phase(PhaseKind::Queued).flat_map(|at| &self.index.graph.dependents[at]);
+            for &at in dependents.filter(|&&at| self.may_start_early(at)) {
+                by_urgency.insert((Reverse(self.index.graph.rank[at]), at));
+            }
+        }
+        by_urgency.into_iter().filter_map(|(_, at)| Some((at, self.queued_prerequisites(at)?)))
     }
 
-    /// Only for its first attempt, so that a recall has no earlier verdict to restore.
+    /// Only a first attempt starts early, so that a recall has no earlier verdict to restore.
     fn may_start_early(&self, at: usize) -> bool {
-        let (held, history) = (&self.tasks[at], &self.tasks[at].history);
-        held.phase == Phase::Unready
-            && held.unmet <= MAX_AHEAD
-            && (held.repo, held.task.uses_agent()) == (HOME, true)
-            && held.task.kind == TaskKind::Work
-            && !(held.lacks_approval() || held.needs_no_agent())
-            && (history.head_start, history.spent) == (HeadStart::Allowed, 0)
-            && history.held_failure.is_none()
+        let entry = &self.tasks[at];
+        entry.phase == Phase::Unready
+            && entry.unmet <= MAX_UNLANDED_PREREQUISITES
+            && entry.repo == HOME
+            && entry.task.uses_agent()
+            && entry.task.kind == TaskKind::Work
+            && !entry.lacks_approval()
+            && !entry.needs_no_agent()
+            && entry.head_start == HeadStart::Allowed
+            && entry.attempts.spent == 0
     }
 
-    /// In the queue's order. Nothing, unless all that the task lacks is queued and under no suspicion.
-    fn queued_ancestors(&self, at: usize) -> Option<Vec<usize>> {
+    /// Returns what the task lacks, in the queue's order, if all of that is queued and under no suspicion.
+    fn queued_prerequisites(&self, at: usize) -> Option<Vec<usize>> {
         let is_unmet = |at: &&usize| !self.tasks[**at].phase.is_met();
-        let needs = self.graph.needs[at].iter().filter(is_unmet);
-        let all = needs.flat_map(|need| self.ahead.get(need).into_iter().flatten().chain([need])).filter(is_unmet);
-        let in_order: BTreeSet<_> = all.map(|&at| (self.tasks[at].ticket, at)).collect();
-        let is_promising =
-            |&(_, at): &_| self.is_queued(at) && self.tasks[at].repo == HOME && !self.home().suspects.contains(&at);
-        (in_order.len() <= MAX_AHEAD && in_order.iter().all(is_promising))
-            .then(|| in_order.into_iter().map(|(_, at)| at).collect())
-    }
-
-    fn is_queued(&self, at: usize) -> bool {
-        self.tasks[at].phase == Phase::Queued
+        let mut in_order = BTreeSet::new();
+        for need in self.index.graph.needs[at].iter().filter(is_unmet) {
+            let built_on = self.index.head_starts.get(need).into_iter().flatten().filter(is_unmet);
+            in_order.extend(built_on.chain([need]).map(|&at| (self.tasks[at].queue_order, at)));
+        }
+        let prerequisites: Vec<usize> = in_order.into_iter().map(|(_, at)| at).collect();
+        let is_promising = |&at: &usize| {
+            self.tasks[at].phase == Phase::Queued && self.tasks[at].repo == HOME && !self.home().suspects.contains(&at)
+        };
+        (prerequisites.len() <= MAX_UNLANDED_PREREQUISITES && prerequisites.iter().all(is_promising)).then_some(prerequisites)
     }
 }
 
 impl Step<'_> {
-    /// Comes after anything that takes a task out of the queue, and before anything else lands or starts.
+    /// This must come after anything that takes a task out of the queue, and before anything else lands or starts.
     pub(super) fn settle_head_starts(&mut self) {
         loop {
-            let state = &*self.state;
-            let has_landed = |at: &usize| state.tasks[*at].phase == Phase::Landed;
-            let settled = state.ahead.iter().find_map(|(&at, ancestors)| {
-                let withdrawn = ancestors.iter().copied().find(|at| !has_landed(at) && !state.is_queued(*at));
-                (withdrawn.is_some() || ancestors.iter().all(has_landed)).then_some((at, withdrawn))
-            });
-            match settled {
-                Some((at, Some(cause))) => self.recall(at, cause),
-                Some((at, None)) => self.catch_up(at),
-                None => return,
+            let tasks = &self.state.tasks;
+            let has_landed = |at: &usize| tasks[*at].phase == Phase::Landed;
+            let was_withdrawn = |at: &usize| !has_landed(at) && tasks[*at].phase != Phase::Queued;
+            let is_decided = |built_on: &[usize]| built_on.iter().any(was_withdrawn) || built_on.iter().all(has_landed);
+            let Some((&at, built_on)) = self.state.index.head_starts.iter().find(|(_, built_on)| is_decided(built_on)) else {
+                return;
+            };
+            match built_on.iter().copied().find(was_withdrawn) {
+                Some(prerequisite) => self.recall(at, prerequisite),
+                None => self.catch_up(at),
             }
         }
     }
 
     fn catch_up(&mut self, at: usize) {
-        let failure = self.state.tasks[at].history.held_failure.clone();
+        let head_start = self.state.tasks[at].head_start.clone();
         self.emit_for(at, TaskEvent::CaughtUp {});
-        failure.into_iter().for_each(|reason| self.fail(at, reason));
+        if let HeadStart::Stalled { cause } = head_start {
+            self.fail(at, cause);
+        }
     }
 
-    pub(super) fn recall(&mut self, at: usize, cause: usize) {
-        self.withdraw(at);
-        self.emit_for(at, TaskEvent::Recalled { by: self.state.id(cause) });
-        self.block_if_need_be(at);
+    pub(super) fn recall(&mut self, at: usize, prerequisite: usize) {
+        self.cancel_jobs_of(at);
+        self.emit_for(at, TaskEvent::Recalled { by: self.state.id(prerequisite) });
+        self.block_if_a_prerequisite_failed(at);
     }
 
-    /// Ends whatever is being done for a task.
-    pub(super) fn withdraw(&mut self, at: usize) {
+    pub(super) fn cancel_jobs_of(&mut self, at: usize) {
         let task = self.state.id(at);
         self.drop_batches_from(|batch| batch.tasks.contains(&at));
-        self.cancel_trials(|subject| matches!(subject, Subject::Preview { task: previewed } if *previewed == task));
+        self.cancel_check_runs(|subject| matches!(subject, Subject::Preview { task: previewed } if *previewed == task));
         self.effect(Effect::Cancel(JobId::Attempt(task)));
     }
 }

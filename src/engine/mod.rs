@@ -1,47 +1,49 @@
-//! Every decision about a run. It is synchronous and pure: no I/O, and no clock but the time that it is given.
+//! Every decision about a run. The engine is synchronous and pure: it does no I/O, and has no clock but the time given.
 //!
 //! A decision is a list of events and a list of effects. Each event is applied as it is decided, so one decision can
 //! build on its own first steps. The caller journals the events before it starts any effect.
 
-mod advice;
 mod apply;
 mod attempts;
+mod briefing;
 mod budget;
+mod check_runs;
+mod command;
 mod control;
-mod describe;
 mod event;
 mod head_start;
-mod life;
+mod import;
+mod integration;
+mod lifecycle;
+mod offers;
+mod planner;
 mod queue;
-mod regraft;
 mod routing;
 mod schedule;
-#[cfg(test)]
-mod simulation;
 mod state;
-mod trials;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 
+pub use command::{Command, Refusal};
+pub use event::*;
 use jiff::Timestamp;
-
-pub use control::{Command, Refusal};
-pub use event::{CheckRunId, Event, RemoteJob, Retry, RunEvent, TaskEvent};
-pub use regraft::ImportedChange;
-pub use state::{HOME, Integration, Life, Phase, Stage, State, TaskState};
+pub use offers::Offer;
+pub use state::*;
 
 use crate::model::plan::TaskId;
 use crate::model::{
-    AttemptRequest, AttemptResult, CheckRequest, CheckResult, IntegrateRequest, Integrated, JobAbort, LandRequest,
-    MergeRequest, Merged, Placement, Problem, RunSpec, Usage,
+    AttemptRequest, AttemptResult, BranchMove, Cause, CheckRequest, CheckResult, FinalChecks, IntegrateRequest,
+    Integrated, JobAbort, LandRequest, MergeRequest, Merged, Placement, Problem, RunSpec, Usage,
 };
+
+const MAX_BACKOFF: Duration = Duration::from_secs(300);
 
 #[derive(Debug)]
 pub enum Input {
     /// A runner has taken over a run that had none. `then` is a pause, a stop or a focus, applied before anything starts.
-    Resume {
-        then: Option<Box<Command>>,
-    },
+    Resume { then: Option<Box<Command>> },
     /// Time has passed, or a command was applied.
     Advance,
     /// All that a task's assignment has used so far.
@@ -54,6 +56,7 @@ pub enum Input {
     Merged(CheckRunId, Result<Vec<Merged>, JobAbort>),
     Checked(CheckRunId, Result<Vec<CheckResult>, JobAbort>),
     Landed(CheckRunId, Result<(), JobAbort>),
+    FinallyChecked(Result<FinalChecks, Problem>),
     Integrated(Result<Integrated, Problem>),
 }
 
@@ -65,7 +68,8 @@ pub enum Effect {
     Merge(CheckRunId, MergeRequest),
     Check(CheckRunId, CheckRequest),
     Land(CheckRunId, LandRequest),
-    Integrate(IntegrateRequest),
+    FinalChecks(IntegrateRequest),
+    Integrate(IntegrateRequest, Vec<BranchMove>),
     Steer(TaskId, String),
     Cancel(JobId),
 }
@@ -76,6 +80,7 @@ pub enum JobId {
     Merge(CheckRunId),
     Check(CheckRunId),
     Land(CheckRunId),
+    FinalChecks,
     Integrate,
 }
 
@@ -85,7 +90,7 @@ pub struct Decision {
     pub effects: Vec<Effect>,
 }
 
-/// A new run, and the events that open its journal.
+/// Returns a new run, and the events that open its journal.
 pub fn start(spec: RunSpec) -> (State, Decision) {
     let mut state = State::new(spec.clone());
     let started = RunEvent::Started {
@@ -93,13 +98,13 @@ pub fn start(spec: RunSpec) -> (State, Decision) {
         base: spec.base.clone(),
         tasks: spec.tasks.len(),
         verified: state.verified(),
-        pinned: Box::new(spec),
+        spec: Box::new(spec),
     };
     let mut step = Step::new(&mut state, Timestamp::MIN);
     step.emit(started);
     for at in 0..step.state.tasks.len() {
-        if let Some(reason) = step.state.tasks[at].task.plan_error.clone() {
-            step.emit_for(at, TaskEvent::Failed { reason });
+        if let Some(message) = step.state.tasks[at].task.plan_error.clone() {
+            step.emit_for(at, TaskEvent::Failed { cause: Cause::PlanError { message } });
             step.block_dependents(at);
         }
     }
@@ -114,30 +119,32 @@ pub fn decide(state: &mut State, input: Input, now: Timestamp) -> Decision {
         step.count_time();
     }
     match input {
-        Input::Used(task, usage) => step.used(&task, usage),
-        Input::Steered(task, count) => step.steered(&task, count),
         Input::Resume { then } => step.resume(then.map(|command| *command)),
-        Input::Placed(job, queue, placement) => step.placed(job, queue, placement),
         Input::Advance => {}
-        Input::Attempted(task, result) => step.attempted(&task, *result),
-        Input::Merged(batch, result) => step.merged(batch, result),
-        Input::Checked(trial, result) => step.checked(trial, result),
-        Input::Landed(batch, result) => step.landed(batch, result),
-        Input::Integrated(result) => step.integrated(result),
+        Input::Used(task, usage) => step.on_usage(&task, usage),
+        Input::Steered(task, count) => step.on_steered(&task, count),
+        Input::Placed(job, queue, placement) => step.on_placed(job, queue, placement),
+        Input::Attempted(task, result) => step.on_attempted(&task, *result),
+        Input::Merged(batch, result) => step.on_merged(batch, result),
+        Input::Checked(check_run, result) => step.on_checked(check_run, result),
+        Input::Landed(batch, result) => step.on_landed(batch, result),
+        Input::FinallyChecked(result) => step.on_final_checks(result),
+        Input::Integrated(result) => step.on_integrated(result),
     }
     step.advance();
     step.decision
 }
 
-/// Applies a user's command. It starts nothing, so it serves a run that has no runner too.
-pub fn obey(state: &mut State, command: Command) -> Result<Decision, Refusal> {
+/// Applies a user's command, or changes nothing. It starts no job, so it also serves a run that has no runner.
+pub fn handle_command(state: &mut State, command: Command) -> Result<Decision, Refusal> {
+    state.permit(&command)?;
     let mut step = Step::new(state, Timestamp::MIN);
-    step.obey(command)?;
+    step.perform(command);
     step.settle_head_starts();
     Ok(step.decision)
 }
 
-/// A decision in the making.
+/// A decision in the making. Throughout the engine, `at` is a task's position in [`State::tasks`].
 struct Step<'a> {
     state: &'a mut State,
     now: Timestamp,
@@ -166,9 +173,9 @@ impl<'a> Step<'a> {
         self.decision.effects.push(effect);
     }
 
-    /// When to try again after `strikes` outages in a row.
-    fn backoff(&self, strikes: u32) -> Timestamp {
-        let delay = Duration::from_secs(1 << strikes.min(16)).min(Duration::from_secs(300));
+    /// Returns when to try again after this many outages in a row.
+    fn retry_time(&self, outages: u32) -> Timestamp {
+        let delay = Duration::from_secs(1 << outages.min(16)).min(MAX_BACKOFF);
         self.now.checked_add(delay).unwrap_or(Timestamp::MAX)
     }
 }

@@ -1,37 +1,65 @@
-//! Which agent a task gets, and which agents are resting.
+//! Which agent a task gets, and which agents are being left alone after an outage.
 
-use super::Step;
-use super::event::RunEvent;
-use super::state::{Rest, State};
-use crate::model::{Outage, OutageCause, Reach};
+use super::{RunEvent, State, Step};
+use crate::model::{Cause, Outage, OutageCause, Reach};
+
+/// What an outage strikes. All agents of one program, or of one of its models, share a backoff.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum BackoffKey {
+    Model { program: Program, model: Option<String> },
+    Program(Program),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Program {
+    harness: String,
+    program: Option<String>,
+    command: Vec<String>,
+    args: Vec<String>,
+}
+
+/// The agents that may work on a task, in order of preference.
+pub(super) struct Route<'a> {
+    pub agents: &'a [String],
+    /// The effort that overrides the agents' own.
+    pub effort: Option<String>,
+}
 
 impl State {
-    /// A rest is shared by all agents of one program, or of one of its models.
-    pub(super) fn rest_key(&self, agent: &str, reach: Reach) -> String {
-        let Some(agent) = self.settings.agents.get(agent) else { return agent.into() };
-        let model = agent.model.as_ref().filter(|_| reach == Reach::Model);
-        format!("{reach:?} {} {:?} {:?} {:?} {model:?}", agent.harness, agent.program, agent.command, agent.args)
-    }
-
-    pub(super) fn rest_keys(&self, agent: &str) -> [String; 2] {
-        [Reach::Model, Reach::Program].map(|reach| self.rest_key(agent, reach))
-    }
-
-    /// The agents that may work on a task, in order of preference, and the effort that overrides their own.
-    pub(super) fn route(&self, at: usize) -> (&[String], Option<String>) {
-        let (task, history, routing) = (&self.tasks[at].task, &self.tasks[at].history, &self.settings.routing);
-        let usual = self.settings.agents_for(task);
-        match routing.escalate_after {
-            Some(failures) if history.spent - history.forgiven >= failures && !task.kind.is_advisory() => (
-                if routing.escalate_to.is_empty() { usual } else { &routing.escalate_to },
-                routing.escalate_effort.clone(),
-            ),
-            _ => (usual, None),
+    pub(super) fn backoff_key(&self, name: &str, reach: Reach) -> BackoffKey {
+        let Some(agent) = self.settings.agents.get(name) else {
+            return BackoffKey::Program(Program { harness: name.into(), ..Program::default() });
+        };
+        let program = Program {
+            harness: agent.harness.clone(),
+            program: agent.program.clone(),
+            command: agent.command.clone(),
+            args: agent.args.clone(),
+        };
+        match reach {
+            Reach::Model => BackoffKey::Model { program, model: agent.model.clone() },
+            Reach::Program => BackoffKey::Program(program),
         }
     }
 
+    pub(super) fn backoff_keys(&self, agent: &str) -> [BackoffKey; 2] {
+        [Reach::Model, Reach::Program].map(|reach| self.backoff_key(agent, reach))
+    }
+
+    pub(super) fn route(&self, at: usize) -> Route<'_> {
+        let entry = &self.tasks[at];
+        let routing = &self.settings.routing;
+        let usual = self.settings.agents_for(&entry.task);
+        let has_failed_enough = routing.escalate_after.is_some_and(|failures| entry.attempts.since_retry() >= failures);
+        if !has_failed_enough || entry.task.kind.is_advisory() {
+            return Route { agents: usual, effort: None };
+        }
+        let agents = if routing.escalate_to.is_empty() { usual } else { &routing.escalate_to };
+        Route { agents, effort: routing.escalate_effort.clone() }
+    }
+
     fn agents_at_work(&self) -> impl Iterator<Item = &String> {
-        self.busy.iter().filter_map(|&at| self.tasks[at].history.assignment.as_ref()?.agent.as_ref())
+        self.index.busy.iter().filter_map(|&at| self.tasks[at].attempts.running.as_ref()?.assignment.agent.as_ref())
     }
 }
 
@@ -39,28 +67,28 @@ impl Step<'_> {
     pub(super) fn first_available(&self, preferences: &[String]) -> Option<String> {
         let state = &*self.state;
         let has_room = |name: &&String| {
-            let cap = state.settings.agents.get(*name).and_then(|agent| agent.max_jobs);
-            cap.is_none_or(|cap| state.agents_at_work().filter(|working| working == name).count() < cap)
+            let max_jobs = state.settings.agents.get(*name).and_then(|agent| agent.max_jobs);
+            max_jobs.is_none_or(|max_jobs| state.agents_at_work().filter(|working| working == name).count() < max_jobs)
         };
-        // After a rest, one task probes before the others follow.
-        let is_resting = |key: &String| {
-            let is_probed = || state.agents_at_work().any(|working| state.rest_keys(working).contains(key));
-            state.rests.get(key).is_some_and(|rest| rest.holds_at(self.now) || is_probed())
+        // After a backoff, one task probes the agent before the others follow.
+        let is_held_back = |key: &BackoffKey| {
+            let is_being_probed = || state.agents_at_work().any(|working| state.backoff_keys(working).contains(key));
+            state.agent_backoffs.get(key).is_some_and(|backoff| backoff.holds_at(self.now) || is_being_probed())
         };
-        let is_rested = |name: &&String| state.rests.is_empty() || !state.rest_keys(name).iter().any(is_resting);
-        preferences.iter().filter(has_room).find(is_rested).cloned()
+        let is_in_service = |name: &&String| state.agent_backoffs.is_empty() || !state.backoff_keys(name).iter().any(is_held_back);
+        preferences.iter().filter(has_room).find(is_in_service).cloned()
     }
 
-    pub(super) fn rest_agent(&mut self, agent: String, outage: Outage) {
-        let earlier: Option<&Rest> = self.state.rests.get(&self.state.rest_key(&agent, outage.reach));
+    pub(super) fn back_off_agent(&mut self, agent: String, outage: Outage) {
+        let earlier = self.state.agent_backoffs.get(&self.state.backoff_key(&agent, outage.reach));
         // Tasks that ran side by side report the same outage.
-        if earlier.is_some_and(|rest| rest.holds_at(self.now)) {
+        if earlier.is_some_and(|backoff| backoff.holds_at(self.now)) {
             return;
         }
-        let backoff = self.backoff(earlier.map_or(0, |rest| rest.strikes));
-        let waits = outage.cause != OutageCause::Login && self.state.settings.wait_on_outage;
-        let until = waits.then(|| outage.resets_at.map_or(backoff, |at| at.max(backoff)));
-        let reason = format!("agent `{agent}` is unavailable: {}", outage.message);
-        self.emit(RunEvent::AgentResting { agent, cause: outage.cause, reach: outage.reach, until, reason });
+        let retry_time = self.retry_time(earlier.map_or(0, |backoff| backoff.outages));
+        let ends_by_itself = outage.cause != OutageCause::Login && self.state.settings.wait_on_outage;
+        let until = ends_by_itself.then(|| outage.resets_at.map_or(retry_time, |reset| reset.max(retry_time)));
+        let cause = Cause::AgentUnavailable { agent: agent.clone(), message: outage.message };
+        self.emit(RunEvent::AgentBackedOff { agent, outage: outage.cause, reach: outage.reach, until, cause });
     }
 }

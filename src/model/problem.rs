@@ -16,6 +16,27 @@ pub struct Problem {
     pub hint: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub diagnostics: Vec<Diagnostic>,
+    /// What can be done instead. The hint says the same in words.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub actions: Vec<Action>,
+}
+
+/// A request that would be accepted now. A client calls `method` with `params`.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Action {
+    pub method: String,
+    /// They name what the action was offered for, so that it is refused once that has changed.
+    pub params: serde_json::Map<String, serde_json::Value>,
+    pub label: String,
+    pub input: Option<ActionInput>,
+}
+
+/// The parameter of an action that takes the person's own text.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ActionInput {
+    pub name: String,
+    pub required: bool,
 }
 
 /// The numbers are the JSON-RPC error codes.
@@ -36,7 +57,7 @@ pub enum ProblemKind {
 
 impl Problem {
     pub fn new(kind: ProblemKind, cause: impl ToString) -> Self {
-        Self { kind, message: cause.to_string(), hint: None, diagnostics: Vec::new() }
+        Self { kind, message: cause.to_string(), hint: None, diagnostics: Vec::new(), actions: Vec::new() }
     }
 
     pub fn hint(self, hint: impl Into<String>) -> Self {
@@ -47,23 +68,11 @@ impl Problem {
     pub fn diagnosed(kind: ProblemKind, diagnostics: Vec<Diagnostic>) -> Self {
         let errors = diagnostics.iter().filter(|diagnostic| diagnostic.is_error());
         let message = errors.take(20).map(Diagnostic::to_string).collect::<Vec<_>>().join("\n");
-        Self { kind, message, hint: None, diagnostics }
+        Self { diagnostics, ..Self::new(kind, message) }
     }
 
     pub fn within(self, opening: &str) -> Self {
         Self { message: format!("{opening}{}", self.message), ..self }
-    }
-
-    /// With a general hint, where it has none of its own.
-    pub fn advised(self) -> Self {
-        let general = match self.kind {
-            ProblemKind::Repository | ProblemKind::System => "`laneway doctor` says what would stop a run",
-            ProblemKind::Settings => "correct laneway.toml, or the option that was given",
-            ProblemKind::Plan => "correct the plan; `laneway tasks` lists its errors",
-            ProblemKind::NotFound | ProblemKind::Refused => "`laneway status` says how the run stands",
-            ProblemKind::NotAccepted => "add a task that mends it, with `laneway add`",
-        };
-        Self { hint: self.hint.or(Some(general.into())), ..self }
     }
 
     pub fn with_hint(&self) -> String {

@@ -4,20 +4,21 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CheckResult, Rejection};
+use super::{CheckResult, Note, Rejection};
 use crate::model::plan::{PlanOutline, Task, TaskId};
 use crate::model::{Check, CommitId, Finding, Usage};
 
 /// What an attempt left in its worktree. The task's change is `commit` minus `base`, less `omitted`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Work {
     #[serde(rename = "ref")]
     pub reference: String,
     pub commit: CommitId,
     pub base: CommitId,
+    #[serde(default)]
+    pub author: Author,
     /// Paths that are saved but never land.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub omitted: Vec<String>,
@@ -29,20 +30,26 @@ pub struct Work {
     pub regenerate: Vec<String>,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Author {
+    /// An agent, a task's command, or Laneway itself.
+    #[default]
+    Agent,
+    /// The user, in the worktree that `checkout` gave them.
+    User,
+}
+
 impl Work {
     pub fn new(reference: String, commit: CommitId, base: CommitId) -> Self {
-        Self { reference, commit, base, omitted: Vec::new(), unresolved: Vec::new(), regenerate: Vec::new() }
+        Self { reference, commit, base, author: Author::Agent, omitted: Vec::new(), unresolved: Vec::new(), regenerate: Vec::new() }
     }
 
-    /// How the last part of its ref begins, when a user made it.
-    pub const BY_HAND: &str = "by-hand-";
-
     pub fn is_by_hand(&self) -> bool {
-        self.reference.rsplit('/').next().is_some_and(|name| name.starts_with(Self::BY_HAND))
+        self.author == Author::User
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Role {
@@ -61,7 +68,7 @@ impl Role {
 }
 
 /// An agent's conversation. It remembers absolute paths, so it goes on only in the same worktree.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Session {
     pub agent: String,
     pub id: String,
@@ -71,7 +78,7 @@ pub struct Session {
 }
 
 /// One run of an agent, or of a task's command.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Assignment {
     /// Counts every assignment of the task, and names its ref and its log.
     pub number: u32,
@@ -126,32 +133,39 @@ impl AttemptRequest {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Briefing {
     pub prerequisites: Vec<PrerequisiteReport>,
-    /// Tasks that landed after the earlier work began.
+    /// The tasks that landed after the earlier work began or, for the final review, all that landed.
     pub landed_since: Vec<LandedTask>,
     pub setback: Option<Rejection>,
-    /// The work that met that setback.
+    /// The work that met that rejection.
     pub rejected: Option<Work>,
-    /// For a planner or a judge.
-    pub frame: Option<PlanOutline>,
-    /// The earlier work was built on code that did not land.
+    /// The plan so far, for a planner or a judge.
+    pub outline: Option<PlanOutline>,
+    /// Whether the earlier work was built on code that did not land.
     pub recalled: bool,
     pub note: Option<String>,
     /// What the user has said to the task's agents.
     pub steers: Vec<String>,
     pub steers_delivered: usize,
-    /// Each question that they asked, with its answer.
+    /// Each question that the task's agents asked, with its answer.
     pub answers: Vec<(String, String)>,
     pub last_message: String,
     pub checks: Vec<CheckResult>,
     pub findings: Vec<Finding>,
-    pub concerns: Vec<String>,
+    pub concerns: Vec<Note>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PrerequisiteReport {
     pub id: TaskId,
     pub title: String,
-    pub message: String,
+    pub outcome: PrerequisiteOutcome,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum PrerequisiteOutcome {
+    Done { message: String },
+    Superseded { by: Vec<TaskId> },
+    Skipped,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -197,13 +211,24 @@ pub struct Candidate {
     pub commit: Option<CommitId>,
     /// Whether a task that it needs comes before it in the same batch.
     pub builds_on_batch: bool,
-    /// Why it had to change existing tests.
-    pub reason: Option<String>,
+    pub reason: Option<TestsReason>,
     /// Paths whose change a person has accepted.
     pub accepted_paths: Vec<String>,
     pub earlier_failures: Vec<EarlierFailure>,
     /// Whether this is the repair of landed work, so that the tip's failures are the task's own.
     pub broke_the_tip: bool,
+}
+
+/// Why a task's work may change existing tests.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum TestsReason {
+    /// The agent gave these words, or the user did when accepting the work.
+    Given(String),
+    EditedByUser,
+    /// The task is a command of the user's own.
+    Command,
+    /// The work was imported, as by `sync` or `revert`.
+    Imported,
 }
 
 /// A check that an earlier form of a task's work failed.
@@ -300,27 +325,3 @@ pub struct LandRequest {
     pub learnings: Vec<(TaskId, String)>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct IntegrateRequest {
-    pub parts: Vec<RepoBranch>,
-    /// Those that have landed.
-    pub tasks: Vec<Arc<Task>>,
-    /// What their own reviews and gates noted, for the final review.
-    pub findings: Vec<Finding>,
-    pub concerns: Vec<String>,
-}
-
-/// The run's branch in one repository.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct RepoBranch {
-    pub repo: Option<String>,
-    /// The branch that the run started from, if it started from one.
-    pub into: Option<String>,
-    pub base: CommitId,
-    /// `base` may hold the work of an earlier run.
-    pub is_inherited: bool,
-    pub tip: CommitId,
-    pub checks: Vec<PlannedCheck>,
-    /// Whether landed work has changed tests, with a reason.
-    pub has_changed_tests: bool,
-}

@@ -3,14 +3,13 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Session, Work};
 use crate::model::plan::{Draft, TaskId};
-use crate::model::{Arrival, CheckOutcome, CommitId, Finding, Usage};
+use crate::model::{CheckOutcome, CommitId, Finding, Usage};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct AttemptResult {
     pub outcome: Outcome,
@@ -42,7 +41,7 @@ pub struct AttemptResult {
     pub tests_changed: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "camelCase")]
 pub enum Outcome {
     /// The work passed the gates that need no check.
@@ -95,18 +94,17 @@ impl Outcome {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Outage {
     pub cause: OutageCause,
     pub reach: Reach,
     pub message: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<String>")]
     pub resets_at: Option<Timestamp>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum OutageCause {
     Login,
@@ -117,7 +115,7 @@ pub enum OutageCause {
 }
 
 /// What is out of service.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Reach {
     Model,
@@ -125,7 +123,7 @@ pub enum Reach {
 }
 
 /// Why work goes back to its agent.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "gate", rename_all = "camelCase")]
 pub enum Rejection {
     Agent {
@@ -163,7 +161,7 @@ pub enum Merged {
     Conflict(Vec<String>),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CheckResult {
     pub name: String,
     pub outcome: CheckOutcome,
@@ -183,7 +181,7 @@ pub struct CheckResult {
 }
 
 /// Changes to the tests without which a check fails, and the reason that was given for them.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ChangedTests {
     pub task: TaskId,
     pub reason: String,
@@ -192,7 +190,7 @@ pub struct ChangedTests {
     pub tests: BTreeSet<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum FailureKind {
     /// The check itself fails.
@@ -204,7 +202,7 @@ pub enum FailureKind {
     Evasion,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
     pub command: String,
     /// Completes "check `x` …".
@@ -216,7 +214,7 @@ pub struct Failure {
     pub kind: FailureKind,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Blame {
     Undecided,
@@ -262,20 +260,6 @@ impl CheckResult {
     pub fn blames(&self, blame: Blame) -> bool {
         self.failure.as_ref().is_some_and(|failure| failure.blame == blame)
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Integrated {
-    pub into: String,
-    pub commit: CommitId,
-    /// In the repositories other than the plan's.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub others: Vec<Arrival>,
-    /// How many of the landed tasks the branch now has.
-    pub tasks: usize,
-    /// Flaky checks, and findings of the final review below its threshold.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub notes: Vec<String>,
 }
 
 /// Why a job has no result.

@@ -14,17 +14,15 @@ use super::{CommitId, Limits, Settings};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RunSpec {
     pub id: String,
+    pub kind: RunKind,
     pub base: CommitId,
     /// The full ref of the branch that the run started from, unless that was a bare commit.
     pub base_branch: Option<String>,
     /// The other repositories, by name.
-    #[serde(default)]
     pub repos: BTreeMap<String, RepoSpec>,
     /// Earlier runs whose work its branch holds.
-    #[serde(default)]
     pub includes: Vec<String>,
     /// For every task, those that are added later too.
-    #[serde(default)]
     pub attachments: Vec<Attachment>,
     pub goal: Option<String>,
     pub tasks: Vec<Arc<Task>>,
@@ -38,14 +36,12 @@ pub struct RunSpec {
     pub options: RunOptions,
 }
 
-impl RunSpec {
-    /// Such a run only gives `laneway plan` its planner. It has no branch, and is in no list of runs.
-    pub fn is_for_drafting(&self) -> bool {
-        self.id.starts_with(Self::DRAFTING)
-    }
-
-    /// How the id of such a run begins.
-    pub const DRAFTING: &str = "plan-";
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum RunKind {
+    #[default]
+    Work,
+    /// The run only gives `laneway plan` its planner. It has no branch, and is in no list of runs.
+    Drafting,
 }
 
 /// A repository other than the plan's, as a run found it.

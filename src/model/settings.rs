@@ -110,6 +110,7 @@ impl Settings {
             Size::L => &self.routing.l,
         };
         let choices: [&[String]; 2] = match &task.kind {
+            TaskKind::FinalReview => [&self.reviewer, &[]],
             TaskKind::Judge => [&self.reviewer, &self.planner],
             kind if kind.is_advisory() => [task.agent.as_slice(), &self.planner],
             _ => [task.agent.as_slice(), by_size],

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Attachment, Changes, Graph, Instruction, Plan, Standing, Task, TaskId, validate};
@@ -11,7 +10,7 @@ use crate::model::{Diagnostic, InlineTask};
 
 const MAX_DRAFTED_TASKS: usize = 200;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Draft {
     pub tasks: Vec<InlineTask>,
     /// Each task that is to give way, and the new ones that take its place. With none, it is dropped.

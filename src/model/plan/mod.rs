@@ -16,7 +16,7 @@ pub use scope::Scope;
 pub use select::{Selection, select};
 pub use validate::{validate, validate_leniently};
 
-use crate::model::{CommitId, Diagnostic, Enforcement, Problem, ProblemKind, Size, Unit};
+use crate::model::{Occasion, CommitId, Diagnostic, Enforcement, Problem, ProblemKind, Size, Unit};
 
 pub type TaskId = String;
 
@@ -29,7 +29,6 @@ pub const MAX_TASKS: usize = 100_000;
 pub struct Task {
     pub id: TaskId,
     pub title: String,
-    #[serde(rename = "action")]
     pub instruction: Instruction,
     pub needs: Vec<TaskId>,
     /// The entries of `needs` that the plan implies but does not state.
@@ -51,13 +50,13 @@ pub struct Task {
     /// The task starts only once a person has approved it.
     #[serde(default)]
     pub approval: bool,
-    #[serde(default, rename = "duty")]
     pub kind: TaskKind,
+    /// Why the run gave itself this task, which `present` turns into its text.
+    pub occasion: Option<Occasion>,
     /// The tasks that do this task's work in its place, so that this task lands only its done mark.
-    #[serde(default, skip_serializing_if = "Vec::is_empty", rename = "heirs")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub superseded_by: Vec<TaskId>,
     /// The error in the task's plan entry that keeps it from running.
-    #[serde(rename = "flaw")]
     pub plan_error: Option<String>,
     /// A task that was given inline has no origin.
     pub origin: Option<Origin>,
@@ -99,11 +98,13 @@ pub enum TaskKind {
     /// The task plans the next round towards a goal.
     Round,
     Judge,
+    /// Reviews the whole run before it is integrated.
+    FinalReview,
 }
 
 impl TaskKind {
     pub fn is_advisory(&self) -> bool {
-        matches!(self, Self::Draft | Self::Replan | Self::Round | Self::Judge)
+        matches!(self, Self::Draft | Self::Replan | Self::Round | Self::Judge | Self::FinalReview)
     }
 }
 
@@ -212,6 +213,7 @@ impl Task {
             attachments: Vec::new(),
             approval: false,
             kind: TaskKind::Work,
+            occasion: None,
             superseded_by: Vec::new(),
             plan_error: None,
             origin: None,

@@ -1,0 +1,93 @@
+//! The requests and results of the two jobs that bring a run into the user's branch: the final checks, and the move.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::plan::{Task, TaskId};
+use super::{Arrival, CheckResult, CommitId, Note, PlannedCheck, Work};
+
+/// Where a run's work is to go.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Destination {
+    /// The branch that the run started from.
+    #[default]
+    Branch,
+    /// The run's branch is only verified, and then pushed as it is.
+    PullRequest,
+}
+
+#[derive(Clone, Debug)]
+pub struct IntegrateRequest {
+    pub destination: Destination,
+    pub branches: Vec<RepoBranch>,
+    /// The tasks that have landed.
+    pub tasks: Vec<Arc<Task>>,
+}
+
+/// The run's branch in one repository.
+#[derive(Clone, Debug)]
+pub struct RepoBranch {
+    pub repo: Option<String>,
+    /// The branch that the run started from, if it started from one.
+    pub into: Option<String>,
+    pub base: CommitId,
+    /// Whether `base` may hold the work of an earlier run.
+    pub is_inherited: bool,
+    pub tip: CommitId,
+    pub checks: Vec<PlannedCheck>,
+    /// Whether landed work has changed tests, with a reason.
+    pub has_changed_tests: bool,
+    /// The id for a task that merges the user's new commits, should one be needed.
+    pub sync_id: TaskId,
+}
+
+/// A move of one of the user's branches that has passed the final checks.
+#[derive(Clone, Debug, PartialEq)]
+pub struct BranchMove {
+    pub repo: Option<String>,
+    /// A full ref, or `HEAD`.
+    pub branch: String,
+    pub from: CommitId,
+    pub to: CommitId,
+    pub results: Vec<CheckResult>,
+}
+
+/// What came of the final checks.
+#[derive(Clone, Debug)]
+pub enum FinalChecks {
+    Passed(Vec<BranchMove>),
+    Conflict { branch: String, paths: Vec<String> },
+    Failed { repo: Option<String>, failures: Vec<CheckResult>, culprit: Culprit },
+}
+
+/// What made the final checks fail.
+#[derive(Clone, Debug)]
+pub enum Culprit {
+    /// This is the first commit on the run's branch that fails them.
+    Commit(CommitId),
+    /// Each side passes alone. The change brings the user's new commits into the run.
+    Merge(ImportedChange),
+    /// They fail without the run's work too.
+    Branch { is_merged: bool },
+}
+
+/// A task whose work exists already: a base that has moved, another run, or the undoing of landed tasks.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ImportedChange {
+    pub task: Arc<Task>,
+    pub work: Work,
+    /// The paths that it changes, which no gate holds against it.
+    pub paths: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Integrated {
+    pub into: String,
+    pub commit: CommitId,
+    /// Where the work went in the repositories other than the plan's.
+    pub others: Vec<Arrival>,
+    /// How many of the landed tasks the branch now has.
+    pub tasks: usize,
+    pub notes: Vec<Note>,
+}
