@@ -103,7 +103,7 @@ impl Attempt<'_> {
         session: Option<&Session>,
         logs: &mut Logs,
     ) -> Result<Turn> {
-        let context = self.jobs;
+        let context = self.context;
         let agent = match &self.request.assignment.agent {
             Some(name) => context.settings.agent_named(name)?.clone(),
             None => command_agent(&self.request.task.instruction),
@@ -169,7 +169,7 @@ impl Attempt<'_> {
             }
         };
         Ok(match harness.finish(exit)? {
-            api::Outcome::Finished(message) => Turn::Ended(Reply::Message(self.jobs.secrets.mask(&message))),
+            api::Outcome::Finished(message) => Turn::Ended(Reply::Message(self.context.secrets.mask(&message))),
             api::Outcome::Failed(cause) => self.failed_turn(&cause),
             api::Outcome::Outage(outage) if self.request.assignment.agent.is_none() => {
                 self.failed_turn(&outage.message)
@@ -185,7 +185,7 @@ impl Attempt<'_> {
     }
 
     fn failed_turn(&self, cause: &str) -> Turn {
-        let cause = self.jobs.secrets.mask(cause);
+        let cause = self.context.secrets.mask(cause);
         let cause = format!("{} {}", self.subject(), abridge(&cause, MAX_MESSAGE_BYTES));
         Turn::Ended(Reply::None(failure(cause)))
     }
@@ -204,7 +204,7 @@ impl Attempt<'_> {
         scratch: &Path,
     ) -> api::Request {
         let AttemptRequest { task, assignment, budget_usd, .. } = self.request;
-        let secrets = self.jobs.secrets;
+        let secrets = self.context.secrets;
         let prompt = match &agent.instructions {
             Some(instructions) => format!("{}\n\n{prompt}", instructions.trim()),
             None => prompt.into(),
@@ -237,14 +237,14 @@ impl Attempt<'_> {
         scratch: &Path,
     ) -> Result<Process> {
         let AttemptRequest { task, assignment, .. } = self.request;
-        let run_context = self.jobs.run_context;
+        let run_context = self.context.run_context;
         let worktree = agent_context.lease.path();
         for (name, text) in &launch.files {
             fs_err::write(scratch.join(dirs::escape(name)), text)?;
         }
         // The work under review must not supply its own reviewer.
         let is_reviewer = matches!(assignment.role, Role::Review | Role::Judge);
-        let folders = if is_reviewer || self.jobs.name.is_some() {
+        let folders = if is_reviewer || self.context.name.is_some() {
             vec![run_context.own_files()]
         } else {
             vec![worktree, run_context.own_files()]
@@ -270,8 +270,8 @@ impl Attempt<'_> {
 
     /// Returns the commands as the checks would run them in this worktree, so that the agent tests the same code.
     pub(super) fn check_commands(&self) -> Vec<String> {
-        let commands = self.jobs.checks().map(|check| &check.run).chain(&self.request.task.checks);
-        match self.jobs.environment() {
+        let commands = self.context.checks().map(|check| &check.run).chain(&self.request.task.checks);
+        match self.context.environment() {
             Ok(environment) => {
                 commands.map(|command| environment.redirect_command(command, &self.progress.worktree)).collect()
             }

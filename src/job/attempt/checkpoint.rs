@@ -25,11 +25,11 @@ impl Attempt<'_> {
         channel: &JobChannel,
         work: impl FnOnce(&mut Self) -> T,
     ) -> T {
-        let Some(interval) = self.jobs.run_context.checkpoint_interval else { return work(self) };
+        let Some(interval) = self.context.run_context.checkpoint_interval else { return work(self) };
         let message =
             Checkpoint { unresolved: self.progress.conflicts.clone(), regenerate: self.progress.regenerate.clone() };
         let message = serde_json::json!(message).to_string();
-        let repo = self.jobs.repo;
+        let repo = self.context.repo;
         let mut last_tree = self.progress.start.clone();
         let mut take_checkpoint = move || -> Result<()> {
             let tree = lease.checkpoint()?;

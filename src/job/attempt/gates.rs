@@ -38,7 +38,7 @@ impl Attempt<'_> {
             }
             return Ok(());
         };
-        let mut changes = self.jobs.repo.changes(&work.base, &work.commit)?;
+        let mut changes = self.context.repo.changes(&work.base, &work.commit)?;
         if request.assignment.role == Role::Review || request.task.is_read_only() {
             if !changes.is_empty() {
                 let reference = &work.reference;
@@ -52,7 +52,7 @@ impl Attempt<'_> {
         work.unresolved = self.unresolved_paths(&work, &changes)?;
         work.omitted = self.forbidden_plan_edits(&work, &changes)?;
         changes.retain(|(path, _)| !work.omitted.contains(path));
-        let verdict = scope::judge(self.jobs, request, &work, &changes)?;
+        let verdict = scope::judge(self.context, request, &work, &changes)?;
         changes.retain(|(path, _)| !verdict.stray_logs.contains(path));
         work.omitted.extend_from_slice(&verdict.stray_logs);
         self.progress.result.work = Some(work.clone());
@@ -87,7 +87,7 @@ impl Attempt<'_> {
             }
         }
         let markers = if conflicts.is_empty() { Markers::Whole } else { Markers::Any };
-        Ok(with_markers(self.jobs.repo, &work.base, &work.commit, suspects, markers)?)
+        Ok(with_markers(self.context.repo, &work.base, &work.commit, suspects, markers)?)
     }
 
     fn warn_of_scope(&mut self, work: &Work, verdict: &scope::Verdict) {
@@ -109,7 +109,7 @@ impl Attempt<'_> {
         changes: &[(String, FileChange)],
         verdict: &scope::Verdict,
     ) -> Result<Option<Rejection>> {
-        let places = self.jobs.secrets_in(work, changes)?;
+        let places = self.context.secrets_in(work, changes)?;
         if !places.is_empty() {
             return Ok(Some(Rejection::Secrets { places }));
         }
@@ -132,7 +132,7 @@ impl Attempt<'_> {
         if self.progress.conflicts.is_empty() {
             return Ok(());
         }
-        let touched = self.jobs.repo.changes(start, &work.commit)?;
+        let touched = self.context.repo.changes(start, &work.commit)?;
         let is_untouched =
             |path: &&String| !work.unresolved.contains(path) && touched.iter().all(|(other, _)| other != *path);
         let untouched: Vec<&String> = self.progress.conflicts.iter().filter(is_untouched).collect();
@@ -147,16 +147,16 @@ impl Attempt<'_> {
     fn forbidden_plan_edits(&self, work: &Work, changes: &[(String, FileChange)]) -> Result<Vec<String>> {
         let mut edits = Vec::new();
         // Only the plan's own repository holds plan files.
-        if self.jobs.name.is_some() {
+        if self.context.name.is_some() {
             return Ok(edits);
         }
         for (path, _) in changes {
-            let Some(source) = self.jobs.run_context.run.plan_files.get(path) else { continue };
+            let Some(source) = self.context.run_context.run.plan_files.get(path) else { continue };
             if self.request.accepted_paths.contains(path) {
                 continue;
             }
             let is_allowed = scope::names_file(&self.request.task, path)
-                && self.jobs.sources().keeps_marks(source, &work.base, &work.commit)?;
+                && self.context.sources().keeps_marks(source, &work.base, &work.commit)?;
             if !is_allowed {
                 edits.push(path.clone());
             }
@@ -166,7 +166,7 @@ impl Attempt<'_> {
 
     /// Returns whether the work is just what was rejected last time, so that another try would be wasted.
     fn repaired_nothing(&self, work: &Work, found: Option<&Rejection>) -> Result<bool> {
-        let repo = self.jobs.repo;
+        let repo = self.context.repo;
         let briefing = &self.request.briefing;
         let Some(rejected) = &briefing.rejected else { return Ok(false) };
         let rejection_stands = match &briefing.setback {

@@ -24,11 +24,11 @@ impl Attempt<'_> {
         let mut inputs = Inputs::default();
         for attachment in &self.request.task.attachments {
             if let Some(blob) = &attachment.blob {
-                inputs.add_attachment(Path::new(&attachment.path), &self.jobs.home.read_blob(blob)?)?;
+                inputs.add_attachment(Path::new(&attachment.path), &self.context.home.read_blob(blob)?)?;
             }
         }
         for (repo, tip) in &self.request.references {
-            let mut lease = self.jobs.run_context.at(repo)?.lease(Use::Reading, None)?;
+            let mut lease = self.context.run_context.at(repo)?.lease(Use::Reading, None)?;
             lease.check_out(tip, cancel)?;
             inputs.repos.push((repo.as_deref().unwrap_or(HOME).into(), lease));
         }

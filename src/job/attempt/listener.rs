@@ -161,7 +161,7 @@ impl<'a, 'b> Listener<'a, 'b> {
 
     /// Logs and reports text. It is masked again, since a harness may have put a secret together again from pieces.
     fn show(&mut self, text: &str) {
-        let text = self.attempt.jobs.secrets.mask(text);
+        let text = self.attempt.context.secrets.mask(text);
         self.logs.readable.line(&text);
         self.agent_context.channel.send(JobEvent::output(None, &text));
     }

@@ -56,7 +56,7 @@ struct AttemptProgress {
 }
 
 struct Attempt<'a> {
-    jobs: RepoContext<'a>,
+    context: RepoContext<'a>,
     request: &'a AttemptRequest,
     progress: AttemptProgress,
     /// The user's messages that go into the prompt.
@@ -98,7 +98,7 @@ impl RepoContext<'_> {
 impl<'a> Attempt<'a> {
     fn new(context: RepoContext<'a>, request: &'a AttemptRequest) -> Self {
         Self {
-            jobs: context,
+            context,
             request,
             progress: AttemptProgress::default(),
             steers: request.briefing.steers.clone(),
@@ -107,7 +107,7 @@ impl<'a> Attempt<'a> {
     }
 
     fn perform(&mut self, cancel: &Cancel, channel: &JobChannel) -> Result<()> {
-        let context = self.jobs;
+        let context = self.context;
         let request = self.request;
         let earlier = self.earlier_work()?;
         let Some(Start { commit, carried }) = self.starting_point(earlier.as_ref())? else {
@@ -147,7 +147,7 @@ impl<'a> Attempt<'a> {
     /// Earlier work may have changed the set-up's inputs. If it broke the set-up, only the agent can mend that.
     fn set_up_again(&mut self, lease: &mut Lease, provisioned: &mut ProvisionedFiles, cancel: &Cancel) -> Result<()> {
         let log = self.file("setup.log");
-        let result = self.jobs.with_setup(&log, cancel, |setup| lease.set_up(setup, provisioned))?;
+        let result = self.context.with_setup(&log, cancel, |setup| lease.set_up(setup, provisioned))?;
         match result {
             Err(error @ WorktreeError::Setup(_)) => self.warn(format!("with its earlier work in place, {error}")),
             result => result?,
@@ -160,7 +160,7 @@ impl<'a> Attempt<'a> {
         let unresolved = earlier.map(|work| work.unresolved.as_slice()).unwrap_or_default();
         let older_conflicts = unresolved.iter().filter(|path| !merge.conflicts.contains(path));
         self.progress.conflicts =
-            gates::with_markers(self.jobs.repo, base, &merge.tree, older_conflicts, gates::Markers::Any)?;
+            gates::with_markers(self.context.repo, base, &merge.tree, older_conflicts, gates::Markers::Any)?;
         self.progress.conflicts.extend(merge.conflicts);
         self.progress.continues = self.progress.start.as_ref() != Some(&merge.tree);
         self.progress.start = Some(merge.tree);
@@ -171,7 +171,7 @@ impl<'a> Attempt<'a> {
         self.progress = dirs::load_json(&self.file("json"))?.unwrap_or_default();
         if self.progress.start.is_some() {
             let reference = self.reference(self.request.assignment.number);
-            let snapshot = self.jobs.pool.reclaim(&self.progress.worktree, &reference)?;
+            let snapshot = self.context.pool.reclaim(&self.progress.worktree, &reference)?;
             self.record_snapshot(snapshot);
         }
         Ok(())
@@ -195,7 +195,7 @@ impl<'a> Attempt<'a> {
             _ => self.run_agent(&agent_context, &mut logs)?,
         };
         if matches!(outcome, Outcome::Rejected { .. }) {
-            self.jobs.require_space()?;
+            self.context.require_space()?;
         }
         if outcome == Outcome::Completed {
             return self.regenerate(lease, cancel, &mut logs.readable);
@@ -216,8 +216,8 @@ impl<'a> Attempt<'a> {
     /// Runs the commands that regenerate conflicted files. A command that fails stays listed for the next attempt.
     fn regenerate(&mut self, lease: &Lease, cancel: &Cancel, log: &mut Log) -> Result<Outcome> {
         while let Some(command) = self.progress.regenerate.first() {
-            let process = self.jobs.shell(lease, command, self.jobs.worktree().setup_timeout)?;
-            let ended = self.jobs.launch(lease, process, cancel, Io::Log(&mut *log))?;
+            let process = self.context.shell(lease, command, self.context.worktree().setup_timeout)?;
+            let ended = self.context.launch(lease, process, cancel, Io::Log(&mut *log))?;
             match ended.exit {
                 Exit::Code(0) => {
                     self.progress.regenerate.remove(0);
@@ -240,7 +240,7 @@ impl<'a> Attempt<'a> {
     }
 
     fn warn_of_shared_changes(&mut self) {
-        for (name, now) in self.jobs.repo.shared_state() {
+        for (name, now) in self.context.repo.shared_state() {
             if self.progress.shared_state.get(&name).is_some_and(|before| *before != now) {
                 self.warn(format!("the repository's {name}, which all worktrees share, changed while this task ran"));
             }
@@ -266,8 +266,8 @@ impl<'a> Attempt<'a> {
 
     fn saved_work(&self, number: u32, progress: &AttemptProgress) -> Result<Option<Work>> {
         let reference = self.reference(number);
-        let Some(commit) = self.jobs.repo.resolve(&reference)? else { return Ok(None) };
-        let base = self.jobs.repo.first_parent(&commit)?;
+        let Some(commit) = self.context.repo.resolve(&reference)? else { return Ok(None) };
+        let base = self.context.repo.first_parent(&commit)?;
         Ok(Some(Work {
             unresolved: progress.conflicts.clone(),
             regenerate: progress.regenerate.clone(),
@@ -280,12 +280,12 @@ impl<'a> Attempt<'a> {
     }
 
     fn save_progress(&self) -> Result<()> {
-        dirs::create_private(&task_folder(&self.jobs.folder(), &self.request.task.id))?;
+        dirs::create_private(&task_folder(&self.context.folder(), &self.request.task.id))?;
         Ok(dirs::save_json(&self.file("json"), &self.progress)?)
     }
 
     fn reference(&self, number: u32) -> String {
-        work_ref(self.jobs.run, &self.request.task.id, number)
+        work_ref(self.context.run, &self.request.task.id, number)
     }
 
     fn file(&self, extension: &str) -> PathBuf {
@@ -293,7 +293,7 @@ impl<'a> Attempt<'a> {
     }
 
     fn numbered_file(&self, number: u32, extension: &str) -> PathBuf {
-        task_folder(&self.jobs.folder(), &self.request.task.id).join(format!("{number}.{extension}"))
+        task_folder(&self.context.folder(), &self.request.task.id).join(format!("{number}.{extension}"))
     }
 }
 

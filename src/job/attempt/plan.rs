@@ -24,7 +24,7 @@ impl Attempt<'_> {
                 vec!["it has no tasks".into()]
             }
             Ok(draft) => {
-                let outline = self.request.briefing.frame.clone().unwrap_or_default();
+                let outline = self.request.briefing.outline.clone().unwrap_or_default();
                 let problems = draft.problems(&outline);
                 if problems.is_empty() {
                     return Ok(Outcome::Drafted { draft });

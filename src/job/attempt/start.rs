@@ -38,7 +38,7 @@ impl Attempt<'_> {
             if !progress.unsaved {
                 break;
             }
-            self.jobs.pool.reclaim(&progress.worktree, &self.reference(number))?;
+            self.context.pool.reclaim(&progress.worktree, &self.reference(number))?;
             return self.saved_work(number, &progress);
         }
         Ok(None)
@@ -52,7 +52,7 @@ impl Attempt<'_> {
 
     /// Returns `None` if the prerequisites of a head start conflict with each other.
     pub(super) fn starting_point(&mut self, earlier: Option<&Work>) -> Result<Option<Start>> {
-        let repo = self.jobs.repo;
+        let repo = self.context.repo;
         let AttemptRequest { task, assignment, .. } = self.request;
         // A task's command starts clean, unless the earlier work is the user's.
         let earlier = earlier.filter(|work| (task.uses_agent() || work.is_by_hand()) && !task.is_read_only());
@@ -78,7 +78,7 @@ impl Attempt<'_> {
 
     /// Returns the tip plus the work of any prerequisites that have yet to land, or `None` if those conflict.
     fn base(&self) -> Result<Option<CommitId>> {
-        let repo = self.jobs.repo;
+        let repo = self.context.repo;
         let AttemptRequest { assignment, ahead, .. } = self.request;
         if ahead.is_empty() {
             return Ok(Some(assignment.base.clone()));
@@ -97,7 +97,7 @@ impl Attempt<'_> {
 
     /// Takes the base's side of conflicts in files that a command can regenerate, and notes those commands.
     fn resolve_generated_files(&mut self, merge: &mut Merge, base: &str) -> Result<()> {
-        for (pattern, command) in &self.jobs.settings.regenerate {
+        for (pattern, command) in &self.context.settings.regenerate {
             let Ok(matcher) = Scope::new(&[pattern]).and_then(|scope| scope.matcher()) else { continue };
             let generated: Vec<String> = merge.conflicts.extract_if(.., |path| matcher.is_match(path)).collect();
             if !generated.is_empty() {
@@ -110,6 +110,6 @@ impl Attempt<'_> {
     }
 
     fn restore(&self, tree: &str, paths: &[String], from: &str) -> Result<String> {
-        Ok(self.jobs.repo.edit_tree(tree, paths.iter().map(|path| Edit::Restore { path, from }))?)
+        Ok(self.context.repo.edit_tree(tree, paths.iter().map(|path| Edit::Restore { path, from }))?)
     }
 }
