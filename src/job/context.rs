@@ -119,7 +119,7 @@ impl RunContext {
         })
     }
 
-    /// Returns a context for the same run with other settings. Remote jobs do not carry over, since the cluster may differ.
+    /// Returns a context for the same run with other settings. It has no remote jobs, since the cluster may differ.
     pub fn with_settings(&self, settings: &Arc<Settings>) -> Result<Self, Problem> {
         let run = RunInfo { settings: settings.clone(), ..self.run.clone() };
         let mut context = Self::new(self.home().repo, &self.plugins, run)?;
@@ -139,7 +139,7 @@ impl RunContext {
         }
     }
 
-    /// Returns where the settings' relative paths lead: the user's checkout or, on a worker, copies of the files needed.
+    /// Returns where the settings' relative paths lead: the user's checkout or, on a worker, copies of its files.
     pub fn own_files(&self) -> &Path {
         &self.own_files
     }

@@ -5,12 +5,11 @@ mod attempt;
 mod channel;
 mod check;
 mod context;
-mod deliver;
-mod integrate;
+mod import;
+mod integration;
 mod land;
 mod launch;
 mod remote;
-mod vet;
 
 use std::path::{Path, PathBuf};
 
@@ -20,7 +19,8 @@ pub use channel::{JobChannel, JobEvent, SteerSender};
 #[cfg(feature = "cluster")]
 pub use check::CheckLocks;
 pub use context::{RepoContext, RunContext, RunInfo};
-pub use deliver::Proposal;
+pub use import::{imported_change, merge_change};
+pub use integration::Proposal;
 pub use remote::{RemoteJobs, faulted_attempt};
 
 use crate::dirs;

@@ -37,17 +37,115 @@ fn a_moved_base_is_merged_and_checked_first() {
 }
 
 #[test]
-fn a_fault_that_a_warm_worktree_hid_is_found_in_a_fresh_one() {
-    for (setting, code) in [("", 1), ("fresh_check = false", 0)] {
-        let project = Project::new();
-        project.write(".gitignore", "built\n").write("source", "x").agent("rm source").tasks(&["a"]);
-        project
-            .settings(&format!("check_jobs = 1\n{setting}\n[checks.test]\nrun = 'cp source built; test -e built'"))
-            .laneway("run")
-            .exits(0);
-        project.laneway("integrate").exits(code);
-        assert_eq!(project.root.join("source").exists(), code == 1);
-    }
+fn the_agent_mends_a_merge_whose_two_sides_each_pass_alone() {
+    let project = Project::new();
+    project.agent("case $T in sync-*) mv rival friend;; *) echo $T > $T.txt;; esac");
+    project.check("! { test -e a.txt && test -e rival; }").tasks(&["a"]).laneway("run").exits(0);
+    let users_commit = project.write("rival", "mine").commit().sh("git rev-parse HEAD");
+
+    project.laneway("integrate").exits(0);
+    assert_eq!(project.task("sync-1")["state"], "landed");
+    assert_eq!(project.task("a")["attempts"], 1);
+    assert_eq!(project.sh("git ls-files | xargs"), "README.md a.txt friend tasks.toml");
+    project.sh(&format!("git merge-base --is-ancestor {users_commit} HEAD"));
+    assert_passes_in_a_clean_clone(&project);
+}
+
+#[test]
+fn no_agent_is_asked_to_mend_what_the_users_branch_fails_by_itself() {
+    let project = Project::new();
+    project.agent("note $T; echo $T > $T.txt").check("test ! -e bug").tasks(&["a"]).laneway("run").exits(0);
+    let head = project.write("bug", "").commit().sh("git rev-parse HEAD");
+
+    project.laneway("integrate").exits(1).complains("check `test` failed with status 1 once merged");
+    assert_eq!(project.sh("git rev-parse HEAD"), head);
+    assert_eq!(project.notes(), ["a"]);
+}
+
+#[test]
+fn no_task_is_blamed_for_an_outage_during_the_final_checks() {
+    let project = Project::new();
+    project.check(r#"test ! -e "$OUT/down""#).tasks(&["a"]).laneway("run").exits(0);
+
+    project.sh(r#"touch "$OUT/down""#);
+    project.laneway("integrate").exits(1).complains("check `test` failed with status 1 in a fresh worktree");
+    assert_eq!(project.outcomes(), "a landed 1");
+    project.sh(r#"rm "$OUT/down""#);
+    project.laneway("integrate").exits(0);
+}
+
+/// Four tasks land in turn. Task `b` deletes a file that the check needs, and a copy in a cache hides that.
+fn run_with_a_hidden_fault(settings: &str, repair: &str) -> Project {
+    let project = Project::new();
+    project.write(".gitignore", "cache\n").write("src/needed", "x").write("src/other", "x");
+    project.install("check", "mkdir -p cache && cp src/* cache && test -e cache/needed");
+    project.agent(&format!(
+        "note $T; echo $T > $T.txt\nif [ $T = b ]; then if once fault; then rm src/needed; else {repair}; fi; fi"
+    ));
+    project.settings(&format!(
+        "check_jobs = 1\nhead_start = false\n{settings}\n[checks.test]\nrun = 'check'\n[worktree]\ncaches = ['cache']"
+    ));
+    project.tasks(&["a", "b needs = ['a']", "c needs = ['b']", "d needs = ['c']"]).laneway("run").exits(0);
+    assert_eq!(project.outcomes(), "a landed 1, b landed 1, c landed 1, d landed 1");
+    project
+}
+
+#[track_caller]
+fn assert_passes_in_a_clean_clone(project: &Project) {
+    project.sh(r#"git clone -q . "$OUT/clone"; cd "$OUT/clone"; check"#);
+}
+
+#[test]
+fn a_fault_that_a_warm_worktree_hid_is_traced_to_its_task_and_repaired() {
+    let project = run_with_a_hidden_fault("", "echo mended > src/needed");
+    project.laneway("integrate").exits(0).says("Integrated 4 tasks into main");
+    assert_eq!(project.notes(), ["a", "b", "c", "d", "b"]);
+    assert_eq!(project.outcomes(), "a landed 1, b landed 2, c landed 1, d landed 1");
+    assert_eq!(project.sh("cat a.txt b.txt c.txt d.txt src/needed | xargs"), "a b c d mended");
+    assert_passes_in_a_clean_clone(&project);
+}
+
+#[test]
+fn nothing_is_integrated_when_the_repair_of_a_hidden_fault_fails() {
+    let project = run_with_a_hidden_fault("attempts = 2", "echo unrelated > src/other");
+    let head = project.sh("git rev-parse HEAD");
+    project.laneway("integrate").exits(1).complains("nothing was integrated");
+    assert_eq!(project.task("b")["state"], "failed");
+    assert_eq!(project.sh("git rev-parse HEAD"), head);
+}
+
+#[test]
+fn with_no_fresh_check_a_hidden_fault_is_integrated() {
+    let project = run_with_a_hidden_fault("fresh_check = false", "true");
+    project.laneway("integrate").exits(0);
+    assert!(!project.root.join("src/needed").exists());
+}
+
+/// Replies as pi does, with no findings, for 1,000 tokens and a dollar.
+const PI_APPROVES: &str = r#"read -r _
+cat <<'END'
+{"type":"message_end","message":{"role":"assistant","content":[{"type":"text","text":"{\"findings\":[]}"}],"usage":{"input":900,"output":100,"cost":{"total":1}}}}
+{"type":"agent_settled"}
+END"#;
+
+#[test]
+fn the_final_review_fails_over_to_the_next_reviewer_and_counts_in_the_runs_usage() {
+    let project = Project::new();
+    project.install("first", r#"note first $T; case $T in final-review*) exit 75;; esac; echo '{"findings":[]}'"#);
+    project.install("pi", &format!("note pi $T\n{PI_APPROVES}"));
+    project.settings(
+        "reviewer = ['first', 'pi']\n[review]\nfinal = true\n[checks.test]\nrun = 'true'\n\
+         [agents.first]\ncommand = ['first']",
+    );
+    project.tasks(&["a"]).laneway("run").exits(0);
+    assert_eq!(project.notes(), ["first a"]);
+
+    project.laneway("integrate").exits(0);
+    assert_eq!(project.notes(), ["first a", "first final-review-1", "pi final-review-1"]);
+    let status = project.status();
+    assert_eq!(status["usage"]["inputTokens"], 900);
+    assert_eq!(status["usage"]["outputTokens"], 100);
+    assert_eq!(project.read("a.txt"), "a\n");
 }
 
 #[test]
