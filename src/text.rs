@@ -48,6 +48,11 @@ pub fn abridge(text: &str, limit: usize) -> Cow<'_, str> {
     format!("{}\n[…]\n{}", &text[..head_end], &text[tail_start..]).into()
 }
 
+/// Quotes a word for a command that a person may paste into a shell.
+pub fn quoted(word: &str) -> String {
+    shlex::try_quote(&printable(word)).map(String::from).unwrap_or_default()
+}
+
 /// Removes the escape sequences and characters that could control a terminal.
 pub fn printable(text: &str) -> String {
     // Each line is stripped on its own, so that an unterminated sequence swallows no more than one line.

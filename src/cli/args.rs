@@ -95,6 +95,8 @@ pub enum Command {
         max_rounds: Option<usize>,
         #[command(flatten)]
         budget: BudgetArgs,
+        #[command(flatten)]
+        task_budget: TaskBudgetArgs,
         /// Go on in the background
         #[arg(long)]
         detach: bool,
@@ -140,11 +142,20 @@ pub enum Command {
         /// Why, for the record
         #[arg(long, value_name = "TEXT")]
         reason: String,
+        /// Refuse unless the task's work is still this ref
+        #[arg(long, value_name = "REF")]
+        work: Option<String>,
     },
     /// Send a message to a task's agent
     Steer(Words),
     /// Answer the question that a task's agent asked
-    Answer(Words),
+    Answer {
+        #[command(flatten)]
+        words: Words,
+        /// Refuse unless this is still the number of the open question
+        #[arg(long, value_name = "N")]
+        question: Option<u32>,
+    },
     /// Let a task start, or take a planner's suggestion
     Approve {
         /// The task's id
@@ -153,6 +164,9 @@ pub enum Command {
         /// The number of a suggestion
         #[arg(long, value_name = "N")]
         suggestion: Option<u32>,
+        /// Refuse unless this is still the revision of the task's text
+        #[arg(long, value_name = "N", requires = "task")]
+        revision: Option<u32>,
         /// The run [default: the latest]
         #[arg(long, value_name = "RUN")]
         run: Option<String>,
@@ -284,6 +298,9 @@ pub struct RunArgs {
     /// Run tasks that an earlier run holds or has landed
     #[arg(long)]
     again: bool,
+    /// Start an earlier run over: its tasks as the plan now has them, with its options
+    #[arg(long, value_name = "RUN", conflicts_with = "sources")]
+    restart: Option<String>,
 }
 
 #[derive(Args)]
@@ -386,6 +403,25 @@ impl From<BudgetArgs> for Limits {
 }
 
 #[derive(Args)]
+pub struct TaskBudgetArgs {
+    /// Pause when a task has cost this much
+    #[arg(long, value_name = "USD")]
+    task_budget_usd: Option<f64>,
+    /// Pause when a task has used this many tokens
+    #[arg(long, value_name = "N")]
+    task_budget_tokens: Option<u64>,
+    /// Pause when a task has taken this long, such as 45m
+    #[arg(long, value_name = "D", value_parser = duration)]
+    task_budget_time: Option<Duration>,
+}
+
+impl From<TaskBudgetArgs> for Limits {
+    fn from(args: TaskBudgetArgs) -> Self {
+        Self { usd: args.task_budget_usd, tokens: args.task_budget_tokens, time: args.task_budget_time }
+    }
+}
+
+#[derive(Args)]
 pub struct Words {
     /// The task's id
     task: String,
@@ -439,6 +475,7 @@ impl From<RunArgs> for StartRun {
             integrate: args.integrate,
             unverified: args.unverified,
             again: args.again,
+            restart: args.restart,
             budget: args.budget.into(),
         }
     }

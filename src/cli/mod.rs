@@ -60,10 +60,10 @@ impl Front {
             Command::Run(args) => {
                 return self.run(if args.detach { Hosting::Detached } else { Hosting::Here }, args.into());
             }
-            Command::Resume { run, retry_failed, reload, jobs, max_rounds, budget, detach } => {
-                let params = ResumeRun { run: run.run, retry_failed, reload, jobs, max_rounds, budget: budget.into() };
+            Command::Resume { run, retry_failed, reload, jobs, max_rounds, budget, task_budget, detach } => {
+                let params = ResumeRun { run: run.run, retry_failed, reload, jobs, max_rounds, budget: budget.into(), task_budget: task_budget.into() };
                 if !detach {
-                    return self.attend(service.go_on(params, Hosting::Here)?);
+                    return self.attend(service.resume_session(params, Hosting::Here)?);
                 }
                 terminal.show(&service.resume(params, caller)?, render::resumed);
             }
@@ -119,17 +119,15 @@ impl Front {
             Command::Checkout(task) => terminal.show(&service.checkout(task.into(), caller)?, render::checkout),
             Command::Plugin(action) => self.plugin(action)?,
             Command::Gc => terminal.show(&service.gc(NoParams {}, caller)?, render::collected),
-            Command::Integrate { run, pr, unverified } => {
-                terminal.show(
-                    &service.integrate(IntegrateRun { run: run.run, pr, unverified }, caller)?,
-                    render::integration,
-                );
-            }
+            Command::Integrate { run, pr, unverified } => return self.integrate(IntegrateRun { run: run.run, pr, unverified }),
             Command::Pause(run) => changed(service.pause(run.into(), caller)?),
             Command::Stop(run) => changed(service.stop(run.into(), caller)?),
             Command::Jobs { jobs, run } => changed(service.configure(ConfigureRun { run: run.run, jobs }, caller)?),
             Command::Steer(words) => changed(service.steer(words.into(), caller)?),
-            Command::Answer(words) => changed(service.answer(words.into(), caller)?),
+            Command::Answer { words, question } => {
+                let TellTask { run, task, text } = words.into();
+                changed(service.answer(AnswerTask { run, task, text, question }, caller)?)
+            }
             Command::Memory { action: None | Some(MemoryAction::List) } => {
                 terminal.show(&service.learnings(NoParams {}, caller)?, render::learnings)
             }
@@ -140,8 +138,8 @@ impl Front {
             Command::Retry { task, note, agent } => {
                 changed(service.retry(RetryTask { run: task.run, task: task.task, note, agent }, caller)?)
             }
-            Command::Accept { task, reason } => {
-                changed(service.accept(AcceptTask { run: task.run, task: task.task, reason }, caller)?)
+            Command::Accept { task, reason, work } => {
+                changed(service.accept(AcceptTask { run: task.run, task: task.task, reason, work }, caller)?)
             }
             Command::Add { task, prompt, needs, repo } => {
                 let added = InlineTask { id: task.task, prompt: Some(prompt), needs, repo, ..InlineTask::default() };
@@ -154,8 +152,8 @@ impl Front {
             Command::Approve { suggestion: Some(suggestion), run, .. } => {
                 changed(service.approve_suggestion(OfSuggestion { run, suggestion }, caller)?)
             }
-            Command::Approve { task, run, .. } => {
-                changed(service.approve(OfTask { run, task: task.unwrap_or_default() }, caller)?)
+            Command::Approve { task, run, revision, .. } => {
+                changed(service.approve(ApproveTask { run, task: task.unwrap_or_default(), revision }, caller)?)
             }
             Command::Decline { suggestion, run } => {
                 changed(service.decline_suggestion(OfSuggestion { run: run.run, suggestion }, caller)?)
@@ -236,13 +234,30 @@ impl Front {
     }
 
     fn plan(&self, params: DraftPlan) -> Result {
-        let (session, commission) = self.service.commission(params, Hosting::Here)?;
+        let (session, pending) = self.service.begin_draft(params, Hosting::Here)?;
         let is_shown =
             |event: &Event| self.terminal.form != Form::Json && (event.task.is_some() || event.kind == "agent.resting");
         if self.show(session, is_shown)? {
             return Ok(Exit::CtrlC);
         }
-        self.terminal.show(&self.service.collect(commission)?, render::drafted);
+        self.terminal.show(&self.service.finish_draft(pending)?, render::drafted);
+        Ok(Exit::Done)
+    }
+
+    fn integrate(&self, params: IntegrateRun) -> Result {
+        let session = self.service.begin_integration(params, Hosting::Here)?;
+        let run = session.run.clone();
+        // A repair or a final review takes time, so people see its events. JSON output is the result alone.
+        let is_shown = |event: &Event| {
+            let is_progress = event.task.is_some() || matches!(&*event.kind, "integration.postponed" | "agent.resting");
+            is_progress && self.terminal.form != Form::Json
+        };
+        let was_interrupted = self.show(session, is_shown)?;
+        match self.service.finish_integration(&run, &Caller::default()) {
+            Ok(integration) => self.terminal.show(&integration, render::integration),
+            Err(_) if was_interrupted => return Ok(Exit::CtrlC),
+            Err(problem) => return Err(problem),
+        }
         Ok(Exit::Done)
     }
 
@@ -285,8 +300,8 @@ impl Front {
 
 fn exit_for(status: &Status) -> Exit {
     match status.state {
-        // A completed run has a reason only when it was asked to integrate, and could not.
-        RunState::Completed if status.reason.is_none() => Exit::Done,
+        // A completed run has a cause only when it could not be integrated.
+        RunState::Completed if status.cause.is_none() => Exit::Done,
         RunState::Completed | RunState::Failed => Exit::NotAccepted,
         RunState::Running | RunState::Paused | RunState::Stopped | RunState::Interrupted => Exit::NotOver,
     }

@@ -5,7 +5,8 @@ use std::path::Path;
 use console::{measure_text_width, style};
 
 use super::progress::padded;
-use super::terminal::{Terminal, quoted};
+use super::terminal::Terminal;
+use crate::text::quoted;
 use crate::protocol::*;
 use crate::text::{count, one_line, printable, short};
 
@@ -86,8 +87,11 @@ pub fn event(event: &Event, _: &Terminal) -> String {
     format!("{:>4} {} {} {details}", event.seq, event.ts, event.kind)
 }
 
-pub fn runs(list: &RunList, _: &Terminal) -> String {
-    if list.runs.is_empty() {
+pub fn runs(list: &RunList, terminal: &Terminal) -> String {
+    for unreadable in &list.unreadable {
+        terminal.complain(Severity::Warning, &unreadable.reason);
+    }
+    if list.runs.is_empty() && list.unreadable.is_empty() {
         return "There are no runs yet.".into();
     }
     let flag = |applies: bool, word: &str| if applies { word.into() } else { String::new() };

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use console::style;
 
 use super::render::table;
-use super::terminal::{Terminal, quoted};
+use super::terminal::Terminal;
 use crate::protocol::{
-    CheckOutcome, JobStatus, RunState, SpanKind, Status, SuggestedTask, Suggestion, TaskState, TaskStatus,
+    Action, CheckOutcome, JobStatus, RunState, SpanKind, Status, SuggestedTask, Suggestion, TaskState, TaskStatus,
 };
 use crate::text::{abridge, count, list, one_line, printable, short, visible};
 
@@ -95,8 +95,7 @@ pub fn after_command(status: &Status, terminal: &Terminal) -> String {
             format!("Running work is finishing. Wait for it with {}", terminal.command("wait"))
         }
         (Some(_), _) => format!("Follow it with {}", terminal.command("events --follow")),
-        (None, RunState::Completed) => next_steps(status, terminal).join("\n"),
-        (None, _) => format!("Go on with {}", terminal.command(&format!("resume {}", status.run))),
+        (None, _) => next_steps(status, terminal).join("\n"),
     };
     format!("{}\n{next}", headline(status))
 }
@@ -136,32 +135,20 @@ fn attempts(task: &TaskStatus) -> String {
     if task.attempts > 1 { count(task.attempts as usize, "attempt") } else { String::new() }
 }
 
+/// Returns a line for each action that is worth a person's while: those of the first task of each kind that waits for
+/// a person, and then the run's.
 fn next_steps(status: &Status, terminal: &Terminal) -> Vec<String> {
-    let step =
-        |purpose: &str, command: &str| format!("{purpose}: {}", terminal.command(&format!("{command} {}", status.run)));
-    let asking = status.tasks.iter().find(|task| task.state == TaskState::Asking);
-    let mut steps = Vec::from_iter(asking.map(|task| step("Answer", &format!("answer {} TEXT", quoted(&task.id)))));
-    let unapproved = status.tasks.iter().find(|task| task.state == TaskState::Approval).map(|task| quoted(&task.id));
-    let suggestions = status.suggestions.iter().map(|suggestion| format!("--suggestion {}", suggestion.id));
-    steps.extend(
-        unapproved.into_iter().chain(suggestions).map(|what| step("Approve", &format!("approve {what} --run"))),
-    );
+    let mut actions: Vec<&Action> = Vec::new();
+    for state in [TaskState::Asking, TaskState::Approval, TaskState::Failed] {
+        let Some(task) = status.tasks.iter().find(|task| task.state == state) else { continue };
+        actions.extend(task.actions.first());
+        actions.extend(task.actions.iter().filter(|action| action.method == "task/accept"));
+    }
+    actions.extend(status.actions.iter().filter(|action| !matches!(&*action.method, "run/pause" | "run/stop")));
+    let step = |label: &str, arguments: &str| format!("{label}: {}", terminal.command(arguments));
+    let mut steps: Vec<String> = actions.iter().map(|action| step(&action.label, &action.command_line())).collect();
     if status.pid.is_some() {
-        steps.push(step("Wait for it", "wait"));
-        return steps;
-    }
-    if status.reason.as_ref().is_some_and(|reason| reason.starts_with("the goal is not met")) {
-        steps.push(step("Go on, with more rounds in all", "resume --max-rounds N"));
-    } else if let Some(failed) = status.tasks.iter().find(|task| task.state == TaskState::Failed) {
-        steps.push(step("See why", &format!("logs {}", quoted(&failed.id))));
-        steps.push(step("Try again", "resume --retry-failed"));
-    } else if status.state != RunState::Completed {
-        let needs_settings = status.tasks.iter().any(|task| task.state == TaskState::Waiting)
-            || status.reason.as_ref().is_some_and(|reason| reason.contains("--reload"));
-        steps.push(step("Go on", if needs_settings { "resume --reload" } else { "resume" }));
-    }
-    if !status.integrated && status.tasks.iter().any(|task| task.state == TaskState::Landed && !task.read_only) {
-        steps.push(step("Bring in what landed", if status.verified { "integrate" } else { "integrate --unverified" }));
+        steps.push(step("Wait for it", &format!("wait {}", status.run)));
     }
     steps
 }

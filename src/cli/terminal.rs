@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::protocol::{Problem, RunState, Severity, Status};
-use crate::text::{printable, visible};
+use crate::text::{printable, quoted, visible};
 
 static READER_HAS_LEFT: AtomicBool = AtomicBool::new(false);
 
@@ -78,7 +78,7 @@ impl Terminal {
     }
 
     pub fn conclude(&self, status: &Status, for_people: impl FnOnce(&Status, &Terminal) -> String) {
-        if self.form != Form::Json || status.state != RunState::Completed || status.reason.is_some() {
+        if self.form != Form::Json || status.state != RunState::Completed || status.cause.is_some() {
             self.remark(&for_people(status, self));
         }
     }
@@ -97,10 +97,6 @@ impl Terminal {
         problem.hint.iter().for_each(|hint| err(&format!("hint: {}", printable(hint))));
         self.show(&json!({"error": problem}), |_, _| String::new());
     }
-}
-
-pub fn quoted(word: &str) -> String {
-    shlex::try_quote(&printable(word)).map(String::from).unwrap_or_default()
 }
 
 // A reader that has left, as `head` does, must not end a run.

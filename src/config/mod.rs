@@ -87,7 +87,7 @@ pub fn complete(
     }
     settings.jobs = options.jobs.unwrap_or(settings.jobs);
     settings.max_rounds = options.max_rounds.or(settings.max_rounds);
-    settings.budget = settings.budget.with(options.budget);
+    settings.budget = settings.budget.with(options.budget, crate::model::Limits::default());
     complete_agents(&mut settings, plugins, options)?;
     settings.validate(plugins)?;
     Ok(settings)
@@ -193,22 +193,6 @@ fn invalid(cause: impl ToString, line: Option<u32>) -> Problem {
 }
 
 impl Settings {
-    /// Returns the top-level keys whose values differ.
-    pub fn differences(&self, other: &Self) -> Vec<String> {
-        let to_map = |settings: &Self| match serde_json::to_value(settings) {
-            Ok(serde_json::Value::Object(map)) => map,
-            _ => serde_json::Map::new(),
-        };
-        let theirs = to_map(other);
-        let mut keys = Vec::new();
-        for (key, value) in to_map(self) {
-            if theirs.get(&key) != Some(&value) {
-                keys.push(key);
-            }
-        }
-        keys
-    }
-
     pub fn agent_named(&self, name: &str) -> Result<&Agent, Problem> {
         self.agents.get(name).ok_or_else(|| {
             Problem::new(ProblemKind::Settings, format!("there is no agent `{name}`"))

@@ -8,11 +8,10 @@ use toml::de::DeTable;
 
 use super::invalid;
 use crate::model::plan::Scope;
-use crate::model::{Agent, Check, Cluster, Problem, ProblemKind, Settings};
+use crate::model::{MAX_COUNT, Agent, Check, Cluster, Problem, ProblemKind, Settings};
 use crate::plugin::Plugins;
 use crate::text::{line_at, list};
 
-const MAX_JOBS: usize = 256;
 
 /// Something that is wrong with the settings.
 struct SettingsError {
@@ -105,8 +104,8 @@ fn validate_counts(settings: &Settings) -> Result<(), SettingsError> {
         ("max_rounds", settings.max_rounds.unwrap_or(1)),
     ];
     for (key, count) in counts {
-        if !(1..=MAX_JOBS).contains(&count) {
-            return Err(SettingsError::new(&[key], format!("`{key}` must be from 1 to {MAX_JOBS}")));
+        if !(1..=MAX_COUNT).contains(&count) {
+            return Err(SettingsError::new(&[key], format!("`{key}` must be from 1 to {MAX_COUNT}")));
         }
     }
     Ok(())

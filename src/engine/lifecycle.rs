@@ -232,6 +232,16 @@ impl State {
         }
     }
 
+    /// How the run stands, given that it has no runner.
+    pub fn standing_at_rest(&self) -> End {
+        match &self.phase {
+            RunPhase::Over(end) => self.standing(end),
+            RunPhase::Running | RunPhase::ShuttingDown(_) => {
+                End { state: RunState::Interrupted, cause: Some(Cause::RunnerDied) }
+            }
+        }
+    }
+
     /// How a run that has ended stands now, since commands may have changed it since.
     pub fn standing(&self, end: &End) -> End {
         let paused = |cause| End { state: RunState::Paused, cause: Some(cause) };

@@ -1,7 +1,7 @@
 //! What a person can do about a run or a task now. An offer is made only if [`State::permit`] would accept it.
 
 use super::state::*;
-use super::{Command, Retry};
+use super::{Command, Refusal, Retry};
 use crate::model::plan::{TaskId, TaskKind};
 use crate::model::{Cause, Destination, Limit, RunState};
 
@@ -92,7 +92,7 @@ impl State {
     }
 
     /// The offer that answers this cause in particular.
-    pub fn remedy(&self, cause: &Cause) -> Option<Offer> {
+    fn remedy(&self, cause: &Cause) -> Option<Offer> {
         match cause {
             Cause::BudgetSpent { task: None, limit } => Some(Offer::RaiseRunBudget(self.raised(*limit, None))),
             Cause::BudgetSpent { task: Some(task), limit } => Some(Offer::RaiseTaskBudget(self.raised(*limit, self.position(task)))),
@@ -131,6 +131,46 @@ impl State {
             offers.extend([Offer::Steer(task()), Offer::Skip(task())]);
         }
         self.permitted(offers)
+    }
+
+    /// What would be accepted in place of a command that was refused, given the offers for the run.
+    pub fn offers_after(&self, refusal: &Refusal, run_offers: &[Offer]) -> Vec<Offer> {
+        let for_task = |task: &TaskId| self.position(task).map(|at| self.offers_for(at)).unwrap_or_default();
+        let only = |offers: &[Offer], is_wanted: fn(&Offer) -> bool| -> Vec<Offer> {
+            offers.iter().filter(|offer| is_wanted(offer)).cloned().collect()
+        };
+        match refusal {
+            Refusal::UnknownTask(_) | Refusal::DuplicateTask(_) | Refusal::Stopping => Vec::new(),
+            Refusal::Landed(task)
+            | Refusal::NotLanded(task)
+            | Refusal::NothingToAccept(task)
+            | Refusal::NobodyToSteer(task)
+            | Refusal::NoQuestion(task)
+            | Refusal::NothingToApprove(task)
+            | Refusal::OtherQuestion(task)
+            | Refusal::Reworded(task)
+            | Refusal::OtherWork(task) => for_task(task),
+            Refusal::Blocked { by: task, .. } | Refusal::PendingRevert(task) => {
+                only(&for_task(task), |offer| matches!(offer, Offer::Retry(_) | Offer::Skip(_)))
+            }
+            Refusal::UnderWay(_) | Refusal::Running | Refusal::Integrating => {
+                only(run_offers, |offer| matches!(offer, Offer::Stop | Offer::Resume))
+            }
+            Refusal::PlanError(_) => only(run_offers, |offer| *offer == Offer::StartOver),
+            Refusal::NoSuggestion(_) | Refusal::OutdatedSuggestion { .. } => self.permitted(self.decisions()),
+            Refusal::Unverified => self.permitted(vec![Offer::Integrate { allow_unverified: true }]),
+            Refusal::NothingLanded => run_offers.into(),
+        }
+    }
+
+    pub fn offers_after_failed_integration(&self, cause: &Cause) -> Vec<Offer> {
+        match cause {
+            Cause::RepairFailed { task, .. } => {
+                let offers = self.position(task).map(|at| self.offers_for(at)).unwrap_or_default();
+                if offers.contains(&Offer::ReadLog(task.clone())) { offers } else { vec![Offer::ReadLog(task.clone())] }
+            }
+            _ => Vec::from_iter(self.remedy(cause)),
+        }
     }
 
     /// The failed tasks that `resume --retry-failed` gives fresh attempts.

@@ -13,9 +13,16 @@ const UNREMARKABLE: [&str; 4] = ["landed", "pending", "skipped", "blocked"];
 const KEPT_WHOLE: [&str; 2] = ["question", "reason"];
 
 pub fn compact(mut result: Value) -> Value {
-    let tasks = result.get_mut("tasks").and_then(Value::as_array_mut).into_iter().flatten();
-    for task in tasks.filter(|task| task["state"] == "landed" && task["readOnly"] != true) {
-        task.get_mut("message").into_iter().for_each(shorten);
+    for task in result.get_mut("tasks").and_then(Value::as_array_mut).into_iter().flatten() {
+        if task["state"] == "landed" && task["readOnly"] != true {
+            task.get_mut("message").into_iter().for_each(shorten);
+        }
+        // Only a task that has a cause needs a decision.
+        if let Some(members) = task.as_object_mut()
+            && !members.contains_key("cause")
+        {
+            members.remove("actions");
+        }
     }
     if result.to_string().len() <= MAX_BYTES {
         return result;

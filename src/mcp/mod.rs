@@ -1,6 +1,7 @@
 //! `laneway mcp`: a few of the methods as tools, for an agent that supervises a run.
 
 mod compact;
+mod next;
 mod tools;
 
 use std::io;
@@ -11,8 +12,10 @@ use rmcp::model::{
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use crate::protocol::Status;
 use crate::rpc::{self, Context, Methods};
 use crate::service::{Caller, Service};
 
@@ -76,8 +79,10 @@ impl ServerHandler for Supervisor {
         });
         Ok(match called.await.map_err(|error| ErrorData::internal_error(error.to_string(), None))? {
             Ok(mut result) => {
-                if method == "run/wait" {
-                    result["next"] = json!(advice(&result));
+                if method == "run/wait"
+                    && let Ok(status) = Status::deserialize(&result)
+                {
+                    result["next"] = json!(next::advice(&status));
                 }
                 CallToolResult::structured(compact::compact(result))
             }
@@ -93,28 +98,4 @@ fn bound_wait(params: &mut Map<String, Value>) {
     let asked = params.get("timeoutMs").and_then(Value::as_u64);
     params.insert("timeoutMs".into(), asked.unwrap_or(MAX_WAIT_MS).min(MAX_WAIT_MS).into());
     params.entry("until").or_insert("decision".into());
-}
-
-fn advice(status: &Value) -> String {
-    let is_unapproved = |task: &Value| task["state"] == "approval";
-    let needs_approval = status["tasks"].as_array().is_some_and(|tasks| tasks.iter().any(is_unapproved))
-        || status.get("suggestions").is_some();
-    let reason = status["reason"].as_str().unwrap_or_default();
-    match (status.get("pid"), status["state"].as_str()) {
-        (None, _) if reason.contains("by the user") || reason.contains("budget") => {
-            "The run was halted, or has spent its budget. Call run_resume only if you halted it, or the user says so."
-                .into()
-        }
-        (None, Some("paused")) if needs_approval => {
-            "Only the user can approve, with `laneway approve`. Tell them what waits, and do not skip it for them."
-                .into()
-        }
-        (Some(_), _) => format!(
-            "The run goes on. See to any task that is asking or failed, then call run_wait with after={}.",
-            status["seq"]
-        ),
-        (None, Some("completed")) if status["integrated"] == true => "The run is complete, and integrated.".into(),
-        (None, Some("completed")) => "The run is complete. run_integrate brings it into the user's branch.".into(),
-        (None, _) => "The run is not going. See to what `reason` and its tasks say, then call run_resume.".into(),
-    }
 }

@@ -39,7 +39,7 @@ const TOOLS: [(&str, &str); 14] = [
     ),
     ("task/skip", "Drops a task from a run, and lets the tasks that need it go on without it."),
     ("task/steer", "Sends a message to the agent that works on a task, or will."),
-    ("task/answer", "Answers the question of a task whose state is `asking`."),
+    ("task/answer", "Answers the question of a task whose state is `asking`. Pass `question` from the task's action."),
     ("task/log", "Shows what a task's agents and failed checks printed. A long log is cut in the middle."),
     ("task/diff", "Shows a task's change as a patch. A long one is cut in the middle."),
 ];
@@ -55,4 +55,9 @@ pub fn all() -> Vec<Tool> {
 
 pub fn method(tool: &str) -> Option<&'static str> {
     TOOLS.iter().map(|(method, _)| *method).find(|method| method.replace('/', "_") == tool)
+}
+
+/// Returns the tool for a method, if it has one.
+pub fn name(method: &str) -> Option<String> {
+    TOOLS.iter().any(|(known, _)| *known == method).then(|| method.replace('/', "_"))
 }

@@ -8,8 +8,10 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Cluster;
 use crate::model::plan::{Task, TaskKind};
-use crate::model::{Enforcement, Limits, Priority, Size};
+use crate::model::{Enforcement, Finding, Limits, Priority, Size};
 
+/// The most that `jobs`, `max_rounds` and the other counts may be.
+pub const MAX_COUNT: usize = 256;
 const MINUTE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -102,6 +104,22 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// Returns the top-level keys whose values differ.
+    pub fn differences(&self, other: &Self) -> Vec<String> {
+        let to_map = |settings: &Self| match serde_json::to_value(settings) {
+            Ok(serde_json::Value::Object(map)) => map,
+            _ => serde_json::Map::new(),
+        };
+        let theirs = to_map(other);
+        let mut keys = Vec::new();
+        for (key, value) in to_map(self) {
+            if theirs.get(&key) != Some(&value) {
+                keys.push(key);
+            }
+        }
+        keys
+    }
+
     /// The agents for a task's first attempt, in order of preference.
     pub fn agents_for<'a>(&'a self, task: &'a Task) -> &'a [String] {
         let by_size = match task.size {
@@ -214,14 +232,14 @@ impl Budget {
         Limits { usd: self.usd, tokens: self.tokens, time: self.time }
     }
 
-    /// With the run's limits replaced by those that are given.
-    pub fn with(&self, limits: Limits) -> Self {
-        Self {
-            usd: limits.usd.or(self.usd),
-            tokens: limits.tokens.or(self.tokens),
-            time: limits.time.or(self.time),
-            task: self.task,
-        }
+    pub fn limits_time(&self) -> bool {
+        self.time.is_some() || self.task.time.is_some()
+    }
+
+    /// Returns this budget, with each limit that is given in place of its own.
+    pub fn with(&self, run: Limits, task: Limits) -> Self {
+        let Limits { usd, tokens, time } = run.or(self.of_run());
+        Self { usd, tokens, time, task: task.or(self.task) }
     }
 }
 
@@ -243,6 +261,13 @@ pub struct Review {
     pub threshold: Priority,
     #[serde(rename = "final")]
     pub whole_run: bool,
+}
+
+impl Review {
+    /// Whether the finding is severe enough to send work back.
+    pub fn objects_to(&self, finding: &Finding) -> bool {
+        finding.severity <= self.threshold
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -158,6 +158,13 @@ pub struct Limits {
     pub time: Option<std::time::Duration>,
 }
 
+impl Limits {
+    /// Takes each limit that is missing here from `other`.
+    pub fn or(self, other: Self) -> Self {
+        Self { usd: self.usd.or(other.usd), tokens: self.tokens.or(other.tokens), time: self.time.or(other.time) }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]

@@ -42,14 +42,14 @@ macro_rules! with_methods {
             "run/combine" combine(CombineRuns) -> Status, Changes, "Merges runs into a new one, through its queue.";
             "suggestion/approve" approve_suggestion(OfSuggestion) -> Status, Changes, "Takes a planner's changes.";
             "suggestion/decline" decline_suggestion(OfSuggestion) -> Status, Changes, "Turns a planner's changes down.";
-            "task/approve" approve(OfTask) -> Status, Changes, "Lets a task that needs approval start.";
+            "task/approve" approve(ApproveTask) -> Status, Changes, "Lets a task that needs approval start.";
             "task/revert" revert(RevertTask) -> Status, Changes, "Takes out a task and its dependents, and reopens them.";
             "task/add" add_tasks(AddTasks) -> Status, Changes, "Adds tasks to a run.";
             "task/retry" retry(RetryTask) -> Status, Changes, "Gives a task a fresh set of attempts.";
             "task/skip" skip(OfTask) -> Status, Changes, "Drops a task from a run, and lets its dependents go on.";
             "task/accept" accept(AcceptTask) -> Status, Changes, "Overrides a review or scope verdict.";
             "task/steer" steer(TellTask) -> Status, Changes, "Sends a message to a task's agent.";
-            "task/answer" answer(TellTask) -> Status, Changes, "Answers the question that a task's agent asked.";
+            "task/answer" answer(AnswerTask) -> Status, Changes, "Answers the question that a task's agent asked.";
             "task/diff" diff(OfTask) -> TaskDiff, Reads, "Shows a task's change.";
             "task/log" log(OfTask) -> TaskLog, Reads, "Shows what a task's agents and failed checks printed.";
             "task/checkout" checkout(OfTask) -> TaskCheckout, Changes, "Opens a task's saved work in a worktree.";

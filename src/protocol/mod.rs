@@ -7,7 +7,7 @@ mod results;
 mod values;
 
 pub use crate::model::values::*;
-pub use crate::model::{Problem, ProblemKind};
+pub use crate::model::{Action, Problem, ProblemKind};
 pub(crate) use methods::with_methods;
 pub use methods::{Access, access, openrpc, params_schema};
 pub use params::*;

@@ -75,6 +75,8 @@ params! {
         /// Run tasks that an earlier run holds or has landed.
         #[serde(default)]
         pub again: bool,
+        /// An earlier run to start over: its tasks as the plan now has them, with its options unless others are given.
+        pub restart: Option<String>,
         /// Integrate once every task has landed.
         #[serde(default)]
         pub integrate: bool,
@@ -173,6 +175,9 @@ params! {
         /// New limits for the whole run.
         #[serde(default)]
         pub budget: Limits,
+        /// New limits for each task.
+        #[serde(default)]
+        pub task_budget: Limits,
     }
 
     pub struct ConfigureRun {
@@ -220,6 +225,21 @@ params! {
         pub text: String,
     }
 
+    pub struct AnswerTask {
+        pub run: Option<String>,
+        pub task: String,
+        pub text: String,
+        /// The number of the question, from the task's actions. The answer is refused if another is open by now.
+        pub question: Option<u32>,
+    }
+
+    pub struct ApproveTask {
+        pub run: Option<String>,
+        pub task: String,
+        /// The revision of the task's text, from its actions. The approval is refused if the text has changed since.
+        pub revision: Option<u32>,
+    }
+
     pub struct ForgetLearnings {
         #[serde(default)]
         pub ids: Vec<String>,
@@ -246,6 +266,8 @@ params! {
         pub run: Option<String>,
         pub task: String,
         pub reason: String,
+        /// The ref of the work, from the task's actions. Accepting is refused if the task has other work by now.
+        pub work: Option<String>,
     }
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::{
-    Arrival, CheckOutcome, CommitId, Diagnostic, Finding, Learning, PluginKind, QueueStage, RunState, Severity,
+    Action, Arrival, CauseKind, CheckOutcome, CommitId, Diagnostic, Finding, Learning, PluginKind, QueueStage, RunState, Severity,
     SpanKind, SpanOutcome, TaskState, Usage,
 };
 
@@ -152,6 +152,10 @@ results! {
         pub state: RunState,
         /// Why it is not going on, or what it waits for.
         pub reason: Option<String>,
+        /// The same, for programs.
+        pub cause: Option<Cause>,
+        /// What can be done about the run now, the most useful first.
+        pub actions: Vec<Action>,
         /// When the outage that it waits out should end, in RFC 3339.
         pub waiting_until: Option<String>,
         /// Its runner's process, while it has one.
@@ -177,7 +181,7 @@ results! {
         /// The other repositories that its tasks work in. Each has a branch of the same name.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pub repos: Vec<RepoStatus>,
-        /// Its planners and judges, which are tasks with logs like any other, and land nothing.
+        /// Its planners, judges and final reviews, which are tasks with logs like any other, and land nothing.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pub advisers: Vec<Adviser>,
         /// A planner's changes that wait for a decision.
@@ -188,6 +192,22 @@ results! {
         pub requests: Vec<String>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pub warnings: Vec<String>,
+    }
+
+    /// Why a run or a task is stuck, waiting or failed. Each kind has only the members that apply to it.
+    pub struct Cause {
+        pub kind: CauseKind,
+        /// The tasks that it lies with.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub tasks: Vec<String>,
+        /// The checks that failed.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub checks: Vec<String>,
+        /// The files that conflict, or that a gate turned down.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub paths: Vec<String>,
+        /// The agent that is unavailable.
+        pub agent: Option<String>,
     }
 
     pub struct JobStatus {
@@ -318,6 +338,10 @@ results! {
         pub attempts: u32,
         pub commit: Option<CommitId>,
         pub reason: Option<String>,
+        /// Why it is stuck, waiting or failed, for programs.
+        pub cause: Option<Cause>,
+        /// What can be done about the task now, the most useful first.
+        pub actions: Vec<Action>,
         /// What its agent asks, while it waits for an answer.
         pub question: Option<String>,
         /// What it would do, while it waits for approval.
@@ -347,6 +371,14 @@ results! {
     pub struct RunList {
         /// The latest comes first.
         pub runs: Vec<RunSummary>,
+        /// The runs whose journal cannot be read. Nothing else takes them into account.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub unreadable: Vec<UnreadableRun>,
+    }
+
+    pub struct UnreadableRun {
+        pub run: String,
+        pub reason: String,
     }
 
     pub struct RunSummary {

@@ -27,6 +27,54 @@ pub enum TaskState {
     Skipped,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum CauseKind {
+    PausedByUser,
+    StoppedByUser,
+    RunnerDied,
+    /// The run has work that no runner has been asked to do.
+    NewWork,
+    Question,
+    Approval,
+    Suggestion,
+    BudgetSpent,
+    /// An agent has no login, quota or network.
+    AgentUnavailable,
+    NoAgent,
+    /// In a cluster, no worker has taken a job.
+    NoWorker,
+    /// The checks fail without the task's work.
+    RedBranch,
+    /// The checks fail on a tip that passed them before.
+    CheckOutage,
+    /// A check's command cannot start.
+    BrokenCheck,
+    /// Nothing can go on, as when the disk is full.
+    Fault,
+    TasksFailed,
+    GoalNotMet,
+    /// A gate, a check or a review turned the task's work down.
+    Rejected,
+    /// The task's conflict was not resolved.
+    Conflict,
+    /// The task cannot run, and no agent could mend that.
+    Unworkable,
+    PlanError,
+    Blocked,
+    /// Another run has taken the task over.
+    Moved,
+    /// The user's branch has moved, and conflicts with the run's.
+    BranchConflict,
+    /// The checks failed before integrating.
+    FinalChecks,
+    FinalReview,
+    /// Something else kept the run from being integrated, such as the user's edits.
+    NotIntegrated,
+    /// Only `reason` says what happened.
+    Other,
+}
+
 /// What ends a wait.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]

@@ -86,7 +86,7 @@ pub fn error(code: ErrorCode, message: impl ToString) -> Error {
 
 pub fn error_from_problem(problem: Problem) -> Error {
     let error = error(ErrorCode::ServerError(problem.kind as i64), problem.with_hint());
-    Error { data: Some(json!(problem.advised())), ..error }
+    Error { data: Some(json!(problem.with_general_hint())), ..error }
 }
 
 pub fn reply(id: Value, outcome: Result<Value, Error>) -> Value {

@@ -17,10 +17,12 @@ use crate::protocol::Output;
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {
-    /// Applied in order, up to the first that is refused.
-    Obey(Vec<Command>),
+    /// The commands are applied in order, up to the first that is refused.
+    Commands(Vec<Command>),
     Watch(Interest),
 }
+
+pub type Reply = Result<(), Problem>;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Interest {
@@ -35,7 +37,7 @@ pub enum Notice {
     Output(Output),
 }
 
-/// In place of a run's id, for a doorbell that every run rings.
+/// Stands in place of a run's id, for a [`ChangeSocket`] that hears of every run.
 pub const ANY_RUN: &str = "";
 
 pub fn address(common_dir: &Path, run: &str) -> io::Result<PathBuf> {
@@ -47,7 +49,8 @@ pub fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {
 }
 
 fn call(common_dir: &Path, run: &str, request: &Request) -> io::Result<Option<BufReader<UnixStream>>> {
-    let (address, request) = (address(common_dir, run)?, encode(request)?);
+    let address = address(common_dir, run)?;
+    let request = encode(request)?;
     let connected = UnixStream::connect(address).and_then(|mut stream| stream.write_all(&request).map(|()| stream));
     Ok(connected.ok().map(BufReader::new))
 }
@@ -58,17 +61,17 @@ fn receive<T: serde::de::DeserializeOwned>(stream: &mut BufReader<UnixStream>) -
     serde_json::from_str(&line).ok()
 }
 
-/// Nothing, if no runner answered.
-pub fn send(common_dir: &Path, run: &str, commands: &[Command]) -> io::Result<Option<Result<(), Problem>>> {
-    Ok(call(common_dir, run, &Request::Obey(commands.to_vec()))?.and_then(|mut stream| receive(&mut stream)))
+/// Returns `None` if no runner answered.
+pub fn send(common_dir: &Path, run: &str, commands: &[Command]) -> io::Result<Option<Reply>> {
+    Ok(call(common_dir, run, &Request::Commands(commands.to_vec()))?.and_then(|mut stream| receive(&mut stream)))
 }
 
 pub struct Watch(BufReader<UnixStream>);
 
-pub enum Heard {
+pub enum WatchEvent {
     Notice(Notice),
     /// The time ran out, or the wait was cancelled.
-    Nothing,
+    TimedOut,
     RunnerGone,
 }
 
@@ -78,11 +81,11 @@ impl Watch {
         Ok(call(common_dir, run, &Request::Watch(interest))?.map(Self))
     }
 
-    pub fn next(&mut self, cancel: &Cancel, timeout: Option<Duration>) -> io::Result<Heard> {
+    pub fn next(&mut self, cancel: &Cancel, timeout: Option<Duration>) -> io::Result<WatchEvent> {
         if self.0.buffer().is_empty() && !wait_readable([Some(self.0.get_ref().as_fd()), cancel.fd()], timeout)?[0] {
-            return Ok(Heard::Nothing);
+            return Ok(WatchEvent::TimedOut);
         }
-        Ok(receive(&mut self.0).map_or(Heard::RunnerGone, Heard::Notice))
+        Ok(receive(&mut self.0).map_or(WatchEvent::RunnerGone, WatchEvent::Notice))
     }
 }
 
@@ -93,16 +96,20 @@ pub struct ChangeSocket {
 }
 
 impl ChangeSocket {
-    pub fn hang(common_dir: &Path, run: &str) -> io::Result<Self> {
+    pub fn bind(common_dir: &Path, run: &str) -> io::Result<Self> {
         let path = address(common_dir, run)?.with_extension(format!("{:016x}", fastrand::u64(..)));
         Ok(Self { socket: UnixDatagram::bind(&path)?, path })
     }
 
-    /// The run that rang, unless the wait was cut short.
+    /// Returns the id of a run that has changed, or `None` if the wait was cancelled.
     pub fn wait(&self, cancel: &Cancel) -> io::Result<Option<String>> {
-        let ([rung, _], mut run) = (wait_readable([Some(self.socket.as_fd()), cancel.fd()], None)?, [0; 256]);
-        rung.then(|| self.socket.recv(&mut run).map(|length| String::from_utf8_lossy(&run[..length]).into()))
-            .transpose()
+        let [has_message, _] = wait_readable([Some(self.socket.as_fd()), cancel.fd()], None)?;
+        if !has_message {
+            return Ok(None);
+        }
+        let mut run = [0; 256];
+        let length = self.socket.recv(&mut run)?;
+        Ok(Some(String::from_utf8_lossy(&run[..length]).into()))
     }
 }
 
@@ -112,15 +119,16 @@ impl Drop for ChangeSocket {
     }
 }
 
-pub fn ring_doorbells(common_dir: &Path, run: &str) -> io::Result<()> {
-    let (addresses, ringer) = ([address(common_dir, run)?, address(common_dir, ANY_RUN)?], UnixDatagram::unbound()?);
-    ringer.set_nonblocking(true)?;
+/// Tells every [`ChangeSocket`] that listens for this run, and removes those whose owner has died.
+pub fn announce_change(common_dir: &Path, run: &str) -> io::Result<()> {
+    let addresses = [address(common_dir, run)?, address(common_dir, ANY_RUN)?];
+    let sender = UnixDatagram::unbound()?;
+    sender.set_nonblocking(true)?;
     for path in fs_err::read_dir(dirs::sockets()?)?.flatten().map(|entry| entry.path()) {
-        let is_bell = path.extension().is_some() && addresses.contains(&path.with_extension(""));
-        if is_bell
-            && ringer
-                .send_to(run.as_bytes(), &path)
-                .is_err_and(|error| error.kind() == io::ErrorKind::ConnectionRefused)
+        let listens_for_this_run = path.extension().is_some() && addresses.contains(&path.with_extension(""));
+        if listens_for_this_run
+            && let Err(error) = sender.send_to(run.as_bytes(), &path)
+            && error.kind() == io::ErrorKind::ConnectionRefused
         {
             let _ = std::fs::remove_file(path);
         }

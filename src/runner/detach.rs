@@ -1,6 +1,6 @@
 //! Hosts a run in a process that is no descendant of its client, since editors kill their whole tree on closing.
 //!
-//! The client starts a go-between, which starts the host and exits. The host reads an [`StartRequest`] from stdin, and
+//! The client starts a go-between, which starts the host and exits. The host reads a [`StartRequest`] from stdin, and
 //! answers on stdout once the run is in the journal.
 
 use std::io::{self, BufRead, BufReader, Write};
@@ -18,9 +18,9 @@ use crate::process::{self, own_command};
 pub const GO_BETWEEN: &str = "__detach";
 pub const HOST: &str = "__host";
 
-/// Nothing while another process has the run.
-pub fn launch(repo: &Repo, opening: &StartRequest) -> Result<Option<Opened>, Problem> {
-    let folder = dirs::run(repo.common_dir(), opening.run());
+/// Returns `None` while another process has the run.
+pub fn launch(repo: &Repo, request: &StartRequest) -> Result<Option<Opened>, Problem> {
+    let folder = dirs::run(repo.common_dir(), request.run());
     dirs::create_private(&folder)?;
     let log = folder.join("runner.log");
     let mut command = own_command(GO_BETWEEN)?;
@@ -30,7 +30,7 @@ pub fn launch(repo: &Repo, opening: &StartRequest) -> Result<Option<Opened>, Pro
     go_between.wait()?;
     let mut answer = String::new();
     if let (Some(mut stdin), Some(stdout)) = (stdin, stdout) {
-        stdin.write_all(&encode(opening)?)?;
+        stdin.write_all(&encode(request)?)?;
         BufReader::new(stdout).read_line(&mut answer)?;
     }
     serde_json::from_str(&answer).map_err(|_| {
@@ -57,6 +57,6 @@ pub fn host() -> Result<(), Problem> {
 fn open() -> Result<Option<(Runner, Opened)>, Problem> {
     let mut line = String::new();
     io::stdin().read_line(&mut line)?;
-    let opening = serde_json::from_str(&line).map_err(io::Error::from)?;
-    Runner::open(&Repo::discover(&std::env::current_dir()?)?, &Arc::new(Plugins::built_in()?), opening)
+    let request = serde_json::from_str(&line).map_err(io::Error::from)?;
+    Runner::open(&Repo::discover(&std::env::current_dir()?)?, &Arc::new(Plugins::built_in()?), request)
 }

@@ -10,144 +10,193 @@ use tokio::sync::mpsc;
 use super::Notices;
 use crate::engine::{Effect, Input, JobId};
 use crate::job::{JobChannel, JobEvent, RepoContext, RunContext, SteerSender};
-use crate::model::plan::TaskId;
+use crate::model::plan::{Task, TaskId};
 use crate::model::{AttemptResult, JobAbort, Outcome, Problem, ProblemKind};
 use crate::process::{Cancel, Canceller};
 use crate::protocol::Output;
 
-/// An input for the engine, and the job that has ended with it, if one has.
-type Report = (Option<JobId>, Input);
+/// A message from a job's thread.
+struct Report {
+    input: Input,
+    /// The job, if this input is its result.
+    finished: Option<JobId>,
+}
 
 pub struct Executor {
     pub run_context: Arc<RunContext>,
     notices: Notices,
-    /// One channel for news and results alike, so that a job's result comes after its news.
-    reports: (mpsc::UnboundedSender<Report>, mpsc::UnboundedReceiver<Report>),
+    /// Progress and results share one channel, so that a job's result comes after its progress.
+    report_sender: mpsc::UnboundedSender<Report>,
+    reports: mpsc::UnboundedReceiver<Report>,
+    /// A job has no handle if its pipes could not be made, and is then about to report that.
     running: BTreeMap<JobId, Option<JobHandle>>,
 }
 
 struct JobHandle {
     canceller: Canceller,
-    handset: SteerSender,
+    steer_sender: SteerSender,
 }
 
 impl Executor {
     pub fn new(context: RunContext, notices: Notices) -> Self {
-        Self { run_context: Arc::new(context), notices, reports: mpsc::unbounded_channel(), running: BTreeMap::new() }
+        let (report_sender, reports) = mpsc::unbounded_channel();
+        Self { run_context: Arc::new(context), notices, report_sender, reports, running: BTreeMap::new() }
     }
 
     pub fn start(&mut self, effect: Effect) {
         tracing::debug!("{effect:?}");
         match effect {
             Effect::Attempt(request) => {
-                let (task, repo) = (request.task.id.clone(), request.task.repo.clone());
-                self.spawn(JobId::Attempt(task.clone()), repo, vec![task.clone()], move |jobs, cancel, channel| {
-                    Input::Attempted(task, Box::new(jobs.attempt(&request, cancel, channel)))
+                let task = request.task.id.clone();
+                let job = Job::of_task(&request.task);
+                self.spawn(job, move |context, cancel, channel| {
+                    Input::Attempted(task, Box::new(context.attempt(&request, cancel, channel)))
                 });
             }
             Effect::Recover(request) => {
-                let (task, repo) = (request.task.id.clone(), request.task.repo.clone());
-                self.spawn(JobId::Attempt(task.clone()), repo, vec![task.clone()], move |jobs, cancel, channel| {
-                    Input::Attempted(task, Box::new(jobs.recover(&request, cancel, channel)))
+                let task = request.task.id.clone();
+                let job = Job::of_task(&request.task);
+                self.spawn(job, move |context, cancel, channel| {
+                    Input::Attempted(task, Box::new(context.recover(&request, cancel, channel)))
                 });
             }
             Effect::Merge(id, request) => {
-                self.spawn(JobId::Merge(id), request.repo.clone(), Vec::new(), move |jobs, cancel, _| {
-                    Input::Merged(id, jobs.merge(&request, cancel))
-                })
+                let job = Job::new(JobId::Merge(id), request.repo.clone());
+                self.spawn(job, move |context, cancel, _| Input::Merged(id, context.merge(&request, cancel)));
             }
             Effect::Check(id, request) => {
-                self.spawn(JobId::Check(id), request.repo.clone(), request.tasks(), move |jobs, cancel, channel| {
-                    Input::Checked(id, jobs.check(&request, cancel, channel))
-                })
+                let job = Job { tasks: request.tasks(), ..Job::new(JobId::Check(id), request.repo.clone()) };
+                self.spawn(job, move |context, cancel, channel| {
+                    Input::Checked(id, context.check(&request, cancel, channel))
+                });
             }
             Effect::Land(id, request) => {
-                self.spawn(JobId::Land(id), request.repo.clone(), Vec::new(), move |jobs, _, _| {
-                    Input::Landed(id, jobs.land(&request))
-                })
+                let job = Job::new(JobId::Land(id), request.repo.clone());
+                self.spawn(job, move |context, _, _| Input::Landed(id, context.land(&request)));
             }
-            Effect::Integrate(request) => self.spawn(JobId::Integrate, None, Vec::new(), move |jobs, cancel, _| {
-                Input::Integrated(jobs.run_context.integrate(&request, cancel))
-            }),
-            Effect::Cancel(id) => self.reins(&id, |reins| reins.canceller.cancel()),
-            Effect::Steer(task, message) => self.reins(&JobId::Attempt(task), |reins| reins.handset.say(message)),
+            Effect::FinalChecks(request) => {
+                self.spawn(Job::new(JobId::FinalChecks, None), move |context, cancel, channel| {
+                    Input::FinallyChecked(context.run_context.final_checks(&request, cancel, channel))
+                });
+            }
+            Effect::Integrate(request, moves) => {
+                self.spawn(Job::new(JobId::Integrate, None), move |context, _, _| {
+                    Input::Integrated(context.run_context.integrate(&request, &moves))
+                });
+            }
+            Effect::Cancel(id) => {
+                if let Some(handle) = self.handle_of(&id) {
+                    handle.canceller.cancel();
+                }
+            }
+            Effect::Steer(task, message) => {
+                if let Some(handle) = self.handle_of(&JobId::Attempt(task)) {
+                    handle.steer_sender.say(message);
+                }
+            }
         }
     }
 
-    /// The job may have ended already.
-    fn reins(&mut self, id: &JobId, pull: impl FnOnce(&mut JobHandle)) {
-        self.running.get_mut(id).and_then(Option::as_mut).map(pull);
+    /// Returns `None` if the job has ended already.
+    fn handle_of(&mut self, id: &JobId) -> Option<&mut JobHandle> {
+        self.running.get_mut(id)?.as_mut()
     }
 
-    /// `tasks` are those that the job's news is about.
-    fn spawn(
-        &mut self,
-        id: JobId,
-        repo: Option<String>,
-        tasks: Vec<TaskId>,
-        job: impl FnOnce(RepoContext, &Cancel, &JobChannel) -> Input + Send + 'static,
-    ) {
-        let (reins, ends) = match Canceller::new().and_then(|cancel| Ok((cancel, self.open_line(id.clone(), tasks)?))) {
-            Ok(((canceller, cancel), (channel, handset))) => {
-                (Some(JobHandle { canceller, handset }), Ok((cancel, channel)))
-            }
+    fn spawn(&mut self, job: Job, work: impl FnOnce(RepoContext, &Cancel, &JobChannel) -> Input + Send + 'static) {
+        let connection = self.connect(&job);
+        let context = self.run_context.clone();
+        let report_sender = self.report_sender.clone();
+        let Job { id, repo, .. } = job;
+        let (handle, job_side) = match connection {
+            Ok((handle, cancel, channel)) => (Some(handle), Ok((cancel, channel))),
             Err(error) => (None, Err(error.to_string())),
         };
-        self.running.insert(id.clone(), reins);
-        let (context, reports) = (self.run_context.clone(), self.reports.0.clone());
+        self.running.insert(id.clone(), handle);
         tokio::task::spawn_blocking(move || {
-            let work = || {
-                ends.and_then(|(cancel, channel)| {
-                    Ok(job(context.at(&repo).map_err(|problem| problem.message)?, &cancel, &channel))
-                })
+            let run_job = || -> Result<Input, String> {
+                let (cancel, channel) = job_side?;
+                let repo_context = context.at(&repo).map_err(|problem| problem.message)?;
+                Ok(work(repo_context, &cancel, &channel))
             };
-            let done =
-                catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err("Laneway met a bug of its own".into()));
-            let _ = reports.send((Some(id.clone()), done.unwrap_or_else(|cause| fault(id, cause))));
+            let input = match catch_unwind(AssertUnwindSafe(run_job)) {
+                Ok(Ok(input)) => input,
+                Ok(Err(cause)) => fault(id.clone(), cause),
+                Err(_) => fault(id.clone(), "Laneway met a bug of its own".into()),
+            };
+            let _ = report_sender.send(Report { input, finished: Some(id) });
         });
     }
 
-    fn open_line(&self, id: JobId, tasks: Vec<TaskId>) -> io::Result<(JobChannel, SteerSender)> {
-        let (run, notices, reports) = (self.run_context.run.id.clone(), self.notices.clone(), self.reports.0.clone());
-        // A runner that has left wants no news.
-        JobChannel::open(move |news| match news {
-            JobEvent::Output { check, text } => {
-                notices.show(Output { run: run.clone(), tasks: tasks.clone(), check, text, dropped: None })
-            }
-            JobEvent::Placed { queue, placement } => {
-                _ = reports.send((None, Input::Placed(id.clone(), queue, placement)))
-            }
-            JobEvent::Checkpointed(_) => {}
-            JobEvent::Used(usage) => _ = reports.send((None, Input::Used(tasks.concat(), usage))),
-            JobEvent::Steered(count) => _ = reports.send((None, Input::Steered(tasks.concat(), count))),
-        })
+    /// Returns the runner's handle on a job, and the job's own ends of it.
+    fn connect(&self, job: &Job) -> io::Result<(JobHandle, Cancel, JobChannel)> {
+        let run = self.run_context.run.id.clone();
+        let notices = self.notices.clone();
+        let report_sender = self.report_sender.clone();
+        let Job { id, tasks, .. } = job.clone();
+        let (channel, steer_sender) = JobChannel::open(move |event| {
+            let input = match (event, &id) {
+                (JobEvent::Output { check, text }, _) => {
+                    return notices.show(Output { run: run.clone(), tasks: tasks.clone(), check, text, dropped: None });
+                }
+                (JobEvent::Placed { queue, placement }, _) => Input::Placed(id.clone(), queue, placement),
+                (JobEvent::Used(usage), JobId::Attempt(task)) => Input::Used(task.clone(), usage),
+                (JobEvent::Steered(count), JobId::Attempt(task)) => Input::Steered(task.clone(), count),
+                (JobEvent::Checkpointed(_) | JobEvent::Used(_) | JobEvent::Steered(_), _) => return,
+            };
+            // Sending fails only once the runner has left.
+            let _ = report_sender.send(Report { input, finished: None });
+        })?;
+        let (canceller, cancel) = Canceller::new()?;
+        Ok((JobHandle { canceller, steer_sender }, cancel, channel))
     }
 
-    /// Nothing, once no job is left.
+    /// Returns `None` once no job is left.
     pub async fn next(&mut self) -> Option<Input> {
         if self.running.is_empty() {
             return None;
         }
-        let (ended, input) = self.reports.1.recv().await?;
-        ended.and_then(|id| self.running.remove(&id));
+        let Report { input, finished } = self.reports.recv().await?;
+        if let Some(id) = finished {
+            self.running.remove(&id);
+        }
         Some(input)
     }
 
-    pub fn hurry(&mut self) {
+    /// Ends every job's processes without a period of grace.
+    pub fn kill_all(&mut self) {
         self.cancellers().for_each(Canceller::kill);
     }
 
     /// Ends every job. Each saves its work, where a later runner finds it.
-    pub async fn dismiss(&mut self) {
+    pub async fn cancel_all_and_wait(&mut self) {
         self.cancellers().for_each(Canceller::cancel);
         while self.next().await.is_some() {}
     }
 
     fn cancellers(&mut self) -> impl Iterator<Item = &mut Canceller> {
-        self.running.values_mut().flatten().map(|reins| &mut reins.canceller)
+        self.running.values_mut().flatten().map(|handle| &mut handle.canceller)
     }
 }
 
+#[derive(Clone)]
+struct Job {
+    id: JobId,
+    repo: Option<String>,
+    /// The tasks that the job's output is about.
+    tasks: Vec<TaskId>,
+}
+
+impl Job {
+    fn new(id: JobId, repo: Option<String>) -> Self {
+        Self { id, repo, tasks: Vec::new() }
+    }
+
+    fn of_task(task: &Task) -> Self {
+        Self { id: JobId::Attempt(task.id.clone()), repo: task.repo.clone(), tasks: vec![task.id.clone()] }
+    }
+}
+
+/// Returns the result of a job that could not run.
 fn fault(id: JobId, cause: String) -> Input {
     match id {
         JobId::Attempt(task) => {
@@ -156,6 +205,7 @@ fn fault(id: JobId, cause: String) -> Input {
         JobId::Merge(id) => Input::Merged(id, Err(JobAbort::Fault(cause))),
         JobId::Check(id) => Input::Checked(id, Err(JobAbort::Fault(cause))),
         JobId::Land(id) => Input::Landed(id, Err(JobAbort::Fault(cause))),
+        JobId::FinalChecks => Input::FinallyChecked(Err(Problem::new(ProblemKind::System, cause))),
         JobId::Integrate => Input::Integrated(Err(Problem::new(ProblemKind::System, cause))),
     }
 }

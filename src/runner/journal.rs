@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::client;
 use crate::dirs;
-use crate::engine::{Event, State};
+use crate::engine::{self, Command, Decision, Event, State};
+use crate::present;
 use crate::model::Problem;
 use crate::store::{Store, StoreError};
 
@@ -18,9 +19,10 @@ pub struct Journal {
 }
 
 impl Journal {
-    /// Nothing while another process has it.
+    /// Returns `None` while another process has the journal.
     pub fn claim(common_dir: &Path, run: &str) -> Result<Option<Self>, Problem> {
-        let (store, folder) = (Store::create(common_dir)?, dirs::run(common_dir, run));
+        let store = Store::create(common_dir)?;
+        let folder = dirs::run(common_dir, run);
         dirs::create_private(&folder)?;
         let Some(lock) = dirs::try_lock(&folder.join("journal.lock"))? else { return Ok(None) };
         Ok(Some(Self { seq: store.last_seq(run)?, store, common_dir: common_dir.into(), run: run.into(), _lock: lock }))
@@ -42,12 +44,24 @@ impl Journal {
         Ok(())
     }
 
+    /// Applies a command to a run that has no runner.
+    pub fn handle_command(&mut self, state: &mut State, command: Command) -> Result<(), Problem> {
+        let decision = handle_command_at_rest(state, command)?;
+        self.append(&decision.events)?;
+        Ok(self.announce()?)
+    }
+
     pub fn latest(&self, count: usize) -> Result<Vec<crate::protocol::Event>, StoreError> {
         self.store.events(&self.run, self.seq.saturating_sub(count as u64), u32::MAX)
     }
 
     /// Wakes the subscribers that have no runner to listen to.
     pub fn announce(&self) -> io::Result<()> {
-        client::ring_doorbells(&self.common_dir, &self.run)
+        client::announce_change(&self.common_dir, &self.run)
     }
+}
+
+/// Has the engine apply a command while no runner is at work, and puts a refusal into words.
+pub(super) fn handle_command_at_rest(state: &mut State, command: Command) -> Result<Decision, Problem> {
+    engine::handle_command(state, command).map_err(|refusal| present::refusal_at_rest(state, &refusal))
 }

@@ -10,25 +10,29 @@ pub enum Liveness {
     Alive {
         pid: Option<u32>,
     },
-    /// With the last runner's last words, if its journal could not take them.
     Gone {
-        cause: Option<String>,
+        /// The fault that ended the last runner, if its journal could not take it.
+        fault: Option<String>,
     },
 }
 
-/// Held for as long as a runner lives.
+/// A runner holds this for as long as it lives.
 pub struct RunnerLock {
     _lock: dirs::Lock,
-    last_words: PathBuf,
+    fault_file: PathBuf,
 }
 
 impl Liveness {
     pub fn of(common_dir: &Path, run: &str) -> io::Result<Self> {
-        let (lock, last_words) = files(common_dir, run);
-        match dirs::if_found(File::open(&lock))?.map(|file| dirs::Lock(file).0.try_lock_shared()) {
-            Some(Err(TryLockError::WouldBlock)) => Ok(Self::Alive { pid: fs_err::read_to_string(lock)?.parse().ok() }),
+        let lock_file = lock_file(common_dir, run);
+        match dirs::if_found(File::open(&lock_file))?.map(|file| dirs::Lock(file).0.try_lock_shared()) {
+            Some(Err(TryLockError::WouldBlock)) => {
+                Ok(Self::Alive { pid: fs_err::read_to_string(lock_file)?.parse().ok() })
+            }
             Some(Err(TryLockError::Error(error))) => Err(error),
-            Some(Ok(())) | None => Ok(Self::Gone { cause: dirs::if_found(fs_err::read_to_string(last_words))? }),
+            Some(Ok(())) | None => {
+                Ok(Self::Gone { fault: dirs::if_found(fs_err::read_to_string(fault_file(common_dir, run)))? })
+            }
         }
     }
 
@@ -38,21 +42,24 @@ impl Liveness {
 }
 
 impl RunnerLock {
-    pub fn start(common_dir: &Path, run: &str) -> io::Result<Self> {
-        let (lock, last_words) = files(common_dir, run);
-        let mut lock = dirs::lock(&lock)?;
+    pub fn acquire(common_dir: &Path, run: &str) -> io::Result<Self> {
+        let mut lock = dirs::lock(&lock_file(common_dir, run))?;
         lock.0.set_len(0)?;
         write!(lock.0, "{}", std::process::id())?;
-        dirs::remove(&last_words)?;
-        Ok(Self { _lock: lock, last_words })
+        let fault_file = fault_file(common_dir, run);
+        dirs::remove(&fault_file)?;
+        Ok(Self { _lock: lock, fault_file })
     }
 
-    pub fn leave_word(&self, cause: &str) -> io::Result<()> {
-        dirs::replace(&self.last_words, cause)
+    pub fn record_fault(&self, message: &str) -> io::Result<()> {
+        dirs::replace(&self.fault_file, message)
     }
 }
 
-fn files(common_dir: &Path, run: &str) -> (PathBuf, PathBuf) {
-    let folder = dirs::run(common_dir, run);
-    (folder.join("runner.lock"), folder.join("last-words"))
+fn lock_file(common_dir: &Path, run: &str) -> PathBuf {
+    dirs::run(common_dir, run).join("runner.lock")
+}
+
+fn fault_file(common_dir: &Path, run: &str) -> PathBuf {
+    dirs::run(common_dir, run).join("last-words")
 }

@@ -19,14 +19,15 @@ pub use journal::Journal;
 pub use liveness::Liveness;
 use liveness::RunnerLock;
 pub use open::{Opened, StartRequest, context_for};
-use server::Notices;
+use server::{CommandRequest, Notices};
 use tokio::io::AsyncWriteExt;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
-use crate::engine::{self, Command, Decision, Effect, Event, Input, Life, RunEvent, State};
+use crate::engine::{self, Command, Decision, Effect, Event, Input, RunEvent, State};
+use crate::present;
 use crate::git::Repo;
-use crate::model::{Problem, RunState};
+use crate::model::{Cause, Problem, RunState};
 use crate::store::StoreError;
 
 pub struct Runner {
@@ -39,8 +40,10 @@ pub struct Runner {
     executor: Executor,
     notices: Notices,
     notifiers: Vec<std::thread::JoinHandle<()>>,
-    /// Decided and journalled while opening.
+    /// These were decided and journalled while opening.
     first_effects: Vec<Effect>,
+    /// Whether the end of this runner is news. It is not for `integrate`, whose caller waits for it.
+    notifies_of_its_end: bool,
 }
 
 /// How a runner came to its end.
@@ -54,82 +57,102 @@ impl Runner {
     /// Blocks until the run is over, paused or stopped.
     pub fn run(mut self) -> Result<ExitReason, Problem> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(4096).build()?;
-        let departure = runtime.block_on(self.live())?;
-        let Self { repo, state, journal, lock, address, listener, notifiers, .. } = self;
-        let last = journal.latest(1).ok().and_then(|mut events| events.pop());
+        let exit_reason = runtime.block_on(self.run_loop())?;
+        let Self { repo, state, journal, lock, address, listener, notifiers, notifies_of_its_end, .. } = self;
+        let last_event = journal.latest(1).ok().and_then(|mut events| events.pop());
+
         // Watchers are let go last, so that what they do next finds the run free.
         crate::dirs::remove(&address)?;
-        drop((journal, lock));
-        drop((runtime, listener));
-        client::ring_doorbells(repo.common_dir(), &state.spec.id)?;
-        notifiers.into_iter().for_each(|notifier| _ = notifier.join());
-        if let (Some(command), Some(event)) = (&state.settings.notify, last) {
+        drop(journal);
+        drop(lock);
+        drop(runtime);
+        drop(listener);
+        client::announce_change(repo.common_dir(), &state.spec.id)?;
+
+        for notifier in notifiers {
+            let _ = notifier.join();
+        }
+        if notifies_of_its_end
+            && let Some(command) = &state.settings.notify
+            && let Some(event) = last_event
+        {
             notify::notify(command, repo.root(), &event);
         }
-        Ok(departure)
+        Ok(exit_reason)
     }
 
-    async fn live(&mut self) -> Result<ExitReason, Problem> {
-        let (errands, mut inbox) = mpsc::channel(16);
+    async fn run_loop(&mut self) -> Result<ExitReason, Problem> {
+        let (request_sender, mut requests) = mpsc::channel(16);
         self.listener.set_nonblocking(true)?;
         let listener = tokio::net::UnixListener::from_std(self.listener.try_clone()?)?;
-        tokio::spawn(server::attend(listener, errands, self.notices.clone()));
+        tokio::spawn(server::accept_clients(listener, request_sender, self.notices.clone()));
         // SIGHUP is left alone, so that `nohup` works. Dying of it loses nothing.
-        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-        let (mut departure, mut signals) = (ExitReason::Ordinary, 0);
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut exit_reason = ExitReason::Ordinary;
+        let mut signals_received = 0;
 
-        std::mem::take(&mut self.first_effects).into_iter().for_each(|effect| self.executor.start(effect));
-        let mut stepped = self.step(Input::Advance);
-        while let Ok(decided_at) = stepped
-            && !matches!(self.state.life, Life::Over { .. })
+        for effect in std::mem::take(&mut self.first_effects) {
+            self.executor.start(effect);
+        }
+        let mut last_step = self.step(Input::Advance);
+        while let Ok(decided_at) = last_step
+            && !self.state.is_over()
         {
-            let pause = self
-                .state
-                .next_wake(decided_at)
-                .map(|wake| Duration::try_from(wake.duration_since(Timestamp::now())).unwrap_or_default());
+            let wait = self.time_until_wake(decided_at);
             let next_signal = async {
                 tokio::select! {
                     _ = interrupt.recv() => ExitReason::CtrlC,
                     _ = terminate.recv() => ExitReason::Ordinary,
                 }
             };
-            stepped = tokio::select! {
+            last_step = tokio::select! {
                 Some(input) = self.executor.next() => self.step(input),
-                () = tokio::time::sleep(pause.unwrap_or_default()), if pause.is_some() => self.step(Input::Advance),
-                Some((commands, mut client)) = inbox.recv() => {
-                    let answer = self.obey(commands);
-                    let reply = answer.as_ref().map_or_else(|error| Err(Problem::from(error)), Clone::clone);
-                    // A client that has left has still been obeyed.
+                () = tokio::time::sleep(wait.unwrap_or_default()), if wait.is_some() => self.step(Input::Advance),
+                Some(CommandRequest { commands, mut client }) = requests.recv() => {
+                    let handled = self.handle_commands(commands);
+                    let reply = match &handled {
+                        Ok(reply) => reply.clone(),
+                        Err(error) => Err(Problem::from(error)),
+                    };
+                    // The commands stand even if their client has left.
                     let _ = client.write_all(&client::encode(&reply)?).await;
-                    answer.and_then(|_| self.step(Input::Advance))
+                    handled.and_then(|_| self.step(Input::Advance))
                 }
-                kind = next_signal => {
-                    signals += 1;
-                    match signals {
-                        1 => departure = kind,
-                        2 => self.executor.hurry(),
+                signalled_exit = next_signal => {
+                    signals_received += 1;
+                    match signals_received {
+                        1 => exit_reason = signalled_exit,
+                        2 => self.executor.kill_all(),
                         // Saving can be slow, and `resume` finishes it as after any crash.
                         _ => std::process::exit(130),
                     }
-                    self.obey(vec![Command::Stop]).and_then(|_| self.step(Input::Advance))
+                    self.handle_commands(vec![Command::Stop]).and_then(|_| self.step(Input::Advance))
                 }
             };
         }
-        self.executor.dismiss().await;
-        if let Err(error) = stepped {
+        self.executor.cancel_all_and_wait().await;
+        if let Err(error) = last_step {
             self.pause_unjournalled(&error)?;
         }
-        Ok(departure)
+        Ok(exit_reason)
     }
 
-    /// Gives the time that the engine was told.
+    fn time_until_wake(&self, decided_at: Timestamp) -> Option<Duration> {
+        let wake = self.state.next_wake(decided_at)?;
+        Some(Duration::try_from(wake.duration_since(Timestamp::now())).unwrap_or_default())
+    }
+
+    /// Has the engine decide on one input, and returns the time that it was told.
     fn step(&mut self, input: Input) -> Result<Timestamp, StoreError> {
         let now = Timestamp::now();
         let decision = engine::decide(&mut self.state, input, now);
-        self.enact(decision).map(|()| now)
+        self.carry_out(decision)?;
+        Ok(now)
     }
 
-    fn obey(&mut self, commands: Vec<Command>) -> Result<Result<(), Problem>, StoreError> {
+    /// Returns the reply for the client. Only a failure of the journal is an error of the runner's.
+    fn handle_commands(&mut self, commands: Vec<Command>) -> Result<client::Reply, StoreError> {
         for command in commands {
             if let Command::Reconfigure(settings) = &command {
                 match self.executor.run_context.with_settings(settings) {
@@ -137,40 +160,44 @@ impl Runner {
                     Err(problem) => return Ok(Err(problem)),
                 }
             }
-            match engine::obey(&mut self.state, command) {
-                Ok(decision) => self.enact(decision)?,
-                Err(refusal) => return Ok(Err(refusal.into())),
+            match engine::handle_command(&mut self.state, command) {
+                Ok(decision) => self.carry_out(decision)?,
+                Err(refusal) => {
+                    return Ok(Err(present::refusal(&self.state, &refusal, &self.state.offers_while_running())));
+                }
             }
         }
         Ok(Ok(()))
     }
 
-    fn enact(&mut self, Decision { events, effects }: Decision) -> Result<(), StoreError> {
+    fn carry_out(&mut self, Decision { events, effects }: Decision) -> Result<(), StoreError> {
         self.journal.append(&events)?;
         if !events.is_empty() {
             self.notices.journal_grew();
         }
-        effects.into_iter().for_each(|effect| self.executor.start(effect));
-        if let Some(command) = &self.state.settings.notify {
-            for question in
-                self.journal.latest(events.len())?.into_iter().filter(crate::protocol::Event::calls_for_a_person)
-            {
-                let (command, root) = (command.clone(), self.repo.root().to_owned());
-                self.notifiers.push(std::thread::spawn(move || notify::notify(&command, &root, &question)));
+        for effect in effects {
+            self.executor.start(effect);
+        }
+        let Some(command) = &self.state.settings.notify else { return Ok(()) };
+        for event in self.journal.latest(events.len())? {
+            if event.calls_for_a_person() {
+                let command = command.clone();
+                let root = self.repo.root().to_owned();
+                self.notifiers.push(std::thread::spawn(move || notify::notify(&command, &root, &event)));
             }
         }
         Ok(())
     }
 
     /// The state is now ahead of the journal, so it is dropped. `resume` picks up as it would after a crash.
-    fn pause_unjournalled(&mut self, cause: &StoreError) -> Result<(), Problem> {
+    fn pause_unjournalled(&mut self, error: &StoreError) -> Result<(), Problem> {
         let finished = RunEvent::Finished {
             state: RunState::Paused,
-            reason: Some(cause.to_string()),
+            cause: Some(Cause::Fault { message: error.to_string() }),
             verified: self.state.verified(),
         };
         if self.journal.append(&[Event::Run(finished)]).is_err() {
-            self.lock.leave_word(&cause.to_string()).map_err(|_| Problem::from(cause))?;
+            self.lock.record_fault(&error.to_string()).map_err(|_| Problem::from(error))?;
         }
         Ok(())
     }

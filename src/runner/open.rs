@@ -6,22 +6,22 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::journal::handle_command_at_rest;
 use super::{Executor, Journal, Notices, Runner, RunnerLock, client};
+use crate::cluster;
 use crate::engine::{self, Command, Decision, Input, State};
 use crate::git::Repo;
 use crate::job::{RunContext, RunInfo};
-use crate::model::{Problem, RunSpec};
+use crate::model::{Destination, Problem, RunKind, RunSpec};
 use crate::plugin::Plugins;
 
+/// What a new runner is to do. The commands in `first` are applied before anything starts.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum StartRequest {
-    Start {
-        spec: Box<RunSpec>,
-        /// Applied before anything starts.
-        first: Vec<Command>,
-    },
-    /// `first` is applied before anything starts. `then` narrows what does: a pause or a stop leaves only the saving of work.
+    Start { spec: Box<RunSpec>, first: Vec<Command> },
+    /// `then` narrows what starts: a focus leaves some tasks, and a pause or a stop leaves only the saving of work.
     Resume { run: String, first: Vec<Command>, then: Option<Box<Command>> },
+    Integrate { run: String, destination: Destination, allow_unverified: bool },
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -35,49 +35,41 @@ impl StartRequest {
     pub fn run(&self) -> &str {
         match self {
             Self::Start { spec, .. } => &spec.id,
-            Self::Resume { run, .. } => run,
+            Self::Resume { run, .. } | Self::Integrate { run, .. } => run,
+        }
+    }
+
+    /// Whether the runner is there to give tasks to agents, rather than only to save work or to integrate it.
+    fn starts_agents(&self) -> bool {
+        match self {
+            Self::Start { .. } => true,
+            Self::Resume { then, .. } => !matches!(then.as_deref(), Some(Command::Pause | Command::Stop)),
+            Self::Integrate { .. } => false,
         }
     }
 }
 
 impl Runner {
-    /// Nothing while another process has the run. If this fails, the journal is as it was.
-    pub fn open(repo: &Repo, plugins: &Arc<Plugins>, opening: StartRequest) -> Result<Option<(Self, Opened)>, Problem> {
-        let run = opening.run().to_owned();
+    /// Returns `None` while another process has the run. If this fails, the journal is as it was.
+    pub fn open(repo: &Repo, plugins: &Arc<Plugins>, request: StartRequest) -> Result<Option<(Self, Opened)>, Problem> {
+        let run = request.run().to_owned();
         let Some(mut journal) = Journal::claim(repo.common_dir(), &run)? else { return Ok(None) };
-        let ((mut state, mut decision), first, resumption) = match opening {
-            StartRequest::Start { spec, first } => (engine::start(*spec), first, None),
-            StartRequest::Resume { first, then, .. } => {
-                ((journal.replay()?, Decision::default()), first, Some(Input::Resume { then }))
-            }
-        };
-        for command in first {
-            decision.events.extend(engine::obey(&mut state, command)?.events);
-        }
+        let (mut state, mut decision) = first_decision(&journal, &request)?;
+
         let context = context_for(repo, plugins, &state)?;
-        let only_saves = matches!(&resumption, Some(Input::Resume { then: Some(then) }) if matches!(**then, Command::Pause | Command::Stop));
-        if let Some(cluster) = state.settings.cluster.as_ref().filter(|_| !only_saves) {
-            context.require_cluster(cluster)?;
+        // What is missing must be found before agents start, and must not keep work from being saved.
+        if request.starts_agents() {
+            require_ready(&context, &state)?;
         }
-        for queue in
-            state.queues.iter().filter(|queue| !state.spec.is_for_drafting() && (queue.is_used || queue.repo.is_none()))
-        {
-            let jobs = context.at(&queue.repo)?;
-            // A signer that is locked must be found before agents start, and must not keep work from being saved.
-            if !only_saves {
-                jobs.committer()?;
-                context.require_plugins()?;
-                if state.settings.cluster.is_none() {
-                    jobs.environment()?;
-                }
-            }
-            jobs.make_branch(&queue.tip)?;
+        for queue in used_repos(&state) {
+            context.at(&queue.repo)?.make_branch(&queue.tip)?;
         }
-        if let Some(input) = resumption {
-            for finding in context.all().flat_map(|jobs| jobs.sweep()) {
-                decision.events.extend(engine::obey(&mut state, Command::Warn(finding))?.events);
+        let notifies_of_its_end = !matches!(request, StartRequest::Integrate { .. });
+        if let StartRequest::Resume { then, .. } = request {
+            for finding in context.all().flat_map(|repo_context| repo_context.sweep()) {
+                decision.events.extend(handle_command_at_rest(&mut state, Command::Warn(finding))?.events);
             }
-            let resumed = engine::decide(&mut state, input, Timestamp::now());
+            let resumed = engine::decide(&mut state, Input::Resume { then }, Timestamp::now());
             decision.events.extend(resumed.events);
             decision.effects = resumed.effects;
         }
@@ -85,28 +77,66 @@ impl Runner {
         crate::process::raise_file_limit();
         let address = client::address(repo.common_dir(), &run)?;
         crate::dirs::remove(&address)?;
-        let (listener, lock) = (UnixListener::bind(&address)?, RunnerLock::start(repo.common_dir(), &run)?);
+        let listener = UnixListener::bind(&address)?;
+        let lock = RunnerLock::acquire(repo.common_dir(), &run)?;
         let opened = Opened { after: journal.seq(), open_tasks: state.open() };
         journal.append(&decision.events)?;
         journal.announce()?;
         let notices = Notices::new();
-        let (repo, executor, first_effects) = (repo.clone(), Executor::new(context, notices.clone()), decision.effects);
-        Ok(Some((
-            Self {
-                repo,
-                state,
-                journal,
-                lock,
-                listener,
-                address,
-                executor,
-                notices,
-                notifiers: Vec::new(),
-                first_effects,
-            },
-            opened,
-        )))
+        let runner = Self {
+            repo: repo.clone(),
+            state,
+            journal,
+            lock,
+            listener,
+            address,
+            executor: Executor::new(context, notices.clone()),
+            notices,
+            notifiers: Vec::new(),
+            first_effects: decision.effects,
+            notifies_of_its_end,
+        };
+        Ok(Some((runner, opened)))
     }
+}
+
+/// Returns the run's state with the request's commands applied, and the events that are yet to be journalled.
+fn first_decision(journal: &Journal, request: &StartRequest) -> Result<(State, Decision), Problem> {
+    let (mut state, mut decision) = match request {
+        StartRequest::Start { spec, .. } => engine::start(RunSpec::clone(spec)),
+        StartRequest::Resume { .. } | StartRequest::Integrate { .. } => (journal.replay()?, Decision::default()),
+    };
+    let commands = match request {
+        StartRequest::Start { first, .. } | StartRequest::Resume { first, .. } => first.clone(),
+        &StartRequest::Integrate { destination, allow_unverified, .. } => {
+            vec![Command::Integrate { destination, allow_unverified }]
+        }
+    };
+    for command in commands {
+        decision.events.extend(handle_command_at_rest(&mut state, command)?.events);
+    }
+    Ok((state, decision))
+}
+
+fn require_ready(context: &RunContext, state: &State) -> Result<(), Problem> {
+    if let Some(settings) = &state.settings.cluster {
+        cluster::require(context, settings)?;
+    }
+    for queue in used_repos(state) {
+        let repo_context = context.at(&queue.repo)?;
+        repo_context.committer()?;
+        context.require_plugins()?;
+        if state.settings.cluster.is_none() {
+            repo_context.environment()?;
+        }
+    }
+    Ok(())
+}
+
+/// The queues of the repositories in which the run has a branch.
+fn used_repos(state: &State) -> impl Iterator<Item = &engine::Queue> {
+    let has_branches = state.spec.kind == RunKind::Work;
+    state.queues.iter().filter(move |queue| has_branches && (queue.is_used || queue.repo.is_none()))
 }
 
 pub fn context_for(repo: &Repo, plugins: &Plugins, state: &State) -> Result<RunContext, Problem> {
@@ -123,5 +153,5 @@ pub fn context_for(repo: &Repo, plugins: &Plugins, state: &State) -> Result<RunC
         context: spec.context.clone(),
         settings: state.settings.clone(),
     };
-    RunContext::new(repo, plugins, run)
+    Ok(cluster::attach(RunContext::new(repo, plugins, run)?))
 }

@@ -36,13 +36,16 @@ impl Notices {
     }
 }
 
-/// Commands, and the connection that awaits the answer.
-pub type Errand = (Vec<Command>, UnixStream);
+pub struct CommandRequest {
+    pub commands: Vec<Command>,
+    /// The connection that awaits the reply.
+    pub client: UnixStream,
+}
 
-pub async fn attend(listener: UnixListener, errands: mpsc::Sender<Errand>, notices: Notices) {
+pub async fn accept_clients(listener: UnixListener, requests: mpsc::Sender<CommandRequest>, notices: Notices) {
     loop {
         match listener.accept().await {
-            Ok((stream, _)) => _ = tokio::spawn(serve(stream, errands.clone(), notices.clone())),
+            Ok((stream, _)) => _ = tokio::spawn(serve(stream, requests.clone(), notices.clone())),
             Err(error) => {
                 tracing::warn!("cannot accept a client: {error}");
                 tokio::time::sleep(std::time::Duration::from_secs(1)).await;
@@ -51,16 +54,19 @@ pub async fn attend(listener: UnixListener, errands: mpsc::Sender<Errand>, notic
     }
 }
 
-async fn serve(stream: UnixStream, errands: mpsc::Sender<Errand>, notices: Notices) -> io::Result<()> {
-    let (mut stream, mut line) = (BufReader::new(stream), String::new());
+async fn serve(stream: UnixStream, requests: mpsc::Sender<CommandRequest>, notices: Notices) -> io::Result<()> {
+    let mut stream = BufReader::new(stream);
+    let mut line = String::new();
     stream.read_line(&mut line).await?;
     let interest = match serde_json::from_str(&line)? {
-        Request::Obey(commands) => {
-            return errands.send((commands, stream.into_inner())).await.map_err(io::Error::other);
+        Request::Commands(commands) => {
+            return requests.send(CommandRequest { commands, client: stream.into_inner() }).await.map_err(io::Error::other);
         }
         Request::Watch(interest) => interest,
     };
-    let (mut journal, mut output, mut dropped) = (notices.journal.subscribe(), notices.output.subscribe(), None);
+    let mut journal = notices.journal.subscribe();
+    let mut output = notices.output.subscribe();
+    let mut dropped = None;
     journal.mark_changed();
     loop {
         let notice = tokio::select! {

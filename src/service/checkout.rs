@@ -9,7 +9,7 @@ use crate::dirs;
 use crate::engine::{Command, Phase, TaskState};
 use crate::git::{Repo, TreeId};
 use crate::job::{task_folder, work_ref};
-use crate::model::{CommitId, Problem, ProblemKind, Work};
+use crate::model::{Author, CommitId, Problem, ProblemKind, Work};
 use crate::protocol::{OfTask, TaskCheckout};
 use crate::text::short;
 use crate::worktree::{Pool, tree_of_folder};
@@ -30,16 +30,16 @@ impl Service {
         let run = self.run(params.run.as_deref())?;
         run.recover(Command::Stop)?;
         let state = run.state()?;
-        let held = task_in(&state, &params.task)?;
-        let (repo, tip) = (&run.repo(&state, held.repo)?, &state.queues[held.repo].tip);
+        let entry = task_in(&state, &params.task)?;
+        let (repo, tip) = (&run.repo(&state, entry.repo)?, &state.queues[entry.repo].tip);
         let work =
-            held.history.work.as_ref().ok_or_else(|| {
+            entry.output.work.as_ref().ok_or_else(|| {
                 Problem::new(ProblemKind::NotFound, format!("task `{}` has no saved work", params.task))
             })?;
-        let handout = match run.handout(held)? {
+        let handout = match run.handout(entry)? {
             Some(handout) => handout,
             None => {
-                let (base, tree, conflicts) = if held.phase != Phase::Landed && held.history.has_open_conflict() {
+                let (base, tree, conflicts) = if entry.phase != Phase::Landed && entry.has_open_conflict() {
                     let merge = repo.apply_change(&work.base, &work.change(repo)?, tip)?;
                     (tip.clone(), merge.tree, [merge.conflicts, work.unresolved.clone()].concat())
                 } else {
@@ -52,7 +52,7 @@ impl Service {
                 ));
                 repo.add_worktree(&path, &base, |git| git)?.git(&["read-tree", "--reset", "-u", &tree]).run()?;
                 let handout = ManualCheckout { of: work.commit.clone(), path, base, tree, conflicts };
-                dirs::save_json(&run.handout_file(held), &handout)?;
+                dirs::save_json(&run.handout_file(entry), &handout)?;
                 handout
             }
         };
@@ -62,28 +62,28 @@ impl Service {
 
 impl Run {
     /// What the user has made of the task's checkout, if they have changed it.
-    pub(super) fn work_by_hand(&self, held: &TaskState) -> Result<Option<Work>> {
-        let Some(handout) = self.handout(held)? else { return Ok(None) };
+    pub(super) fn work_by_hand(&self, entry: &TaskState) -> Result<Option<Work>> {
+        let Some(handout) = self.handout(entry)? else { return Ok(None) };
         let repo = Repo::discover(&handout.path)?;
         let tree = tree_of_folder(&repo)?;
         if tree == handout.tree {
             return Ok(None);
         }
         let commit = repo.commit_internal(&tree, &[&handout.base], "Work done by hand")?;
-        let reference = work_ref(&self.id, &held.task.id, format!("{}{}", Work::BY_HAND, short(&commit)));
+        let reference = work_ref(&self.id, &entry.task.id, format!("by-hand-{}", short(&commit)));
         repo.ensure_ref(&reference, &commit)?;
-        Ok(Some(Work { unresolved: handout.conflicts, ..Work::new(reference, commit, handout.base) }))
+        Ok(Some(Work { author: Author::User, unresolved: handout.conflicts, ..Work::new(reference, commit, handout.base) }))
     }
 
     /// The checkout of the task's present work, if there is one.
-    fn handout(&self, held: &TaskState) -> Result<Option<ManualCheckout>> {
+    fn handout(&self, entry: &TaskState) -> Result<Option<ManualCheckout>> {
         let is_current =
-            |handout: &ManualCheckout| held.history.work.as_ref().is_some_and(|work| work.commit == handout.of);
-        Ok(dirs::load_json(&self.handout_file(held))?
+            |handout: &ManualCheckout| entry.output.work.as_ref().is_some_and(|work| work.commit == handout.of);
+        Ok(dirs::load_json(&self.handout_file(entry))?
             .filter(|handout| is_current(handout) && handout.path.join(".git").exists()))
     }
 
-    fn handout_file(&self, held: &TaskState) -> PathBuf {
-        task_folder(&dirs::run(self.common_dir(), &self.id), &held.task.id).join("checkout.json")
+    fn handout_file(&self, entry: &TaskState) -> PathBuf {
+        task_folder(&dirs::run(self.common_dir(), &self.id), &entry.task.id).join("checkout.json")
     }
 }

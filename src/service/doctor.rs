@@ -73,7 +73,7 @@ impl Service {
         if let Some(cluster) = &settings.cluster {
             findings.note(
                 "Temporal",
-                crate::cluster::Client::connect(&crate::protocol::Server::of(cluster, repo.root())),
+                crate::cluster::probe(cluster, repo.root()),
                 |_| cluster.temporal.clone(),
             );
             let reached = repo.address_of(&cluster.remote).and_then(|remote| repo.remote_refs(&remote, "refs/laneway"));
@@ -102,7 +102,7 @@ impl Service {
     fn open_plan(&self, project: &Project) -> Result<Plan> {
         let sources = project.sources().locate(&self.folder()?, &[], Default::default(), None)?;
         let mut plan = project
-            .less_integrated(
+            .mark_integrated_tasks_done(
                 project.sources().read(crate::source::ReadRequest { sources: &sources, ..Default::default() })?,
             )?
             .require_valid()?;

@@ -17,10 +17,11 @@ impl Service {
     pub fn diff(&self, params: OfTask, _: &Caller) -> Result<TaskDiff> {
         let run = self.run(params.run.as_deref())?;
         let state = run.state()?;
-        let held = task_in(&state, &params.task)?;
-        let is_elsewhere = held.history.commit.is_none() || held.commit_in(held.repo).is_some();
-        let (history, repo) = (&held.history, run.repo(&state, if is_elsewhere { held.repo } else { HOME })?);
-        let mut patch = match (&history.commit, &history.work) {
+        let entry = task_in(&state, &params.task)?;
+        let landed = &entry.commits.work;
+        let is_in_own_repo = landed.is_none() || entry.commit_in(entry.repo).is_some();
+        let repo = run.repo(&state, if is_in_own_repo { entry.repo } else { HOME })?;
+        let mut patch = match (landed, &entry.output.work) {
             (Some(commit), _) => repo.patch(&repo.first_parent(commit)?, commit, Binaries::Whole, MAX_DIFF_BYTES)?,
             (None, Some(work)) => repo.patch(&work.base, &work.commit, Binaries::Whole, MAX_DIFF_BYTES)?,
             (None, None) => Default::default(),
@@ -31,7 +32,7 @@ impl Service {
 
     pub fn log(&self, params: OfTask, _: &Caller) -> Result<TaskLog> {
         let run = self.run(params.run.as_deref())?;
-        let held = task_in(&run.state()?, &params.task)?.clone();
+        let entry = task_in(&run.state()?, &params.task)?.clone();
         let folder = task_folder(&dirs::run(run.common_dir(), &run.id), &params.task);
         let mut log = String::new();
         let mut add = |heading: &str, path: Option<&Path>| -> Result<()> {
@@ -56,7 +57,7 @@ impl Service {
                 _ => {}
             }
         }
-        if let Some(reason) = held.history.reason {
+        if let Some(reason) = crate::present::task_reason(&entry) {
             add(&reason, None)?;
         }
         Ok(TaskLog { task: params.task, log: crate::text::printable(&log) })

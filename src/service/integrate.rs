@@ -1,141 +1,161 @@
-//! Takes a run's work out of the run: into the user's branch, or to a pull request.
+//! Takes a run's work out of the run: into the user's branch, or to a pull request. A runner does the checking.
 
-use super::{Caller, Result, Run, Service, retry_while_locked};
-use crate::engine::{Command, Life, Phase, State};
+use super::{Caller, Hosting, Result, Run, Service, Session, retry_while_locked};
+use crate::engine::{Command, IntegrationOutcome, PhaseKind, State};
 use crate::git::short_name;
 use crate::job::Proposal;
 use crate::model::plan::TaskKind;
-use crate::model::{Integrated, Problem, ProblemKind, RepoBranch};
+use crate::model::{Cause, Destination, Integrated, Note, RepoBranch};
+use crate::present;
+use crate::process::Cancel;
 use crate::protocol::{IntegrateRun, Integration};
-use crate::runner::{Journal, Liveness};
+use crate::runner::StartRequest;
 use crate::text::{abridge, list, one_line};
 
 impl Service {
     pub fn integrate(&self, params: IntegrateRun, caller: &Caller) -> Result<Integration> {
-        let run = self.run_to_change(params.run.as_deref())?;
-        let (mut journal, mut state) = run.claim_at_rest()?;
-        if !state.verified() && !params.unverified {
-            return Err(unverified());
+        let session = self.begin_integration(params, Hosting::Detached)?;
+        let run = self.run(Some(&session.run))?;
+        run.wait_for_exit(&caller.cancel, None)?;
+        // The user's branch must not move after its client has called the request off.
+        if caller.cancel.is_cancelled() && run.state()?.integration.is_some() {
+            run.send(Command::Stop)?;
+            run.wait_for_exit(&Cancel::NEVER, None)?;
         }
-        state.spec.includes.iter().try_for_each(|earlier| self.require_reverts_of(earlier, &run, &state))?;
-        let (request, context) = (state.integrate_request(), run.context(&state)?);
-        let Some(home) = request.parts.last().filter(|home| home.tip != home.base) else {
-            return Err(run.refusal("has landed nothing", "`laneway status` says why"));
-        };
-        let (done, requests) = if params.pr {
-            let (requests, notes) = context.deliver(&request, &run.proposal(&state)?, &caller.cancel)?;
-            requests.iter().try_for_each(|url| journal.obey(&mut state, Command::Delivered(url.clone())))?;
-            let into = home.into.as_deref().map(short_name).unwrap_or_default().into();
-            (Integrated { into, commit: home.tip.clone(), others: Vec::new(), tasks: 0, notes }, requests)
-        } else {
-            let mut done = context.integrate(&request, &caller.cancel)?;
-            journal.obey(&mut state, Command::Integrated(done.clone()))?;
+        self.finish_integration(&session.run, caller)
+    }
+
+    pub fn begin_integration(&self, params: IntegrateRun, hosting: Hosting) -> Result<Session> {
+        let run = self.run_to_change(params.run.as_deref())?;
+        run.recover(Command::Stop)?;
+        let destination = if params.pr { Destination::PullRequest } else { Destination::Branch };
+        let allow_unverified = params.unverified;
+        let request = StartRequest::Integrate { run: run.id.clone(), destination, allow_unverified };
+        retry_while_locked(&run.id, || {
+            let state = run.state()?;
+            let command = Command::Integrate { destination, allow_unverified };
+            state.permit(&command).map_err(|refusal| run.explain(&state, &refusal))?;
             for earlier in &state.spec.includes {
-                done.notes
-                    .extend(self.settle(earlier, &state, caller).unwrap_or_else(|problem| vec![problem.with_hint()]));
+                self.require_reverts_of(earlier, &run, &state)?;
             }
-            (done, Vec::new())
-        };
-        Ok(Integration {
-            run: run.id,
-            into: done.into,
-            commit: done.commit,
-            repos: done.others,
-            requests,
-            verified: state.verified(),
-            tasks: request.tasks.iter().map(|task| task.id.clone()).collect(),
-            notes: done.notes,
+            if destination == Destination::PullRequest {
+                run.context(&state)?.require_deliverable(&state.integrate_request(destination))?;
+            }
+            run.project.host(&request, hosting)
         })
     }
 
-    /// A run holds the work of those that it came from, as that stood then.
-    fn require_reverts_of(&self, earlier: &str, run: &Run, heir: &State) -> Result<()> {
-        let Ok(state) = self.run(Some(earlier)).and_then(|earlier| earlier.state()) else { return Ok(()) };
-        let reverts =
-            state.tasks.iter().filter(|held| held.task.kind == TaskKind::Revert && held.phase != Phase::Skipped);
-        for held in reverts.filter(|_| !state.is_integrated()) {
-            let at = heir.repo_named(&held.task.repo);
-            let repo = run.repo(heir, at)?;
-            if !held
-                .history
-                .commit
-                .as_ref()
-                .is_some_and(|commit| repo.contains(&heir.queues[at].tip, commit).unwrap_or(false))
-            {
-                let cause = format!("holds work that run {earlier} has since reverted");
-                return Err(
-                    run.refusal(&cause, &format!("bring the revert in with `laneway combine {earlier} {}`", run.id))
-                );
+    /// Reports what the integration's runner came to, and opens the pull requests if that was its purpose.
+    pub fn finish_integration(&self, run: &str, caller: &Caller) -> Result<Integration> {
+        let run = self.run(Some(run))?;
+        let state = run.state()?;
+        match &state.last_integration {
+            Some(IntegrationOutcome::Integrated(done)) => {
+                let mut integration = result(&state, done.clone());
+                for earlier in &state.spec.includes {
+                    match self.record_integration_of(earlier, &state, caller) {
+                        Ok(notes) => integration.notes.extend(notes),
+                        Err(problem) => integration.notes.push(problem.with_hint()),
+                    }
+                }
+                Ok(integration)
+            }
+            Some(IntegrationOutcome::Verified { notes }) => run.deliver(&state, notes, caller),
+            Some(IntegrationOutcome::Failed(cause)) => Err(present::integration_failure(&state, cause)),
+            None => {
+                let cause = state.standing_at_rest().cause.unwrap_or(Cause::RunnerDied);
+                Err(present::integration_failure(&state, &cause))
+            }
+        }
+    }
+
+    /// A run holds the work of those that it came from as that stood then, and so may lack a later revert.
+    fn require_reverts_of(&self, earlier: &str, run: &Run, state: &State) -> Result<()> {
+        let Ok(earlier_state) = self.run(Some(earlier)).and_then(|earlier| earlier.state()) else { return Ok(()) };
+        if earlier_state.is_integrated() {
+            return Ok(());
+        }
+        for entry in &earlier_state.tasks {
+            if entry.task.kind != TaskKind::Revert || entry.phase.kind() == PhaseKind::Skipped {
+                continue;
+            }
+            let at = state.repo_named(&entry.task.repo);
+            let repo = run.repo(state, at)?;
+            let is_held = |commit: &String| repo.contains(&state.queues[at].tip, commit).unwrap_or(false);
+            if !entry.commits.work.as_ref().is_some_and(is_held) {
+                let hint = format!("bring the revert in with `laneway combine {earlier} {}`", run.id);
+                return Err(run.refusal(&format!("holds work that run {earlier} has since reverted"), &hint));
             }
         }
         Ok(())
     }
 
-    /// An earlier run whose work has come in with this one's needs only its marks, and the record.
-    fn settle(&self, earlier: &str, heir: &State, caller: &Caller) -> Result<Vec<String>> {
+    /// An earlier run whose work has come in with this one's needs only its done marks, and the record.
+    fn record_integration_of(&self, earlier: &str, integrated: &State, caller: &Caller) -> Result<Vec<String>> {
         let run = self.run(Some(earlier))?;
         let state = run.state()?;
-        if state.landed.is_empty() || !run.project.repo.contains(&heir.home().tip, &state.home().tip)? {
+        if state.landed.is_empty() || !run.project.repo.contains(&integrated.home().tip, &state.home().tip)? {
             return Ok(Vec::new());
         }
         Ok(self.integrate(IntegrateRun { run: Some(run.id), unverified: true, pr: false }, caller)?.notes)
     }
 }
 
-pub fn unverified() -> Problem {
-    Problem::new(ProblemKind::Refused, "the run is unverified: no check judged its work")
-        .hint("pass --unverified to integrate it all the same")
+fn result(state: &State, done: Integrated) -> Integration {
+    Integration {
+        run: state.spec.id.clone(),
+        into: done.into,
+        commit: done.commit,
+        repos: done.others,
+        requests: Vec::new(),
+        verified: state.verified(),
+        tasks: state.ids(&state.landed),
+        notes: done.notes.iter().map(ToString::to_string).collect(),
+    }
 }
 
 impl Run {
-    /// The journal of a run that has no runner, and whose branches stand still.
-    pub(super) fn claim_at_rest(&self) -> Result<(Journal, State)> {
-        let journal = retry_while_locked(&self.id, || {
-            if Liveness::of(self.common_dir(), &self.id)?.is_alive() && !matches!(self.state()?.life, Life::Over { .. })
-            {
-                return Err(
-                    self.refusal("is still running", "wait for it with `laneway wait`, or end it with `laneway stop`")
-                );
-            }
-            Journal::claim(self.common_dir(), &self.id)
-        })?;
-        let state = journal.replay()?;
-        if let Some(revert) = state.pending_revert() {
-            let hint = format!("retry `{revert}` and resume, or skip it to keep that work");
-            return Err(self.refusal(&format!("still holds the work that `{revert}` is to take out"), &hint));
+    /// Pushes the commits that were verified, whatever has become of the run's branches since.
+    fn deliver(&self, state: &State, notes: &[Note], caller: &Caller) -> Result<Integration> {
+        let request = state.integrate_request(Destination::PullRequest);
+        let urls = self.context(state)?.deliver(&request, &self.proposal(state)?, &caller.cancel)?;
+        for url in &urls {
+            self.send(Command::Delivered(url.clone()))?;
         }
-        if state.is_landing() {
-            return Err(self.refusal(
-                "was interrupted as it landed a task",
-                "go on with `laneway resume`, or end it with `laneway stop`",
-            ));
-        }
-        Ok((journal, state))
-    }
-
-    pub(super) fn refusal(&self, cause: &str, hint: &str) -> Problem {
-        Problem::new(ProblemKind::Refused, format!("run {} {cause}", self.id)).hint(hint)
+        let proposed = Integrated {
+            into: state.home().base_branch.as_deref().map(short_name).unwrap_or_default().into(),
+            commit: state.home().tip.clone(),
+            others: Vec::new(),
+            tasks: state.landed.len(),
+            notes: notes.into(),
+        };
+        Ok(Integration { requests: urls, ..result(state, proposed) })
     }
 
     fn proposal(&self, state: &State) -> Result<Proposal> {
-        let titles = || list(state.landed.iter().map(|&at| &state.tasks[at].task.title));
         let report = self.report()?;
-        let title = report.goal.as_ref().and_then(|goal| goal.trim().lines().next()).map_or_else(titles, String::from);
+        let title = match report.goal.as_ref().and_then(|goal| goal.trim().lines().next()) {
+            Some(first_line) => first_line.into(),
+            None => list(state.landed.iter().map(|&at| &state.tasks[at].task.title)),
+        };
         Ok(Proposal { title: one_line(&abridge(&title, 120)), body: report.markdown })
     }
 
-    /// Git is asked, since an `integrate` that was killed wrote nothing down.
+    /// Returns a warning if only some repositories have the run's work. Git is asked, since an integration that was
+    /// killed between two repositories wrote nothing down.
     pub(super) fn half_integrated(&self, state: &State) -> Option<String> {
         if state.queues.len() == 1 || state.is_integrated() {
             return None;
         }
-        let has_it =
-            |part: &RepoBranch| self.repo(state, state.repo_named(&part.repo)).is_ok_and(|repo| part.is_in(&repo));
-        let moved = state.integrate_request().parts.into_iter().filter(|part| part.tip != part.base);
-        let (done, left): (Vec<_>, Vec<_>) = moved.partition(has_it);
-        (!done.is_empty() && !left.is_empty()).then(|| {
-            let names = list(done.iter().map(|part| part.repo.as_deref().unwrap_or("the plan's repository")));
-            format!("the run is integrated in {names} only; run `laneway integrate` again to finish")
-        })
+        let is_in = |branch: &RepoBranch| {
+            self.repo(state, state.repo_named(&branch.repo)).is_ok_and(|repo| branch.is_in(&repo))
+        };
+        let branches = state.integrate_request(Destination::Branch).branches;
+        let (done, left): (Vec<_>, Vec<_>) = branches.into_iter().filter(|branch| branch.tip != branch.base).partition(is_in);
+        if done.is_empty() || left.is_empty() {
+            return None;
+        }
+        let names = list(done.iter().map(|branch| branch.repo.as_deref().unwrap_or("the plan's repository")));
+        Some(format!("the run is integrated in {names} only; run `laneway integrate` again to finish"))
     }
 }

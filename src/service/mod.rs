@@ -7,6 +7,7 @@ mod control;
 mod demo;
 mod doctor;
 mod drafting;
+mod history;
 mod inputs;
 mod inspect;
 mod integrate;
@@ -15,10 +16,14 @@ mod plugins;
 mod preflight;
 mod project;
 mod report;
-mod rework;
+mod restart;
+mod resume;
+mod revert;
 mod schemas;
+mod split;
 mod start;
 mod status;
+mod sync;
 mod timeline;
 mod watch;
 mod worker;
@@ -31,19 +36,20 @@ pub use caller::{Caller, Sequel, Subscriptions};
 pub use start::{Hosting, Session};
 pub use watch::{Following, Notification};
 
-use crate::engine::{State, TaskState};
+use crate::engine::{Refusal, State, TaskState};
+use crate::present;
 use crate::git::Repo;
 use crate::job::RunContext;
 use crate::model::{Problem, ProblemKind};
 use crate::plugin::Plugins;
-use crate::runner::context_for;
+use crate::runner::{Liveness, context_for};
 use crate::source::Sources;
 use crate::store::Store;
 
 type Result<T> = std::result::Result<T, Problem>;
 
 /// How long to wait for a run that another command has for a moment.
-const PATIENCE: Duration = Duration::from_secs(10);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Service {
@@ -58,7 +64,7 @@ struct Project {
     plugins: Arc<Plugins>,
 }
 
-/// One of its runs.
+/// One run of a project.
 struct Run {
     project: Project,
     store: Store,
@@ -87,7 +93,7 @@ impl Service {
         self.folder.canonicalize().map_err(cannot_open)
     }
 
-    /// The run of that id, or else the latest.
+    /// Returns the run of that id, or else the latest.
     fn run(&self, id: Option<&str>) -> Result<Run> {
         let project = self.project()?;
         let missing = || match id {
@@ -134,9 +140,18 @@ impl Run {
     /// The repository at this place among the run's queues.
     fn repo(&self, state: &State, at: usize) -> Result<Repo> {
         match state.queues[at].repo.as_ref().and_then(|name| state.spec.repos.get(name)) {
-            Some(site) => Ok(Repo::at(&self.project.repo.root().join(&site.path))?),
+            Some(spec) => Ok(Repo::at(&self.project.repo.root().join(&spec.path))?),
             None => Ok(self.project.repo.clone()),
         }
+    }
+
+    fn liveness(&self) -> Result<Liveness> {
+        Ok(Liveness::of(self.common_dir(), &self.id)?)
+    }
+
+    /// Returns a refusal that is the service's own, rather than the engine's.
+    fn refusal(&self, cause: &str, hint: &str) -> Problem {
+        Problem::new(ProblemKind::Refused, format!("run {} {cause}", self.id)).hint(hint)
     }
 
     fn common_dir(&self) -> &std::path::Path {
@@ -145,13 +160,13 @@ impl Run {
 }
 
 fn task_in<'a>(state: &'a State, id: &str) -> Result<&'a TaskState> {
-    state.task(id).ok_or_else(|| crate::engine::Refusal::UnknownTask(id.into()).into())
+    state.task(id).ok_or_else(|| present::refusal(state, &Refusal::UnknownTask(id.into()), &[]))
 }
 
 /// Repeats a try that finds the run between owners.
 fn retry_while_locked<T>(run: &str, mut try_once: impl FnMut() -> Result<Option<T>>) -> Result<T> {
     let began = Instant::now();
-    while began.elapsed() < PATIENCE {
+    while began.elapsed() < LOCK_TIMEOUT {
         if let Some(done) = try_once()? {
             return Ok(done);
         }

@@ -1,16 +1,13 @@
 //! What would stop a run, or should be said at its start.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use super::{Project, Result};
 use crate::config::{self};
-use crate::engine::Phase;
 use crate::git::{Start, version_problem};
-use crate::model::plan::{Origin, Task};
+use crate::model::plan::Task;
 use crate::model::{Problem, ProblemKind, Settings, branch_ref};
 use crate::protocol::AgentChoice;
-use crate::runner::Liveness;
-use crate::store::Store;
 use crate::text::list;
 use crate::worktree::shares_cargo_target;
 
@@ -55,36 +52,6 @@ impl Project {
         let programs = list(self.plugins.harnesses().filter_map(|(_, manifest)| manifest.program.as_ref()));
         Problem::new(ProblemKind::Settings, format!("no agent program was found on PATH (looked for: {programs})"))
             .hint(format!("install one, or describe your own in an [agents.NAME] table of {}", config::FILE))
-    }
-
-    /// Fails if an earlier run is working on some of these tasks, or has landed them where the base does not see it.
-    pub(super) fn require_unclaimed(&self, tasks: &[Task]) -> Result<()> {
-        let Some(store) = Store::open(self.repo.common_dir())? else { return Ok(()) };
-        // An inline task has no file to identify it, so its text does.
-        let key = |task: &Task| match &task.origin {
-            Some(Origin { source, id, .. }) => (source.path.clone(), id.clone(), source.goal.clone()),
-            None => (task.instruction.text().to_owned(), task.id.clone(), None),
-        };
-        let wanted: HashMap<_, _> = tasks.iter().map(|task| (key(task), &task.id)).collect();
-        for run in store.runs()? {
-            if store.is_closed(&run)? || self.repo.resolve(&branch_ref(&run))?.is_none() {
-                continue;
-            }
-            let (state, alive) = (store.replay(&run)?.state, Liveness::of(self.repo.common_dir(), &run)?.is_alive());
-            let (_, unintegrated) = state.claims();
-            let landed = unintegrated.iter().map(|&at| &state.tasks[at]);
-            let begun =
-                state.tasks.iter().filter(|held| !held.phase.is_final() && (alive || held.history.assignments > 0));
-            let held: Vec<_> = landed.chain(begun).filter_map(|held| wanted.get(&key(&held.task))).collect();
-            if !held.is_empty() {
-                let verb =
-                    if state.count(&[Phase::Landed]) == state.tasks.len() { "has landed" } else { "has taken on" };
-                return Err(Problem::new(ProblemKind::Refused, format!("run {run} {verb} {}, and is not integrated", list(held))).hint(format!(
-                    "go on with `laneway resume {run}`, bring its work in with `laneway integrate {run}`, or start over with `--again`"
-                )));
-            }
-        }
-        Ok(())
     }
 
     pub(super) fn require_git(&self) -> Result<()> {

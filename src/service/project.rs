@@ -4,14 +4,16 @@ use std::io::Write;
 
 use serde_json::json;
 
-use super::{Caller, Result, Service};
+use super::history::if_readable;
+use super::{Caller, Project, Result, Service};
+use crate::engine::State;
 use crate::git::Repo;
 use crate::model::{Problem, ProblemKind, RunOptions};
 use crate::protocol::{Collected, Initialised, NoParams};
 use crate::runner::{Journal, context_for};
 use crate::store::Store;
 use crate::worktree::Pool;
-use crate::{config, dirs, text};
+use crate::{cluster, config, dirs, text};
 
 const TEMPLATE: &str = include_str!("laneway.toml.jinja");
 
@@ -52,32 +54,38 @@ impl Service {
         for repo in others.chain([repo.clone()]) {
             Pool::open(&repo)?.collect(&mut collected).map_err(|error| Problem::new(ProblemKind::System, error))?;
         }
-        // The latest run's logs stay, and so do those of any run with work that is not integrated. Refs here always stay.
+        // The latest run's logs stay, and so do those of any run with work that is not integrated. Refs always stay.
         for (age, run) in store.runs()?.iter().enumerate() {
             let Some(journal) = Journal::claim(repo.common_dir(), run)? else { continue };
-            let state = journal.replay()?;
-            if let Some(cluster) = state
-                .settings
-                .cluster
-                .as_ref()
-                .or(state.spec.settings.cluster.as_ref())
-                .filter(|_| !state.has_loose_ends())
-            {
-                match context_for(repo, &project.plugins, &state).and_then(|context| context.clear_remotes(cluster)) {
-                    Ok(cleared) => collected.removed.extend(cleared),
-                    Err(problem) => collected.kept.push(format!("the refs of run {run} on its remote: {problem}")),
-                }
+            let Some(state) = if_readable(journal.replay())? else {
+                collected.kept.push(format!("the logs of run {run}, whose journal cannot be read"));
+                continue;
+            };
+            if !state.has_loose_ends() {
+                project.clear_cluster_refs(&state, &mut collected);
             }
             if age > 0 && state.is_complete() && state.is_integrated() {
-                let folder = dirs::run(repo.common_dir(), run);
-                for logs in
-                    ["tasks", "checks", "passes"].map(|name| folder.join(name)).into_iter().filter(|logs| logs.exists())
-                {
-                    dirs::remove(&logs)?;
-                    collected.removed.push(logs.display().to_string());
+                for name in ["tasks", "checks", "passes"] {
+                    let logs = dirs::run(repo.common_dir(), run).join(name);
+                    if logs.exists() {
+                        dirs::remove(&logs)?;
+                        collected.removed.push(logs.display().to_string());
+                    }
                 }
             }
         }
         Ok(collected)
+    }
+}
+
+impl Project {
+    /// Removes what a run in a cluster left on its remotes.
+    fn clear_cluster_refs(&self, state: &State, collected: &mut Collected) {
+        let Some(settings) = state.settings.cluster.as_ref().or(state.spec.settings.cluster.as_ref()) else { return };
+        let context = context_for(&self.repo, &self.plugins, state);
+        match context.and_then(|context| cluster::clear_remotes(&context, settings)) {
+            Ok(cleared) => collected.removed.extend(cleared),
+            Err(problem) => collected.kept.push(format!("the refs of run {} on its remote: {problem}", state.spec.id)),
+        }
     }
 }

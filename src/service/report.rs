@@ -35,7 +35,7 @@ impl Run {
         }
         let describe = |task: TaskStatus| {
             let [agent_ms, check_ms] = times.get(&task.id).copied().unwrap_or_default();
-            let scope_changes = state.task(&task.id).map(|held| held.history.amended.clone()).unwrap_or_default();
+            let scope_changes = state.task(&task.id).map(|entry| entry.verdicts.amended_paths.clone()).unwrap_or_default();
             TaskReport {
                 agent_ms,
                 check_ms,

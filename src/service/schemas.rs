@@ -5,7 +5,6 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
 use super::Service;
-use crate::engine::{RunEvent, TaskEvent};
 use crate::model::{InlineTask, Settings};
 use crate::protocol::{Document, Event};
 
@@ -14,7 +13,7 @@ impl Service {
         let mut generator = SchemaSettings::draft07().into_generator();
         let (title, mut schema) = match document {
             Document::Event => {
-                let kinds = [generator.subschema_for::<RunEvent>(), generator.subschema_for::<TaskEvent>()];
+                let kinds = crate::store::event_schemas(&mut generator);
                 ("An event of a Laneway run", json!({"allOf": [generator.subschema_for::<Event>()], "anyOf": kinds}))
             }
             Document::Laneway => ("laneway.toml", generator.root_schema_for::<Settings>().to_value()),

@@ -1,18 +1,17 @@
 //! Reads a plan, and starts a run of it.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
+use super::restart::Restart;
 use super::{Caller, Project, Result, Service, retry_while_locked};
 use crate::engine::Command;
 use crate::git::Start;
 use crate::model::plan::{self, Graph, Instruction, Plan, Selection, Standing, Task, TaskKind};
-use crate::model::{Diagnostic, Limits, Problem, ProblemKind, RunSpec, Settings, branch_of};
+use crate::model::{Diagnostic, Limits, Problem, ProblemKind, RunOptions, RunSpec, Settings, branch_of};
 use crate::protocol::{ListTasks, Outline, StartRun, TaskList};
 use crate::runner::{ExitReason, Opened, Runner, StartRequest, detach};
 use crate::source::ReadRequest;
-use crate::store::Store;
 use crate::text::list;
 use crate::{config, dirs};
 
@@ -49,7 +48,7 @@ impl Service {
         let reader = project.sources().with_buffers(&folder, params.buffers);
         let sources = reader.locate(&folder, &params.sources, params.unit, params.goal.as_ref())?;
         let Plan { tasks, diagnostics, .. } =
-            project.less_integrated(reader.read(ReadRequest { sources: &sources, ..ReadRequest::default() })?)?;
+            project.mark_integrated_tasks_done(reader.read(ReadRequest { sources: &sources, ..ReadRequest::default() })?)?;
         Ok(TaskList {
             root: project.repo.root().display().to_string(),
             tasks: tasks.into_iter().map(Into::into).collect(),
@@ -63,14 +62,23 @@ impl Service {
 
     /// There is no session for a dry run, or when no task is open.
     pub fn start(&self, mut params: StartRun, hosting: Hosting) -> Result<(Outline, Option<Session>)> {
-        let (project, mut options) = (self.project()?, params.options());
+        let project = self.project()?;
+        let restart = params.restart.clone().map(|run| self.prepare_restart(&run, &mut params)).transpose()?;
         let start = project.repo.start(params.base.as_deref())?;
-        let plan = self.plan_to_run(&project, &mut params, &start.commit)?;
-        (options.plan_checks, options.plan_repos) = (plan.checks.clone(), plan.repos.clone());
+        let plan = match &restart {
+            Some(restart) => restart.plan(&project, &start.commit)?,
+            None => self.plan_to_run(&project, &mut params, &start.commit)?,
+        };
+        let options = RunOptions { plan_checks: plan.checks.clone(), plan_repos: plan.repos.clone(), ..params.options() };
         let written = config::written(project.repo.root(), &project.plugins, &options)?;
         let settings = config::complete(written.clone(), project.repo.root(), &project.plugins, &options)?;
         let Selection { mut tasks, held } = plan::select(&plan.tasks, &params.only, params.max_tasks)
             .map_err(|error| Problem::new(ProblemKind::Plan, error))?;
+        if let Some(restart) = &restart
+            && params.only.is_empty()
+        {
+            tasks = restart.select(&plan)?;
+        }
         let held = (!held.is_empty()).then(|| {
             format!(
                 "left out, since they need a task that is deferred or optional: {}; --only runs them with it",
@@ -114,7 +122,8 @@ impl Service {
             return Ok((outline, None));
         }
         if options.integrate && !outline.verified && !options.unverified {
-            return Err(super::integrate::unverified());
+            let hint = "pass --unverified to integrate it all the same";
+            return Err(Problem::new(ProblemKind::Refused, crate::present::UNVERIFIED).hint(hint));
         }
         project.require_git()?;
         project.require_branch_space()?;
@@ -124,10 +133,11 @@ impl Service {
         let journal = dirs::journal(project.repo.common_dir());
         dirs::create_private(&journal)?;
         let _turn = dirs::lock(&journal.join("start.lock"))?;
-        if !params.again {
+        if !params.again && restart.is_none() {
             project.require_unclaimed(&tasks)?;
         }
-        let attachments = project.attach(&self.folder()?, &params.attach)?;
+        let mut attachments = project.attach(&self.folder()?, &params.attach)?;
+        attachments.extend(restart.iter().flat_map(Restart::attachments));
         project.pin(&mut tasks)?;
         tasks.iter_mut().for_each(|task| task.attachments.extend(attachments.clone()));
         let spec = RunSpec {
@@ -142,11 +152,11 @@ impl Service {
             ..new_spec(start, settings)
         };
         (outline.run, outline.branch) = (Some(spec.id.clone()), Some(branch_of(&spec.id)));
-        let opening = StartRequest::Start {
+        let request = StartRequest::Start {
             spec: Box::new(spec),
             first: outline.warnings.iter().cloned().map(Command::Warn).collect(),
         };
-        Ok((outline, Some(retry_while_locked(opening.run(), || project.host(&opening, hosting))?)))
+        Ok((outline, Some(retry_while_locked(request.run(), || project.host(&request, hosting))?)))
     }
 
     fn plan_to_run(&self, project: &Project, params: &mut StartRun, base: &str) -> Result<Plan> {
@@ -162,7 +172,7 @@ impl Service {
             return Err(Problem::new(ProblemKind::Plan, format!("{workflow} is a workflow, and needs a goal"))
                 .hint("give one with --goal"));
         }
-        if params.again { plan } else { project.less_integrated(plan)? }.require_valid()
+        if params.again { plan } else { project.mark_integrated_tasks_done(plan)? }.require_valid()
     }
 }
 
@@ -201,41 +211,12 @@ fn advisers_for(params: &StartRun, settings: &Settings) -> Result<Vec<Task>> {
 }
 
 impl Project {
-    /// A task whose format has no mark to write is done once a run has integrated it.
-    pub(super) fn less_integrated(&self, mut plan: Plan) -> Result<Plan> {
-        let key = |task: &Task| {
-            task.origin
-                .as_ref()
-                .filter(|origin| origin.mark.is_none())
-                .map(|origin| (origin.source.path.clone(), origin.id.clone(), origin.source.goal.clone()))
-        };
-        let has_unmarked = plan.tasks.iter().any(|task| key(task).is_some());
-        let Some(store) = has_unmarked.then(|| Store::open(self.repo.common_dir())).transpose()?.flatten() else {
-            return Ok(plan);
-        };
-        let (mut integrated, mut absorbed) = (HashSet::new(), HashSet::new());
-        for run in store.runs()? {
-            let state = store.replay(&run)?.state;
-            let (brought_in, _) = state.claims();
-            for held in brought_in.iter().map(|&at| &state.tasks[at]) {
-                integrated.extend(key(&held.task));
-                // From then on the mark of the whole speaks for its parts, so that removing it reopens them.
-                absorbed.extend(held.task.superseded_by.iter().filter_map(|part| key(&state.task(part)?.task)));
-            }
-        }
-        plan.tasks
-            .iter_mut()
-            .filter(|task| key(task).is_some_and(|key| integrated.contains(&key) && !absorbed.contains(&key)))
-            .for_each(|task| task.standing = Standing::Done);
-        Ok(plan)
-    }
-
-    /// Nothing while another process has the run.
-    pub(super) fn host(&self, opening: &StartRequest, hosting: Hosting) -> Result<Option<Session>> {
-        let session = |opened, runner| Session { run: opening.run().into(), opened, runner };
+    /// Gives the run a runner. Returns `None` while another process has the run.
+    pub(super) fn host(&self, request: &StartRequest, hosting: Hosting) -> Result<Option<Session>> {
+        let session = |opened, runner| Session { run: request.run().into(), opened, runner };
         Ok(match hosting {
-            Hosting::Detached => detach::launch(&self.repo, opening)?.map(|opened| session(opened, None)),
-            Hosting::Here => Runner::open(&self.repo, &self.plugins, opening.clone())?
+            Hosting::Detached => detach::launch(&self.repo, request)?.map(|opened| session(opened, None)),
+            Hosting::Here => Runner::open(&self.repo, &self.plugins, request.clone())?
                 .map(|(runner, opened)| session(opened, Some(thread::spawn(move || runner.run())))),
         })
     }

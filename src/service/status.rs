@@ -3,13 +3,14 @@
 use jiff::Timestamp;
 
 use super::{Caller, Result, Run, Service};
-use crate::engine::{self, Life, Phase, RemoteJob, Stage, State};
+use crate::engine::{self, BatchStage, End, Phase, RemoteJob, RunPhase, State};
 use crate::git::short_name;
-use crate::model::Placement;
 use crate::model::plan::{self, Draft};
+use crate::model::{self, Placement};
+use crate::present;
 use crate::protocol::*;
 use crate::runner::Liveness;
-use crate::store::{Replay, Store};
+use crate::store::{Replay, Standing, Store, Summary};
 
 impl Service {
     pub fn status(&self, params: OfRun, _: &Caller) -> Result<Status> {
@@ -18,129 +19,162 @@ impl Service {
 
     pub fn list_runs(&self, _: NoParams, _: &Caller) -> Result<RunList> {
         let project = self.project()?;
-        let Some(store) = Store::open(project.repo.common_dir())? else { return Ok(RunList { runs: Vec::new() }) };
-        let summarise = |id: String| {
-            let run = Run { project: project.clone(), store: Store::create(project.repo.common_dir())?, id };
-            let (timeline, _) = run.timeline()?;
-            let Status { run, state, branch, goal, tasks, usage, verified, integrated, .. } = run.status()?;
-            let count = |state| tasks.iter().filter(|task| task.state == state).count();
-            Ok(RunSummary {
-                run,
-                state,
-                started: timeline.started,
-                branch,
-                tasks: tasks.len(),
-                landed: count(TaskState::Landed),
-                failed: count(TaskState::Failed),
-                attempts: tasks.iter().map(|task| task.attempts).sum(),
-                goal,
-                time: super::report::time_spent(&timeline.spans),
-                usage,
-                verified,
-                integrated,
-            })
-        };
-        Ok(RunList { runs: store.runs()?.into_iter().map(summarise).collect::<Result<_>>()? })
+        let common_dir = project.repo.common_dir();
+        let mut list = RunList { runs: Vec::new(), unreadable: Vec::new() };
+        let Some(store) = Store::open(common_dir)? else { return Ok(list) };
+        for run in store.runs()? {
+            // The runner is looked for first, so that a run that ends in between does not look interrupted.
+            let liveness = Liveness::of(common_dir, &run)?;
+            match store.summary(&run) {
+                Ok(summary) => list.runs.push(run_summary(run, summary, &liveness)),
+                Err(error) if error.is_unreadable() => {
+                    list.unreadable.push(UnreadableRun { run, reason: error.to_string() });
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(list)
+    }
+}
+
+fn run_summary(run: String, summary: Summary, liveness: &Liveness) -> RunSummary {
+    let state = match (summary.standing, liveness) {
+        (Standing::Over(state), _) => state,
+        (_, Liveness::Gone { fault: None }) => RunState::Interrupted,
+        (_, Liveness::Gone { fault: Some(_) }) | (Standing::Unfinished { is_pausing: true }, _) => RunState::Paused,
+        (Standing::Unfinished { is_pausing: false }, _) => RunState::Running,
+    };
+    RunSummary {
+        branch: model::branch_of(&run),
+        run,
+        state,
+        started: summary.started,
+        tasks: summary.tasks,
+        landed: summary.landed,
+        failed: summary.failed,
+        attempts: summary.attempts,
+        goal: summary.goal,
+        time: summary.time,
+        usage: summary.usage,
+        verified: summary.verified,
+        integrated: summary.integrated,
     }
 }
 
 impl Run {
     pub(super) fn status(&self) -> Result<Status> {
-        let (Replay { state, seq, .. }, liveness) = observe(&self.store, self.common_dir(), &self.id)?;
-        let (run_state, reason) = standing(&state, &liveness);
-        let (advisers, tasks): (Vec<_>, Vec<_>) = state.tasks.iter().partition(|held| held.task.kind.is_advisory());
-        let others = state.queues.iter().filter(|queue| queue.is_used);
-        Ok(Status {
+        let (Replay { state, seq, .. }, liveness) = self.observe()?;
+        let now = Timestamp::now();
+        let is_running = liveness.is_alive() && !state.is_over();
+        let standing = standing(&state, &liveness, now);
+        let offers = if is_running { state.offers_while_running() } else { state.offers_at_rest(&standing) };
+        let mut status = Status {
             run: self.id.clone(),
             root: self.project.repo.root().display().to_string(),
             goal: state.spec.goal.clone(),
             queue: state.repos().flat_map(|repo| queue(&state, repo)).collect(),
-            state: run_state,
-            reason,
-            waiting_until: state
-                .next_rest_end(Timestamp::now())
-                .filter(|_| liveness.is_alive())
-                .map(|until| format!("{until:.0}")),
+            state: standing.state,
+            reason: standing.cause.as_ref().map(ToString::to_string),
+            cause: standing.cause.as_ref().map(Cause::from),
+            actions: present::actions(&self.id, &offers),
+            waiting_until: None,
             pid: if let Liveness::Alive { pid } = liveness { pid } else { None },
             branch: state.branch(),
             base_branch: state.spec.base_branch.as_deref().map(|branch| short_name(branch).into()),
             verified: state.verified(),
             integrated: state.is_integrated(),
             seq,
-            usage: state.tasks.iter().filter_map(usage).reduce(|total, usage| total + usage),
-            tasks: tasks.into_iter().map(|task| task_status(task, &liveness)).collect(),
+            usage: state.tasks.iter().filter_map(|entry| entry.attempts.total_usage()).reduce(|sum, usage| sum + usage),
+            tasks: Vec::new(),
             jobs: state.placements.iter().map(|placed| job_status(&state, placed)).collect(),
-            advisers: advisers.into_iter().map(adviser).collect(),
+            advisers: Vec::new(),
             suggestions: state.suggestions.iter().map(suggestion).collect(),
-            repos: others
-                .filter_map(|queue| {
-                    Some(RepoStatus { name: queue.repo.clone()?, base: queue.base.clone(), tip: queue.tip.clone() })
-                })
-                .collect(),
-            requests: state.requests.iter().cloned().collect(),
+            repos: state.queues.iter().filter_map(repo_status).collect(),
+            requests: state.pull_requests.iter().cloned().collect(),
             base: state.spec.base.clone(),
             tip: state.home().tip.clone(),
-            warnings: state.warnings.iter().cloned().chain(self.half_integrated(&state)).collect(),
-        })
+            warnings: state.warnings.iter().map(ToString::to_string).chain(self.half_integrated(&state)).collect(),
+        };
+        for (at, entry) in state.tasks.iter().enumerate() {
+            if entry.task.kind.is_advisory() {
+                status.advisers.push(adviser(entry));
+            } else {
+                status.tasks.push(task_status(&state, at, &liveness));
+            }
+        }
+        if is_running {
+            describe_waiting(&mut status, &state, now);
+        }
+        Ok(status)
+    }
+
+    /// Returns the journal and the runner as they were at one moment, so that a run that ends in between does not
+    /// look interrupted.
+    fn observe(&self) -> Result<(Replay, Liveness)> {
+        loop {
+            let replay = self.store.replay(&self.id)?;
+            let liveness = self.liveness()?;
+            if liveness.is_alive() || self.store.last_seq(&self.id)? == replay.seq {
+                return Ok((replay, liveness));
+            }
+        }
     }
 }
 
-/// The journal and the runner as they were at one moment. A run that ends in between must not look interrupted.
-fn observe(store: &Store, common_dir: &std::path::Path, run: &str) -> Result<(Replay, Liveness)> {
-    loop {
-        let (replay, liveness) = (store.replay(run)?, Liveness::of(common_dir, run)?);
-        if liveness.is_alive() || store.last_seq(run)? == replay.seq {
-            return Ok((replay, liveness));
+fn standing(state: &State, liveness: &Liveness, now: Timestamp) -> End {
+    match (&state.phase, liveness) {
+        (RunPhase::Over(_), _) | (_, Liveness::Gone { fault: None }) => state.standing_at_rest(),
+        (_, Liveness::Gone { fault: Some(message) }) => {
+            End { state: RunState::Paused, cause: Some(model::Cause::Fault { message: message.clone() }) }
+        }
+        (RunPhase::ShuttingDown(shutdown), _) => {
+            let state = if shutdown.state == RunState::Paused { RunState::Paused } else { RunState::Running };
+            End { state, cause: Some(shutdown.cause.clone()) }
+        }
+        (RunPhase::Running, _) => {
+            let backoff = state.backoffs().find(|backoff| backoff.holds_at(now));
+            End { state: RunState::Running, cause: backoff.map(|backoff| backoff.cause.clone()) }
         }
     }
 }
 
-fn standing(state: &State, liveness: &Liveness) -> (RunState, Option<String>) {
-    match (&state.life, liveness) {
-        // Commands may have changed a run since it ended.
-        (Life::Over { state: RunState::Failed | RunState::Paused, .. }, _) if state.is_complete() => {
-            (RunState::Completed, None)
+/// Adds what a live run waits for: the end of an outage, or a worker.
+fn describe_waiting(status: &mut Status, state: &State, now: Timestamp) {
+    status.waiting_until = state.next_backoff_end(now).map(|until| format!("{until:.0}"));
+    if state.phase != RunPhase::Running {
+        return;
+    }
+    if let Some(reason) = &mut status.reason {
+        let backoff = state.backoffs().find(|backoff| backoff.holds_at(now));
+        if let Some(until) = backoff.and_then(|backoff| backoff.until) {
+            *reason += &format!("; waiting until {until:.0}");
         }
-        (Life::Over { state: RunState::Completed | RunState::Failed, reason: None }, _) if state.open() > 0 => {
-            (RunState::Paused, Some("it has new work, which `laneway resume` starts".into()))
-        }
-        (Life::Over { state: end, reason: Some(reason) }, _)
-            if ["needs an answer", "needs approval", "needs a decision"].iter().any(|wait| reason.ends_with(wait))
-                && state.count(&[Phase::Asking, Phase::Unapproved]) + state.suggestions.len() == 0 =>
-        {
-            (*end, None)
-        }
-        (Life::Over { state: end, reason }, _) => match &state.integration {
-            engine::Integration::Failed(cause) => (*end, Some(cause.clone())),
-            engine::Integration::Idle | engine::Integration::Running => (*end, reason.clone()),
-        },
-        (_, Liveness::Gone { cause: Some(cause) }) => (RunState::Paused, Some(cause.clone())),
-        (_, Liveness::Gone { cause: None }) => (RunState::Interrupted, Some("its runner died".into())),
-        (Life::Ending(ending), _) if ending.state == RunState::Paused => {
-            (RunState::Paused, Some(ending.reason.clone()))
-        }
-        (Life::Ending(ending), _) => (RunState::Running, Some(ending.reason.clone())),
-        (Life::Going, _) => {
-            let rest = state.all_rests().find(|rest| rest.holds_at(Timestamp::now()));
-            let until =
-                |until: Option<Timestamp>| until.map(|until| format!("; waiting until {until:.0}")).unwrap_or_default();
-            let unplaced = state.placements.values().find_map(|placement| {
-                if let Placement::Waiting { reason } = placement { Some(reason.clone()) } else { None }
-            });
-            (RunState::Running, rest.map(|rest| format!("{}{}", rest.reason, until(rest.until))).or(unplaced))
+        return;
+    }
+    for placement in state.placements.values() {
+        if let Placement::Waiting { reason } = placement {
+            status.reason = Some(reason.clone());
+            status.cause = Some(CauseKind::NoWorker.into());
+            return;
         }
     }
+}
+
+/// The plan's own repository is no entry of `repos`, and nor is one that no task works in.
+fn repo_status(queue: &engine::Queue) -> Option<RepoStatus> {
+    let name = queue.repo.clone()?;
+    queue.is_used.then(|| RepoStatus { name, base: queue.base.clone(), tip: queue.tip.clone() })
 }
 
 fn queue(state: &State, at: usize) -> Vec<QueuedBatch> {
     let repo = &state.queues[at].repo;
     let batches = state.queues[at].batches.iter().map(|batch| {
         let stage = match batch.stage {
-            Stage::Merging => QueueStage::Merging,
-            Stage::Checking => QueueStage::Checking,
-            Stage::Passed => QueueStage::Passed,
-            Stage::Failed => QueueStage::Failed,
-            Stage::Landing => QueueStage::Landing,
+            BatchStage::Merging => QueueStage::Merging,
+            BatchStage::Checking => QueueStage::Checking,
+            BatchStage::Merged | BatchStage::Passed { .. } => QueueStage::Passed,
+            BatchStage::Failed { .. } => QueueStage::Failed,
+            BatchStage::Landing { .. } => QueueStage::Landing,
         };
         QueuedBatch { repo: repo.clone(), tasks: state.ids(&batch.tasks), stage }
     });
@@ -154,25 +188,21 @@ fn queue(state: &State, at: usize) -> Vec<QueuedBatch> {
 
 fn job_status(state: &State, ((job, queue), placement): (&(RemoteJob, String), &Placement)) -> JobStatus {
     let (kind, tasks) = match job {
-        RemoteJob::Task(task) => (SpanKind::Agent, vec![task.clone()]),
-        RemoteJob::Trial(id) => {
-            (SpanKind::Check, state.trials.get(id).map(|trial| trial.subject.tasks().into()).unwrap_or_default())
+        RemoteJob::Attempt(task) => (SpanKind::Agent, vec![task.clone()]),
+        RemoteJob::CheckRun(id) => {
+            (SpanKind::Check, state.check_runs.get(id).map(|check_run| check_run.subject.tasks().into()).unwrap_or_default())
         }
     };
     let worker = if let Placement::Taken { worker } = placement { Some(worker.clone()) } else { None };
     JobStatus { tasks, kind, queue: queue.clone(), worker }
 }
 
-fn usage(held: &engine::TaskState) -> Option<Usage> {
-    [held.history.usage, held.history.live_usage].into_iter().flatten().reduce(|earlier, live| earlier + live)
-}
-
-fn adviser(held: &engine::TaskState) -> Adviser {
+fn adviser(entry: &engine::TaskState) -> Adviser {
     Adviser {
-        id: held.task.id.clone(),
-        done: held.phase.is_final(),
-        usage: usage(held),
-        findings: held.history.findings.clone(),
+        id: entry.task.id.clone(),
+        done: entry.phase.is_final(),
+        usage: entry.attempts.total_usage(),
+        findings: entry.verdicts.findings.clone(),
     }
 }
 
@@ -189,30 +219,35 @@ fn suggestion((&id, draft): (&u32, &Draft)) -> Suggestion {
     Suggestion { id, reason: draft.reason.clone(), add, supersede }
 }
 
-fn task_status(held: &engine::TaskState, liveness: &Liveness) -> TaskStatus {
-    let engine::TaskState { task, phase, history, .. } = held;
-    let state = match phase {
+fn task_state(phase: &Phase, liveness: &Liveness) -> TaskState {
+    match phase {
         Phase::Unready | Phase::Ready => TaskState::Pending,
         Phase::Working if liveness.is_alive() => TaskState::Running,
         Phase::Working => TaskState::Interrupted,
         Phase::Checking | Phase::AwaitingReview | Phase::Reviewing => TaskState::Reviewing,
-        Phase::Asking => TaskState::Asking,
+        Phase::Asking { .. } => TaskState::Asking,
         Phase::Queued => TaskState::Queued,
         Phase::Conflicted => TaskState::Conflicted,
-        Phase::Waiting => TaskState::Waiting,
+        Phase::Waiting { .. } => TaskState::Waiting,
         Phase::Unapproved => TaskState::Approval,
         Phase::Landed | Phase::Advised => TaskState::Landed,
-        Phase::Failed => TaskState::Failed,
-        Phase::Blocked => TaskState::Blocked,
-        Phase::Skipped => TaskState::Skipped,
-    };
-    let checks = history.checks.iter().map(|result| CheckStatus {
+        Phase::Failed { .. } => TaskState::Failed,
+        Phase::Blocked { .. } => TaskState::Blocked,
+        Phase::Skipped { .. } => TaskState::Skipped,
+    }
+}
+
+fn task_status(run: &State, at: usize, liveness: &Liveness) -> TaskStatus {
+    let entry = &run.tasks[at];
+    let engine::TaskState { task, phase, attempts, output, verdicts, .. } = entry;
+    let checks = verdicts.checks.iter().map(|result| CheckStatus {
         name: result.name.clone(),
         outcome: result.outcome,
         tests: result.tests.iter().cloned().collect(),
         log: result.failure.as_ref().map(|failure| failure.log.clone()),
     });
-    let flaky = history.checks.iter().filter(|result| !result.flaky.is_empty()).map(ToString::to_string);
+    let mut warnings: Vec<String> = entry.warnings.iter().chain(&entry.concerns()).map(ToString::to_string).collect();
+    warnings.extend(verdicts.checks.iter().filter(|result| !result.flaky.is_empty()).map(ToString::to_string));
     TaskStatus {
         id: task.id.clone(),
         title: task.title.clone(),
@@ -220,20 +255,22 @@ fn task_status(held: &engine::TaskState, liveness: &Liveness) -> TaskStatus {
         source: task.origin.as_ref().map(Into::into),
         repo: task.repo.clone(),
         superseded_by: task.superseded_by.clone(),
-        worker: history.worker.clone(),
+        worker: attempts.last_worker.clone(),
         read_only: task.is_read_only(),
-        agent: history.agent.clone(),
-        state,
-        attempts: history.spent,
-        commit: history.commit.clone(),
-        reason: history.reason.clone(),
-        question: history.question.clone().filter(|_| *phase == Phase::Asking),
+        agent: attempts.last_agent.clone(),
+        state: task_state(phase, liveness),
+        attempts: attempts.spent,
+        commit: entry.commits.work.clone(),
+        reason: present::task_reason(entry),
+        cause: entry.cause().as_ref().map(Cause::from),
+        actions: present::actions(&run.spec.id, &run.offers_for(at)),
+        question: if let Phase::Asking { question } = phase { Some(question.clone()) } else { None },
         proposal: (*phase == Phase::Unapproved).then(|| proposal(task)),
-        work: history.work.as_ref().map(|work| work.reference.clone()),
-        message: Some(history.message.clone()).filter(|message| !message.is_empty()),
-        usage: usage(held),
+        work: output.work.as_ref().map(|work| work.reference.clone()),
+        message: Some(output.message.clone()).filter(|message| !message.is_empty()),
+        usage: attempts.total_usage(),
         checks: checks.collect(),
-        findings: history.findings.clone(),
-        warnings: history.warnings.iter().cloned().chain(held.concerns()).chain(flaky).collect(),
+        findings: verdicts.findings.clone(),
+        warnings,
     }
 }

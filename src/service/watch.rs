@@ -8,7 +8,7 @@ use crate::engine::State;
 use crate::process::{Cancel, wait_readable};
 use crate::protocol::*;
 use crate::runner::Liveness;
-use crate::runner::client::{ANY_RUN, ChangeSocket, Heard, Interest, Notice, Watch};
+use crate::runner::client::{ANY_RUN, ChangeSocket, WatchEvent, Interest, Notice, Watch};
 
 const PAGE: u32 = 1000;
 const RETRY: Duration = Duration::from_millis(50);
@@ -57,10 +57,10 @@ impl Service {
     }
 
     pub fn watch(&self, _: NoParams, caller: &Caller) -> Result<Subscription> {
-        let doorbell = ChangeSocket::hang(self.project()?.repo.common_dir(), ANY_RUN)?;
+        let changes = ChangeSocket::bind(self.project()?.repo.common_dir(), ANY_RUN)?;
         let subscription = caller.subscribe(move |cancel, send| {
             while !cancel.is_cancelled() {
-                doorbell.wait(cancel)?.into_iter().for_each(|run| send(Notification::Changed(Changed { run })));
+                changes.wait(cancel)?.into_iter().for_each(|run| send(Notification::Changed(Changed { run })));
             }
             Ok(())
         })?;
@@ -87,8 +87,8 @@ impl Run {
         cancel: &Cancel,
         send: &mut dyn FnMut(Notification),
     ) -> Result<()> {
-        let doorbell =
-            (following == Following::Always).then(|| ChangeSocket::hang(self.common_dir(), &self.id)).transpose()?;
+        let changes =
+            (following == Following::Always).then(|| ChangeSocket::bind(self.common_dir(), &self.id)).transpose()?;
         loop {
             let had_runner = following != Following::Past
                 && self.listen(interest, cancel, None, |notice| {
@@ -101,11 +101,11 @@ impl Run {
             // Asked first, so that a cancelled subscriber still gets all that happened before.
             let cancelled = cancel.is_cancelled();
             self.read_on(&mut after, |event| send(Notification::Event(event)))?;
-            let Some(doorbell) = doorbell.as_ref().filter(|_| !cancelled) else { return Ok(()) };
+            let Some(changes) = changes.as_ref().filter(|_| !cancelled) else { return Ok(()) };
             if had_runner {
                 send(Notification::Changed(Changed { run: self.id.clone() }));
             }
-            doorbell.wait(cancel)?;
+            changes.wait(cancel)?;
         }
     }
 
@@ -160,16 +160,16 @@ impl Run {
             let heard = match &mut watch {
                 Some(watch) => watch.next(cancel, left())?,
                 // It is on its way out, or its socket is beyond this process's sandbox.
-                None => wait_readable([cancel.fd()], Some(RETRY)).map(|_| Heard::Notice(Notice::Journal))?,
+                None => wait_readable([cancel.fd()], Some(RETRY)).map(|_| WatchEvent::Notice(Notice::Journal))?,
             };
             match heard {
-                Heard::Notice(notice) => {
+                WatchEvent::Notice(notice) => {
                     if hear(notice)?.is_break() {
                         break;
                     }
                 }
-                Heard::Nothing => {}
-                Heard::RunnerGone => watch = None,
+                WatchEvent::TimedOut => {}
+                WatchEvent::RunnerGone => watch = None,
             }
         }
         Ok(had_runner)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Attachment, Changes, Graph, Instruction, Plan, Standing, Task, TaskId, validate};
-use crate::model::{Diagnostic, InlineTask};
+use crate::model::{Cause, Diagnostic, InlineTask};
 
 const MAX_DRAFTED_TASKS: usize = 200;
 
@@ -27,6 +27,7 @@ pub struct ExistingTask {
     pub title: String,
     pub needs: Vec<TaskId>,
     pub state: String,
+    pub cause: Option<Cause>,
     /// A draft may supersede this task.
     pub may_be_superseded: bool,
 }
@@ -41,31 +42,31 @@ pub struct PlanOutline {
 
 impl Draft {
     /// Returns a message for each reason why the draft cannot be applied.
-    pub fn problems(&self, frame: &PlanOutline) -> Vec<String> {
+    pub fn problems(&self, outline: &PlanOutline) -> Vec<String> {
         if self.tasks.len() > MAX_DRAFTED_TASKS {
             return vec![format!("a draft may hold at most {MAX_DRAFTED_TASKS} tasks")];
         }
         let Plan { tasks: new, mut diagnostics, .. } = inline(self.tasks.clone());
-        let mut problems = unknown_names(&new, frame);
+        let mut problems = unknown_names(&new, outline);
         for task in &new {
-            if task.standing == Standing::Done && !frame.present.is_empty() {
+            if task.standing == Standing::Done && !outline.present.is_empty() {
                 problems.push(format!("task `{}` is new, and so cannot be done", task.id));
             }
         }
-        problems.extend(self.supersede_problems(&new, frame));
+        problems.extend(self.supersede_problems(&new, outline));
 
-        let mut all_tasks: Vec<Task> = frame.present.iter().map(|task| self.placeholder(task)).collect();
+        let mut all_tasks: Vec<Task> = outline.present.iter().map(|task| self.placeholder(task)).collect();
         all_tasks.extend(new);
         diagnostics.extend(validate(&all_tasks));
         problems.extend(diagnostics.iter().map(ToString::to_string));
         problems
     }
 
-    fn supersede_problems(&self, new: &[Task], frame: &PlanOutline) -> Vec<String> {
+    fn supersede_problems(&self, new: &[Task], outline: &PlanOutline) -> Vec<String> {
         let new_ids: HashSet<&TaskId> = new.iter().map(|task| &task.id).collect();
         let mut problems = Vec::new();
         for (old, replacements) in &self.supersede {
-            if !frame.present.iter().any(|task| task.id == *old && task.may_be_superseded) {
+            if !outline.present.iter().any(|task| task.id == *old && task.may_be_superseded) {
                 problems.push(format!(
                     "`{old}` cannot be superseded: it has landed, waits for approval, or is no task of this run"
                 ));
@@ -90,16 +91,16 @@ impl Draft {
 }
 
 /// Returns a message for each agent or repository that a task names and that does not exist.
-fn unknown_names(tasks: &[Task], frame: &PlanOutline) -> Vec<String> {
+fn unknown_names(tasks: &[Task], outline: &PlanOutline) -> Vec<String> {
     let mut problems = Vec::new();
     for task in tasks {
         if let Some(agent) = &task.agent
-            && !frame.agents.contains(agent)
+            && !outline.agents.contains(agent)
         {
             problems.push(format!("task `{}` names the agent `{agent}`, which does not exist", task.id));
         }
         if let Some(repo) = &task.repo
-            && !frame.repos.contains(repo)
+            && !outline.repos.contains(repo)
         {
             problems.push(format!("task `{}` names the repository `{repo}`, which does not exist", task.id));
         }

@@ -64,20 +64,14 @@ impl Graph {
         path
     }
 
-    /// Returns the tasks in `from`, and all tasks that `edges` lead to from them.
-    pub fn reach(
-        &self,
-        from: impl IntoIterator<Item = usize>,
-        edges: impl Fn(&Self, usize) -> &[usize],
-    ) -> BTreeSet<usize> {
-        let mut found = BTreeSet::new();
-        let mut frontier = Vec::from_iter(from);
-        while let Some(index) = frontier.pop() {
-            if found.insert(index) {
-                frontier.extend(edges(self, index));
-            }
-        }
-        found
+    /// Returns these tasks, and all that depend on any of them.
+    pub fn with_dependents(&self, tasks: impl IntoIterator<Item = usize>) -> BTreeSet<usize> {
+        reach(tasks, |index| self.dependents[index].iter().copied())
+    }
+
+    /// Returns these tasks, and all that any of them depends on.
+    pub fn with_prerequisites(&self, tasks: impl IntoIterator<Item = usize>) -> BTreeSet<usize> {
+        reach(tasks, |index| self.needs[index].iter().copied())
     }
 
     /// Returns the most tasks that would run together, if each began as soon as it could.
@@ -133,6 +127,21 @@ impl Graph {
         }
         Some(walk.split_off(step_of[&index]))
     }
+}
+
+/// Returns the tasks in `from`, and all tasks that `neighbours` leads to from them.
+pub fn reach<N: IntoIterator<Item = usize>>(
+    from: impl IntoIterator<Item = usize>,
+    neighbours: impl Fn(usize) -> N,
+) -> BTreeSet<usize> {
+    let mut found = BTreeSet::new();
+    let mut frontier = Vec::from_iter(from);
+    while let Some(index) = frontier.pop() {
+        if found.insert(index) {
+            frontier.extend(neighbours(index));
+        }
+    }
+    found
 }
 
 fn weight(size: Size) -> u64 {

@@ -11,8 +11,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use draft::{Draft, ExistingTask, PlanOutline, inline, open_in_order};
-pub use graph::Graph;
-pub use scope::Scope;
+pub use graph::{Graph, reach};
+pub use scope::{Claim, Scope};
 pub use select::{Selection, select};
 pub use validate::{validate, validate_leniently};
 
@@ -224,15 +224,9 @@ impl Task {
         self.changes == Changes::Forbidden
     }
 
-    /// Returns the paths that no other task may hold while this one is under way. A mutex is held as a path that no
-    /// project has.
-    pub fn claim(&self) -> Scope {
-        let mut patterns = if self.is_read_only() { Vec::new() } else { self.scope.clone() };
-        if let Some(name) = &self.mutex {
-            let hex_name: String = name.bytes().map(|byte| format!("{byte:02x}")).collect();
-            patterns.push(format!(".git/mutex-{hex_name}"));
-        }
-        Scope::new(&patterns).unwrap_or_default()
+    pub fn claim(&self) -> Claim {
+        let scope = if self.is_read_only() { Scope::default() } else { Scope::new(&self.scope).unwrap_or_default() };
+        Claim { scope, mutex: self.mutex.clone() }
     }
 
     /// Returns whether the task is meant to change its repository, rather than only to land a done mark.

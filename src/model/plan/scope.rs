@@ -48,6 +48,24 @@ impl Scope {
     }
 }
 
+/// What no other task may hold while a task is under way.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Claim {
+    pub scope: Scope,
+    pub mutex: Option<String>,
+}
+
+impl Claim {
+    pub fn is_empty(&self) -> bool {
+        self.scope.is_empty() && self.mutex.is_none()
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let shares_a_mutex = self.mutex.is_some() && self.mutex == other.mutex;
+        shares_a_mutex || self.scope.overlaps(&other.scope)
+    }
+}
+
 /// Returns the globs that one pattern of a scope stands for.
 fn parse_pattern(written: &str) -> Result<Vec<Glob>, ScopeError> {
     let parts: Vec<&str> = written.split('/').filter(|&part| !matches!(part, "" | ".")).collect();

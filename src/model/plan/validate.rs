@@ -4,7 +4,6 @@ use std::collections::{HashMap, HashSet};
 
 use super::{Graph, MAX_ID_BYTES, MAX_TASKS, Plan, Scope, Standing, Task};
 use crate::model::Diagnostic;
-use crate::text::abridge;
 
 /// Each round of validation finds only one cycle, so this limits the rounds.
 const MAX_CYCLES: usize = 20;
@@ -22,7 +21,7 @@ fn errors(tasks: &[Task]) -> Vec<(usize, Diagnostic)> {
     }
     for (index, task) in tasks.iter().enumerate() {
         let mut error = |code, cause: String| {
-            errors.push((index, task.error(code, format!("task `{}` {cause}", abridge(&task.id, 200)))))
+            errors.push((index, task.error(code, format!("task `{}` {cause}", cut(&task.id, 200)))))
         };
         if !is_valid_id(&task.id) {
             error("invalid-id", format!("needs an id of 1 to {MAX_ID_BYTES} bytes with no spaces"));
@@ -39,11 +38,16 @@ fn errors(tasks: &[Task]) -> Vec<(usize, Diagnostic)> {
     }
     if let Some(cycle) = Graph::new(tasks.iter()).cycle() {
         let ids: Vec<&str> = cycle.iter().chain(&cycle[..1]).map(|&index| &*tasks[index].id).collect();
-        let spelled = abridge(&ids.join(" -> "), 1000).replace('\n', " ");
+        let spelled = cut(&ids.join(" -> "), 1000);
         let error = tasks[cycle[0]].error("cycle", format!("the tasks need each other in a cycle: {spelled}"));
         errors.push((cycle[0], error));
     }
     errors
+}
+
+/// Shortens a text that is to be quoted in an error.
+fn cut(text: &str, max_bytes: usize) -> String {
+    if text.len() <= max_bytes { text.into() } else { format!("{}…", &text[..text.floor_char_boundary(max_bytes)]) }
 }
 
 fn is_valid_id(id: &str) -> bool {

@@ -9,7 +9,7 @@ use super::start::{new_spec, run_id};
 use super::{Caller, Hosting, Result, Service, Session, retry_while_locked};
 use crate::engine::Command;
 use crate::model::plan::{self, Changes, Graph, Instruction, Standing, Task, TaskKind};
-use crate::model::{Problem, ProblemKind, RunOptions, RunSpec};
+use crate::model::{Problem, ProblemKind, RunKind, RunOptions, RunSpec};
 use crate::protocol::{DraftPlan, Drafted};
 use crate::runner::StartRequest;
 use crate::{config, dirs, text};
@@ -27,17 +27,17 @@ pub struct PendingDraft {
 
 impl Service {
     pub fn draft_plan(&self, params: DraftPlan, caller: &Caller) -> Result<Drafted> {
-        let (session, commission) = self.commission(params, Hosting::Detached)?;
+        let (session, pending) = self.begin_draft(params, Hosting::Detached)?;
         let run = self.run(Some(&session.run))?;
         run.wait_for_exit(&caller.cancel, None)?;
         // Nobody is left to take the draft.
         if caller.cancel.is_cancelled() {
-            run.order(Command::Stop)?;
+            run.send(Command::Stop)?;
         }
-        self.collect(commission)
+        self.finish_draft(pending)
     }
 
-    pub fn commission(&self, params: DraftPlan, hosting: Hosting) -> Result<(Session, PendingDraft)> {
+    pub fn begin_draft(&self, params: DraftPlan, hosting: Hosting) -> Result<(Session, PendingDraft)> {
         let (project, folder) = (self.project()?, self.folder()?);
         let path = params.out.as_ref().map_or(project.repo.root().join(USUAL_FILE), |out| folder.join(out));
         let before = read(&path)?;
@@ -56,21 +56,22 @@ impl Service {
         };
         project.agents_for(&settings, [&task])?;
         let spec = RunSpec {
-            id: format!("{}{}", RunSpec::DRAFTING, run_id()),
+            id: format!("plan-{}", run_id()),
+            kind: RunKind::Drafting,
             repos: project.sites(&settings)?,
             tasks: vec![Arc::new(task)],
             ..new_spec(project.repo.start(None)?, settings)
         };
-        let opening = StartRequest::Start { spec: Box::new(spec), first: Vec::new() };
-        let session = retry_while_locked(opening.run(), || project.host(&opening, hosting))?;
-        Ok((session, PendingDraft { run: opening.run().into(), path, before, params }))
+        let request = StartRequest::Start { spec: Box::new(spec), first: Vec::new() };
+        let session = retry_while_locked(request.run(), || project.host(&request, hosting))?;
+        Ok((session, PendingDraft { run: request.run().into(), path, before, params }))
     }
 
-    pub fn collect(&self, PendingDraft { run, path, before, params }: PendingDraft) -> Result<Drafted> {
+    pub fn finish_draft(&self, PendingDraft { run, path, before, params }: PendingDraft) -> Result<Drafted> {
         let run = self.run(Some(&run))?;
         let (state, status) = (run.state()?, run.status()?);
-        let Some(draft) = state.tasks.first().and_then(|held| held.history.draft.as_ref()) else {
-            let reason = state.tasks.first().and_then(|held| held.history.reason.clone()).or(status.reason);
+        let Some(draft) = state.tasks.first().and_then(|entry| entry.output.draft.as_ref()) else {
+            let reason = state.tasks.first().and_then(crate::present::task_reason).or(status.reason);
             return Err(Problem::new(
                 ProblemKind::NotAccepted,
                 format!("no plan was written: {}", reason.unwrap_or("it was cut short".into())),
@@ -78,7 +79,7 @@ impl Service {
             .hint(format!("`laneway logs plan {}` shows what the planner did", run.id)));
         };
         let attached: Vec<&String> =
-            state.tasks.iter().flat_map(|held| &held.task.attachments).map(|file| &file.path).collect();
+            state.tasks.iter().flat_map(|entry| &entry.task.attachments).map(|file| &file.path).collect();
         let revised = before.as_deref().filter(|_| params.refine.is_some());
         let after = file::write(revised.unwrap_or_default(), params.goal.as_deref(), &attached, &draft.tasks)?;
         let keep = |name: &str, text: &str| {
@@ -143,7 +144,7 @@ fn occasion(params: &DraftPlan, path: &std::path::Path, before: Option<&str>) ->
 /// Pairs that could run together but for their scopes.
 fn overlaps(tasks: &[Task], graph: &Graph) -> impl Iterator<Item = Vec<usize>> {
     let claims: Vec<_> = tasks.iter().map(Task::claim).collect();
-    let ancestors: Vec<_> = (0..tasks.len()).map(|at| graph.reach([at], |graph, at| &graph.needs[at])).collect();
+    let ancestors: Vec<_> = (0..tasks.len()).map(|at| graph.with_prerequisites([at])).collect();
     let pairs = (0..tasks.len()).flat_map(|one| (one + 1..tasks.len()).map(move |other| (one, other)));
     let clash = move |&(one, other): &(usize, usize)| {
         let is_ordered = ancestors[one].contains(&other) || ancestors[other].contains(&one);

@@ -1,0 +1,62 @@
+//! Moves a run's unfinished tasks, with their saved work, to a new run.
+
+use super::start::run_id;
+use super::{Caller, Hosting, Result, Service, retry_while_locked, task_in};
+use crate::engine::{Command, State};
+use crate::model::RunSpec;
+use crate::protocol::{SplitRun, Status, WaitForRun};
+use crate::runner::StartRequest;
+
+impl Service {
+    /// The new run is made first, so that a crash in between leaves the tasks in both runs rather than in neither.
+    pub fn split(&self, params: SplitRun, caller: &Caller) -> Result<Status> {
+        let run = self.run_to_change(params.run.as_deref())?;
+        let (mut journal, mut state) = run.claim_at_rest()?;
+        for id in &params.tasks {
+            task_in(&state, id)?;
+        }
+        let is_chosen = |&at: &usize| params.tasks.is_empty() || params.tasks.contains(&state.tasks[at].task.id);
+        let moved = Vec::from_iter(state.unfinished_around((0..state.tasks.len()).filter(is_chosen).collect()));
+        if moved.is_empty() || moved.iter().any(|&at| state.is_past_recall(at)) {
+            return Err(run.refusal("has no such unfinished tasks", "`laneway status` lists its tasks"));
+        }
+
+        let mut commands = Vec::new();
+        for &at in &moved {
+            if let Some(work) = state.tasks[at].output.work.clone() {
+                commands.push(Command::Inherit { task: state.id(at), work, recalled_by: state.unlanded_foundation(at) });
+            }
+        }
+        commands.push(Command::Pause);
+        let new_run = self.start_and_wait(spec_of_split(&state, &moved), commands, caller)?;
+        let hand_over = Command::HandOver { tasks: state.ids(&moved), to: new_run.run.clone() };
+        journal.handle_command(&mut state, hand_over)?;
+        Ok(new_run)
+    }
+
+    pub(super) fn start_and_wait(&self, spec: RunSpec, first: Vec<Command>, caller: &Caller) -> Result<Status> {
+        let project = self.project()?;
+        let request = StartRequest::Start { spec: Box::new(spec), first };
+        let session = retry_while_locked(request.run(), || project.host(&request, Hosting::Detached))?;
+        self.wait(WaitForRun { run: Some(session.run), ..WaitForRun::default() }, caller)
+    }
+}
+
+/// The new run starts from the old run's tips, and so includes its landed work.
+fn spec_of_split(old: &State, moved: &[usize]) -> RunSpec {
+    let mut spec = RunSpec {
+        id: run_id(),
+        base: old.home().tip.clone(),
+        tasks: moved.iter().map(|&at| old.tasks[at].task.clone()).collect(),
+        settings: old.settings.clone(),
+        includes: vec![old.spec.id.clone()],
+        ..old.spec.clone()
+    };
+    spec.done.extend(old.ids(&old.landed));
+    spec.options.until = None;
+    spec.options.integrate = false;
+    for (name, repo) in &mut spec.repos {
+        repo.base = old.queues[old.repo_named(&Some(name.clone()))].tip.clone();
+    }
+    spec
+}
