@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::build_output::is_build_output;
 use crate::git::Repo;
 
 /// The characters that end a path inside a longer value, such as `-I/repo/include -O2`.
@@ -26,6 +27,10 @@ impl Checkout {
         Self { repo: repo.clone(), base: base.into(), spellings }
     }
 
+    pub fn repo(&self) -> &Repo {
+        &self.repo
+    }
+
     pub fn root(&self) -> &Path {
         self.repo.root()
     }
@@ -42,6 +47,23 @@ impl Checkout {
     pub fn is_tracked(&self, relative: &Path) -> bool {
         let relative: PathBuf = relative.components().collect();
         relative.as_os_str().is_empty() || self.repo.has_path(&self.base, &relative).unwrap_or(false)
+    }
+
+    /// A pattern such as `build/` also ignores a folder that does not exist yet.
+    pub fn ignores(&self, relative: &Path) -> bool {
+        let is_ignored = |path: &Path| self.repo.ignores(path).unwrap_or(false);
+        let relative: PathBuf = relative.components().collect();
+        is_ignored(&relative) || (!self.root().join(&relative).exists() && is_ignored(&relative.join("file")))
+    }
+
+    /// Whether a path holds the checkout's code or a build of it, of which each worktree has its own.
+    pub fn is_code(&self, relative: &Path) -> bool {
+        self.is_tracked(relative) || is_build_output(self, relative)
+    }
+
+    /// Rewrites the paths of tracked files and of build output.
+    pub fn redirect_code(&self, text: &str, worktree: &Path) -> String {
+        self.redirect_if(text, worktree, |relative| self.is_code(relative))
     }
 
     pub fn is_named_in(&self, text: &str) -> bool {
@@ -64,7 +86,9 @@ impl Checkout {
             let mut rewritten = pieces.next().unwrap_or_default().to_owned();
             for after_root in pieces {
                 let rest = after_root.split(PATH_ENDS).next().unwrap_or_default();
-                let is_inside = rest.is_empty() || rest.starts_with('/');
+                let is_inside = (rest.is_empty() || rest.starts_with('/'))
+                    && !ends_inside_a_path(&rewritten)
+                    && !names_a_sibling(root, after_root);
                 if is_inside && applies(Path::new(rest.trim_start_matches('/'))) {
                     rewritten.push_str(&worktree.to_string_lossy());
                 } else {
@@ -76,4 +100,20 @@ impl Checkout {
         }
         text
     }
+}
+
+/// Whether a root that follows this text is only the end of a longer path, as in `/backup/home/me/project`.
+fn ends_inside_a_path(text: &str) -> bool {
+    let last_word = text.rsplit(|c: char| c == '=' || PATH_ENDS.contains(&c)).next().unwrap_or_default();
+    last_word.contains('/') && !last_word.ends_with('/')
+}
+
+/// Whether the root is only the start of a neighbour's name, such as `project data` or `project (copy)`.
+fn names_a_sibling(root: &str, after_root: &str) -> bool {
+    let longest_ending = after_root.split('/').next().unwrap_or_default();
+    let mut endings = vec![longest_ending];
+    for (at, _) in longest_ending.match_indices(PATH_ENDS) {
+        endings.push(&longest_ending[..at]);
+    }
+    endings.iter().any(|ending| !ending.is_empty() && Path::new(&format!("{root}{ending}")).exists())
 }

@@ -17,7 +17,13 @@ pub struct Hook {
     pub text: String,
 }
 
-/// A distribution that was installed from a local folder, as its `direct_url.json` records.
+/// What a distribution's `direct_url.json` records.
+pub struct LocalSource {
+    pub folder: PathBuf,
+    pub is_editable: bool,
+}
+
+/// A distribution that was installed from a local folder.
 pub struct Distribution {
     pub name: String,
     pub source: PathBuf,
@@ -75,25 +81,41 @@ pub fn folder_in(line: &str) -> Option<&Path> {
     is_folder.then(|| Path::new(line.trim_end()))
 }
 
+/// The name of each distribution, and its `.dist-info` folder.
+pub fn metadata_folders(site: &Path) -> Vec<(String, PathBuf)> {
+    let mut folders = Vec::new();
+    for (folder_name, folder) in entries(site) {
+        if let Some((name, _)) = folder_name.strip_suffix(".dist-info").and_then(|stem| stem.split_once('-')) {
+            folders.push((name.to_owned(), folder));
+        }
+    }
+    folders
+}
+
+/// The folder that a distribution was installed from, if it came from one.
+pub fn local_source(metadata: &Path) -> Option<LocalSource> {
+    let origin: Value = serde_json::from_str(&crate::text::read(&metadata.join("direct_url.json")).ok()?).ok()?;
+    let is_editable = origin.get("dir_info")?["editable"] == true;
+    let folder = url::Url::parse(origin["url"].as_str()?).ok()?.to_file_path().ok()?.canonicalize().ok()?;
+    Some(LocalSource { folder, is_editable })
+}
+
 /// The distributions that were installed from `root` or a folder in it.
 pub fn distributions(site: &Path, root: &Path) -> Vec<Distribution> {
-    let read = |name: String, folder: PathBuf| {
-        let origin: Value = serde_json::from_str(&crate::text::read(&folder.join("direct_url.json")).ok()?).ok()?;
-        let is_editable = origin.get("dir_info")?["editable"] == true;
-        let source = url::Url::parse(origin["url"].as_str()?).ok()?.to_file_path().ok()?.canonicalize().ok()?;
-        let wheel = crate::text::read(&folder.join("WHEEL")).unwrap_or_default();
+    let mut distributions = Vec::new();
+    for (name, metadata) in metadata_folders(site) {
+        let Some(source) = local_source(&metadata).filter(|source| source.folder.starts_with(root)) else { continue };
+        let wheel = crate::text::read(&metadata.join("WHEEL")).unwrap_or_default();
         let kind = if wheel.contains("Root-Is-Purelib: false") {
             InstallKind::Compiled
-        } else if is_editable {
+        } else if source.is_editable {
             InstallKind::Editable
         } else {
             InstallKind::Copied
         };
-        let name = name.split('-').next()?.to_owned();
-        source.starts_with(root).then_some(Distribution { name, source, kind })
-    };
-    let folders = entries(site).into_iter().filter(|(name, _)| name.ends_with(".dist-info"));
-    folders.filter_map(|(name, folder)| read(name, folder)).collect()
+        distributions.push(Distribution { name, source: source.folder, kind });
+    }
+    distributions
 }
 
 /// An extension module in this folder of the checkout that git does not track, and so no worktree has.

@@ -4,23 +4,28 @@
 //! `PYTHONPATH`, a link on `PATH`, or an editable install. Each such route is redirected to the worktree, so that tests
 //! see the worktree's code and no other.
 
+mod build_output;
 mod checkout;
+mod declarations;
 mod installs;
 mod overlay;
+mod packages;
 mod python;
 mod variables;
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use checkout::Checkout;
+use declarations::Declarations;
 pub use installs::{has_build_of, has_install_of};
 use overlay::Overlay;
 use variables::Variables;
 
 use crate::dirs;
-use crate::git::Repo;
+use crate::git::{Git, GitError, Repo};
 use crate::model::Problem;
 
 /// The simple commands that a repository's settings would run, with scripts expanded.
@@ -45,18 +50,25 @@ impl Environment {
         Ok(Self { checkout, variables, overlay })
     }
 
+    /// The user's Python packages that the checkout depends on and a worktree does not. `git` runs in that worktree.
+    pub fn dropped_dependencies(&self, git: &dyn Fn(&[&str]) -> Git) -> Result<BTreeSet<String>, GitError> {
+        let Some(overlay) = &self.overlay else { return Ok(BTreeSet::new()) };
+        let declared = Declarations::read(self.checkout.repo(), git)?;
+        Ok(overlay.packages.dropped_by(&declared))
+    }
+
     /// Changes whenever [`Self::install`] would write something else.
-    pub fn digest(&self) -> String {
-        dirs::digest([format!("{:?} {:?}", self.variables.links, self.overlay).as_bytes()])
+    pub fn digest(&self, dropped: &BTreeSet<String>) -> String {
+        dirs::digest([format!("{:?} {:?} {dropped:?}", self.variables.links, self.overlay).as_bytes()])
     }
 
     /// Writes the links and the virtualenv that a worktree's variables name, in place of any earlier ones.
-    pub fn install(&self, worktree: &Path) -> io::Result<()> {
+    pub fn install(&self, worktree: &Path, dropped: &BTreeSet<String>) -> io::Result<()> {
         let folder = folder_of(worktree);
         dirs::remove(&folder)?;
         self.variables.write_links(worktree, &folder)?;
         match &self.overlay {
-            Some(overlay) => overlay.write(&self.checkout, worktree, &overlay_of(worktree)),
+            Some(overlay) => overlay.write(&self.checkout, worktree, &overlay_of(worktree), dropped),
             None => Ok(()),
         }
     }

@@ -3,7 +3,10 @@
 //! It has no packages of its own. It lists the user's `site-packages` as a plain folder, so Python imports from there
 //! but runs none of the path files there, and it holds copies of those that lead to the worktree instead. Whatever a
 //! command installs goes into the overlay, and leaves the user's environment alone.
+//!
+//! Where some of the user's packages must be hidden, it lists a folder of links to all the others instead.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -13,7 +16,9 @@ use regex::Regex;
 
 use super::Commands;
 use super::checkout::Checkout;
+use super::declarations::Declarations;
 use super::installs::{self, Hook, InstallKind};
+use super::packages::Packages;
 use super::python::{Python, virtualenv_in_use};
 use crate::git::Repo;
 use crate::model::{Problem, ProblemKind};
@@ -28,11 +33,17 @@ static INSTALLS: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"\b(pip[\d.]* install|uv (sync|run)|(poetry|pdm|pipenv) (install|sync)|maturin develop|build_ext|tox|nox)\b")
 });
 
+/// These install the project in virtualenvs of their own, and may themselves need the user's copy of it.
+const SEPARATE_INSTALLERS: [&str; 2] = ["nox", "tox"];
+
 #[derive(Debug)]
 pub struct Overlay {
     python: Python,
     hooks: Vec<Hook>,
     scripts: Vec<PathBuf>,
+    pub packages: Packages,
+    /// The user's packages that a command installs anew from the worktree.
+    replaced: BTreeSet<String>,
 }
 
 impl Overlay {
@@ -46,7 +57,13 @@ impl Overlay {
         }
         let Some(python) = Python::find(virtualenv.as_deref()) else { return Ok(None) };
         let hooks = python.site_folders.iter().flat_map(|site| installs::hooks(site, checkout)).collect();
-        let mut overlay = Self { python, hooks, scripts: Vec::new() };
+        let declared = Declarations::read(repo, &|arguments: &[&str]| repo.git(arguments))?;
+        let packages = Packages::read(&python.site_folders, checkout.root(), &declared);
+        let installs_here = all_commands
+            .iter()
+            .any(|command| INSTALLS.find_iter(command).any(|found| !SEPARATE_INSTALLERS.contains(&found.as_str())));
+        let replaced = if installs_here { packages.copied_projects() } else { BTreeSet::new() };
+        let mut overlay = Self { python, hooks, scripts: Vec::new(), packages, replaced };
 
         let installs_itself = all_commands.iter().any(|command| INSTALLS.is_match(command));
         if !installs_itself
@@ -57,7 +74,8 @@ impl Overlay {
         }
         let imports_checkout = overlay.hooks.iter().any(|hook| checkout.is_named_in(&hook.text));
         let may_be_installed_into = is_python_project && (installs_itself || virtualenv.is_some());
-        if !imports_checkout && !may_be_installed_into {
+        let may_lose_dependency = virtualenv.is_some() && overlay.packages.has_declared_dependencies();
+        if !imports_checkout && !may_be_installed_into && !may_lose_dependency {
             return Ok(None);
         }
         overlay.scripts = overlay.python.scripts();
@@ -119,14 +137,34 @@ impl Overlay {
         command
     }
 
-    pub fn write(&self, checkout: &Checkout, worktree: &Path, folder: &Path) -> io::Result<()> {
+    /// `dropped` names the user's packages that the worktree no longer depends on.
+    pub fn write(
+        &self,
+        checkout: &Checkout,
+        worktree: &Path,
+        folder: &Path,
+        dropped: &BTreeSet<String>,
+    ) -> io::Result<()> {
         let site = folder.join(&self.python.site_layout);
         fs_err::create_dir_all(&site)?;
-        let user_packages: String =
-            self.python.site_folders.iter().map(|site| format!("{}\n", site.display())).collect();
+        let hidden_names: BTreeSet<String> = self.replaced.union(dropped).cloned().collect();
+        let hidden = self.packages.files_of(&hidden_names);
+        let mut user_packages = String::new();
+        for (number, user_site) in self.python.site_folders.iter().enumerate() {
+            let mut visible = user_site.clone();
+            if has_any_in(&hidden, user_site) {
+                // The links lie outside the virtualenv, or pip would uninstall the user's files through them.
+                visible = folder.with_file_name(format!("user-packages-{number}"));
+                link_all_but(&hidden, user_site, &visible)?;
+            }
+            user_packages.push_str(&format!("{}\n", visible.display()));
+        }
         fs_err::write(site.join(USER_PACKAGES), user_packages)?;
         // Of two hooks with one name, the first on `sys.path` is written last.
         for hook in self.hooks.iter().rev() {
+            if self.python.site_folders.iter().any(|user_site| hidden.contains(&user_site.join(&hook.name))) {
+                continue;
+            }
             fs_err::write(site.join(&hook.name), self.redirect_hook(hook, checkout, worktree))?;
         }
 
@@ -166,6 +204,30 @@ impl Overlay {
         let activate = format!("export VIRTUAL_ENV={} PATH={}:{user_bin}:\"$PATH\"\n", quote(folder)?, quote(&bin)?);
         fs_err::write(bin.join("activate"), activate)
     }
+}
+
+/// Fills `links` with a link to each thing in `folder` that is not hidden. A folder that is partly hidden, as a
+/// namespace package may be, is filled in the same way. None is left empty, since Python would import that.
+fn link_all_but(hidden: &BTreeSet<PathBuf>, folder: &Path, links: &Path) -> io::Result<()> {
+    for entry in fs_err::read_dir(folder)? {
+        let name = entry?.file_name();
+        let path = folder.join(&name);
+        if hidden.contains(&path) || name == "__pycache__" {
+            continue;
+        }
+        if has_any_in(hidden, &path) {
+            link_all_but(hidden, &path, &links.join(&name))?;
+        } else {
+            fs_err::create_dir_all(links)?;
+            fs_err::os::unix::fs::symlink(&path, links.join(&name))?;
+        }
+    }
+    Ok(())
+}
+
+/// Paths are sorted by their components, so those in a folder come straight after it.
+fn has_any_in(paths: &BTreeSet<PathBuf>, folder: &Path) -> bool {
+    paths.range(folder.to_path_buf()..).next().is_some_and(|path| path.starts_with(folder))
 }
 
 fn quote(path: &Path) -> io::Result<String> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::checkout::Checkout;
@@ -32,6 +33,10 @@ const USER_STATE_PREFIXES: [&str; 4] = ["GIT_", "LANEWAY_", "SSH_", "XDG_"];
 /// The system's package manager fills these, and following their many links would delay every run.
 const SYSTEM_FOLDERS: [&str; 4] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
 
+/// The folder of programs that stand in for those that a worktree lacks, and the text of each.
+const STUBS: &str = "missing-programs";
+const STUB: &str = "#!/bin/sh\necho \"${0##*/}: not found in this worktree\" >&2\nexit 127\n";
+
 pub struct Variables {
     /// The user's variables that may need redirecting.
     inherited: BTreeMap<String, String>,
@@ -45,6 +50,20 @@ pub struct Link {
     name: PathBuf,
     /// Relative to the checkout.
     target: PathBuf,
+    kind: LinkKind,
+}
+
+#[derive(Debug, PartialEq)]
+enum LinkKind {
+    ToCode,
+    ToTool,
+}
+
+impl Link {
+    /// A shell passes over a link whose target the worktree lacks, and would go on to find the checkout's program.
+    fn needs_stub(&self) -> bool {
+        self.variable == "PATH" && self.kind == LinkKind::ToCode
+    }
 }
 
 impl Variables {
@@ -78,6 +97,12 @@ impl Variables {
             if !path.is_symlink() {
                 fs_err::os::unix::fs::symlink(worktree.join(&link.target), path)?;
             }
+            if link.needs_stub() {
+                let stub = folder.join(STUBS).join(&link.name);
+                stub.parent().map_or(Ok(()), fs_err::create_dir_all)?;
+                fs_err::write(&stub, STUB)?;
+                fs_err::set_permissions(&stub, PermissionsExt::from_mode(0o755))?;
+            }
         }
         Ok(())
     }
@@ -90,21 +115,11 @@ impl Variables {
             if self.links.iter().any(|link| link.variable == *name) {
                 entries.push(link_folder.join(name).display().to_string());
             }
+            if name == "PATH" && self.links.iter().any(Link::needs_stub) {
+                entries.push(link_folder.join(STUBS).display().to_string());
+            }
             for entry in value.split(':') {
-                let Some(relative) = checkout.relative(Path::new(entry)) else {
-                    entries.push(checkout.redirect_tracked(entry, worktree));
-                    continue;
-                };
-                let in_worktree: PathBuf = worktree.join(&relative).components().collect();
-                if checkout.is_tracked(&relative) {
-                    entries.push(in_worktree.display().to_string());
-                } else if SEARCH_PATHS.contains(&name.as_str()) {
-                    // The worktree's own build comes first. Tools that only the checkout has installed are still found.
-                    entries.push(in_worktree.display().to_string());
-                    entries.push(entry.into());
-                } else {
-                    entries.push(checkout.redirect_tracked(entry, worktree));
-                }
+                entries.extend(redirect_entry(checkout, name, entry, worktree));
             }
             redirected.insert(name.clone(), entries.join(":"));
         }
@@ -112,10 +127,30 @@ impl Variables {
     }
 }
 
+/// What takes the place of one of a variable's colon-separated entries.
+fn redirect_entry(checkout: &Checkout, variable: &str, entry: &str, worktree: &Path) -> Vec<String> {
+    let rewritten = checkout.redirect_code(entry, worktree);
+    if rewritten != entry {
+        return vec![rewritten];
+    }
+    // The entry may still lead into the checkout, through a link or a name with a space.
+    let Some(relative) = checkout.relative(Path::new(entry)) else { return vec![rewritten] };
+    let in_worktree: PathBuf = worktree.join(&relative).components().collect();
+    let in_worktree = in_worktree.display().to_string();
+    if checkout.is_code(&relative) {
+        vec![in_worktree]
+    } else if SEARCH_PATHS.contains(&variable) {
+        // What the set-up installed comes first. Tools that only the checkout has installed are still found.
+        vec![in_worktree, rewritten]
+    } else {
+        vec![rewritten]
+    }
+}
+
 fn links_in(checkout: &Checkout, variable: &str, folder: &Path) -> Vec<Link> {
     let place = checkout.relative(folder);
-    let is_tracked = place.as_ref().is_some_and(|relative| checkout.is_tracked(relative));
-    if is_tracked || !folder.is_absolute() || SYSTEM_FOLDERS.iter().any(|system| folder == Path::new(system)) {
+    let is_redirected = place.as_ref().is_some_and(|relative| checkout.is_code(relative));
+    if is_redirected || !folder.is_absolute() || SYSTEM_FOLDERS.iter().any(|system| folder == Path::new(system)) {
         return Vec::new();
     }
     // Node keeps scoped packages one level down, as in `@scope/name`.
@@ -132,7 +167,8 @@ fn links_in(checkout: &Checkout, variable: &str, folder: &Path) -> Vec<Link> {
         };
         // Inside the checkout, a link to an untracked file is one installed package pointing at another.
         if place.is_none() || checkout.is_tracked(&target) {
-            links.push(Link { variable: variable.into(), name: name.into(), target });
+            let kind = if checkout.is_code(&target) { LinkKind::ToCode } else { LinkKind::ToTool };
+            links.push(Link { variable: variable.into(), name: name.into(), target, kind });
         }
     }
     links.sort_by(|one, other| one.name.cmp(&other.name));

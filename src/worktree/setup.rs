@@ -62,14 +62,15 @@ pub struct SetupRun<'a> {
 impl Lease {
     /// Runs the set-up command, unless it has been run here on the inputs that the index now holds.
     pub fn set_up(&mut self, setup: &SetupRun, provisioned: &mut ProvisionedFiles) -> Result<()> {
-        let environment = Some(setup.environment.digest());
+        let dropped = setup.environment.dropped_dependencies(&|arguments: &[&str]| self.git(arguments))?;
+        let environment = Some(setup.environment.digest(&dropped));
         let inputs = self.setup_digest(setup.provisioning)?;
         let is_whole = self.record.installed.iter().all(|path| self.path.join(path).symlink_metadata().is_ok());
         if self.record.setup != inputs || self.record.environment != environment || !is_whole {
             self.record.setup = None;
             self.remember()?;
             self.undo_setup(setup.provisioning)?;
-            setup.environment.install(&self.path)?;
+            setup.environment.install(&self.path, &dropped)?;
             self.record.environment = environment;
             if let Some(command) = &setup.provisioning.settings.setup {
                 self.run_setup(command, setup, provisioned)?;

@@ -97,6 +97,27 @@ fn the_checkouts_build_on_the_search_path_does_not_stand_in_for_a_program_that_i
 }
 
 #[test]
+fn a_link_on_the_search_path_does_not_stand_in_for_a_program_that_is_gone() {
+    let project = with_library();
+    project.agent("case $T in breaks) mv bin/tool bin/other;; *) touch $T;; esac");
+    let path = project.sh(r#"mkdir "$OUT/links"; ln -s "$PWD/bin/tool" "$OUT/links"; echo "$OUT/links:$PATH""#);
+    judges_the_worktree(&project.with_env("PATH", path), "tool | grep sound");
+}
+
+#[test]
+fn ignored_tools_and_settings_of_the_checkout_are_still_found() {
+    for tools in ["node_modules/.bin", "venv/bin", ".tools/bin"] {
+        let project = with_library();
+        project.write(".gitignore", "node_modules\nvenv\n.tools\nsecrets\n").commit();
+        project.write("venv/pyvenv.cfg", "").write("secrets/key", "mine\n");
+        let path = project.sh(&format!(r#"mkdir -p {tools}; cp bin/tool {tools}; echo "$PWD/{tools}:$PATH""#));
+        let key = project.root.join("secrets/key");
+        let project = project.with_env("PATH", path).with_env("KEY", key);
+        judges_the_worktree(&project, r#"tool && grep mine "$KEY" && grep sound lib/value"#);
+    }
+}
+
+#[test]
 fn a_folder_whose_name_only_begins_like_the_checkouts_is_left_alone() {
     let project = with_library();
     let data = project.sh(r#"mkdir "$PWD data"; echo "$PWD data""#);

@@ -6,4 +6,5 @@ mod forges;
 mod git;
 mod model;
 mod plugins;
+mod python;
 mod reports;

@@ -65,6 +65,27 @@ fn what_the_setup_installs_comes_before_the_users_own_install() {
 
 #[test]
 #[ignore = "run by tests/real.sh"]
+fn a_dependency_that_the_work_drops_is_hidden_although_the_user_has_it() {
+    let project = shop("src/shop");
+    for name in ["needed", "unused"] {
+        project.write(&format!("../out/{name}/pyproject.toml"), PYPROJECT.replace("shop", name));
+        project.write(&format!("../out/{name}/{name}/__init__.py"), "");
+        project.sh(&format!(r#"{PIP_INSTALL} "$OUT/{name}""#));
+    }
+    project.write("pyproject.toml", format!("{PYPROJECT}dependencies = [\n'needed',\n'unused',\n]\n"));
+    project.write("src/shop/__init__.py", "import needed\nPRICE = 10\n");
+    project.agent(r#"perl -ni -e "print unless /$T/" pyproject.toml"#);
+    project.tasks(&["needed", "unused"]);
+    project.settings(&format!("attempts = 1\njobs = 1\ncheck_jobs = 1\nhead_start = false\n{CHECK}"));
+    project.sh(&format!("{PIP_INSTALL} -e ."));
+    project.laneway("run").exits(1);
+    assert_eq!(project.task("needed")["state"], "failed");
+    assert_eq!(project.task("unused")["state"], "landed");
+    project.sh("cd /; python -c 'import needed, unused'");
+}
+
+#[test]
+#[ignore = "run by tests/real.sh"]
 fn a_compiled_extension_is_refused_before_any_agent_starts() {
     let project = shop("src/shop");
     project.write("fast.c", "int fast;\n").write(
