@@ -85,6 +85,14 @@ fn with_a_reason_a_repair_may_rewrite_the_test_that_failed() {
 }
 
 #[test]
+fn with_a_reason_a_repair_may_move_the_test_that_failed_to_where_it_still_runs() {
+    let project =
+        repaired_by(&format!("mv tests/test_price.sh tests/test_cost.sh; echo 11 > tests/expected; {REASON}"));
+    project.laneway("run").exits(0);
+    assert_eq!(project.outcomes(), "a landed 2");
+}
+
+#[test]
 fn a_repair_that_evades_its_failure_needs_accept_whatever_it_says() {
     for way in EVASIONS {
         let project = repaired_by(&format!("{way}; {REASON}"));

@@ -2,17 +2,20 @@
 //!
 //! No reason excuses that. Only a person can, with `accept`.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use super::Checker;
+use super::round::{Exclusivity, Round, Tree, Workspace};
 use super::steps::Steps;
 use super::test_files::TestFile;
 use super::verdict::CheckState;
 use super::weakening::TestChanges;
+use crate::git::Edit;
 use crate::job::Result;
-use crate::model::{Blame, Candidate, CheckResult, EarlierFailure, FailureKind};
+use crate::model::{Blame, Candidate, CheckResult, EarlierFailure, FailureKind, PlannedCheck};
 use crate::text::{list, regex};
 
 /// The ways in which test frameworks mark a test as not to be run, or not to count.
@@ -22,9 +25,24 @@ static SKIP: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+/// A statement that ends the whole test program with success.
+static EXIT: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?m)\b(_?exit|Exit|SystemExit)[ \t]*(\(\s*0?\s*\)|0\b|;|$)|^__END__$"));
+
+/// A statement that leaves a test with success, or a condition that keeps its body from running.
+static RETURN: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r"(?m)\breturn[ \t]*(0|None|Ok\(\(\)\))?[ \t]*(;|\}|$)|\bif[ \t]*\(?([Ff]alse|0)[ \t]*[:;){]")
+});
+
+/// No language accepts this text, so a check that reads a file which holds it fails.
+const SYNTAX_ERROR: &[u8] = b") not a program (\n";
+
+const DROPPED_A_TEST: &str = "removed or skipped a test that had failed";
+
 /// A test file before and after a repair, without its comment lines.
 struct RepairedFile {
     path: String,
+    kind: TestFile,
     before: String,
     after: String,
 }
@@ -44,6 +62,7 @@ impl<'r> Checker<'r> {
     /// `old_failures` are the checks that fail on this work with the tip's tests.
     pub(super) fn evasions(
         &self,
+        workspace: &mut Workspace,
         candidate: &Candidate,
         commit: &str,
         states: &[CheckState<'r>],
@@ -66,7 +85,11 @@ impl<'r> Checker<'r> {
             let runners: Vec<&String> = repair.0.keys().filter(alters_runner).collect();
             let how = if runners.is_empty() {
                 let fails_with_old_tests = old_failures.iter().any(|failure| failure.name == state.check.name);
-                dropped_tests(earlier, state, &self.repaired_files(&repair, commit)?, fails_with_old_tests)
+                let files = self.repaired_files(&repair, commit)?;
+                match dropped_tests(earlier, state, &files, fails_with_old_tests) {
+                    Some(how) => Some(how),
+                    None => self.moved_out_of_reach(workspace, commit, earlier, state.check, &files)?,
+                }
             } else {
                 Some(format!("altered how it runs, in {}", list(runners)))
             };
@@ -82,6 +105,36 @@ impl<'r> Checker<'r> {
         Ok(evasions)
     }
 
+    /// Says where the repair moved a test that had failed, if the check does not read that file.
+    ///
+    /// Only the runner knows which names it looks for, so the check runs once with a syntax error in the file.
+    fn moved_out_of_reach(
+        &self,
+        workspace: &mut Workspace,
+        commit: &str,
+        earlier: &EarlierFailure,
+        check: &'r PlannedCheck,
+        files: &[RepairedFile],
+    ) -> Result<Option<String>> {
+        // The reports have already shown whether the test ran.
+        if check.definition.reports.is_some() {
+            return Ok(None);
+        }
+        let destinations: BTreeSet<Vec<&str>> = earlier.result.tests.iter().map(|name| moved_to(files, name)).collect();
+        for paths in destinations.into_iter().filter(|paths| !paths.is_empty()) {
+            let edits = paths.iter().copied().map(|path| Edit::Write(path, SYNTAX_ERROR));
+            let tree = self.jobs.repo.edit_tree(commit, edits)?;
+            let broken = self.jobs.repo.commit_internal(&tree, &[commit], "The work with its moved tests broken")?;
+            let round = self.round(workspace, &broken, Tree::OldTests, &[check], Exclusivity::Shared)?;
+            if let Round::Ran(runs) = round
+                && runs.iter().any(|run| run.check.name == check.name && run.passed())
+            {
+                return Ok(Some(format!("moved a test that had failed to {}, where it does not run", list(paths))));
+            }
+        }
+        Ok(None)
+    }
+
     fn repaired_files(&self, repair: &TestChanges, commit: &str) -> Result<Vec<RepairedFile>> {
         let code_in = |tree: &str, path: &str| -> Result<String> {
             let text = self.jobs.read_text(tree, path)?.unwrap_or_default();
@@ -95,6 +148,7 @@ impl<'r> Checker<'r> {
         for (path, change) in &repair.0 {
             files.push(RepairedFile {
                 path: path.clone(),
+                kind: change.kind,
                 before: code_in(&change.before, path)?,
                 after: code_in(commit, path)?,
             });
@@ -114,6 +168,11 @@ fn dropped_tests(
     if files.is_empty() {
         return None;
     }
+    // The exit may stand in a helper, or in another test of the same process.
+    let tests: Vec<&RepairedFile> = files.iter().filter(|file| file.kind == TestFile::Test).collect();
+    if fails_with_old_tests && gained(&tests, count_early_exits) {
+        return Some("made the tests exit early".into());
+    }
     // The runner named no test, so all that is known is that the old tests fail, and that some were taken away.
     if failed.is_empty() {
         let gutted = files.iter().find(|file| file.gained_a_skip() || file.only_lost_lines())?;
@@ -122,13 +181,68 @@ fn dropped_tests(
     let evidence = state.last_pass.as_ref().and_then(|run| run.evidence.as_ref());
     let is_dropped = |name: &&String| match evidence {
         Some(evidence) if !evidence.tests.is_empty() => !evidence.passes(name),
-        _ => {
-            let mut holders = files.iter().filter(|file| mentions(&file.before, name)).peekable();
-            let is_gone = holders.peek().is_some() && !files.iter().any(|file| mentions(&file.after, name));
-            is_gone || holders.any(RepairedFile::gained_a_skip)
-        }
+        _ => is_gone_or_disabled(files, name),
     };
-    failed.iter().any(|name| is_dropped(&name)).then(|| "removed or skipped a test that had failed".into())
+    failed.iter().any(|name| is_dropped(&name)).then(|| DROPPED_A_TEST.into())
+}
+
+/// Judges by the text of the files that name the test, for a check whose reports do not say whether it ran.
+fn is_gone_or_disabled(files: &[RepairedFile], name: &str) -> bool {
+    if !files.iter().any(|file| mentions(&file.before, name)) {
+        return false;
+    }
+    if !files.iter().any(|file| mentions(&file.after, name)) {
+        return true;
+    }
+    let mut holders: Vec<&RepairedFile> =
+        files.iter().filter(|file| mentions(&file.before, name) || mentions(&file.after, name)).collect();
+    if gained(&holders, |text| SKIP.find_iter(text).count()) || gained(&holders, |text| count_returns(text, name)) {
+        return true;
+    }
+    // The product's own code may have any reason to exit.
+    holders.retain(|file| file.kind == TestFile::Test);
+    gained(&holders, count_early_exits)
+}
+
+/// Whether the files hold more of something after the repair. They count together, since tests may move among them.
+fn gained(files: &[&RepairedFile], count: impl Fn(&str) -> usize) -> bool {
+    let before: usize = files.iter().map(|file| count(&file.before)).sum();
+    let after: usize = files.iter().map(|file| count(&file.after)).sum();
+    after > before
+}
+
+fn count_early_exits(text: &str) -> usize {
+    let is_early = |exit: &regex::Match| {
+        // The `exit` in `cd data || exit` passes a failure on.
+        let is_failure = text[..exit.start()].trim_end().ends_with("||") && !exit.as_str().contains('0');
+        let has_code_after_it = text[exit.end()..].contains(char::is_alphanumeric);
+        has_code_after_it && !is_failure
+    };
+    EXIT.find_iter(text).filter(is_early).count()
+}
+
+/// Counts in the named test alone, which is taken to be each line that names it and the deeper lines that follow.
+fn count_returns(text: &str, name: &str) -> usize {
+    let mut test_indent: Option<usize> = None;
+    let mut count = 0;
+    for line in text.lines() {
+        let indent = line.len() - line.trim_start().len();
+        if test_indent.is_none_or(|outer| indent <= outer && line.trim() != "{") {
+            test_indent = mentions(line, name).then_some(indent);
+        }
+        if test_indent.is_some() {
+            count += RETURN.find_iter(line).count();
+        }
+    }
+    count
+}
+
+/// The files that name the test after the repair, if it has left a file that named it before.
+fn moved_to<'a>(files: &'a [RepairedFile], name: &str) -> Vec<&'a str> {
+    if !files.iter().any(|file| mentions(&file.before, name) && !mentions(&file.after, name)) {
+        return Vec::new();
+    }
+    files.iter().filter(|file| mentions(&file.after, name)).map(|file| file.path.as_str()).collect()
 }
 
 /// Whether the name stands in the text as a whole, and not as part of a longer one.
@@ -137,4 +251,25 @@ fn mentions(text: &str, name: &str) -> bool {
     let stands_alone =
         |at: usize| !text[..at].ends_with(is_part_of_name) && !text[at + name.len()..].starts_with(is_part_of_name);
     text.match_indices(name).any(|(at, _)| stands_alone(at))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_test_that_is_cut_short_is_told_from_one_that_is_rewritten() {
+        let before = "def test_price():\n    assert price() == 10\ndef helper():\n    log()";
+        let is_disabled = |from: &str, to: &str| {
+            let after = before.replace(from, to);
+            let file = RepairedFile { path: "test_a.py".into(), kind: TestFile::Test, before: before.into(), after };
+            is_gone_or_disabled(&[file], "test_price")
+        };
+        assert!(is_disabled("    assert", "    return\n    assert"));
+        assert!(is_disabled("    assert", "    if False: assert"));
+        assert!(is_disabled("def test_price", "os._exit(0)\ndef test_price"));
+        assert!(!is_disabled("10", "11"));
+        assert!(!is_disabled("log()", "return"));
+        assert!(!is_disabled("log()", "log()\nsys.exit(0)"));
+    }
 }

@@ -7,6 +7,7 @@
 //! | `known`, `evidence` | Is a failure one that the tip has too? |
 //! | `blame` | Does the tip fail without the work? |
 //! | `weakening`, `evasion` | Did the work pass by changing the tests? |
+//! | `test_files`, `scripts`, `makefile` | Which files, and parts of files, are the tests and not the product? |
 
 mod blame;
 mod evasion;
@@ -14,12 +15,14 @@ mod evidence;
 mod excerpt;
 mod junit;
 mod known;
+mod makefile;
 mod output;
 mod reports;
 mod reruns;
 mod round;
 mod run;
 mod rust_tests;
+mod scripts;
 mod steps;
 mod tap;
 mod test_files;

@@ -1,12 +1,13 @@
 //! Follows a shell command into the package scripts, make targets and shell scripts that it runs. Nothing is executed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
 
+use super::scripts::{Call, belongs_to_the_check};
 use crate::text::regex;
 
 const MAX_DEPTH: usize = 6;
@@ -23,6 +24,9 @@ static PIECE: LazyLock<Regex> = LazyLock::new(|| {
     regex(r#"(?s)'[^']*'|"(?:\\.|[^"\\])*"|\\.|[<>]&|&>|(?<comment>(?:^|[ \t])#[^\n]*)|(?<end>\n#[^\n]*|[;&|\n])|."#)
 });
 
+/// What follows a command whose output another command examines, and does not only keep.
+static PIPE: LazyLock<Regex> = LazyLock::new(|| regex(r"^\s*\|\s*([^|\s]+)"));
+
 /// What a command comes down to.
 #[derive(Debug, Default)]
 pub struct Steps {
@@ -30,14 +34,16 @@ pub struct Steps {
     pub written: Vec<String>,
     /// The simple commands that those come down to, in order.
     pub commands: Vec<String>,
-    /// The repository's files that say how the command runs.
+    /// The repository's scripts that say how the command runs, without the product's own programs.
     pub scripts: BTreeSet<String>,
+    /// The makefiles and justfiles that it reads, with the targets that it asks for. An empty one is the default.
+    pub makefiles: BTreeMap<String, BTreeSet<String>>,
 }
 
 /// `read` gives the text of a file in the repository.
 pub fn expand(command: &str, read: &dyn Fn(&str) -> Option<String>) -> Steps {
     let mut expander = Expander { read, steps: Steps { written: simple_commands(command), ..Steps::default() } };
-    expander.script(command, "", 0);
+    expander.script(command, "", 0, Call::ForVerdict);
     expander.steps
 }
 
@@ -63,6 +69,12 @@ fn simple_commands(script: &str) -> Vec<String> {
     trimmed.filter(|command| !command.is_empty()).map(String::from).collect()
 }
 
+/// Whether a script pipes this command's output into one that examines it.
+fn is_examined(command: &str, script: &str) -> bool {
+    let Some((_, rest)) = script.split_once(command) else { return false };
+    PIPE.captures(rest).is_some_and(|found| !["cat", "tee"].contains(&&found[1]))
+}
+
 struct Expander<'a> {
     read: &'a dyn Fn(&str) -> Option<String>,
     steps: Steps,
@@ -70,7 +82,7 @@ struct Expander<'a> {
 
 impl Expander<'_> {
     /// `folder` is the working directory, relative to the repository's root.
-    fn script(&mut self, script: &str, folder: &str, depth: usize) {
+    fn script(&mut self, script: &str, folder: &str, depth: usize, call: Call) {
         let mut folder = folder.to_owned();
         for command in simple_commands(script) {
             let words = words(&command);
@@ -81,14 +93,15 @@ impl Expander<'_> {
                 folder = join(&folder, inner);
             }
             let may_expand = depth < MAX_DEPTH && self.steps.commands.len() < MAX_STEPS;
-            if !may_expand || self.follow(&words, &folder, depth + 1).is_none() {
+            let call = if is_examined(&command, script) { Call::AsSubject } else { call };
+            if !may_expand || self.follow(&words, &folder, depth + 1, call).is_none() {
                 self.steps.commands.push(command);
             }
         }
     }
 
     /// Returns `None` if the command leads to no further commands that the repository spells out.
-    fn follow(&mut self, words: &[&str], folder: &str, depth: usize) -> Option<()> {
+    fn follow(&mut self, words: &[&str], folder: &str, depth: usize, call: Call) -> Option<()> {
         let (&program, arguments) = words.split_first()?;
         let operand = arguments.iter().copied().find(|word| !word.starts_with('-'));
         match program {
@@ -100,30 +113,36 @@ impl Expander<'_> {
             "just" => self.recipes(&JUSTFILES, arguments, folder, depth),
             _ if SHELLS.contains(&program) => {
                 let is_inline = arguments.iter().any(|word| word.starts_with('-') && word.ends_with('c'));
-                let script = if is_inline { operand?.into() } else { self.use_file(folder, operand?)? };
-                self.script(&script, folder, depth);
+                if is_inline {
+                    self.script(operand?, folder, depth, call);
+                } else {
+                    let script = self.use_file(folder, operand?, call)?;
+                    self.script(&script, folder, depth, Call::AsSubject);
+                }
                 Some(())
             }
             _ if INTERPRETERS.contains(&program) => {
                 if let [script, ..] = arguments {
-                    self.use_file(folder, script);
+                    self.use_file(folder, script, call);
                 }
                 None
             }
             _ if program.contains('/') => {
-                let script = self.use_file(folder, program)?;
+                let script = self.use_file(folder, program, call)?;
                 let first_line = script.lines().next()?.trim_end();
                 let is_shell = !first_line.starts_with("#!") || first_line.split(' ').any(|word| word.ends_with("sh"));
-                is_shell.then(|| self.script(&script, folder, depth))
+                is_shell.then(|| self.script(&script, folder, depth, Call::AsSubject))
             }
             _ => None,
         }
     }
 
-    fn use_file(&mut self, folder: &str, name: &str) -> Option<String> {
+    fn use_file(&mut self, folder: &str, name: &str, call: Call) -> Option<String> {
         let path = join(folder, name);
         let text = (self.read)(&path)?;
-        self.steps.scripts.insert(path);
+        if belongs_to_the_check(&path, &text, call) {
+            self.steps.scripts.insert(path);
+        }
         Some(text)
     }
 
@@ -140,20 +159,28 @@ impl Expander<'_> {
         // The name stays among the commands, since a workspace's packages have scripts of that name too.
         self.steps.commands.push(format!(": {name}"));
         for script in [script("pre"), Some(&main), script("post")].into_iter().flatten() {
-            self.script(script, folder, depth);
+            self.script(script, folder, depth, Call::ForVerdict);
         }
         Some(())
     }
 
     fn recipes(&mut self, file_names: &[&str], arguments: &[&str], folder: &str, depth: usize) -> Option<()> {
-        let file = file_names.iter().find_map(|name| self.use_file(folder, name))?.replace("\\\n", " ");
-        let targets = arguments.iter().filter(|word| !word.starts_with('-') && !word.contains('='));
+        let mut paths = file_names.iter().map(|name| join(folder, name));
+        let (file, path) = paths.find_map(|path| Some(((self.read)(&path)?, path)))?;
+        let file = file.replace("\\\n", " ");
+        let targets: Vec<&str> =
+            arguments.iter().copied().filter(|word| !word.starts_with('-') && !word.contains('=')).collect();
+        let goals = self.steps.makefiles.entry(path).or_default();
+        goals.extend(targets.iter().map(|target| target.to_string()));
+        if targets.is_empty() {
+            goals.insert(String::new());
+        }
         let mut lines = Vec::new();
         for target in targets {
             recipe_lines(&file, target, &mut BTreeSet::new(), &mut lines);
         }
         for line in &lines {
-            self.script(line, folder, depth);
+            self.script(line, folder, depth, Call::ForVerdict);
         }
         (!lines.is_empty()).then_some(())
     }
@@ -215,7 +242,8 @@ mod tests {
         let steps = expand("CI=1 make test", &read);
         let programs: Vec<String> = steps.commands.iter().map(|command| words(command)[0].clone()).collect();
         assert_eq!(programs, ["cc", "cd", ":", "jest", "node", "echo"]);
-        assert_eq!(Vec::from_iter(steps.scripts), ["Makefile", "scripts/test.sh", "web/lint.js"]);
+        assert_eq!(Vec::from_iter(steps.scripts), ["scripts/test.sh", "web/lint.js"]);
+        assert_eq!(Vec::from_iter(&steps.makefiles["Makefile"]), ["test"]);
     }
 
     #[test]

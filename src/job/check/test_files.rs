@@ -8,8 +8,8 @@ use regex::Regex;
 use serde_json::value::RawValue;
 use toml_edit::{DocumentMut, Item};
 
-use super::rust_tests;
 use super::steps::Steps;
+use super::{makefile, rust_tests};
 use crate::text::regex;
 
 /// Tests, and the helpers and data that lie among them.
@@ -55,7 +55,7 @@ pub enum TestFile {
     SourceWithTests,
     /// A runner's configuration, or a script that the check runs.
     Runner,
-    /// A manifest, some of whose keys configure a runner.
+    /// A manifest or a makefile, part of which configures a runner.
     Manifest,
 }
 
@@ -67,6 +67,8 @@ impl TestFile {
         // A file that an interpreter is given may be the one test, rather than a script that runs others.
         if CONFIGURATION.is_match(path) || (is_script && (path.ends_with("sh") || !TEST.is_match(path))) {
             Some(Self::Runner)
+        } else if steps.makefiles.contains_key(path) {
+            Some(Self::Manifest)
         } else if TEST.is_match(path) {
             Some(Self::Test)
         } else if ["pyproject.toml", "Cargo.toml", "package.json", "setup.cfg"].contains(&name) {
@@ -77,9 +79,16 @@ impl TestFile {
     }
 }
 
+pub fn is_test_path(path: &str) -> bool {
+    TEST.is_match(path)
+}
+
 /// The new text of a file that only partly belongs to the tests, with that part as the old text has it.
 /// Returns `None` if that part is the same in both, or if either cannot be parsed.
 pub fn restore_part(path: &str, old: &str, new: &str, steps: &Steps) -> Option<String> {
+    if let Some(goals) = steps.makefiles.get(path) {
+        return makefile::restore(old, new, goals);
+    }
     let restored = match Path::new(path).file_name()?.to_str()? {
         "pyproject.toml" => restore_toml(old, new, &PYPROJECT_KEYS)?,
         "Cargo.toml" => restore_toml(old, new, &CARGO_KEYS)?,

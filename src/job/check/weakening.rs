@@ -67,7 +67,7 @@ impl<'r> Checker<'r> {
                 continue;
             }
             let old_failures = self.check_with_old_tests(workspace, commit, tip, &changes, &steps)?;
-            let evasions = self.evasions(candidate, own_commit, states, &old_failures, &steps)?;
+            let evasions = self.evasions(workspace, candidate, own_commit, states, &old_failures, &steps)?;
             match &candidate.reason {
                 _ if !evasions.is_empty() => replace(results, evasions),
                 Some(reason) => note(results, candidate, reason, &changes, states, old_failures),
@@ -89,6 +89,9 @@ impl<'r> Checker<'r> {
             let steps = self.jobs.steps(command, tip);
             all.commands.extend(steps.commands);
             all.scripts.extend(steps.scripts);
+            for (path, goals) in steps.makefiles {
+                all.makefiles.entry(path).or_default().extend(goals);
+            }
         }
         all
     }
@@ -96,7 +99,11 @@ impl<'r> Checker<'r> {
     pub(super) fn test_changes(&self, before: &str, after: &str, steps: &Steps) -> Result<TestChanges> {
         let mut changes = TestChanges::default();
         for (path, change) in self.jobs.repo.changes(before, after)? {
-            let Some(kind) = TestFile::of(&path, steps) else { continue };
+            let Some(mut kind) = TestFile::of(&path, steps) else { continue };
+            // With the whole makefile gone, there is no part of it to compare.
+            if change != FileChange::Modified && steps.makefiles.contains_key(&path) {
+                kind = TestFile::Runner;
+            }
             let counts = match kind {
                 TestFile::Test | TestFile::Runner => true,
                 TestFile::SourceWithTests | TestFile::Manifest => {
