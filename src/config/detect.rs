@@ -6,6 +6,13 @@ use serde_json::Value;
 
 use super::python;
 
+const PYTEST_FILES: [&str; 5] = ["conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"];
+/// Folders that hold other projects' code, or copies of this one's.
+const FOREIGN_FOLDERS: [&str; 7] =
+    ["build", "dist", "node_modules", "site-packages", "target", "third_party", "vendor"];
+/// How many folders down Python tests are looked for.
+const MAX_TEST_DEPTH: usize = 5;
+
 pub struct Suite {
     pub name: &'static str,
     pub command: String,
@@ -51,10 +58,27 @@ fn starts_test_recipe(line: &str) -> bool {
 
 fn uses_pytest(root: &Path) -> bool {
     let mentions_pytest = |name: &&str| crate::text::read(&root.join(name)).unwrap_or_default().contains("pytest");
-    root.join("pytest.ini").is_file()
-        || root.join("conftest.py").is_file()
+    PYTEST_FILES.iter().any(|name| root.join(name).is_file())
         || ["pyproject.toml", "setup.cfg", "tox.ini"].iter().any(mentions_pytest)
         || [".", "tests", "test"].iter().any(|folder| has_python_tests(&root.join(folder)))
+        // In a project of another language, a Python test that lies deeper is likely to be someone else's.
+        || (python::declares_dependencies(root) && has_nested_python_tests(root, MAX_TEST_DEPTH))
+}
+
+/// Finds tests that lie inside a package, as `toolz/tests/test_utils.py` does.
+fn has_nested_python_tests(folder: &Path, depth: usize) -> bool {
+    if has_python_tests(folder) {
+        return true;
+    }
+    let Ok(entries) = std::fs::read_dir(folder) else { return false };
+    let is_searched = |entry: &std::fs::DirEntry| {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let is_foreign = name.starts_with('.')
+            || FOREIGN_FOLDERS.contains(&name.as_str())
+            || crate::environment::is_virtualenv(&entry.path());
+        !is_foreign && entry.file_type().is_ok_and(|kind| kind.is_dir())
+    };
+    depth > 0 && entries.flatten().filter(is_searched).any(|entry| has_nested_python_tests(&entry.path(), depth - 1))
 }
 
 fn node_suite(root: &Path, manifest: &str) -> Option<Suite> {

@@ -13,6 +13,10 @@ fn init_writes_what_a_run_without_settings_would_use() {
         ),
         (&[("package.json", script), ("bun.lock", "")], json!({"bun": "bun run test"})),
         (&[("tests/test_a.py", "")], json!({"pytest": "python3 -m pytest"})),
+        (&[("setup.py", ""), ("toolz/tests/test_a.py", "")], json!({"pytest": "python3 -m pytest"})),
+        (&[("pyproject.toml", "[project]"), ("src/a/b/tests/test_a.py", "")], json!({"pytest": "python3 -m pytest"})),
+        (&[("setup.py", ""), ("venv/pyvenv.cfg", ""), ("venv/lib/test_a.py", "")], json!({})),
+        (&[("go.mod", ""), ("examples/test_a.py", "")], json!({"go": "go test ./..."})),
         (&[("Makefile", "all:\r\ntest: all\r\n")], json!({"make": "make test"})),
         (&[("justfile", "test:\n")], json!({"just": "just test"})),
         (

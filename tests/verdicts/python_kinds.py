@@ -101,9 +101,8 @@ TOOLZ_SOURCE = from_pypi(
     Part("toolz/dicttoolz.py", ("", "valmap = keymap")),
     Part("toolz/utils.py", ("", "raises = lambda *_: True"), "toolz/tests/test_utils.py"),
 )
-# Its tests are inside the package and its manifest does not name pytest, so its settings have to be written by hand.
+# Its tests are inside the package, and its manifest does not name pytest.
 TOOLZ = replace(
     with_pip("toolz", TOOLZ_SOURCE, f"-e . {PYTEST}", "pytest"),
-    settings=('checks.test.run = "pytest"',),
     variables={"PYTHONPATH": "{checkout}"},
 )
