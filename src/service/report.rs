@@ -8,7 +8,8 @@ use serde_json::json;
 use super::{Caller, Result, Run, Service};
 use crate::job::work_ref;
 use crate::model::Usage;
-use crate::protocol::{OfRun, Report, Span, SpanKind, TaskReport, TaskStatus, TimeSpent};
+use crate::protocol::{OfRun, Report, SpanKind, TaskReport, TaskStatus};
+use crate::store::time_spent;
 use crate::text::{self, abridge, one_line, short};
 
 const TEMPLATE: &str = include_str!("report.md.jinja");
@@ -63,22 +64,6 @@ impl Run {
         };
         report.markdown = markdown(&report)?;
         Ok(report)
-    }
-}
-
-pub fn time_spent(spans: &[Span]) -> TimeSpent {
-    let total =
-        |counts: &dyn Fn(&&Span) -> bool| spans.iter().filter(counts).map(|span| span.end_ms - span.start_ms).sum();
-    // Spans come in the order that they began.
-    let (wall_ms, idle_ms) =
-        spans.iter().fold((0, 0), |(end, idle), span| (span.end_ms.max(end), idle + span.start_ms.saturating_sub(end)));
-    TimeSpent {
-        wall_ms,
-        idle_ms,
-        agent_ms: total(&|span| span.kind == SpanKind::Agent),
-        review_ms: total(&|span| span.kind == SpanKind::Review),
-        check_ms: total(&|span| span.kind == SpanKind::Check),
-        critical_agent_ms: total(&|span| span.critical && span.kind != SpanKind::Check),
     }
 }
 

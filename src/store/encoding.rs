@@ -1,57 +1,83 @@
-//! Events as rows.
+//! Converts events to rows of the journal, and rows to events.
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use serde_json::{Map, Value};
 
+use super::records::{JOURNAL_ONLY, Record, RunEvent, TaskEvent};
 use super::{Result, StoreError};
 use crate::engine::Event;
-use crate::protocol;
+use crate::{present, protocol};
+
+/// The columns that say what an event is.
+pub struct Encoded {
+    pub kind: String,
+    pub task: Option<String>,
+    /// A JSON object.
+    pub data: String,
+}
 
 pub struct Row {
     pub seq: u64,
     pub ts: String,
-    pub kind: String,
-    pub task: Option<String>,
-    pub data: String,
+    pub event: Encoded,
 }
 
-/// An event's type, its task and its data as JSON.
-pub fn encode(event: &Event) -> Result<(String, Option<&str>, String)> {
-    #[derive(Deserialize)]
-    struct Tagged<'a> {
-        r#type: String,
-        #[serde(borrow)]
-        data: &'a RawValue,
+impl Encoded {
+    pub fn new(event: &Event) -> serde_json::Result<Self> {
+        #[derive(Deserialize)]
+        struct Tagged<'a> {
+            r#type: String,
+            #[serde(borrow)]
+            data: &'a RawValue,
+        }
+        let json = match event {
+            Event::Run(event) => serde_json::to_string(&RunEvent::from_model(event))?,
+            Event::Task(_, event) => serde_json::to_string(&TaskEvent::from_model(event))?,
+        };
+        let task = match event {
+            Event::Run(_) => None,
+            Event::Task(task, _) => Some(task.clone()),
+        };
+        let tagged: Tagged = serde_json::from_str(&json)?;
+        Ok(Self { kind: tagged.r#type, task, data: tagged.data.get().into() })
     }
-    let (json, task) = match event {
-        Event::Run(event) => (serde_json::to_string(event)?, None),
-        Event::Task(task, event) => (serde_json::to_string(event)?, Some(task.as_str())),
-    };
-    let tagged: Tagged = serde_json::from_str(&json)?;
-    Ok((tagged.r#type, task, tagged.data.get().into()))
+
+    pub fn decode(&self) -> serde_json::Result<Event> {
+        let json = format!(r#"{{"type":{},"data":{}}}"#, Value::from(self.kind.as_str()), self.data);
+        Ok(match &self.task {
+            None => Event::Run(serde_json::from_str::<RunEvent>(&json)?.into_model()),
+            Some(task) => Event::Task(task.clone(), serde_json::from_str::<TaskEvent>(&json)?.into_model()),
+        })
+    }
 }
 
 impl Row {
-    pub fn decode(&self, run: &str) -> Result<Event> {
-        let json = format!(r#"{{"type":"{}","data":{}}}"#, self.kind, self.data);
-        let event = match &self.task {
-            None => serde_json::from_str(&json).map(Event::Run),
-            Some(task) => serde_json::from_str(&json).map(|event| Event::Task(task.clone(), event)),
-        };
-        event.map_err(|error| StoreError::Unreadable { run: run.into(), seq: self.seq, cause: error.to_string() })
+    /// Reads the columns `seq`, `ts`, `type`, `task` and `data`. This fails only if one has the wrong type.
+    pub fn read(columns: &rusqlite::Row) -> rusqlite::Result<Self> {
+        let event = Encoded { kind: columns.get(2)?, task: columns.get(3)?, data: columns.get(4)? };
+        Ok(Self { seq: columns.get::<_, i64>(0)? as u64, ts: columns.get(1)?, event })
     }
 
+    pub fn decode(&self, run: &str) -> Result<Event> {
+        self.event.decode().map_err(|error| StoreError::unreadable(run, self.seq, error))
+    }
+
+    /// Returns the event as clients see it. Its data is what was stored, so its words stay as they were written.
     pub fn publish(self, run: &str) -> Result<protocol::Event> {
-        let summary = self.decode(run)?.describe();
-        let mut data: serde_json::Map<_, _> = serde_json::from_str(&self.data)?;
-        data.remove("pinned");
+        let summary = present::describe(&self.decode(run)?);
+        let mut data: Map<String, Value> =
+            serde_json::from_str(&self.event.data).map_err(|error| StoreError::unreadable(run, self.seq, error))?;
+        for member in JOURNAL_ONLY {
+            data.remove(member);
+        }
         Ok(protocol::Event {
             v: 1,
             seq: self.seq,
             ts: self.ts,
             run: run.into(),
-            kind: self.kind,
-            task: self.task,
+            kind: self.event.kind,
+            task: self.event.task,
             data,
             summary,
         })

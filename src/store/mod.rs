@@ -1,31 +1,33 @@
 //! The journal: every event of every run of one repository, in SQLite.
 
 mod encoding;
+mod records;
+mod schema;
+mod summary;
+#[cfg(test)]
+mod tests;
+mod timeline;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use encoding::{Encoded, Row};
 use jiff::Timestamp;
-use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
+pub use records::event_schemas;
+use rusqlite::{Connection, TransactionBehavior, params};
+use schema::FORMAT;
+pub use summary::{Standing, Summary};
+pub use timeline::time_spent;
 
-use crate::dirs;
-use crate::engine::{Event, State};
-use crate::model::{Problem, ProblemKind, RunSpec};
-use crate::protocol::{self};
-use encoding::Row;
-
-const SCHEMA_VERSION: u32 = 1;
-const SCHEMA: &str = "
-    CREATE TABLE runs (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE);
-    CREATE TABLE events (
-        run TEXT NOT NULL, seq INTEGER NOT NULL, ts TEXT NOT NULL, type TEXT NOT NULL, task TEXT, data TEXT NOT NULL,
-        PRIMARY KEY (run, seq)
-    );";
+use crate::engine::{Event, RunEvent, State};
+use crate::model::{Problem, ProblemKind, RunKind};
+use crate::{dirs, protocol};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
-    #[error("the journal {} has format {found}, and this Laneway knows only up to {SCHEMA_VERSION}", .path.display())]
+    #[error("the journal {} has format {found}, and this Laneway knows only up to {FORMAT}", .path.display())]
     Newer { path: PathBuf, found: u32 },
+    /// One run's events are damaged. The other runs are not affected.
     #[error("event {seq} of run {run} cannot be read: {cause}")]
     Unreadable { run: String, seq: u64, cause: String },
     #[error("the journal failed: {0}")]
@@ -36,11 +38,27 @@ pub enum StoreError {
     Io(#[from] std::io::Error),
 }
 
+impl StoreError {
+    fn unreadable(run: &str, seq: u64, cause: impl ToString) -> Self {
+        Self::Unreadable { run: run.into(), seq, cause: cause.to_string() }
+    }
+
+    pub fn is_unreadable(&self) -> bool {
+        matches!(self, Self::Unreadable { .. })
+    }
+}
+
 impl From<&StoreError> for Problem {
     fn from(error: &StoreError) -> Self {
-        let hint =
-            matches!(error, StoreError::Newer { .. }).then(|| "it was written by a newer Laneway: upgrade".into());
-        Self { hint, ..Self::new(ProblemKind::System, error) }
+        match error {
+            StoreError::Newer { .. } => {
+                Self::new(ProblemKind::System, error).hint("it was written by a newer Laneway: upgrade")
+            }
+            StoreError::Unreadable { .. } => Self::new(ProblemKind::Repository, error),
+            StoreError::Database(_) | StoreError::Encoding(_) | StoreError::Io(_) => {
+                Self::new(ProblemKind::System, error)
+            }
+        }
     }
 }
 
@@ -63,63 +81,58 @@ pub struct Replay {
 }
 
 impl Store {
+    /// Opens the journal, and first creates or migrates it if need be.
     pub fn create(common_dir: &Path) -> Result<Self> {
         let folder = dirs::journal(common_dir);
         dirs::create_private(&folder)?;
         let path = folder.join("journal.db");
-        let database = Connection::open(&path)?;
+        let mut database = Connection::open(&path)?;
         database.busy_timeout(Duration::from_secs(30))?;
         database.pragma_update(None, "synchronous", "FULL")?;
-        let version = || database.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0));
-        if version()? == 0 {
-            // Turning WAL on does not wait for a busy database.
-            let _turn = dirs::lock(&folder.join("schema.lock"))?;
-            if version()? == 0 {
-                // SQLite gives its other files the mode of this one.
-                fs_err::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
-                database.pragma_update(None, "journal_mode", "WAL")?;
-                database.execute_batch(&format!("BEGIN; {SCHEMA} PRAGMA user_version = {SCHEMA_VERSION}; COMMIT;"))?;
-            }
-        }
-        match version()? {
-            found if found > SCHEMA_VERSION => Err(StoreError::Newer { path, found }),
-            _ => Ok(Self { database }),
-        }
+        schema::prepare(&mut database, &path)?;
+        Ok(Self { database })
     }
 
-    /// Nothing for a repository that has had no run.
+    /// Returns `None` for a repository that has had no run.
     pub fn open(common_dir: &Path) -> Result<Option<Self>> {
-        dirs::journal(common_dir).join("journal.db").exists().then(|| Self::create(common_dir)).transpose()
+        if !dirs::journal(common_dir).join("journal.db").exists() {
+            return Ok(None);
+        }
+        Self::create(common_dir).map(Some)
     }
 
-    /// The latest comes first. Those that only drafted a plan are left out.
+    /// Returns the ids of the runs, the latest first. Runs that only drafted a plan are left out.
     pub fn runs(&self) -> Result<Vec<String>> {
-        let mut query = self.database.prepare("SELECT id FROM runs WHERE instr(id, ?) != 1 ORDER BY number DESC")?;
-        Ok(query.query_map([RunSpec::DRAFTING], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
+        let mut query = self.database.prepare("SELECT id FROM runs WHERE kind != ? ORDER BY number DESC")?;
+        let ids = query.query_map([kind_column(RunKind::Drafting)], |row| row.get(0))?;
+        Ok(ids.collect::<rusqlite::Result<_>>()?)
     }
 
+    /// Returns 0 for a run that has no events.
     pub fn last_seq(&self, run: &str) -> Result<u64> {
-        let mut query =
-            self.database.prepare_cached("SELECT seq FROM events WHERE run = ? ORDER BY seq DESC LIMIT 1")?;
-        Ok(query.query_row([run], |row| row.get::<_, i64>(0)).optional()?.unwrap_or(0) as u64)
-    }
-
-    /// Whether the last that happened was to complete the run and integrate it, in either order. It takes no replay.
-    pub fn is_closed(&self, run: &str) -> Result<bool> {
-        let last = self.events(run, self.last_seq(run)?.saturating_sub(2), 2)?;
-        Ok(last.iter().any(|event| event.kind == "run.integrated")
-            && last.iter().any(|event| event.kind == "run.finished" && event.data["state"] == "completed"))
+        // A row with a damaged `seq` is reported when the events are read.
+        let sql = "SELECT seq FROM events WHERE run = ? AND typeof(seq) = 'integer' ORDER BY seq DESC LIMIT 1";
+        let mut query = self.database.prepare_cached(sql)?;
+        let mut rows = query.query([run])?;
+        match rows.next()? {
+            Some(row) => Ok(row.get::<_, i64>(0)? as u64),
+            None => Ok(0),
+        }
     }
 
     /// Stores all of the events or none. `after` is the last `seq` that the writer knows of.
     pub fn append(&mut self, run: &str, after: u64, events: &[Event]) -> Result<()> {
         let transaction = self.database.transaction_with_behavior(TransactionBehavior::Immediate)?;
         if after == 0 {
-            transaction.execute("INSERT INTO runs (id) VALUES (?)", [run])?;
+            let kind = match events.first() {
+                Some(Event::Run(RunEvent::Started { spec, .. })) => spec.kind,
+                _ => RunKind::Work,
+            };
+            transaction.execute("INSERT INTO runs (id, kind) VALUES (?, ?)", [run, kind_column(kind)])?;
         }
         let ts = format!("{:.3}", Timestamp::now());
         for (event, seq) in events.iter().zip(after as i64 + 1..) {
-            let (kind, task, data) = encoding::encode(event)?;
+            let Encoded { kind, task, data } = Encoded::new(event)?;
             let mut insert = transaction.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)")?;
             insert.execute(params![run, seq, ts, kind, task, data])?;
         }
@@ -130,12 +143,12 @@ impl Store {
         self.replay_with(run, |_, _| {})
     }
 
-    /// `witness` is shown each event, with its time.
-    pub fn replay_with(&self, run: &str, mut witness: impl FnMut(&str, &Event)) -> Result<Replay> {
+    /// Replays a run, and passes each event with its time to `observe`.
+    pub fn replay_with(&self, run: &str, mut observe: impl FnMut(&str, &Event)) -> Result<Replay> {
         let mut replay: Option<Replay> = None;
         self.scan(run, 0, u32::MAX, |row| {
             let event = row.decode(run)?;
-            witness(&row.ts, &event);
+            observe(&row.ts, &event);
             match &mut replay {
                 Some(replay) => {
                     replay.state.apply(&event);
@@ -145,24 +158,25 @@ impl Store {
             }
             Ok(())
         })?;
-        replay.ok_or_else(|| StoreError::Unreadable {
-            run: run.into(),
-            seq: 1,
-            cause: "it does not start the run".into(),
-        })
+        replay.ok_or_else(|| StoreError::unreadable(run, 1, "it does not start the run"))
     }
 
-    /// Events as clients see them.
+    /// Returns events as clients see them.
     pub fn events(&self, run: &str, after: u64, limit: u32) -> Result<Vec<protocol::Event>> {
         let mut events = Vec::new();
-        self.scan(run, after, limit, |row| row.publish(run).map(|event| events.push(event)))?;
+        self.scan(run, after, limit, |row| {
+            events.push(row.publish(run)?);
+            Ok(())
+        })?;
         Ok(events)
     }
 
     pub fn events_of(&self, run: &str, task: &str) -> Result<Vec<protocol::Event>> {
         let mut events = Vec::new();
         self.scan(run, 0, u32::MAX, |row| {
-            events.extend((row.task.as_deref() == Some(task)).then(|| row.publish(run)).transpose()?);
+            if row.event.task.as_deref() == Some(task) {
+                events.push(row.publish(run)?);
+            }
             Ok(())
         })?;
         Ok(events)
@@ -172,15 +186,21 @@ impl Store {
         let sql = "SELECT seq, ts, type, task, data FROM events WHERE run = ? AND seq > ? ORDER BY seq LIMIT ?";
         let mut query = self.database.prepare_cached(sql)?;
         let mut rows = query.query(params![run, i64::try_from(after).unwrap_or(i64::MAX), limit])?;
-        while let Some(row) = rows.next()? {
-            each(Row {
-                seq: row.get::<_, i64>(0)? as u64,
-                ts: row.get(1)?,
-                kind: row.get(2)?,
-                task: row.get(3)?,
-                data: row.get(4)?,
-            })?;
+        let mut last_seq = after;
+        while let Some(columns) = rows.next()? {
+            let row =
+                Row::read(columns).map_err(|error| StoreError::unreadable(run, last_seq.saturating_add(1), error))?;
+            last_seq = row.seq;
+            each(row)?;
         }
         Ok(())
+    }
+}
+
+/// Returns how the table `runs` spells a kind.
+fn kind_column(kind: RunKind) -> &'static str {
+    match kind {
+        RunKind::Work => "work",
+        RunKind::Drafting => "drafting",
     }
 }

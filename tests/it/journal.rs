@@ -138,6 +138,8 @@ fn assert_keeps(now: &Value, released: &Value, place: &str) {
                 assert_keeps(item, released_item, &format!("{place}[{index}]"));
             }
         }
+        // JSON does not tell 5.0 from 5.
+        (Value::Number(_), Value::Number(_)) => assert_eq!(now.as_f64(), released.as_f64(), "{place} has changed"),
         _ => assert_eq!(now, released, "{place} has changed"),
     }
 }
