@@ -61,7 +61,15 @@ impl Front {
                 return self.run(if args.detach { Hosting::Detached } else { Hosting::Here }, args.into());
             }
             Command::Resume { run, retry_failed, reload, jobs, max_rounds, budget, task_budget, detach } => {
-                let params = ResumeRun { run: run.run, retry_failed, reload, jobs, max_rounds, budget: budget.into(), task_budget: task_budget.into() };
+                let params = ResumeRun {
+                    run: run.run,
+                    retry_failed,
+                    reload,
+                    jobs,
+                    max_rounds,
+                    budget: budget.into(),
+                    task_budget: task_budget.into(),
+                };
                 if !detach {
                     return self.attend(service.resume_session(params, Hosting::Here)?);
                 }
@@ -119,7 +127,9 @@ impl Front {
             Command::Checkout(task) => terminal.show(&service.checkout(task.into(), caller)?, render::checkout),
             Command::Plugin(action) => self.plugin(action)?,
             Command::Gc => terminal.show(&service.gc(NoParams {}, caller)?, render::collected),
-            Command::Integrate { run, pr, unverified } => return self.integrate(IntegrateRun { run: run.run, pr, unverified }),
+            Command::Integrate { run, pr, unverified } => {
+                return self.integrate(IntegrateRun { run: run.run, pr, unverified });
+            }
             Command::Pause(run) => changed(service.pause(run.into(), caller)?),
             Command::Stop(run) => changed(service.stop(run.into(), caller)?),
             Command::Jobs { jobs, run } => changed(service.configure(ConfigureRun { run: run.run, jobs }, caller)?),

@@ -6,8 +6,8 @@ use console::{measure_text_width, style};
 
 use super::progress::padded;
 use super::terminal::Terminal;
-use crate::text::quoted;
 use crate::protocol::*;
+use crate::text::quoted;
 use crate::text::{count, one_line, printable, short};
 
 pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {

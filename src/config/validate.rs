@@ -8,10 +8,9 @@ use toml::de::DeTable;
 
 use super::invalid;
 use crate::model::plan::Scope;
-use crate::model::{MAX_COUNT, Agent, Check, Cluster, Problem, ProblemKind, Settings};
+use crate::model::{Agent, Check, Cluster, MAX_COUNT, Problem, ProblemKind, Settings};
 use crate::plugin::Plugins;
 use crate::text::{line_at, list};
-
 
 /// Something that is wrong with the settings.
 struct SettingsError {

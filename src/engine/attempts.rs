@@ -81,8 +81,11 @@ impl Step<'_> {
 
     fn escapes_the_money_budget(&self, assignment: &Assignment, result: &AttemptResult) -> bool {
         let budget = &self.state.settings.budget;
-        let has_worked = assignment.agent.is_some() && !matches!(result.outcome, Outcome::Outage(_) | Outcome::Lost { .. });
-        budget.usd.or(budget.task.usd).is_some() && has_worked && result.usage.is_none_or(|usage| usage.cost_usd.is_none())
+        let has_worked =
+            assignment.agent.is_some() && !matches!(result.outcome, Outcome::Outage(_) | Outcome::Lost { .. });
+        budget.usd.or(budget.task.usd).is_some()
+            && has_worked
+            && result.usage.is_none_or(|usage| usage.cost_usd.is_none())
     }
 
     fn follow_outcome(&mut self, at: usize, assignment: Assignment, result: AttemptResult) {
@@ -99,7 +102,9 @@ impl Step<'_> {
                 let has_spent = result.usage.and_then(|usage| usage.cost_usd).is_some_and(|cost| cost > 0.0);
                 self.on_share_of_budget_spent(at, has_spent);
             }
-            Outcome::Outage(Outage { message, .. }) | Outcome::Lost { cause: message } if costly_outages >= MAX_COSTLY_OUTAGES => {
+            Outcome::Outage(Outage { message, .. }) | Outcome::Lost { cause: message }
+                if costly_outages >= MAX_COSTLY_OUTAGES =>
+            {
                 self.hold(Cause::CutOffRepeatedly { task: self.state.id(at), times: costly_outages, message });
             }
             Outcome::Outage(outage) => {
@@ -243,9 +248,17 @@ impl Step<'_> {
         let mut frontier = vec![at];
         while let Some(freed) = frontier.pop() {
             for next in self.state.index.graph.dependents[freed].clone() {
-                if self.state.tasks[next].phase.kind() == PhaseKind::Blocked && self.state.blocker_of(next).is_none() {
-                    self.emit_for(next, TaskEvent::Unblocked {});
-                    frontier.push(next);
+                let Phase::Blocked { by } = &self.state.tasks[next].phase else { continue };
+                let was_blocked_by_this = *by == self.state.tasks[freed].task.id;
+                match self.state.blocker_of(next) {
+                    Some(other) if was_blocked_by_this && other != freed => {
+                        self.emit_for(next, TaskEvent::Blocked { by: self.state.id(other) });
+                    }
+                    Some(_) => {}
+                    None => {
+                        self.emit_for(next, TaskEvent::Unblocked {});
+                        frontier.push(next);
+                    }
                 }
             }
         }

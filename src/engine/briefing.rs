@@ -9,9 +9,12 @@ impl State {
     pub(super) fn attempt_request(&self, at: usize) -> Option<Box<AttemptRequest>> {
         let entry = &self.tasks[at];
         let assignment = entry.attempts.running.as_ref()?.assignment.clone();
-        let built_on = assignment.ahead.iter().filter_map(|id| self.task(id)).filter(|other| !other.lands_only_its_mark());
-        let own_session = entry.output.session.as_ref().filter(|session| assignment.agent.as_ref() == Some(&session.agent));
-        let briefing = if entry.task.kind == TaskKind::FinalReview { self.final_briefing(entry.repo) } else { self.briefing(at) };
+        let built_on =
+            assignment.ahead.iter().filter_map(|id| self.task(id)).filter(|other| !other.lands_only_its_mark());
+        let own_session =
+            entry.output.session.as_ref().filter(|session| assignment.agent.as_ref() == Some(&session.agent));
+        let briefing =
+            if entry.task.kind == TaskKind::FinalReview { self.final_briefing(entry.repo) } else { self.briefing(at) };
         Some(Box::new(AttemptRequest {
             task: entry.task.clone(),
             work: entry.output.work.clone(),
@@ -68,7 +71,9 @@ impl State {
 
     fn landed_in(&self, repo: usize) -> impl DoubleEndedIterator<Item = LandedTask> {
         let landed = self.landed.iter().map(|&at| &self.tasks[at]);
-        landed.filter_map(move |entry| Some(LandedTask { task: entry.task.clone(), commit: entry.commit_in(repo)?.clone() }))
+        landed.filter_map(move |entry| {
+            Some(LandedTask { task: entry.task.clone(), commit: entry.commit_in(repo)?.clone() })
+        })
     }
 
     /// The tips of the other repositories that the task may read: those of its prerequisites or, for an adviser, all.

@@ -62,7 +62,11 @@ impl State {
 
     fn account_of(&self, at: usize) -> Account {
         let attempts = &self.tasks[at].attempts;
-        Account { task: Some(at), spend: attempts.spend.plus(attempts.running_usage()), limits: self.settings.budget.task }
+        Account {
+            task: Some(at),
+            spend: attempts.spend.plus(attempts.running_usage()),
+            limits: self.settings.budget.task,
+        }
     }
 
     /// The accounts that are being spent from now.
@@ -145,8 +149,10 @@ impl Step<'_> {
         let too_little_left = match (budget.usd, budget.task.usd) {
             _ if has_spent => None,
             (Some(amount), _) => Some(Cause::BudgetSpent { task: None, limit: Limit::Usd { amount } }),
-            (None, Some(amount)) => Some(Cause::BudgetSpent { task: Some(self.state.id(at)), limit: Limit::Usd { amount } }),
-            (None, None) => None,
+            (None, Some(amount)) => {
+                Some(Cause::BudgetSpent { task: Some(self.state.id(at)), limit: Limit::Usd { amount } })
+            }
+            (None, None) => Some(Cause::AgentOverBudget { task: self.state.id(at) }),
         };
         if let Some(cause) = self.state.spent_budget(at).or(too_little_left) {
             self.pause_for_budget(cause);

@@ -12,7 +12,8 @@ impl Step<'_> {
     /// The base goes first, then the queue, then work that awaits its review.
     pub(super) fn fill_check_slots(&mut self) {
         while self.has_free_check_slot() {
-            let has_started = self.state.repos().any(|repo| self.check_base(repo) || self.form_batch(repo)) || self.preview();
+            let has_started =
+                self.state.repos().any(|repo| self.check_base(repo) || self.form_batch(repo)) || self.preview();
             if !has_started {
                 return;
             }
@@ -181,7 +182,11 @@ impl State {
             builds_on_batch: entry.task.needs.iter().any(|need| in_batch.contains(need)),
             reason: entry.tests_reason(),
             accepted_paths: entry.verdicts.accepted_paths.clone(),
-            earlier_failures: if entry.lands_only_its_mark() { Vec::new() } else { entry.verdicts.earlier_failures.clone() },
+            earlier_failures: if entry.lands_only_its_mark() {
+                Vec::new()
+            } else {
+                entry.verdicts.earlier_failures.clone()
+            },
             broke_the_tip: self.queues[repo].needs_clean_checks && !entry.commits.earlier.is_empty(),
         };
         tasks.iter().filter_map(|task| self.task(task)).enumerate().map(candidate).collect()

@@ -24,18 +24,49 @@ pub enum Command {
     Add(Vec<Arc<Task>>),
     Retry(TaskId, Retry),
     Skip(TaskId),
-    Steer { task: TaskId, text: String },
-    Answer { task: TaskId, answer: String, question: Option<u32> },
-    Approve { task: TaskId, revision: Option<u32> },
-    Accept { task: TaskId, reason: String, work: Option<String> },
-    Decide { suggestion: u32, approved: bool },
+    Steer {
+        task: TaskId,
+        text: String,
+    },
+    Answer {
+        task: TaskId,
+        answer: String,
+        question: Option<u32>,
+    },
+    Approve {
+        task: TaskId,
+        revision: Option<u32>,
+    },
+    Accept {
+        task: TaskId,
+        reason: String,
+        work: Option<String>,
+    },
+    Decide {
+        suggestion: u32,
+        approved: bool,
+    },
     Import(Vec<ImportedChange>),
     /// `tasks` are the one to revert and its landed dependents, in the order that they landed.
-    Revert { tasks: Vec<TaskId>, undoings: Vec<ImportedChange>, note: String },
+    Revert {
+        tasks: Vec<TaskId>,
+        undoings: Vec<ImportedChange>,
+        note: String,
+    },
     /// Gives a task the work that it had in another run.
-    Inherit { task: TaskId, work: Work, recalled_by: Option<TaskId> },
-    HandOver { tasks: Vec<TaskId>, to: String },
-    Integrate { destination: Destination, allow_unverified: bool },
+    Inherit {
+        task: TaskId,
+        work: Work,
+        recalled_by: Option<TaskId>,
+    },
+    HandOver {
+        tasks: Vec<TaskId>,
+        to: String,
+    },
+    Integrate {
+        destination: Destination,
+        allow_unverified: bool,
+    },
     /// Records a pull request.
     Delivered(String),
 }
@@ -47,7 +78,10 @@ pub enum Refusal {
     Landed(TaskId),
     NotLanded(TaskId),
     UnderWay(TaskId),
-    Blocked { task: TaskId, by: TaskId },
+    Blocked {
+        task: TaskId,
+        by: TaskId,
+    },
     PlanError(TaskId),
     NothingToAccept(TaskId),
     NobodyToSteer(TaskId),
@@ -60,7 +94,9 @@ pub enum Refusal {
     /// The task has other work than the work that is being accepted.
     OtherWork(TaskId),
     NoSuggestion(u32),
-    OutdatedSuggestion { problems: Vec<String> },
+    OutdatedSuggestion {
+        problems: Vec<String>,
+    },
     Stopping,
     Running,
     Integrating,
@@ -96,7 +132,9 @@ impl State {
                 self.permit_revert_of(tasks)
             }
             Command::Inherit { task, .. } => self.find(task).map(drop),
-            Command::HandOver { tasks, .. } => tasks.iter().try_for_each(|task| self.permit_setting_aside(self.find(task)?)),
+            Command::HandOver { tasks, .. } => {
+                tasks.iter().try_for_each(|task| self.permit_setting_aside(self.find(task)?))
+            }
             Command::Integrate { allow_unverified, .. } => self.permit_integration(*allow_unverified),
         }
     }
@@ -143,7 +181,8 @@ impl State {
     /// An agent that is not at work yet gets the message in its prompt.
     fn permit_steer(&self, at: usize) -> Result<(), Refusal> {
         let entry = &self.tasks[at];
-        let may_get_an_agent = entry.phase.is_pending() || entry.phase.blocks() || entry.phase.kind() == PhaseKind::Asking;
+        let may_get_an_agent =
+            entry.phase.is_pending() || entry.phase.blocks() || entry.phase.kind() == PhaseKind::Asking;
         if entry.task.uses_agent() && (entry.phase == Phase::Working || may_get_an_agent) {
             Ok(())
         } else {
@@ -179,7 +218,8 @@ impl State {
         match entry.phase {
             Phase::Landed => return Err(Refusal::Landed(task)),
             Phase::Working => return Err(Refusal::UnderWay(task)),
-            Phase::Failed { .. } | Phase::Ready if entry.attempts.running.is_none() && !entry.task.kind.is_advisory() => {}
+            Phase::Failed { .. } | Phase::Ready
+                if entry.attempts.running.is_none() && !entry.task.kind.is_advisory() => {}
             _ => return Err(Refusal::NothingToAccept(task)),
         }
         let Some(Rejected { rejection, work: Some(rejected_work), .. }) = &entry.verdicts.rejected else {
@@ -207,13 +247,21 @@ impl State {
         if self.integration.is_some() {
             return Err(Refusal::Integrating);
         }
-        // A task is halfway when a branch has its work, or is about to, and the task does not count as landed yet.
-        let mut halfway = self.in_phase(PhaseKind::Queued).filter(|&other| self.is_past_recall(other)).peekable();
-        if halfway.peek().is_none() {
+        // Finding the dependents takes time, which a status would spend for every landed task.
+        if self.halfway_tasks().next().is_none() {
             return Ok(());
         }
         let affected = self.undone_with(at);
-        halfway.find(|other| affected.contains(other)).map_or(Ok(()), |other| Err(Refusal::UnderWay(self.id(other))))
+        match self.halfway_tasks().find(|other| affected.contains(other)) {
+            Some(other) => Err(Refusal::UnderWay(self.id(other))),
+            None => Ok(()),
+        }
+    }
+
+    /// A task is halfway when a branch has its work, or is about to, and the task does not count as landed yet.
+    fn halfway_tasks(&self) -> impl Iterator<Item = usize> + '_ {
+        let landing = self.queues.iter().filter_map(Queue::landing).flat_map(|batch| &batch.tasks);
+        self.index.half_landed.iter().chain(landing).copied()
     }
 
     /// The undoing was prepared from an earlier state, so it must still be of the same tasks.
@@ -221,10 +269,9 @@ impl State {
         let positions = tasks.iter().map(|task| self.find(task)).collect::<Result<Vec<_>, _>>()?;
         let Some(&first) = positions.first() else { return Err(Refusal::NothingLanded) };
         let affected = self.with_dependents(positions.iter().copied());
-        let is_halfway = |at: &&usize| self.is_past_recall(**at) && self.tasks[**at].phase != Phase::Landed;
         if self.integration.is_some() {
             Err(Refusal::Integrating)
-        } else if let Some(&at) = affected.iter().find(is_halfway) {
+        } else if let Some(at) = self.halfway_tasks().find(|at| affected.contains(at)) {
             Err(Refusal::UnderWay(self.id(at)))
         } else if self.landed_among(&affected) != positions {
             Err(Refusal::UnderWay(self.id(first)))

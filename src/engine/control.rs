@@ -11,7 +11,11 @@ impl Step<'_> {
     pub(super) fn perform(&mut self, command: Command) {
         match command {
             Command::Pause => {
-                self.shut_down(Shutdown { mode: ShutdownMode::Drain, state: RunState::Paused, cause: Cause::PausedByUser });
+                self.shut_down(Shutdown {
+                    mode: ShutdownMode::Drain,
+                    state: RunState::Paused,
+                    cause: Cause::PausedByUser,
+                });
             }
             Command::Stop => self.stop(),
             Command::Continue => {
@@ -68,7 +72,11 @@ impl Step<'_> {
             let verified = self.state.verified();
             self.emit(RunEvent::Finished { state: RunState::Stopped, cause: Some(Cause::StoppedByUser), verified });
         } else {
-            self.shut_down(Shutdown { mode: ShutdownMode::Cancel, state: RunState::Stopped, cause: Cause::StoppedByUser });
+            self.shut_down(Shutdown {
+                mode: ShutdownMode::Cancel,
+                state: RunState::Stopped,
+                cause: Cause::StoppedByUser,
+            });
         }
     }
 

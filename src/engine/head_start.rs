@@ -52,7 +52,8 @@ impl State {
         let is_promising = |&at: &usize| {
             self.tasks[at].phase == Phase::Queued && self.tasks[at].repo == HOME && !self.home().suspects.contains(&at)
         };
-        (prerequisites.len() <= MAX_UNLANDED_PREREQUISITES && prerequisites.iter().all(is_promising)).then_some(prerequisites)
+        (prerequisites.len() <= MAX_UNLANDED_PREREQUISITES && prerequisites.iter().all(is_promising))
+            .then_some(prerequisites)
     }
 }
 
@@ -64,7 +65,8 @@ impl Step<'_> {
             let has_landed = |at: &usize| tasks[*at].phase == Phase::Landed;
             let was_withdrawn = |at: &usize| !has_landed(at) && tasks[*at].phase != Phase::Queued;
             let is_decided = |built_on: &[usize]| built_on.iter().any(was_withdrawn) || built_on.iter().all(has_landed);
-            let Some((&at, built_on)) = self.state.index.head_starts.iter().find(|(_, built_on)| is_decided(built_on)) else {
+            let Some((&at, built_on)) = self.state.index.head_starts.iter().find(|(_, built_on)| is_decided(built_on))
+            else {
                 return;
             };
             match built_on.iter().copied().find(was_withdrawn) {

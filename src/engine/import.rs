@@ -30,6 +30,7 @@ impl Step<'_> {
             let entry = &self.state.tasks[at];
             if entry.attempts.started > 0 && entry.phase.kind() != PhaseKind::Skipped {
                 self.recall(at, first);
+                self.unblock_dependents(at);
             }
         }
     }
@@ -57,7 +58,8 @@ impl State {
 
     /// Returns a prerequisite if the task's work lies on unlanded code, which must not come along with that work.
     pub fn unlanded_foundation(&self, at: usize) -> Option<TaskId> {
-        let lies_on_unlanded_code = self.index.head_starts.contains_key(&at) || self.tasks[at].head_start == HeadStart::Recalled;
+        let lies_on_unlanded_code =
+            self.index.head_starts.contains_key(&at) || self.tasks[at].head_start == HeadStart::Recalled;
         let prerequisite = self.index.graph.needs[at].first()?;
         lies_on_unlanded_code.then(|| self.id(*prerequisite))
     }

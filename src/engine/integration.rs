@@ -52,30 +52,38 @@ impl Step<'_> {
         match result {
             Ok(FinalChecks::Passed(moves)) => self.start_final_reviews(moves),
             Ok(FinalChecks::Failed { repo, failures, culprit }) => {
-                self.repair_culprit(self.state.repo_named(&repo), failures, culprit);
+                self.repair_culprit(repo, failures, culprit);
             }
-            Ok(FinalChecks::Conflict { branch, paths }) => self.fail_integration(Cause::BranchConflict { branch, paths }),
+            Ok(FinalChecks::Conflict { repo, branch, paths }) => {
+                self.fail_integration(Cause::BranchConflict { repo, branch, paths })
+            }
             Err(problem) => self.fail_integration(Cause::NotIntegrated { problem }),
         }
     }
 
-    fn repair_culprit(&mut self, repo: usize, failures: Vec<CheckResult>, culprit: Culprit) {
+    fn repair_culprit(&mut self, name: Option<String>, failures: Vec<CheckResult>, culprit: Culprit) {
+        let repo = self.state.repo_named(&name);
         match culprit {
             Culprit::Commit(commit) => {
                 let has_commit = |at: &usize| self.state.tasks[*at].all_commits_in(repo).contains(&&commit);
                 let culprit = self.state.landed.iter().copied().find(has_commit);
                 match culprit.filter(|&at| !self.state.tasks[at].task.is_read_only()) {
                     Some(at) => self.send_back(at, failures),
-                    None => self.fail_integration(Cause::FinalChecks { failures, is_merged: false }),
+                    None => self.fail_integration(Cause::FinalChecks { repo: name, failures, is_merged: false }),
                 }
             }
             // The merge fails the checks in the queue too, and so goes to an agent.
             Culprit::Merge(change) => {
                 let task = change.task.id.clone();
-                self.import(vec![change]);
+                // A `sync` during the checks may have added the same task.
+                if self.state.position(&task).is_none() {
+                    self.import(vec![change]);
+                }
                 self.emit(RunEvent::IntegrationPostponed { task, is_merged: true });
             }
-            Culprit::Branch { is_merged } => self.fail_integration(Cause::FinalChecks { failures, is_merged }),
+            Culprit::Branch { is_merged } => {
+                self.fail_integration(Cause::FinalChecks { repo: name, failures, is_merged })
+            }
         }
     }
 
@@ -157,7 +165,8 @@ impl Step<'_> {
     /// A final review serves only the integration that asked for it.
     pub(super) fn close_final_reviews(&mut self) {
         let in_review = self.state.in_phase(PhaseKind::AwaitingReview).chain(self.state.in_phase(PhaseKind::Reviewing));
-        let final_reviews: Vec<usize> = in_review.filter(|&at| self.state.tasks[at].task.kind == TaskKind::FinalReview).collect();
+        let final_reviews: Vec<usize> =
+            in_review.filter(|&at| self.state.tasks[at].task.kind == TaskKind::FinalReview).collect();
         for at in final_reviews {
             self.set_aside(at, TaskEvent::Advised {});
         }
@@ -168,7 +177,8 @@ impl State {
     pub fn integrate_request(&self, destination: Destination) -> IntegrateRequest {
         let landed = || self.landed.iter().map(|&at| &self.tasks[at]);
         let may_have_changed_tests = |entry: &TaskState| {
-            entry.task.kind != TaskKind::Work || entry.verdicts.checks.iter().any(|result| !result.changed_tests.is_empty())
+            entry.task.kind != TaskKind::Work
+                || entry.verdicts.checks.iter().any(|result| !result.changed_tests.is_empty())
         };
         let is_inherited = !self.spec.includes.is_empty();
         let has_changed_tests = is_inherited || landed().any(may_have_changed_tests);
@@ -194,7 +204,9 @@ impl State {
     fn why_stuck(&self, at: usize) -> Cause {
         let obstacle = self.obstacle().filter(|cause| *cause != Cause::OtherTasksWait);
         let own_cause = self.tasks[at].cause().or_else(|| self.spent_budget(at));
-        own_cause.or(obstacle).unwrap_or(Cause::NoAgent { task: self.id(at) })
+        let unmet_need = self.index.graph.needs[at].iter().find(|&&need| !self.tasks[need].phase.is_met());
+        let blocked = unmet_need.map(|&need| Cause::Blocked { by: self.id(need) });
+        own_cause.or(blocked).or(obstacle).unwrap_or(Cause::NoAgent { task: self.id(at) })
     }
 
     fn final_findings(&self) -> impl Iterator<Item = &Finding> {

@@ -246,18 +246,18 @@ impl State {
     pub fn standing(&self, end: &End) -> End {
         let paused = |cause| End { state: RunState::Paused, cause: Some(cause) };
         let standing = match (end.state, &end.cause) {
-            (RunState::Failed | RunState::Paused, _) if self.is_complete() => End { state: RunState::Completed, cause: None },
-            (RunState::Completed | RunState::Failed, None | Some(Cause::TasksFailed { .. })) if self.open() > 0 => {
-                paused(Cause::NewWork)
+            (RunState::Failed | RunState::Paused, _) if self.is_complete() => {
+                End { state: RunState::Completed, cause: None }
             }
-            (RunState::Failed, None | Some(Cause::TasksFailed { .. })) => End { state: end.state, cause: Some(self.why_failed()) },
+            (RunState::Completed, _) if !self.is_complete() => paused(Cause::NewWork),
+            (RunState::Failed, _) if self.open() == 0 => End { state: end.state, cause: Some(self.why_failed()) },
+            (RunState::Failed, None | Some(Cause::TasksFailed { .. })) => paused(Cause::NewWork),
             (_, Some(Cause::Question { .. } | Cause::Approval { .. } | Cause::Suggestion { .. })) => {
                 paused(self.waits_for_a_person().unwrap_or(Cause::NewWork))
             }
             // A journal of format 1 has only words, but the state may tell the same cause.
-            (RunState::Paused, Some(recorded @ Cause::Recorded { .. })) => paused(self.obstacle().unwrap_or(recorded.clone())),
-            (RunState::Failed, Some(Cause::Recorded { .. })) if self.open() == 0 => {
-                End { state: end.state, cause: Some(self.why_failed()) }
+            (RunState::Paused, Some(recorded @ Cause::Recorded { .. })) => {
+                paused(self.obstacle().unwrap_or(recorded.clone()))
             }
             _ => end.clone(),
         };
@@ -271,7 +271,8 @@ impl State {
 
     /// An `integrate` that could not run, as with the user's edits in the way, says nothing against the run itself.
     fn is_held_back_by(&self, integration_failure: &Cause) -> bool {
-        let could_not_run = matches!(integration_failure, Cause::NotIntegrated { .. } | Cause::StoppedByUser | Cause::PausedByUser);
+        let could_not_run =
+            matches!(integration_failure, Cause::NotIntegrated { .. } | Cause::StoppedByUser | Cause::PausedByUser);
         self.spec.options.integrate || !could_not_run
     }
 }

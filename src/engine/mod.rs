@@ -43,7 +43,9 @@ const MAX_BACKOFF: Duration = Duration::from_secs(300);
 #[derive(Debug)]
 pub enum Input {
     /// A runner has taken over a run that had none. `then` is a pause, a stop or a focus, applied before anything starts.
-    Resume { then: Option<Box<Command>> },
+    Resume {
+        then: Option<Box<Command>>,
+    },
     /// Time has passed, or a command was applied.
     Advance,
     /// All that a task's assignment has used so far.

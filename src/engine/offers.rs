@@ -17,15 +17,29 @@ pub enum Offer {
     RaiseTaskBudget(Limit),
     RaiseRounds(usize),
     Sync,
-    Integrate { allow_unverified: bool },
+    Integrate {
+        allow_unverified: bool,
+    },
     /// Starts a new run of the same tasks.
     StartOver,
-    Decide { suggestion: u32, approved: bool },
+    Decide {
+        suggestion: u32,
+        approved: bool,
+    },
 
-    Answer { task: TaskId, question: u32 },
-    Approve { task: TaskId, revision: u32 },
+    Answer {
+        task: TaskId,
+        question: u32,
+    },
+    Approve {
+        task: TaskId,
+        revision: u32,
+    },
     /// `work` is the ref of the work that was turned down.
-    Accept { task: TaskId, work: String },
+    Accept {
+        task: TaskId,
+        work: String,
+    },
     ReadLog(TaskId),
     CheckOut(TaskId),
     Retry(TaskId),
@@ -40,9 +54,13 @@ impl Offer {
         Some(match self.clone() {
             Self::Pause => Command::Pause,
             Self::Stop => Command::Stop,
-            Self::Integrate { allow_unverified } => Command::Integrate { destination: Destination::Branch, allow_unverified },
+            Self::Integrate { allow_unverified } => {
+                Command::Integrate { destination: Destination::Branch, allow_unverified }
+            }
             Self::Decide { suggestion, approved } => Command::Decide { suggestion, approved },
-            Self::Answer { task, question } => Command::Answer { task, answer: String::new(), question: Some(question) },
+            Self::Answer { task, question } => {
+                Command::Answer { task, answer: String::new(), question: Some(question) }
+            }
             Self::Approve { task, revision } => Command::Approve { task, revision: Some(revision) },
             Self::Accept { task, work } => Command::Accept { task, reason: String::new(), work: Some(work) },
             Self::Retry(task) => Command::Retry(task, Retry::default()),
@@ -84,7 +102,8 @@ impl State {
         if has_work_to_bring && !self.is_integrated() {
             offers.push(Offer::Integrate { allow_unverified: !self.verified() });
         }
-        let has_tasks_of_its_own = self.spec.tasks.iter().any(|task| task.kind == TaskKind::Work) || self.spec.options.until.is_some();
+        let has_tasks_of_its_own =
+            self.spec.tasks.iter().any(|task| task.kind == TaskKind::Work) || self.spec.options.until.is_some();
         if has_tasks_of_its_own && !self.is_complete() {
             offers.push(Offer::StartOver);
         }
@@ -95,11 +114,20 @@ impl State {
     fn remedy(&self, cause: &Cause) -> Option<Offer> {
         match cause {
             Cause::BudgetSpent { task: None, limit } => Some(Offer::RaiseRunBudget(self.raised(*limit, None))),
-            Cause::BudgetSpent { task: Some(task), limit } => Some(Offer::RaiseTaskBudget(self.raised(*limit, self.position(task)))),
-            Cause::GoalNotMet { rounds, .. } if self.retryable_failures().all(|at| !self.tasks[at].task.kind.is_advisory()) => {
-                Some(Offer::RaiseRounds((2 * rounds).clamp(1, crate::model::MAX_COUNT)))
+            Cause::BudgetSpent { task: Some(task), limit } => {
+                Some(Offer::RaiseTaskBudget(self.raised(*limit, self.position(task))))
             }
-            Cause::RedBranch { .. } | Cause::BrokenCheck { .. } | Cause::NoAgent { .. } | Cause::FinalReview { .. } => Some(Offer::Reload),
+            Cause::GoalNotMet { rounds, .. }
+                if self.retryable_failures().all(|at| !self.tasks[at].task.kind.is_advisory()) =>
+            {
+                let limit = self.settings.max_rounds.unwrap_or(0).max(*rounds);
+                Some(Offer::RaiseRounds((2 * limit).clamp(1, crate::model::MAX_COUNT)))
+            }
+            Cause::AgentOverBudget { .. }
+            | Cause::RedBranch { .. }
+            | Cause::BrokenCheck { .. }
+            | Cause::NoAgent { .. }
+            | Cause::FinalReview { .. } => Some(Offer::Reload),
             Cause::BranchConflict { .. } => Some(Offer::Sync),
             _ => None,
         }

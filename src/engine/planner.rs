@@ -20,7 +20,10 @@ impl Step<'_> {
     pub(super) fn replan_for_follow_ups(&mut self, at: usize) {
         let entry = &self.state.tasks[at];
         if entry.phase == Phase::Landed && !entry.output.follow_ups.is_empty() && entry.commits.earlier.is_empty() {
-            self.replan(at, Occasion::FollowUps { task: entry.task.id.clone(), items: entry.output.follow_ups.clone() });
+            self.replan(
+                at,
+                Occasion::FollowUps { task: entry.task.id.clone(), items: entry.output.follow_ups.clone() },
+            );
         }
     }
 
@@ -32,7 +35,10 @@ impl Step<'_> {
         if self.state.count_of_kind(TaskKind::Replan) < settings.max_replans {
             self.consult(TaskKind::Replan, String::new(), Some(occasion));
         } else {
-            self.emit_for(about, TaskEvent::Warning { note: Note::PlannerNotAsked { max_replans: settings.max_replans } });
+            self.emit_for(
+                about,
+                TaskEvent::Warning { note: Note::PlannerNotAsked { max_replans: settings.max_replans } },
+            );
         }
     }
 
@@ -84,7 +90,8 @@ impl Step<'_> {
             for old in replaced.filter_map(|(old, _)| self.state.task(old)) {
                 // An approval was for the old task as the user had read it.
                 task.approval |= old.task.approval;
-                task.attachments.extend(old.task.attachments.iter().filter(|file| !shared_attachments.contains(file)).cloned());
+                task.attachments
+                    .extend(old.task.attachments.iter().filter(|file| !shared_attachments.contains(file)).cloned());
             }
         }
         self.add(plan::open_in_order(&tasks));
@@ -111,7 +118,11 @@ impl Step<'_> {
         } else if state.verdict().is_none() {
             self.consult(TaskKind::Judge, goal, None);
         } else if state.count_of_kind(TaskKind::Round) < state.settings.max_rounds.unwrap_or(USUAL_MAX_ROUNDS) {
-            self.consult(TaskKind::Round, String::new(), Some(Occasion::NextRound { goal, shortfalls: state.shortfalls() }));
+            self.consult(
+                TaskKind::Round,
+                String::new(),
+                Some(Occasion::NextRound { goal, shortfalls: state.shortfalls() }),
+            );
         } else {
             return false;
         }
@@ -157,16 +168,25 @@ impl State {
         let Judgement { judge, landed } = self.last_judgement?;
         let added_since = judge + 1..self.tasks.len();
         let landed_since = self.landed.get(landed..)?.iter().copied();
-        let changes_the_verdict = |at: usize| !matches!(self.tasks[at].task.kind, TaskKind::Merge(_) | TaskKind::FinalReview);
+        let changes_the_verdict =
+            |at: usize| !matches!(self.tasks[at].task.kind, TaskKind::Merge(_) | TaskKind::FinalReview);
         if added_since.chain(landed_since).any(changes_the_verdict) {
             return None;
         }
-        Some(self.tasks[judge].verdicts.findings.iter().filter(|finding| self.settings.review.objects_to(finding)).collect())
+        Some(
+            self.tasks[judge]
+                .verdicts
+                .findings
+                .iter()
+                .filter(|finding| self.settings.review.objects_to(finding))
+                .collect(),
+        )
     }
 
     fn shortfalls(&self) -> Vec<Shortfall> {
         let findings = self.verdict().into_iter().flatten();
-        let mut shortfalls: Vec<Shortfall> = findings.map(|finding| Shortfall::Finding { finding: finding.clone() }).collect();
+        let mut shortfalls: Vec<Shortfall> =
+            findings.map(|finding| Shortfall::Finding { finding: finding.clone() }).collect();
         for queue in self.queues.iter().filter(|queue| queue.repo.is_none() || queue.is_used) {
             for name in self.settings.of_repo(queue.repo.as_ref()).0.keys() {
                 if !matches!(queue.health.get(name), Some(Health::Green { .. })) {

@@ -3,9 +3,7 @@
 use super::check_runs::own_failures;
 use super::state::*;
 use super::{CheckRunId, Effect, JobId, RunEvent, Step, Subject, TaskCommit, TaskEvent};
-use crate::model::{
-    Blame, Cause, Change, CheckResult, JobAbort, LandRequest, MergeRequest, Merged, Purpose, Revision,
-};
+use crate::model::{Blame, Cause, Change, CheckResult, JobAbort, LandRequest, MergeRequest, Merged, Purpose, Revision};
 
 /// With the backoff between them, these take about a quarter of an hour.
 const MAX_CHECK_OUTAGES: u32 = 10;
@@ -15,7 +13,9 @@ impl Step<'_> {
     pub(super) fn form_batch(&mut self, repo: usize) -> bool {
         let state = &*self.state;
         let queue = &state.queues[repo];
-        let can_build_on = |batch: &Batch| queue.suspects.is_empty() && batch.stage != BatchStage::Merging && !batch.stage.has_failed();
+        let can_build_on = |batch: &Batch| {
+            queue.suspects.is_empty() && batch.stage != BatchStage::Merging && !batch.stage.has_failed()
+        };
         let is_backing_off = queue.backoff.as_ref().is_some_and(|backoff| backoff.holds_at(self.now));
         if is_backing_off || !queue.batches.back().is_none_or(can_build_on) {
             return false;
@@ -34,7 +34,8 @@ impl Step<'_> {
             let work = if entry.lands_only_its_mark() { None } else { entry.output.work.clone() };
             Change { task: entry.task.clone(), work }
         };
-        let request = MergeRequest { repo: queue.repo.clone(), onto: onto.clone(), changes: tasks.iter().map(change).collect() };
+        let request =
+            MergeRequest { repo: queue.repo.clone(), onto: onto.clone(), changes: tasks.iter().map(change).collect() };
         self.emit(RunEvent::BatchFormed { batch, repo: request.repo.clone(), tasks: state.ids(&tasks), onto });
         self.effect(Effect::Merge(batch, request));
         true
@@ -127,7 +128,8 @@ impl Step<'_> {
         for &at in &batch.tasks {
             learnings.extend(state.tasks[at].output.learnings.iter().map(|text| (state.id(at), text.clone())));
         }
-        let request = LandRequest { repo: queue.repo.clone(), from: batch.onto.clone(), to: batch.head().clone(), learnings };
+        let request =
+            LandRequest { repo: queue.repo.clone(), from: batch.onto.clone(), to: batch.head().clone(), learnings };
         self.effect(Effect::Land(batch.id, request));
     }
 
@@ -137,7 +139,8 @@ impl Step<'_> {
         if let Err(abort) = result {
             return self.abandon_batch(id, abort);
         }
-        let known_failures = |state: &State| state.planned_checks(repo, &[]).into_iter().map(|check| check.known).collect::<Vec<_>>();
+        let known_failures =
+            |state: &State| state.planned_checks(repo, &[]).into_iter().map(|check| check.known).collect::<Vec<_>>();
         let known_before = known_failures(self.state);
         self.emit(RunEvent::BatchLanded { batch: id, commit: batch.head().clone() });
         // The batches behind were checked with another list of the failures to expect.
@@ -170,7 +173,8 @@ impl Step<'_> {
             }
             let entry = &self.state.tasks[at];
             // If the tip has not moved, the work that this clashed with did not land.
-            let fits_the_tip = entry.output.work.as_ref().is_some_and(|work| work.base == self.state.queues[entry.repo].tip);
+            let fits_the_tip =
+                entry.output.work.as_ref().is_some_and(|work| work.base == self.state.queues[entry.repo].tip);
             self.emit_for(at, if fits_the_tip { TaskEvent::Queued {} } else { TaskEvent::Released {} });
         }
     }
@@ -213,7 +217,9 @@ impl State {
         let is_in_the_way = |other: &TaskState| {
             // A task that conflicts again keeps its turn, and yields only to one that is at work.
             let comes_first = !has_the_turn || other.phase != Phase::Conflicted;
-            comes_first && other.repo == entry.repo && other.output.merging.conflicting_paths().iter().any(|path| paths.contains(path))
+            comes_first
+                && other.repo == entry.repo
+                && other.output.merging.conflicting_paths().iter().any(|path| paths.contains(path))
         };
         is_settled && !self.index.resolvers.iter().any(|&other| is_in_the_way(&self.tasks[other]))
     }

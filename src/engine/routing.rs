@@ -75,7 +75,8 @@ impl Step<'_> {
             let is_being_probed = || state.agents_at_work().any(|working| state.backoff_keys(working).contains(key));
             state.agent_backoffs.get(key).is_some_and(|backoff| backoff.holds_at(self.now) || is_being_probed())
         };
-        let is_in_service = |name: &&String| state.agent_backoffs.is_empty() || !state.backoff_keys(name).iter().any(is_held_back);
+        let is_in_service =
+            |name: &&String| state.agent_backoffs.is_empty() || !state.backoff_keys(name).iter().any(is_held_back);
         preferences.iter().filter(has_room).find(is_in_service).cloned()
     }
 

@@ -43,12 +43,17 @@ impl Step<'_> {
             return None;
         }
         let role = role_of(entry);
-        let route = if role == Role::Review { Route { agents: &state.settings.reviewer, effort: None } } else { state.route(at) };
+        let route = if role == Role::Review {
+            Route { agents: &state.settings.reviewer, effort: None }
+        } else {
+            state.route(at)
+        };
         let agent = if entry.task.uses_agent() { Some(self.first_available(route.agents)?) } else { None };
         if !state.claim_is_free(at, built_on) || state.spent_budget(at).is_some() {
             return None;
         }
-        let has_had_an_outage = |agent: &String| state.backoff_keys(agent).iter().any(|key| state.agent_backoffs.contains_key(key));
+        let has_had_an_outage =
+            |agent: &String| state.backoff_keys(agent).iter().any(|key| state.agent_backoffs.contains_key(key));
         Some(Assignment {
             number: entry.attempts.started + 1,
             attempt: entry.attempts.spent + u32::from(role.spends_an_attempt()),
@@ -115,7 +120,7 @@ impl State {
                 Phase::Waiting { .. } => false,
                 _ => !has_begun,
             };
-            keeps_others_out && holder.repo == wanted.repo && holder.claim.overlaps(&wanted.claim)
+            keeps_others_out && holder.claim.overlaps(&wanted.claim)
         };
         let mut holders = self.index.claim_holders.iter().filter(|holder| !built_on.contains(holder));
         !holders.any(|&holder| is_in_the_way(&self.tasks[holder]))

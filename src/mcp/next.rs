@@ -12,7 +12,8 @@ pub fn advice(status: &Status) -> String {
     let mut sentences = vec![situation(status)];
     let mut actions: Vec<&Action> = Vec::new();
     let needs_a_decision = |kind| !matches!(kind, CauseKind::Blocked | CauseKind::Moved);
-    let stuck = status.tasks.iter().filter(|task| task.cause.as_ref().is_some_and(|cause| needs_a_decision(cause.kind)));
+    let stuck =
+        status.tasks.iter().filter(|task| task.cause.as_ref().is_some_and(|cause| needs_a_decision(cause.kind)));
     for task in stuck.take(MAX_TASKS) {
         actions.extend(task.actions.iter().filter(|action| !matches!(&*action.method, "task/steer" | "task/skip")));
     }
@@ -32,7 +33,9 @@ pub fn advice(status: &Status) -> String {
 fn situation(status: &Status) -> String {
     if status.pid.is_some() {
         let after = status.seq;
-        return format!("The run goes on. See to any task that is asking or failed, then call run_wait with after={after}.");
+        return format!(
+            "The run goes on. See to any task that is asking or failed, then call run_wait with after={after}."
+        );
     }
     match (status.cause.as_ref().map(|cause| cause.kind), status.state) {
         (Some(CauseKind::PausedByUser | CauseKind::StoppedByUser | CauseKind::BudgetSpent), _) => {

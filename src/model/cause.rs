@@ -17,57 +17,132 @@ pub enum Cause {
     NewWork,
     /// The runner was started for some tasks only, as by `sync`.
     OtherTasksWait,
-    Question { task: TaskId },
-    Approval { task: TaskId },
-    Suggestion { suggestion: u32 },
+    Question {
+        task: TaskId,
+    },
+    Approval {
+        task: TaskId,
+    },
+    Suggestion {
+        suggestion: u32,
+    },
     /// With no task, the budget is the whole run's.
-    BudgetSpent { task: Option<TaskId>, limit: Limit },
-    AgentUnavailable { agent: String, message: String },
-    NoAgent { task: TaskId },
-    CutOffRepeatedly { task: TaskId, times: u32, message: String },
+    BudgetSpent {
+        task: Option<TaskId>,
+        limit: Limit,
+    },
+    /// The agent program stopped at a limit that is none of the run's budgets.
+    AgentOverBudget {
+        task: TaskId,
+    },
+    AgentUnavailable {
+        agent: String,
+        message: String,
+    },
+    NoAgent {
+        task: TaskId,
+    },
+    CutOffRepeatedly {
+        task: TaskId,
+        times: u32,
+        message: String,
+    },
     /// The run's branch fails these checks without the task's work.
-    RedBranch { failures: Vec<CheckResult> },
+    RedBranch {
+        failures: Vec<CheckResult>,
+    },
     /// These checks fail on a tip that passed them before.
-    CheckOutage { failures: Vec<CheckResult> },
+    CheckOutage {
+        failures: Vec<CheckResult>,
+    },
     /// A check's command cannot start.
-    BrokenCheck { failure: Box<CheckResult> },
+    BrokenCheck {
+        failure: Box<CheckResult>,
+    },
     /// Nothing can go on, as when the disk is full.
-    Fault { message: String },
-    NoBase { task: TaskId },
+    Fault {
+        message: String,
+    },
+    NoBase {
+        task: TaskId,
+    },
 
-    TasksFailed { tasks: Vec<TaskId> },
+    TasksFailed {
+        tasks: Vec<TaskId>,
+    },
     /// A task failed, and `on_failure` is "stop".
-    StoppedOnFailure { task: TaskId },
+    StoppedOnFailure {
+        task: TaskId,
+    },
     /// A task failed, and `on_failure` is "finish".
-    NotStarted { tasks: usize },
-    GoalNotMet { rounds: usize, shortfalls: Vec<Shortfall> },
+    NotStarted {
+        tasks: usize,
+    },
+    GoalNotMet {
+        rounds: usize,
+        shortfalls: Vec<Shortfall>,
+    },
 
     /// The task's work was turned down, and gets no further attempt.
-    Rejected { rejection: Box<Rejection>, ending: RepairEnding },
-    UnresolvedConflict { paths: Vec<String>, rejection: Option<Box<Rejection>> },
+    Rejected {
+        rejection: Box<Rejection>,
+        ending: RepairEnding,
+    },
+    UnresolvedConflict {
+        paths: Vec<String>,
+        rejection: Option<Box<Rejection>>,
+    },
     /// The task cannot run, and no agent could mend that.
-    Unworkable { message: String },
-    PlanError { message: String },
-    Blocked { by: TaskId },
-    Moved { to: String },
+    Unworkable {
+        message: String,
+    },
+    PlanError {
+        message: String,
+    },
+    Blocked {
+        by: TaskId,
+    },
+    Moved {
+        to: String,
+    },
 
     /// The user's branch has moved, and cannot be merged with the run's.
-    BranchConflict { branch: String, paths: Vec<String> },
+    BranchConflict {
+        repo: Option<String>,
+        branch: String,
+        paths: Vec<String>,
+    },
     /// These checks failed before integrating, and no task of the run can be held to account.
-    FinalChecks { failures: Vec<CheckResult>, is_merged: bool },
+    FinalChecks {
+        repo: Option<String>,
+        failures: Vec<CheckResult>,
+        is_merged: bool,
+    },
     /// The checks failed before integrating, and the task that was to mend that has failed.
-    RepairFailed { task: TaskId, is_merged: bool, cause: Box<Cause> },
-    FinalReview { findings: Vec<Finding> },
-    NotIntegrated { problem: Problem },
+    RepairFailed {
+        task: TaskId,
+        is_merged: bool,
+        cause: Box<Cause>,
+    },
+    FinalReview {
+        findings: Vec<Finding>,
+    },
+    NotIntegrated {
+        problem: Problem,
+    },
 
     /// The words that a journal of format 1 has in place of a cause.
-    Recorded { reason: String },
+    Recorded {
+        reason: String,
+    },
 }
 
 /// Why rejected work gets no further attempt.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum RepairEnding {
-    AttemptsSpent { attempts: u32 },
+    AttemptsSpent {
+        attempts: u32,
+    },
     ChangedNothing,
     /// No agent could mend it.
     Hopeless,
@@ -103,16 +178,35 @@ pub enum Occasion {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Note {
     /// Words that came from outside the engine.
-    Text { text: String },
-    BudgetNearlySpent { task: Option<TaskId>, limit: Limit },
+    Text {
+        text: String,
+    },
+    BudgetNearlySpent {
+        task: Option<TaskId>,
+        limit: Limit,
+    },
     UnknownCost,
-    NoAdvice { cause: Box<Cause> },
-    PlannerNotAsked { max_replans: usize },
-    OutdatedDraft { problems: Vec<String> },
-    Accepted { reason: String },
-    ChangedTests { change: ChangedTests },
-    FlakyCheck { result: Box<CheckResult> },
-    FinalFinding { finding: Finding },
+    NoAdvice {
+        cause: Box<Cause>,
+    },
+    PlannerNotAsked {
+        max_replans: usize,
+    },
+    OutdatedDraft {
+        problems: Vec<String>,
+    },
+    Accepted {
+        reason: String,
+    },
+    ChangedTests {
+        change: ChangedTests,
+    },
+    FlakyCheck {
+        result: Box<CheckResult>,
+    },
+    FinalFinding {
+        finding: Finding,
+    },
 }
 
 impl From<String> for Note {

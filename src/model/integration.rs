@@ -57,7 +57,7 @@ pub struct BranchMove {
 #[derive(Clone, Debug)]
 pub enum FinalChecks {
     Passed(Vec<BranchMove>),
-    Conflict { branch: String, paths: Vec<String> },
+    Conflict { repo: Option<String>, branch: String, paths: Vec<String> },
     Failed { repo: Option<String>, failures: Vec<CheckResult>, culprit: Culprit },
 }
 

@@ -41,7 +41,15 @@ pub enum Author {
 
 impl Work {
     pub fn new(reference: String, commit: CommitId, base: CommitId) -> Self {
-        Self { reference, commit, base, author: Author::Agent, omitted: Vec::new(), unresolved: Vec::new(), regenerate: Vec::new() }
+        Self {
+            reference,
+            commit,
+            base,
+            author: Author::Agent,
+            omitted: Vec::new(),
+            unresolved: Vec::new(),
+            regenerate: Vec::new(),
+        }
     }
 
     pub fn is_by_hand(&self) -> bool {
@@ -324,4 +332,3 @@ pub struct LandRequest {
     /// Each with its task.
     pub learnings: Vec<(TaskId, String)>,
 }
-

@@ -175,9 +175,7 @@ pub fn verify(bytes: &[u8]) -> Result<Manifest> {
 
 /// Wraps the module that `cargo` builds as a component.
 pub fn componentise(module: &[u8]) -> Result<Vec<u8>> {
-    let encoded = wit_component::ComponentEncoder::default()
-        .validate(true)
-        .module(module)
-        .and_then(|mut encoder| encoder.encode());
+    let encoded =
+        wit_component::ComponentEncoder::default().validate(true).module(module).and_then(|encoder| encoder.encode());
     encoded.map_err(|error| PluginError::Invalid(format!("{error:#}")))
 }

@@ -115,7 +115,7 @@ impl Action {
         if let Some(ActionInput { name, required: true }) = &self.input {
             params.insert(name.clone(), json!(PLACEHOLDER));
         }
-        let positionals: Vec<String> =
+        let mut positionals: Vec<String> =
             positional_names.iter().filter_map(|name| params.remove(*name)).map(|value| word(&value)).collect();
         let flags = params.iter().flat_map(|(name, value)| flags(name, value));
 
@@ -124,7 +124,9 @@ impl Action {
             // Only after `--` can a task's id begin with a dash.
             words.extend(flags.chain(["--".into()]).chain(positionals));
         } else {
-            words.extend(positionals.into_iter().chain(flags));
+            // The run's id is long, and so goes last.
+            let run = positionals.pop_if(|_| positional_names.last() == Some(&"run"));
+            words.extend(positionals.into_iter().chain(flags).chain(run));
         }
         words.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ")
     }
@@ -174,11 +176,11 @@ mod tests {
 
     #[test]
     fn an_action_is_spelled_as_the_command_that_does_the_same() {
-        assert_eq!(command_line(Offer::RetryFailed), "resume r1 --retry-failed");
+        assert_eq!(command_line(Offer::RetryFailed), "resume --retry-failed r1");
         assert_eq!(command_line(Offer::StartOver), "run --restart r1");
-        assert_eq!(command_line(Offer::Answer { task: "a".into(), question: 2 }), "answer a TEXT r1 --question 2");
+        assert_eq!(command_line(Offer::Answer { task: "a".into(), question: 2 }), "answer a TEXT --question 2 r1");
         let ninety_minutes = Limit::Time { amount: Duration::from_mins(90) };
-        assert_eq!(command_line(Offer::RaiseTaskBudget(ninety_minutes)), "resume r1 --task-budget-time '1h 30m'");
+        assert_eq!(command_line(Offer::RaiseTaskBudget(ninety_minutes)), "resume --task-budget-time '1h 30m' r1");
     }
 
     #[test]

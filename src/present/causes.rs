@@ -23,6 +23,9 @@ impl fmt::Display for Cause {
                 write!(f, "{} has reached its budget of {limit}", budget_owner(task.as_deref()))
             }
             Self::AgentUnavailable { agent, message } => write!(f, "agent `{agent}` is unavailable: {message}"),
+            Self::AgentOverBudget { task } => {
+                write!(f, "the agent of task `{task}` stopped at a spending limit of its own")
+            }
             Self::NoAgent { task } => write!(f, "task `{task}` needs an agent, and none is set"),
             Self::CutOffRepeatedly { task, times, message } => {
                 write!(f, "task `{task}` has been cut off in mid-work {times} times in a row: {message}")
@@ -55,11 +58,13 @@ impl fmt::Display for Cause {
             Self::Blocked { by } => write!(f, "it needs `{by}`, which did not land"),
             Self::Moved { to } => write!(f, "moved to run {to}"),
 
-            Self::BranchConflict { branch, paths } => {
-                write!(f, "{NOT_INTEGRATED}: {branch} has moved, and conflicts with the run in {}", list(paths))
+            Self::BranchConflict { repo, branch, paths } => {
+                let repo = in_repo(repo.as_deref());
+                write!(f, "{NOT_INTEGRATED}: {repo}{branch} has moved, and conflicts with the run in {}", list(paths))
             }
-            Self::FinalChecks { failures, is_merged } => {
-                write!(f, "{NOT_INTEGRATED}: {} {}", list(failures), place_of_final_checks(*is_merged))?;
+            Self::FinalChecks { repo, failures, is_merged } => {
+                let repo = in_repo(repo.as_deref());
+                write!(f, "{NOT_INTEGRATED}: {repo}{} {}", list(failures), place_of_final_checks(*is_merged))?;
                 write_output(f, failures)
             }
             Self::RepairFailed { task, is_merged, cause } => write_failed_repair(f, task, *is_merged, cause),
@@ -102,6 +107,11 @@ pub(super) fn budget_owner(task: Option<&str>) -> String {
 /// Completes "the checks failed …", for the checks that run before integrating.
 pub(super) fn place_of_final_checks(is_merged: bool) -> &'static str {
     if is_merged { "once merged with the branch's new commits" } else { "in a fresh worktree" }
+}
+
+/// Opens a sentence about a repository other than the plan's.
+fn in_repo(name: Option<&str>) -> String {
+    name.map(|name| format!("in {name}, ")).unwrap_or_default()
 }
 
 fn write_failed_tasks(f: &mut fmt::Formatter, tasks: &[TaskId]) -> fmt::Result {
@@ -223,8 +233,8 @@ mod tests {
             Cause::PlanError { message: message() },
             Cause::Blocked { by: task() },
             Cause::Moved { to: "other".into() },
-            Cause::BranchConflict { branch: "main".into(), paths: paths() },
-            Cause::FinalChecks { failures: vec![failed_check()], is_merged: false },
+            Cause::BranchConflict { repo: None, branch: "main".into(), paths: paths() },
+            Cause::FinalChecks { repo: None, failures: vec![failed_check()], is_merged: false },
             Cause::RepairFailed { task: task(), is_merged: true, cause: Box::new(Cause::StoppedByUser) },
             Cause::FinalReview { findings: vec![finding] },
             Cause::NotIntegrated { problem: Problem::new(ProblemKind::Refused, message()) },

@@ -9,7 +9,9 @@ use crate::text::{abridge, list, one_line};
 pub fn refusal(state: &State, refusal: &Refusal, run_offers: &[Offer]) -> Problem {
     let message = refusal_message(state, refusal);
     let problem = match refusal {
-        Refusal::UnknownTask(_) => Problem::new(ProblemKind::NotFound, message).hint("`laneway status` lists its tasks"),
+        Refusal::UnknownTask(_) => {
+            Problem::new(ProblemKind::NotFound, message).hint("`laneway status` lists its tasks")
+        }
         Refusal::NoSuggestion(_) => Problem::new(ProblemKind::NotFound, message),
         Refusal::UnderWay(_) | Refusal::Running | Refusal::Integrating if run_offers.contains(&Offer::Stop) => {
             Problem::new(ProblemKind::Refused, message).hint("wait for it with `laneway wait`")
@@ -48,7 +50,9 @@ fn refusal_message(state: &State, refusal: &Refusal) -> String {
             }
             _ => format!("task `{task}` now asks another question"),
         },
-        Refusal::Reworded(task) => format!("task `{task}` has been reworded since; read it again before you approve it"),
+        Refusal::Reworded(task) => {
+            format!("task `{task}` has been reworded since; read it again before you approve it")
+        }
         Refusal::OtherWork(task) => format!("task `{task}` has other work by now; look at that before you accept it"),
         Refusal::NoSuggestion(number) => format!("there is no open suggestion {number}"),
         Refusal::OutdatedSuggestion { problems } => {

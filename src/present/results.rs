@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::model::{ChangedTests, CheckResult, Failure, Rejection};
+use crate::model::{ChangedTests, CheckResult, Failure, Rejection, TestsReason};
 use crate::text::list;
 
 impl fmt::Display for Rejection {
@@ -30,6 +30,17 @@ impl fmt::Display for ChangedTests {
             self.reason.trim_end_matches('.')
         )?;
         if self.tests.is_empty() { Ok(()) } else { write!(f, ": {}", list(&self.tests)) }
+    }
+}
+
+impl fmt::Display for TestsReason {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Given(reason) => reason,
+            Self::EditedByUser => "the user edited them",
+            Self::Command => "the task's command changed them",
+            Self::Imported => "the merge or the revert changed them",
+        })
     }
 }
 

@@ -44,6 +44,7 @@ impl From<&model::Cause> for Cause {
             BudgetSpent { task, .. } => Self { tasks: Vec::from_iter(task.clone()), ..CauseKind::BudgetSpent.into() },
             AgentUnavailable { agent, .. } => Self { agent: Some(agent.clone()), ..CauseKind::AgentUnavailable.into() },
             CutOffRepeatedly { task, .. } => of_task(CauseKind::AgentUnavailable, task),
+            AgentOverBudget { task } => of_task(CauseKind::BudgetSpent, task),
             NoAgent { task } => of_task(CauseKind::NoAgent, task),
             RedBranch { failures } => of_checks(CauseKind::RedBranch, failures),
             CheckOutage { failures } => of_checks(CauseKind::CheckOutage, failures),

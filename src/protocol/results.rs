@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::{
-    Action, Arrival, CauseKind, CheckOutcome, CommitId, Diagnostic, Finding, Learning, PluginKind, QueueStage, RunState, Severity,
-    SpanKind, SpanOutcome, TaskState, Usage,
+    Action, Arrival, CauseKind, CheckOutcome, CommitId, Diagnostic, Finding, Learning, PluginKind, QueueStage,
+    RunState, Severity, SpanKind, SpanOutcome, TaskState, Usage,
 };
 
 /// Absent values are left out, since a `null` reaches Lua as something other than `nil`.

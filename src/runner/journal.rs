@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use super::client;
 use crate::dirs;
 use crate::engine::{self, Command, Decision, Event, State};
-use crate::present;
 use crate::model::Problem;
+use crate::present;
 use crate::store::{Store, StoreError};
 
 pub struct Journal {

@@ -25,9 +25,9 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
 use crate::engine::{self, Command, Decision, Effect, Event, Input, RunEvent, State};
-use crate::present;
 use crate::git::Repo;
 use crate::model::{Cause, Problem, RunState};
+use crate::present;
 use crate::store::StoreError;
 
 pub struct Runner {

@@ -18,10 +18,21 @@ use crate::plugin::Plugins;
 /// What a new runner is to do. The commands in `first` are applied before anything starts.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum StartRequest {
-    Start { spec: Box<RunSpec>, first: Vec<Command> },
+    Start {
+        spec: Box<RunSpec>,
+        first: Vec<Command>,
+    },
     /// `then` narrows what starts: a focus leaves some tasks, and a pause or a stop leaves only the saving of work.
-    Resume { run: String, first: Vec<Command>, then: Option<Box<Command>> },
-    Integrate { run: String, destination: Destination, allow_unverified: bool },
+    Resume {
+        run: String,
+        first: Vec<Command>,
+        then: Option<Box<Command>>,
+    },
+    Integrate {
+        run: String,
+        destination: Destination,
+        allow_unverified: bool,
+    },
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -60,7 +60,10 @@ async fn serve(stream: UnixStream, requests: mpsc::Sender<CommandRequest>, notic
     stream.read_line(&mut line).await?;
     let interest = match serde_json::from_str(&line)? {
         Request::Commands(commands) => {
-            return requests.send(CommandRequest { commands, client: stream.into_inner() }).await.map_err(io::Error::other);
+            return requests
+                .send(CommandRequest { commands, client: stream.into_inner() })
+                .await
+                .map_err(io::Error::other);
         }
         Request::Watch(interest) => interest,
     };

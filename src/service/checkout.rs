@@ -39,7 +39,8 @@ impl Service {
         let handout = match run.handout(entry)? {
             Some(handout) => handout,
             None => {
-                let (base, tree, conflicts) = if entry.phase != Phase::Landed && entry.has_open_conflict() {
+                let (base, tree, conflicts) = if entry.phase != Phase::Landed && entry.output.merging.needs_resolving()
+                {
                     let merge = repo.apply_change(&work.base, &work.change(repo)?, tip)?;
                     (tip.clone(), merge.tree, [merge.conflicts, work.unresolved.clone()].concat())
                 } else {
@@ -72,7 +73,11 @@ impl Run {
         let commit = repo.commit_internal(&tree, &[&handout.base], "Work done by hand")?;
         let reference = work_ref(&self.id, &entry.task.id, format!("by-hand-{}", short(&commit)));
         repo.ensure_ref(&reference, &commit)?;
-        Ok(Some(Work { author: Author::User, unresolved: handout.conflicts, ..Work::new(reference, commit, handout.base) }))
+        Ok(Some(Work {
+            author: Author::User,
+            unresolved: handout.conflicts,
+            ..Work::new(reference, commit, handout.base)
+        }))
     }
 
     /// The checkout of the task's present work, if there is one.

@@ -81,7 +81,8 @@ impl Service {
     }
 
     pub fn approve(&self, params: ApproveTask, _: &Caller) -> Result<Status> {
-        self.run_to_change(params.run.as_deref())?.send(Command::Approve { task: params.task, revision: params.revision })
+        self.run_to_change(params.run.as_deref())?
+            .send(Command::Approve { task: params.task, revision: params.revision })
     }
 
     pub fn approve_suggestion(&self, OfSuggestion { run, suggestion }: OfSuggestion, _: &Caller) -> Result<Status> {

@@ -71,11 +71,7 @@ impl Service {
             }
         });
         if let Some(cluster) = &settings.cluster {
-            findings.note(
-                "Temporal",
-                crate::cluster::probe(cluster, repo.root()),
-                |_| cluster.temporal.clone(),
-            );
+            findings.note("Temporal", crate::cluster::probe(cluster, repo.root()), |_| cluster.temporal.clone());
             let reached = repo.address_of(&cluster.remote).and_then(|remote| repo.remote_refs(&remote, "refs/laneway"));
             findings.note("cluster remote", reached.map_err(Problem::from), |_| "can be read".into());
         }

@@ -14,9 +14,16 @@ use crate::text::list;
 /// What makes two runs' tasks the same task.
 #[derive(PartialEq, Eq, Hash)]
 enum Identity {
-    InPlan { path: String, id: String, goal: Option<String> },
+    InPlan {
+        path: String,
+        id: String,
+        goal: Option<String>,
+    },
     /// An inline task has no file to identify it, so its text does.
-    Inline { id: String, text: String },
+    Inline {
+        id: String,
+        text: String,
+    },
 }
 
 impl Identity {
@@ -59,7 +66,8 @@ impl Project {
             let landed = unintegrated.iter().map(|&at| &state.tasks[at]);
             let begun =
                 state.tasks.iter().filter(|entry| !entry.phase.is_final() && (is_alive || entry.attempts.started > 0));
-            let claimed: Vec<_> = landed.chain(begun).filter_map(|entry| wanted.get(&Identity::of(&entry.task))).collect();
+            let claimed: Vec<_> =
+                landed.chain(begun).filter_map(|entry| wanted.get(&Identity::of(&entry.task))).collect();
             if !claimed.is_empty() {
                 return Err(already_claimed(&state, &list(claimed), is_alive));
             }

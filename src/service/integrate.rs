@@ -151,7 +151,8 @@ impl Run {
             self.repo(state, state.repo_named(&branch.repo)).is_ok_and(|repo| branch.is_in(&repo))
         };
         let branches = state.integrate_request(Destination::Branch).branches;
-        let (done, left): (Vec<_>, Vec<_>) = branches.into_iter().filter(|branch| branch.tip != branch.base).partition(is_in);
+        let (done, left): (Vec<_>, Vec<_>) =
+            branches.into_iter().filter(|branch| branch.tip != branch.base).partition(is_in);
         if done.is_empty() || left.is_empty() {
             return None;
         }

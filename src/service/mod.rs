@@ -37,11 +37,11 @@ pub use start::{Hosting, Session};
 pub use watch::{Following, Notification};
 
 use crate::engine::{Refusal, State, TaskState};
-use crate::present;
 use crate::git::Repo;
 use crate::job::RunContext;
 use crate::model::{Problem, ProblemKind};
 use crate::plugin::Plugins;
+use crate::present;
 use crate::runner::{Liveness, context_for};
 use crate::source::Sources;
 use crate::store::Store;

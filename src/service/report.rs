@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{Caller, Result, Run, Service};
 use crate::job::work_ref;
 use crate::model::Usage;
-use crate::protocol::{OfRun, Report, SpanKind, TaskReport, TaskStatus};
+use crate::protocol::{OfRun, Report, SpanKind, TaskReport, TaskStatus, TimeSpent};
 use crate::store::time_spent;
 use crate::text::{self, abridge, one_line, short};
 
@@ -36,7 +36,8 @@ impl Run {
         }
         let describe = |task: TaskStatus| {
             let [agent_ms, check_ms] = times.get(&task.id).copied().unwrap_or_default();
-            let scope_changes = state.task(&task.id).map(|entry| entry.verdicts.amended_paths.clone()).unwrap_or_default();
+            let scope_changes =
+                state.task(&task.id).map(|entry| entry.verdicts.amended_paths.clone()).unwrap_or_default();
             TaskReport {
                 agent_ms,
                 check_ms,

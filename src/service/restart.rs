@@ -63,7 +63,8 @@ impl Restart {
         if ids.is_empty() {
             return Ok(Vec::new());
         }
-        let selection = plan::select(&plan.tasks, &ids, None).map_err(|error| Problem::new(ProblemKind::Plan, error))?;
+        let selection =
+            plan::select(&plan.tasks, &ids, None).map_err(|error| Problem::new(ProblemKind::Plan, error))?;
         Ok(selection.tasks)
     }
 

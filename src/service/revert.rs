@@ -41,7 +41,9 @@ impl Service {
 fn marked_in_checkout(state: &State, tasks: &[usize]) -> Vec<usize> {
     let is_marked_there = |origin: &Origin| origin.marking == Marking::Checkout && origin.mark.is_some();
     let integrated = state.landed.iter().copied().take(state.integrated);
-    integrated.filter(|&at| tasks.contains(&at) && state.tasks[at].task.origin.as_ref().is_some_and(is_marked_there)).collect()
+    integrated
+        .filter(|&at| tasks.contains(&at) && state.tasks[at].task.origin.as_ref().is_some_and(is_marked_there))
+        .collect()
 }
 
 impl Run {

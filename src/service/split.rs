@@ -24,7 +24,11 @@ impl Service {
         let mut commands = Vec::new();
         for &at in &moved {
             if let Some(work) = state.tasks[at].output.work.clone() {
-                commands.push(Command::Inherit { task: state.id(at), work, recalled_by: state.unlanded_foundation(at) });
+                commands.push(Command::Inherit {
+                    task: state.id(at),
+                    work,
+                    recalled_by: state.unlanded_foundation(at),
+                });
             }
         }
         commands.push(Command::Pause);

@@ -47,8 +47,8 @@ impl Service {
         let folder = self.folder()?;
         let reader = project.sources().with_buffers(&folder, params.buffers);
         let sources = reader.locate(&folder, &params.sources, params.unit, params.goal.as_ref())?;
-        let Plan { tasks, diagnostics, .. } =
-            project.mark_integrated_tasks_done(reader.read(ReadRequest { sources: &sources, ..ReadRequest::default() })?)?;
+        let Plan { tasks, diagnostics, .. } = project
+            .mark_integrated_tasks_done(reader.read(ReadRequest { sources: &sources, ..ReadRequest::default() })?)?;
         Ok(TaskList {
             root: project.repo.root().display().to_string(),
             tasks: tasks.into_iter().map(Into::into).collect(),
@@ -69,7 +69,8 @@ impl Service {
             Some(restart) => restart.plan(&project, &start.commit)?,
             None => self.plan_to_run(&project, &mut params, &start.commit)?,
         };
-        let options = RunOptions { plan_checks: plan.checks.clone(), plan_repos: plan.repos.clone(), ..params.options() };
+        let options =
+            RunOptions { plan_checks: plan.checks.clone(), plan_repos: plan.repos.clone(), ..params.options() };
         let written = config::written(project.repo.root(), &project.plugins, &options)?;
         let settings = config::complete(written.clone(), project.repo.root(), &project.plugins, &options)?;
         let Selection { mut tasks, held } = plan::select(&plan.tasks, &params.only, params.max_tasks)

@@ -10,7 +10,7 @@ use crate::model::{self, Placement};
 use crate::present;
 use crate::protocol::*;
 use crate::runner::Liveness;
-use crate::store::{Replay, Standing, Store, Summary};
+use crate::store::{Replay, Standing, Store, Summary, time_spent};
 
 impl Service {
     pub fn status(&self, params: OfRun, _: &Caller) -> Result<Status> {
@@ -26,7 +26,12 @@ impl Service {
             // The runner is looked for first, so that a run that ends in between does not look interrupted.
             let liveness = Liveness::of(common_dir, &run)?;
             match store.summary(&run) {
-                Ok(summary) => list.runs.push(run_summary(run, summary, &liveness)),
+                Ok(mut summary) => {
+                    if liveness.is_alive() {
+                        summary.time = time_spent(&store.live_timeline(&run)?.0.spans);
+                    }
+                    list.runs.push(run_summary(run, summary, &liveness));
+                }
                 Err(error) if error.is_unreadable() => {
                     list.unreadable.push(UnreadableRun { run, reason: error.to_string() });
                 }
@@ -189,9 +194,10 @@ fn queue(state: &State, at: usize) -> Vec<QueuedBatch> {
 fn job_status(state: &State, ((job, queue), placement): (&(RemoteJob, String), &Placement)) -> JobStatus {
     let (kind, tasks) = match job {
         RemoteJob::Attempt(task) => (SpanKind::Agent, vec![task.clone()]),
-        RemoteJob::CheckRun(id) => {
-            (SpanKind::Check, state.check_runs.get(id).map(|check_run| check_run.subject.tasks().into()).unwrap_or_default())
-        }
+        RemoteJob::CheckRun(id) => (
+            SpanKind::Check,
+            state.check_runs.get(id).map(|check_run| check_run.subject.tasks().into()).unwrap_or_default(),
+        ),
     };
     let worker = if let Placement::Taken { worker } = placement { Some(worker.clone()) } else { None };
     JobStatus { tasks, kind, queue: queue.clone(), worker }

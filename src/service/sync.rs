@@ -55,7 +55,12 @@ fn overtaken_merges(state: &State, repo_at: usize, repo: &Repo, head: &str) -> V
 
 impl Run {
     /// Gives the command to the runner or, with none, hosts one for just these changes. Then waits for them to land.
-    pub(super) fn land_imported(&self, changes: &[ImportedChange], command: Command, caller: &Caller) -> Result<Status> {
+    pub(super) fn land_imported(
+        &self,
+        changes: &[ImportedChange],
+        command: Command,
+        caller: &Caller,
+    ) -> Result<Status> {
         let ids: Vec<TaskId> = changes.iter().map(|change| change.task.id.clone()).collect();
         if ids.is_empty() {
             return self.status();

@@ -8,7 +8,7 @@ use crate::engine::State;
 use crate::process::{Cancel, wait_readable};
 use crate::protocol::*;
 use crate::runner::Liveness;
-use crate::runner::client::{ANY_RUN, ChangeSocket, WatchEvent, Interest, Notice, Watch};
+use crate::runner::client::{ANY_RUN, ChangeSocket, Interest, Notice, Watch, WatchEvent};
 
 const PAGE: u32 = 1000;
 const RETRY: Duration = Duration::from_millis(50);

@@ -60,6 +60,7 @@ pub fn task(mut raw: api::Task, source: &Source) -> Task {
         attachments: raw.attachments.into_iter().map(Attachment::of).collect(),
         approval: raw.approval,
         kind: TaskKind::Work,
+        occasion: None,
         superseded_by: raw.parts,
         plan_error: None,
         origin: Some(origin),

@@ -63,6 +63,8 @@ struct Chart {
     spans: Vec<Span>,
     /// The position in `spans` of each job that has not ended.
     open: HashMap<JobId, usize>,
+    /// Whether the run has ended and has not been resumed since.
+    is_over: bool,
 }
 
 impl Chart {
@@ -98,7 +100,9 @@ impl Chart {
                 };
                 self.end(time, &JobId::Check(*id), outcome);
             }
-            RunEvent::FinalChecksStarted {} => {
+            RunEvent::Finished { .. } => self.is_over = true,
+            // An `integrate` on the next morning must not add the night to the run's time.
+            RunEvent::FinalChecksStarted {} if !self.is_over => {
                 self.begin(time, JobId::FinalChecks, SpanKind::Check, Vec::new(), "final checks".into());
             }
             RunEvent::FinalChecksPassed { .. } => self.end(time, &JobId::FinalChecks, SpanOutcome::Ok),
@@ -110,7 +114,10 @@ impl Chart {
                 };
                 self.end(time, &JobId::FinalChecks, outcome);
             }
-            RunEvent::Resumed { .. } => self.interrupt_open_spans(),
+            RunEvent::Resumed { .. } => {
+                self.is_over = false;
+                self.interrupt_open_spans();
+            }
             _ => {}
         }
     }

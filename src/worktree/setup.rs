@@ -68,7 +68,7 @@ impl Lease {
         let is_whole = self.record.installed.iter().all(|path| self.path.join(path).symlink_metadata().is_ok());
         if self.record.setup != inputs || self.record.environment != environment || !is_whole {
             self.record.setup = None;
-            self.remember()?;
+            self.save_record()?;
             self.undo_setup(setup.provisioning)?;
             setup.environment.install(&self.path, &dropped)?;
             self.record.environment = environment;

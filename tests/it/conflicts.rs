@@ -54,7 +54,8 @@ fn leftover_markers_never_land_and_retry_picks_up_a_resolution_by_hand() {
     clash(&project, "echo $$ > effort").exits(1);
     assert_eq!((project.outcomes(), project.landed("README.md")), ("a landed 1, b failed 1".into(), "a".into()));
     has(&project.task("b")["reason"], "conflict markers remain in README.md");
-    has(&project.task("b")["reason"], "laneway checkout b");
+    assert_eq!(project.task("b")["cause"], serde_json::json!({"kind": "conflict", "paths": ["README.md"]}));
+    assert_eq!(project.task("b")["actions"][1]["method"], "task/checkout");
 
     let asked = project.notes();
     project.sh(r#"cd "$(laneway checkout b)"; grep -q '^<<<<<<<' README.md; echo by hand > README.md"#);

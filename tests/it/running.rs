@@ -142,7 +142,7 @@ fn a_second_run_never_redoes_work_unasked() {
     let project = Project::new();
     project.check("true").tasks(&["a", "b needs = ['a']", "c"]).laneway("run --only b").exits(0);
     assert_eq!(project.trailers(), "a b");
-    project.laneway("run").exits(2).complains("laneway resume").complains("laneway integrate").complains("--again");
+    project.laneway("run").exits(2).complains("laneway integrate").complains("--again");
     project.laneway("run --again --max-tasks 1 --integrate").exits(0);
     assert_eq!(project.trailers(), "a");
     project.laneway("run --again --integrate").exits(0);

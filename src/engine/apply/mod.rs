@@ -101,7 +101,10 @@ impl State {
             RunEvent::QueuePooled {} => self.has_pooled = true,
 
             RunEvent::CheckStarted { id, repo, subject, commit } => {
-                self.start_check_run(*id, CheckRun { repo: self.repo_named(repo), subject: subject.clone(), commit: commit.clone() });
+                self.start_check_run(
+                    *id,
+                    CheckRun { repo: self.repo_named(repo), subject: subject.clone(), commit: commit.clone() },
+                );
             }
             RunEvent::CheckFinished { id, results } => self.finish_check_run(*id, results.as_deref()),
             RunEvent::BatchFormed { batch, repo, tasks, onto } => self.add_batch(*batch, repo, tasks, onto),
@@ -148,7 +151,7 @@ impl State {
             RunEvent::IntegrationFailed { cause } => self.end_integration(IntegrationOutcome::Failed(cause.clone())),
             RunEvent::Verified { notes } => self.end_integration(IntegrationOutcome::Verified { notes: notes.clone() }),
             RunEvent::Integrated(done) => {
-                self.integrated = done.tasks;
+                self.integrated = done.tasks.min(self.landed.len());
                 self.warnings.extend(done.notes.iter().cloned());
                 self.end_integration(IntegrationOutcome::Integrated(done.clone()));
             }

@@ -58,7 +58,8 @@ impl State {
                 if let Some(batch) = self.batch_mut(id) {
                     let has_failed = results.iter().any(CheckResult::failed);
                     let results = results.to_vec();
-                    batch.stage = if has_failed { BatchStage::Failed { results } } else { BatchStage::Passed { results } };
+                    batch.stage =
+                        if has_failed { BatchStage::Failed { results } } else { BatchStage::Passed { results } };
                 }
             }
             Subject::Preview { task } => {
@@ -75,7 +76,8 @@ impl State {
         if matches!(subject, Subject::Batch { .. }) && self.batch(id).is_none() {
             return;
         }
-        let was_seen_to_fail = |result: &&CheckResult| (result.failed() && !result.blames(Blame::Tip)) || result.is_flaky();
+        let was_seen_to_fail =
+            |result: &&CheckResult| (result.failed() && !result.blames(Blame::Tip)) || result.is_flaky();
         for at in self.positions_of::<Vec<_>>(subject.tasks()) {
             let names = results.iter().filter(was_seen_to_fail).map(|result| result.name.clone());
             self.tasks[at].verdicts.suspect_checks.extend(names);
@@ -104,7 +106,9 @@ impl State {
     pub(super) fn move_tip(&mut self, id: CheckRunId, commit: &CommitId) {
         let Some((repo, _)) = self.batch(id) else { return };
         let queue = &mut self.queues[repo];
-        let Some(Batch { tasks, stage: BatchStage::Landing { results }, .. }) = queue.batches.pop_front() else { return };
+        let Some(Batch { tasks, stage: BatchStage::Landing { results }, .. }) = queue.batches.pop_front() else {
+            return;
+        };
         self.has_pooled = false;
         queue.tip = commit.clone();
         queue.backoff = None;
@@ -117,7 +121,8 @@ impl State {
         }
         for at in tasks {
             let entry = &mut self.tasks[at];
-            let concerns_task = |result: &&CheckResult| result.owner.as_ref().is_none_or(|owner| *owner == entry.task.id);
+            let concerns_task =
+                |result: &&CheckResult| result.owner.as_ref().is_none_or(|owner| *owner == entry.task.id);
             // The checks that count for a task are those that its work passed, not those of its done mark.
             if entry.commits.work.is_none() {
                 entry.verdicts.checks = results.iter().filter(concerns_task).cloned().collect();

@@ -26,7 +26,9 @@ impl State {
                 self.reconsider(at);
             }
 
-            TaskEvent::Started(assignment) | TaskEvent::ReviewStarted(assignment) => self.start_assignment(at, assignment),
+            TaskEvent::Started(assignment) | TaskEvent::ReviewStarted(assignment) => {
+                self.start_assignment(at, assignment)
+            }
             TaskEvent::Used(usage) => {
                 if let Some(running) = &mut entry.attempts.running {
                     running.usage = Some(*usage);
@@ -136,7 +138,7 @@ impl State {
     pub(super) fn add_tasks(&mut self, tasks: Vec<Arc<Task>>) {
         for task in tasks {
             let repo = self.repo_named(&task.repo);
-            self.queues[repo].is_used |= task.brings_work();
+            self.queues[repo].is_used |= task.brings_work() && !task.kind.is_advisory();
             self.index.positions.insert(task.id.clone(), self.tasks.len());
             self.tasks.push(TaskState::new(task, repo));
         }
@@ -176,16 +178,24 @@ impl State {
         index.by_phase.entry(before.kind()).or_default().remove(&(entry.queue_order, at));
         index.last_queue_order += 1;
         // Of ready tasks, the one with the longest path ahead of it goes first. Any other phase is first in, first out.
-        entry.queue_order = if *phase == Phase::Ready { u64::MAX - index.graph.rank[at] } else { index.last_queue_order };
+        entry.queue_order =
+            if *phase == Phase::Ready { u64::MAX - index.graph.rank[at] } else { index.last_queue_order };
         index.by_phase.entry(phase.kind()).or_default().insert((entry.queue_order, at));
 
-        if phase.is_final() {
+        // A task that waits for a prerequisite must not hold what that prerequisite may need.
+        let is_idle = phase.is_final() || (*phase == Phase::Unready && !index.head_starts.contains_key(&at));
+        if is_idle {
             index.claim_holders.remove(&at);
         } else if !phase.is_pending() && !entry.claim.is_empty() {
             index.claim_holders.insert(at);
         }
-        if phase.is_final() || phase.kind() == PhaseKind::Waiting {
+        if is_idle || phase.kind() == PhaseKind::Waiting {
             index.resolvers.remove(&at);
+        }
+        if !phase.is_met() && (entry.commits.work.is_some() || !entry.commits.earlier.is_empty()) {
+            index.half_landed.insert(at);
+        } else {
+            index.half_landed.remove(&at);
         }
         for queue in &mut self.queues {
             queue.suspects.remove(&at);
@@ -285,10 +295,16 @@ impl State {
 
     /// The landed commits stay on the branch, so the repair starts from the tip with no earlier work.
     fn send_back(&mut self, at: usize, checks: &[String]) {
-        let landed: Vec<_> = self.repos().filter_map(|repo| Some((repo, self.tasks[at].commit_in(repo)?.clone()))).collect();
+        let landed: Vec<_> =
+            self.repos().filter_map(|repo| Some((repo, self.tasks[at].commit_in(repo)?.clone()))).collect();
         let entry = &mut self.tasks[at];
         let mut earlier = std::mem::take(&mut entry.commits).earlier;
+        // Only the first time brings fresh attempts, so that repairs and final checks cannot take turns for ever.
+        if earlier.is_empty() {
+            entry.attempts.spent_before_retry = entry.attempts.spent;
+        }
         earlier.extend(landed);
+        entry.verdicts.is_last_recheck = false;
         entry.commits.earlier = earlier;
         entry.output.work = None;
         entry.output.merging = Merging::Untried;
@@ -353,7 +369,10 @@ impl TaskState {
         if let Some(work) = &result.work {
             // Carrying the user's work onto the tip does not make it an agent's.
             let is_only_carried = assignment.role == Role::Resolve;
-            let author = output.work.as_ref().map_or(work.author, |earlier| if is_only_carried { earlier.author } else { work.author });
+            let author = output
+                .work
+                .as_ref()
+                .map_or(work.author, |earlier| if is_only_carried { earlier.author } else { work.author });
             output.work = Some(crate::model::Work { author, ..work.clone() });
             output.begun_on = Some(assignment.base.clone());
             if self.head_start == HeadStart::Recalled && self.phase == Phase::Working {
@@ -434,10 +453,11 @@ impl TaskState {
 
     /// Only what the task has cost stays, with the counters that name its refs and questions.
     fn start_afresh(&mut self, note: &str) {
-        let Attempts { started, usage, spend, .. } = self.attempts;
+        let Attempts { running, started, usage, spend, .. } = std::mem::take(&mut self.attempts);
         let Conversation { revision, questions, .. } = self.conversation;
-        self.attempts = Attempts { started, usage, spend, ..Attempts::default() };
-        self.conversation = Conversation { revision: revision + 1, questions, note: Some(note.into()), ..Conversation::default() };
+        self.attempts = Attempts { running, started, usage, spend, ..Attempts::default() };
+        self.conversation =
+            Conversation { revision: revision + 1, questions, note: Some(note.into()), ..Conversation::default() };
         self.output = Output::default();
         self.verdicts = Verdicts::default();
         self.commits = Commits::default();

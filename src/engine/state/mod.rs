@@ -72,6 +72,8 @@ pub(super) struct Index {
     pub claim_holders: BTreeSet<usize>,
     /// The tasks that have the turn to resolve their conflict.
     pub resolvers: BTreeSet<usize>,
+    /// The tasks that have a commit on a branch, and do not count as landed.
+    pub half_landed: BTreeSet<usize>,
     /// Each task with a head start, and the tasks that it builds on, until all of those have landed.
     pub head_starts: BTreeMap<usize, Vec<usize>>,
 }
@@ -111,9 +113,17 @@ pub enum IntegrationStage {
     Requested,
     Checking,
     /// The final checks failed, with or without the user's new commits merged in, and this task is to mend that.
-    Repairing { task: usize, is_merged: bool },
-    Reviewing { moves: Vec<BranchMove>, reviews: Vec<usize> },
-    Moving { notes: Vec<Note> },
+    Repairing {
+        task: usize,
+        is_merged: bool,
+    },
+    Reviewing {
+        moves: Vec<BranchMove>,
+        reviews: Vec<usize>,
+    },
+    Moving {
+        notes: Vec<Note>,
+    },
 }
 
 impl IntegrationStage {
@@ -165,7 +175,8 @@ impl State {
 
     /// Whether checks judge all that lands. A repository that gets only done marks needs none.
     pub fn verified(&self) -> bool {
-        let is_checked = |queue: &Queue| !self.settings.of_repo(queue.repo.as_ref()).0.is_empty() && !queue.tip_is_unchecked;
+        let is_checked =
+            |queue: &Queue| !self.settings.of_repo(queue.repo.as_ref()).0.is_empty() && !queue.tip_is_unchecked;
         let mut used = self.queues.iter().filter(|queue| queue.is_used).peekable();
         if used.peek().is_some() { used.all(is_checked) } else { is_checked(self.home()) }
     }

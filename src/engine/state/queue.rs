@@ -61,9 +61,15 @@ pub enum BatchStage {
     /// A batch stays at this stage only if there is no check to run.
     Merged,
     Checking,
-    Passed { results: Vec<CheckResult> },
-    Failed { results: Vec<CheckResult> },
-    Landing { results: Vec<CheckResult> },
+    Passed {
+        results: Vec<CheckResult>,
+    },
+    Failed {
+        results: Vec<CheckResult>,
+    },
+    Landing {
+        results: Vec<CheckResult>,
+    },
 }
 
 impl BatchStage {
@@ -80,7 +86,9 @@ impl BatchStage {
 /// How one check fares on the tip.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Health {
-    Green { at: CommitId },
+    Green {
+        at: CommitId,
+    },
     /// These tests fail, and no others.
     Known(BTreeSet<String>),
     /// The check fails in a way that would hide any new failure.

@@ -8,7 +8,8 @@ use crate::engine::CheckRunId;
 use crate::engine::budget::Spend;
 use crate::model::plan::{Claim, Draft, Task, TaskId, TaskKind};
 use crate::model::{
-    Assignment, Cause, CheckResult, CommitId, EarlierFailure, Finding, Note, Rejection, Session, TestsReason, Usage, Work,
+    Assignment, Cause, CheckResult, CommitId, EarlierFailure, Finding, Note, Rejection, Session, TestsReason, Usage,
+    Work,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -41,7 +42,9 @@ pub enum Phase {
     Ready,
     Working,
     /// The task waits for the user's answer, and holds no slot.
-    Asking { question: String },
+    Asking {
+        question: String,
+    },
     /// The task's own tree is being checked, ahead of its review.
     Checking,
     AwaitingReview,
@@ -50,11 +53,19 @@ pub enum Phase {
     /// The task waits for its turn to resolve a conflict.
     Conflicted,
     /// The task waits, unblamed, for a green tip.
-    Waiting { cause: Cause },
+    Waiting {
+        cause: Cause,
+    },
     Landed,
-    Failed { cause: Cause },
-    Blocked { by: TaskId },
-    Skipped { moved_to: Option<String> },
+    Failed {
+        cause: Cause,
+    },
+    Blocked {
+        by: TaskId,
+    },
+    Skipped {
+        moved_to: Option<String>,
+    },
     /// A planner, a judge or a final reviewer has given its advice.
     Advised,
 }
@@ -151,8 +162,13 @@ pub enum Merging {
     /// The user's own work is to be carried onto the tip. It needs an agent only if it conflicts.
     ByHand,
     /// The work did not fit this batch.
-    Conflicted { paths: Vec<String>, batch: CheckRunId },
-    Resolved { paths: Vec<String> },
+    Conflicted {
+        paths: Vec<String>,
+        batch: CheckRunId,
+    },
+    Resolved {
+        paths: Vec<String>,
+    },
 }
 
 impl Merging {

@@ -167,7 +167,7 @@ impl<'r> Checker<'r> {
         }
         let mut log = Log::create(&self.log_path(tree, &check.name, workspace.rounds))?;
         let mut lines = <[Lines; 2]>::default();
-        let show = |text: &str| self.channel.tell(JobEvent::output(Some(&check.name), text));
+        let show = |text: &str| self.channel.send(JobEvent::output(Some(&check.name), text));
         let mut on_output = |channel: Channel, bytes: &[u8]| {
             log.write(bytes);
             lines[channel as usize].push(bytes, show);

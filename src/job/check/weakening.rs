@@ -70,7 +70,7 @@ impl<'r> Checker<'r> {
             let evasions = self.evasions(workspace, candidate, own_commit, states, &old_failures, &steps)?;
             match &candidate.reason {
                 _ if !evasions.is_empty() => replace(results, evasions),
-                Some(reason) => note(results, candidate, reason, &changes, states, old_failures),
+                Some(reason) => note(results, candidate, &reason.to_string(), &changes, states, old_failures),
                 None => replace(results, unexplained(old_failures, &changes)),
             }
             if results.iter().any(CheckResult::failed) {

@@ -42,7 +42,11 @@ impl RunContext {
                     planned.push((CleanChecker { context, branch, cancel, channel }, branch_move));
                 }
                 Ok(PlannedMove::Conflict(paths)) => {
-                    return Ok(FinalChecks::Conflict { branch: short_name(branch.target_ref()).into(), paths });
+                    return Ok(FinalChecks::Conflict {
+                        repo: branch.repo.clone(),
+                        branch: short_name(branch.target_ref()).into(),
+                        paths,
+                    });
                 }
                 Err(problem) => return Err(context.nothing_done(request.destination, problem)),
             }

@@ -16,7 +16,7 @@ pub use scope::{Claim, Scope};
 pub use select::{Selection, select};
 pub use validate::{validate, validate_leniently};
 
-use crate::model::{Occasion, CommitId, Diagnostic, Enforcement, Problem, ProblemKind, Size, Unit};
+use crate::model::{CommitId, Diagnostic, Enforcement, Occasion, Problem, ProblemKind, Size, Unit};
 
 pub type TaskId = String;
 
@@ -226,7 +226,7 @@ impl Task {
 
     pub fn claim(&self) -> Claim {
         let scope = if self.is_read_only() { Scope::default() } else { Scope::new(&self.scope).unwrap_or_default() };
-        Claim { scope, mutex: self.mutex.clone() }
+        Claim { repo: self.repo.clone(), scope, mutex: self.mutex.clone() }
     }
 
     /// Returns whether the task is meant to change its repository, rather than only to land a done mark.

@@ -51,6 +51,7 @@ impl Scope {
 /// What no other task may hold while a task is under way.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Claim {
+    pub repo: Option<String>,
     pub scope: Scope,
     pub mutex: Option<String>,
 }
@@ -62,7 +63,7 @@ impl Claim {
 
     pub fn overlaps(&self, other: &Self) -> bool {
         let shares_a_mutex = self.mutex.is_some() && self.mutex == other.mutex;
-        shares_a_mutex || self.scope.overlaps(&other.scope)
+        shares_a_mutex || (self.repo == other.repo && self.scope.overlaps(&other.scope))
     }
 }
 

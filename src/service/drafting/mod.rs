@@ -148,7 +148,7 @@ fn overlaps(tasks: &[Task], graph: &Graph) -> impl Iterator<Item = Vec<usize>> {
     let pairs = (0..tasks.len()).flat_map(|one| (one + 1..tasks.len()).map(move |other| (one, other)));
     let clash = move |&(one, other): &(usize, usize)| {
         let is_ordered = ancestors[one].contains(&other) || ancestors[other].contains(&one);
-        !is_ordered && tasks[one].repo == tasks[other].repo && claims[one].overlaps(&claims[other])
+        !is_ordered && claims[one].overlaps(&claims[other])
     };
     pairs.filter(clash).map(|(one, other)| vec![one, other])
 }

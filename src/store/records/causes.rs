@@ -19,6 +19,7 @@ record! {
         Suggestion { suggestion: u32 },
         BudgetSpent { task: Option<TaskId>, limit: Limit },
         AgentUnavailable { agent: String, message: String },
+        AgentOverBudget { task: TaskId },
         NoAgent { task: TaskId },
         CutOffRepeatedly { task: TaskId, times: u32, message: String },
         RedBranch { failures: Vec<CheckResult> },
