@@ -73,9 +73,8 @@ fn has_nested_python_tests(folder: &Path, depth: usize) -> bool {
     let Ok(entries) = std::fs::read_dir(folder) else { return false };
     let is_searched = |entry: &std::fs::DirEntry| {
         let name = entry.file_name().to_string_lossy().into_owned();
-        let is_foreign = name.starts_with('.')
-            || FOREIGN_FOLDERS.contains(&name.as_str())
-            || crate::environment::is_virtualenv(&entry.path());
+        let is_foreign =
+            name.starts_with('.') || FOREIGN_FOLDERS.contains(&name.as_str()) || super::is_virtualenv(&entry.path());
         !is_foreign && entry.file_type().is_ok_and(|kind| kind.is_dir())
     };
     depth > 0 && entries.flatten().filter(is_searched).any(|entry| has_nested_python_tests(&entry.path(), depth - 1))

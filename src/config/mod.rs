@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub use detect::suites;
-pub use python::setup as python_setup;
+pub use python::{is_virtualenv, setup as python_setup};
 
 use crate::dirs;
 use crate::model::{Agent, Check, Diagnostic, Pin, Problem, ProblemKind, RunOptions, Settings, Worktree};

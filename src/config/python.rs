@@ -12,6 +12,10 @@ const DEVELOPMENT_NAMES: [&str; 3] = ["dev", "develop", "development"];
 /// Before Python 3.13 a new virtualenv does not hide itself from git.
 const NEW_VIRTUALENV: &str = "python3 -m venv .venv && echo '*' > .venv/.gitignore";
 
+pub fn is_virtualenv(folder: &Path) -> bool {
+    folder.join("pyvenv.cfg").is_file()
+}
+
 /// Returns whether the project's files say what to install.
 pub fn declares_dependencies(root: &Path) -> bool {
     is_package(root) || !requirement_files(root).is_empty() || !groups(&pyproject(root)).is_empty()

@@ -18,6 +18,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub use crate::config::is_virtualenv;
 use checkout::Checkout;
 use declarations::Declarations;
 pub use installs::{has_build_of, has_install_of};
@@ -103,8 +104,4 @@ pub fn folder_of(worktree: &Path) -> PathBuf {
 /// The virtualenv that stands in for the user's own in this worktree.
 pub fn overlay_of(worktree: &Path) -> PathBuf {
     folder_of(worktree).join("python")
-}
-
-pub fn is_virtualenv(folder: &Path) -> bool {
-    folder.join("pyvenv.cfg").is_file()
 }

@@ -1,6 +1,7 @@
 //! Tests of the built program, with real git, processes and wasm. They are one binary so that it links once.
 #![allow(clippy::unwrap_used)]
 
+mod actions;
 mod architecture;
 mod budgets;
 mod checks;
