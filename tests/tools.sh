@@ -1,13 +1,13 @@
 # shellcheck shell=bash
 # Sourced: installs outside programs at pinned versions, and exports their PATH as LANEWAY_TEST_TOOLS. Needs micromamba.
 
-conda=(nodejs=22 python=3.12 pytest=8 git git-lfs gh=2.102.0 glab=1.91.0 cargo-nextest rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0)
+conda=(nodejs=26 python=3.12 pytest=8 git git-lfs gh=2.102.0 glab=1.91.0 cargo-nextest rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0)
 npm=(
-    @anthropic-ai/claude-code@2.1.358
-    @openai/codex@0.177.4
-    @earendil-works/pi-coding-agent@1.11.0
+    @anthropic-ai/claude-code@2.1.361
+    @openai/codex@0.182.0
+    @earendil-works/pi-coding-agent@1.12.0
     @google/gemini-cli@0.72.0
-    opencode-ai@1.19.5
+    opencode-ai@1.19.6
 )
 
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/laneway-dev/tools-$(echo "${conda[@]}" "${npm[@]}" | cksum | cut -d' ' -f1)

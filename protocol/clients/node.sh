@@ -1,6 +1,8 @@
 # shellcheck shell=bash
-# Sourced: puts a pinned Node.js on the PATH. Needs micromamba.
+# Sourced: stops the script unless the Node.js on the PATH is new enough.
 
-node=${XDG_CACHE_HOME:-$HOME/.cache}/laneway-dev/node-22.22
-[ -x "$node/bin/npm" ] || micromamba create -q -y -p "$node" -c conda-forge nodejs=22.22
-export PATH=$node/bin:$PATH
+node_version=$(node --version 2>/dev/null) || node_version=none
+if ! [[ $node_version =~ ^v([0-9]+) ]] || ((BASH_REMATCH[1] < 26)); then
+    echo "This needs Node.js 26 or later on the PATH, and found $node_version." >&2
+    exit 1
+fi

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Lints and type-checks the dashboard's page, and tests it in headless Chromium. Arguments go to Playwright.
-# Needs micromamba and chromium.
+# Needs Node.js 26, micromamba and chromium.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 LANEWAY=$(realpath -e "${LANEWAY:-target/debug/laneway}")

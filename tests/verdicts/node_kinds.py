@@ -8,7 +8,7 @@ from languages import Node
 from published import Part, Published
 from sample import Replacement, Sample
 
-TYPESCRIPT = {"typescript": "7.1.2", "@types/node": "22.20.8"}
+TYPESCRIPT = {"typescript": "7.1.2", "@types/node": "26.6.13"}
 IGNORED = {".gitignore": "node_modules/\ndist/\nreports/\n"}
 NPM_CI = 'worktree.setup = "npm ci"\n'
 PNPM_INSTALL = 'worktree.setup = "pnpm install --frozen-lockfile"\n'

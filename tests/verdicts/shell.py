@@ -14,7 +14,7 @@ TIME_LIMIT = 900
 # These tell a package client where its registry is, and which certificates to trust.
 NETWORK = re.compile(
     r"SSL_CERT_(FILE|DIR)|\w+_CA_(BUNDLE|CERTS)|(HTTPS?|NO)_PROXY|PIP_(CERT|INDEX_URL)|UV_DEFAULT_INDEX"
-    r"|NPM_CONFIG_(REGISTRY|CAFILE)|CARGO_HTTP_\w+",
+    r"|P?NPM_CONFIG_(REGISTRY|CAFILE)|CARGO_HTTP_\w+",
     re.IGNORECASE,
 )
 
@@ -88,11 +88,13 @@ def new_user(folder: Path) -> Shell:
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
         "UV_PYTHON_DOWNLOADS": "never",
         "npm_config_cache": f"{tools}/cache/npm",
-        "npm_config_store_dir": f"{tools}/cache/pnpm-store",
         "npm_config_prefer_offline": "true",
         "npm_config_audit": "false",
         "npm_config_fund": "false",
         "npm_config_update_notifier": "false",
+        "pnpm_config_store_dir": f"{tools}/cache/pnpm-store",
+        "pnpm_config_prefer_offline": "true",
+        "pnpm_config_update_notifier": "false",
     }
     return Shell(folder, environment)
 

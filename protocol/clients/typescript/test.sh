@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Lints the TypeScript client, and tests it against $LANEWAY. Needs micromamba.
+# Lints the TypeScript client, and tests it against $LANEWAY. Needs Node.js 26.
 set -euo pipefail
 cd "$(dirname "$0")"
 

@@ -12,11 +12,11 @@ test("the generated types match the protocol", async () => {
   assert.ok(stdout === committed, "src/protocol.ts is out of date: run `npm run generate`");
 });
 
-test("the manual's example compiles and runs against the packed archive", async (t) => {
-  const project = await Project.create({ "package.json": '{"type": "module"}' });
+test("the manual's example type-checks and runs against the packed archive", async (t) => {
+  const project = await Project.create({ "package.json": "{}" });
   t.after(() => project.remove());
   const manual = await readFile(join(PACKAGE, "../../../docs/typescript.md"), "utf8");
-  await project.write("example.ts", /```ts\n(.*?)```/s.exec(manual)?.[1] ?? assert.fail("there is no example"));
+  await project.write("example.mts", /```ts\n(.*?)```/s.exec(manual)?.[1] ?? assert.fail("there is no example"));
 
   const { stdout: archive } = await exec("npm", ["pack", "--silent", "--ignore-scripts", PACKAGE], {
     cwd: project.home,
@@ -25,7 +25,17 @@ test("the manual's example compiles and runs against the packed archive", async 
   await exec("npm", install, { cwd: project.root });
   const nodeTypes = ["--typeRoots", join(PACKAGE, "node_modules/@types"), "--types", "node"];
   const tsc = join(PACKAGE, "node_modules/.bin/tsc");
-  await project.run(tsc, "--strict", "--module", "nodenext", "--target", "es2023", ...nodeTypes, "example.ts");
+  await project.run(
+    tsc,
+    "--noEmit",
+    "--strict",
+    "--module",
+    "nodenext",
+    "--target",
+    "esnext",
+    ...nodeTypes,
+    "example.mts",
+  );
 
-  assert.match(await project.run(process.execPath, "example.js"), /^hello landed[^]*^completed$/m);
+  assert.match(await project.run(process.execPath, "example.mts"), /^hello landed[^]*^completed$/m);
 });

@@ -38,7 +38,10 @@ export class Editor {
     await project.write(`${EDITOR_DATA}/User/settings.json`, JSON.stringify(SETTINGS));
     // Extensions get the environment of a login shell.
     await project.write("../.profile", `export PATH='${project.env.PATH ?? ""}'\n`);
-    const options = { cwd: project.root, env: { ...project.env, EXTENSIONS_GALLERY: "{}" } };
+    // The editor runs on the first `node` on its PATH, and needs the older one that is installed beside it.
+    const programs = process.env.CODE_SERVER_BIN ?? assert.fail("set CODE_SERVER_BIN to the folder of code-server");
+    const PATH = `${programs}:${project.env.PATH ?? ""}`;
+    const options = { cwd: project.root, env: { ...project.env, PATH, EXTENSIONS_GALLERY: "{}" } };
     await exec("code-server", ["--install-extension", join(PACKAGE, "laneway.vsix")], options);
 
     const browser = await chromium.launch({
