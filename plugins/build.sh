@@ -5,7 +5,8 @@ root=$(cd "$(dirname "$0")/.." && pwd)
 out=${1:-$root/plugins/dist}
 cd "$root"
 
-# One compiler version for everybody, so that the same sources give the same bytes.
+# Everybody uses one compiler version, so that the same sources give the same bytes. This is the newest for which
+# conda-forge has the wasm standard library, so the plugins must not need a newer one.
 version=1.96.0
 target=wasm32-unknown-unknown
 if rustup toolchain list 2>/dev/null | grep -q "^$version" &&
