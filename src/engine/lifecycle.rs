@@ -261,18 +261,12 @@ impl State {
             }
             _ => end.clone(),
         };
+        // A run that was asked to integrate has not done its job until it has.
         match &self.last_integration {
-            Some(IntegrationOutcome::Failed(cause)) if standing.cause.is_none() && self.is_held_back_by(cause) => {
+            Some(IntegrationOutcome::Failed(cause)) if standing.cause.is_none() && self.spec.options.integrate => {
                 End { state: standing.state, cause: Some(cause.clone()) }
             }
             _ => standing,
         }
-    }
-
-    /// An `integrate` that could not run, as with the user's edits in the way, says nothing against the run itself.
-    fn is_held_back_by(&self, integration_failure: &Cause) -> bool {
-        let could_not_run =
-            matches!(integration_failure, Cause::NotIntegrated { .. } | Cause::StoppedByUser | Cause::PausedByUser);
-        self.spec.options.integrate || !could_not_run
     }
 }

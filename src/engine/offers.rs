@@ -92,6 +92,9 @@ impl State {
     pub fn offers_at_rest(&self, standing: &End) -> Vec<Offer> {
         let mut offers = self.decisions();
         offers.extend(standing.cause.as_ref().and_then(|cause| self.remedy(cause)));
+        if let Some(IntegrationOutcome::Failed(cause)) = &self.last_integration {
+            offers.extend(self.remedy(cause));
+        }
         if self.retryable_failures().next().is_some() {
             offers.push(Offer::RetryFailed);
         }
@@ -104,7 +107,8 @@ impl State {
         }
         let has_tasks_of_its_own =
             self.spec.tasks.iter().any(|task| task.kind == TaskKind::Work) || self.spec.options.until.is_some();
-        if has_tasks_of_its_own && !self.is_complete() {
+        let is_unfinished = |entry: &TaskState| !entry.phase.is_met() && !entry.task.kind.is_advisory();
+        if has_tasks_of_its_own && (self.tasks.iter().any(is_unfinished) || !self.has_met_its_goal()) {
             offers.push(Offer::StartOver);
         }
         self.permitted(offers)
@@ -177,7 +181,7 @@ impl State {
             | Refusal::NothingToApprove(task)
             | Refusal::OtherQuestion(task)
             | Refusal::Reworded(task)
-            | Refusal::OtherWork(task) => for_task(task),
+            | Refusal::OtherWork(task) => only(&for_task(task), |offer| !matches!(offer, Offer::Revert(_))),
             Refusal::Blocked { by: task, .. } | Refusal::PendingRevert(task) => {
                 only(&for_task(task), |offer| matches!(offer, Offer::Retry(_) | Offer::Skip(_)))
             }

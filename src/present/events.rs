@@ -55,7 +55,7 @@ fn describe_run(event: &RunEvent) -> Option<String> {
         RunEvent::IntegrationPostponed { task, is_merged } => {
             format!("the checks failed {}; integrating waits for {task}", place_of_final_checks(*is_merged))
         }
-        RunEvent::IntegrationFailed { cause } => format!("not integrated: {cause}"),
+        RunEvent::IntegrationFailed { cause } => super::integration_failure_message(cause),
         RunEvent::Integrated(done) => format!("integrated into {} as {}", done.into, short(&done.commit)),
         RunEvent::Delivered { url } => format!("delivered as {url}"),
 

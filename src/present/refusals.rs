@@ -67,21 +67,40 @@ fn refusal_message(state: &State, refusal: &Refusal) -> String {
     }
 }
 
+/// Resuming and stopping both wake a suspended runner.
+pub fn runner_suspended(run: &str) -> Problem {
+    Problem::new(ProblemKind::Refused, format!("the runner of run {run} is suspended, as by Ctrl-Z"))
+        .hint("bring it back with `fg` in its terminal")
+        .offering(actions(run, &[Offer::Resume, Offer::Stop]))
+}
+
 pub const UNVERIFIED: &str = "the run is unverified: no check judged its work";
 
+pub(super) fn integration_failure_message(cause: &Cause) -> String {
+    match cause {
+        Cause::NotIntegrated { .. }
+        | Cause::BranchConflict { .. }
+        | Cause::FinalChecks { .. }
+        | Cause::RepairFailed { .. }
+        | Cause::FinalReview { .. } => cause.to_string(),
+        Cause::StoppedByUser | Cause::PausedByUser | Cause::RunnerDied => {
+            format!("the integration was cut short: {cause}")
+        }
+        _ => format!("nothing was integrated: {cause}"),
+    }
+}
+
 pub fn integration_failure(state: &State, cause: &Cause) -> Problem {
+    let message = integration_failure_message(cause);
     let problem = match cause {
         Cause::NotIntegrated { problem } => return problem.clone(),
-        Cause::BranchConflict { .. } => Problem::new(ProblemKind::Refused, cause)
+        Cause::BranchConflict { .. } => Problem::new(ProblemKind::Refused, message)
             .hint(format!("merge it yourself with `git merge {}`", state.branch())),
         Cause::FinalReview { .. } | Cause::FinalChecks { .. } => {
-            Problem::new(ProblemKind::NotAccepted, cause).hint("add a task that mends it, with `laneway add`")
+            Problem::new(ProblemKind::NotAccepted, message).hint("add a task that mends it, with `laneway add`")
         }
-        Cause::RepairFailed { .. } => Problem::new(ProblemKind::NotAccepted, cause),
-        Cause::StoppedByUser | Cause::PausedByUser | Cause::RunnerDied => {
-            Problem::new(ProblemKind::Refused, format!("the integration was cut short: {cause}"))
-        }
-        _ => Problem::new(ProblemKind::NotAccepted, format!("nothing was integrated: {cause}")),
+        Cause::StoppedByUser | Cause::PausedByUser | Cause::RunnerDied => Problem::new(ProblemKind::Refused, message),
+        _ => Problem::new(ProblemKind::NotAccepted, message),
     };
     problem.offering(actions(&state.spec.id, &state.offers_after_failed_integration(cause)))
 }

@@ -12,6 +12,7 @@ mod platform;
 mod pool;
 mod port;
 pub mod supervisor;
+mod suspend;
 mod tree;
 
 use std::ffi::OsString;
@@ -30,6 +31,7 @@ pub use pool::API_KEY_VARIABLE;
 pub use pool::shut_down_supervisors;
 pub use port::Port;
 use serde::{Deserialize, Serialize};
+pub use suspend::{is_suspended, suspend_with_commands, wake};
 pub use tree::end_leftovers;
 
 use crate::secrets::Secrets;

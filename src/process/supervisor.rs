@@ -113,14 +113,14 @@ impl Supervisor {
         let stdin = StdinWriter { stdin: child.stdin.take(), queue: None };
         let exit = self.wait_for_exit(child.id(), stdin);
         if exit == Exit::Cancelled {
-            self.end_tree(spec)?;
+            self.end_tree(spec, child.id())?;
             return Ok(Ended { exit, leftovers: Vec::new() });
         }
         if spec.leftovers == Leftovers::Spare {
             return Ok(Ended { exit, leftovers: Vec::new() });
         }
         let is_tree_gone = self.wait_for_children() && self.is_subreaper;
-        let leftovers = if is_tree_gone { Vec::new() } else { self.end_tree(spec)? };
+        let leftovers = if is_tree_gone { Vec::new() } else { self.end_tree(spec, child.id())? };
         Ok(Ended { exit, leftovers })
     }
 
@@ -154,8 +154,8 @@ impl Supervisor {
     }
 
     /// Returns the names of the processes that were ended. A `Kill` request cuts their grace period short.
-    fn end_tree(&mut self, spec: &SpawnSpec) -> io::Result<Vec<String>> {
-        let tree = ProcessTree::new(ProcessId::of(std::process::id()), &spec.tag);
+    fn end_tree(&mut self, spec: &SpawnSpec, group: u32) -> io::Result<Vec<String>> {
+        let tree = ProcessTree::new(ProcessId::of(std::process::id()), &spec.tag).with_group(group);
         tree.end_with(|pause| {
             let event = self.next_event(pause);
             !matches!(event, Some(Event::Request(Received { request: Request::Kill, .. })))

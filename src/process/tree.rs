@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Signal, kill_process};
+use rustix::process::{Signal, getpgid, getsid, kill_process};
 use serde::{Deserialize, Serialize};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
@@ -63,12 +63,19 @@ pub struct ProcessTree {
     known: HashSet<ProcessId>,
     /// The start of the `NAME=value` entry in a tagged process's environment.
     tag_entry: String,
+    /// The command's process group. Without a subreaper, nothing else leads to an orphan that has lost its tag.
+    group: Option<u32>,
 }
 
 impl ProcessTree {
     /// The tree holds `roots`, the processes whose tag begins with `tag`, and all their descendants.
     pub fn new(roots: impl IntoIterator<Item = ProcessId>, tag: &str) -> Self {
-        Self { known: roots.into_iter().collect(), tag_entry: format!("{TAG_VARIABLE}={tag}") }
+        Self { known: roots.into_iter().collect(), tag_entry: format!("{TAG_VARIABLE}={tag}"), group: None }
+    }
+
+    /// Adds the processes of a group in this process's own session.
+    pub fn with_group(self, group: u32) -> Self {
+        Self { group: Some(group), ..self }
     }
 
     /// Sends SIGTERM, and SIGKILL after a grace period. Returns the names of the processes that were alive.
@@ -112,7 +119,7 @@ impl ProcessTree {
                 continue;
             }
             if let Some(signal) = signal
-                && let Some(pid) = rustix::process::Pid::from_raw(pid as i32)
+                && let Some(pid) = raw_pid(pid)
             {
                 // The process may have exited since the table was read. If it lives on, the next round finds it.
                 let _ = kill_process(pid, signal);
@@ -128,7 +135,7 @@ impl ProcessTree {
         let mut frontier = Vec::new();
         for process in table.processes().values() {
             children.entry(process.parent()).or_default().push(process);
-            if self.known.contains(&ProcessId::from(process)) || self.is_tagged(process) {
+            if self.known.contains(&ProcessId::from(process)) || self.is_tagged(process) || self.is_in_group(process) {
                 frontier.push(process);
             }
         }
@@ -147,9 +154,21 @@ impl ProcessTree {
         members
     }
 
+    /// The session must match too, since the id of a group that has emptied may be given to another.
+    fn is_in_group(&self, process: &sysinfo::Process) -> bool {
+        let (Some(group), Some(pid)) = (self.group.and_then(raw_pid), raw_pid(process.pid().as_u32())) else {
+            return false;
+        };
+        getpgid(Some(pid)) == Ok(group) && getsid(Some(pid)) == getsid(None)
+    }
+
     fn is_tagged(&self, process: &sysinfo::Process) -> bool {
         process.environ().iter().any(|variable| variable.as_bytes().starts_with(self.tag_entry.as_bytes()))
     }
+}
+
+pub(super) fn raw_pid(pid: u32) -> Option<rustix::process::Pid> {
+    rustix::process::Pid::from_raw(i32::try_from(pid).ok()?)
 }
 
 /// Ends the processes in a pid file, and those whose tag was made from that file. This is the fallback for when
@@ -163,6 +182,17 @@ pub fn end_leftovers(pid_file: &Path) -> io::Result<Vec<String>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_orphan_with_no_tag_is_found_by_its_process_group() {
+        use std::os::unix::process::CommandExt;
+        let mut shell = std::process::Command::new("sh");
+        let mut parent = shell.args(["-c", "sleep 60 &"]).process_group(0).spawn().unwrap();
+        parent.wait().unwrap();
+
+        assert!(ProcessTree::new([], "no-such-tag").end().unwrap().is_empty());
+        assert_eq!(ProcessTree::new([], "no-such-tag").with_group(parent.id()).end().unwrap().len(), 1);
+    }
 
     #[test]
     fn a_reused_pid_is_never_signalled() {

@@ -5,21 +5,39 @@ use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{UnixDatagram, UnixStream};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use crate::dirs;
+use super::Liveness;
+use crate::{dirs, present};
 use crate::engine::Command;
-use crate::model::Problem;
-use crate::process::{Cancel, wait_readable};
+use crate::model::{Problem, ProblemKind};
+use crate::process::{self, Cancel, wait_readable};
 use crate::protocol::Output;
+
+const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
+/// Only a process's parent is told when it is suspended, so a client that waits has to look.
+pub const SUSPENSION_CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {
     /// The commands are applied in order, up to the first that is refused.
-    Commands(Vec<Command>),
+    Commands(Vec<Submission>),
     Watch(Interest),
+}
+
+/// A command with an id, which the journal keeps. A client that gets no reply sends it again, and it applies only once.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Submission {
+    pub(super) id: i64,
+    pub(super) command: Command,
+}
+
+impl From<Command> for Submission {
+    fn from(command: Command) -> Self {
+        Self { id: fastrand::i64(..), command }
+    }
 }
 
 pub type Reply = Result<(), Problem>;
@@ -61,9 +79,27 @@ fn receive<T: serde::de::DeserializeOwned>(stream: &mut BufReader<UnixStream>) -
     serde_json::from_str(&line).ok()
 }
 
-/// Returns `None` if no runner answered.
-pub fn send(common_dir: &Path, run: &str, commands: &[Command]) -> io::Result<Option<Reply>> {
-    Ok(call(common_dir, run, &Request::Commands(commands.to_vec()))?.and_then(|mut stream| receive(&mut stream)))
+/// Returns `None` if there is no runner, or it died before it answered.
+pub fn send(common_dir: &Path, run: &str, submissions: &[Submission]) -> Result<Option<Reply>, Problem> {
+    let may_wake = submissions.iter().any(|submission| matches!(submission.command, Command::Stop | Command::Continue));
+    let require_awake = || match Liveness::of(common_dir, run)?.suspended_pid() {
+        Some(pid) if may_wake => Ok(process::wake(pid)?),
+        Some(_) => Err(present::runner_suspended(run)),
+        None => Ok(()),
+    };
+    require_awake()?;
+    let Some(mut stream) = call(common_dir, run, &Request::Commands(submissions.to_vec()))? else { return Ok(None) };
+    let began = Instant::now();
+    while began.elapsed() < REPLY_TIMEOUT {
+        let [has_reply] = wait_readable([Some(stream.get_ref().as_fd())], Some(SUSPENSION_CHECK_INTERVAL))?;
+        if has_reply {
+            return Ok(receive(&mut stream));
+        }
+        require_awake().map_err(|problem| problem.within("the command takes effect later, since "))?;
+    }
+    let message = format!("the runner of run {run} does not answer, and may yet carry the command out");
+    Err(Problem::new(ProblemKind::System, message)
+        .hint("`laneway status --json` has its `pid`; killing it loses nothing, and `laneway resume` then goes on"))
 }
 
 pub struct Watch(BufReader<UnixStream>);

@@ -3,12 +3,12 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::client;
+use super::client::{self, Submission};
 use crate::dirs;
 use crate::engine::{self, Command, Decision, Event, State};
-use crate::model::Problem;
+use crate::model::{Problem, RunSpec};
 use crate::present;
-use crate::store::{Store, StoreError};
+use crate::store::{Append, DoneTask, Store, StoreError};
 
 pub struct Journal {
     store: Store,
@@ -36,18 +36,50 @@ impl Journal {
         Ok(self.store.replay(&self.run)?.state)
     }
 
-    pub fn append(&mut self, events: &[Event]) -> Result<(), StoreError> {
+    /// `commands` are the ids of the commands that the events carry out.
+    pub fn append(&mut self, events: &[Event], commands: &[i64]) -> Result<(), StoreError> {
         if !events.is_empty() {
-            self.store.append(&self.run, self.seq, events)?;
+            self.store.append(&[Append { run: &self.run, after: self.seq, events, commands }])?;
             self.seq += events.len() as u64;
         }
         Ok(())
     }
 
+    /// Whether a runner that died before it could reply had carried the command out.
+    pub fn has_applied(&self, submission: &Submission) -> Result<bool, StoreError> {
+        self.store.has_command(&self.run, submission.id)
+    }
+
     /// Applies a command to a run that has no runner.
-    pub fn handle_command(&mut self, state: &mut State, command: Command) -> Result<(), Problem> {
-        let decision = handle_command_at_rest(state, command)?;
-        self.append(&decision.events)?;
+    pub fn handle_command(&mut self, submission: &Submission) -> Result<(), Problem> {
+        if self.has_applied(submission)? {
+            return Ok(());
+        }
+        let decision = handle_command_at_rest(&mut self.replay()?, submission.command.clone())?;
+        self.append(&decision.events, &[submission.id])?;
+        Ok(self.announce()?)
+    }
+
+    /// Opens a new run with `commands` and hands its tasks over to it, in one transaction. So a crash leaves each task
+    /// in just one of the two runs.
+    pub fn split(mut self, mut state: State, spec: RunSpec, commands: Vec<Command>) -> Result<(), Problem> {
+        let new_run = spec.id.clone();
+        let tasks = spec.tasks.iter().map(|task| task.id.clone()).collect();
+        let hand_over = handle_command_at_rest(&mut state, Command::HandOver { tasks, to: new_run.clone() })?;
+        let (mut new_state, mut opening) = engine::start(spec);
+        for command in commands {
+            opening.events.extend(handle_command_at_rest(&mut new_state, command)?.events);
+        }
+        self.store.append(&[
+            Append { run: &new_run, after: 0, events: &opening.events, commands: &[] },
+            Append { run: &self.run, after: self.seq, events: &hand_over.events, commands: &[] },
+        ])?;
+        Ok(self.announce()?)
+    }
+
+    /// Removes the run from the journal.
+    pub fn forget(mut self, done_tasks: &[DoneTask]) -> Result<(), Problem> {
+        self.store.forget(&self.run, done_tasks)?;
         Ok(self.announce()?)
     }
 

@@ -36,6 +36,14 @@ impl Liveness {
         }
     }
 
+    /// Returns the runner's process if that is suspended, as by Ctrl-Z.
+    pub fn suspended_pid(&self) -> Option<u32> {
+        match *self {
+            Self::Alive { pid: Some(pid) } if crate::process::is_suspended(pid) => Some(pid),
+            _ => None,
+        }
+    }
+
     pub fn is_alive(&self) -> bool {
         matches!(self, Self::Alive { .. })
     }

@@ -13,6 +13,7 @@ use std::os::unix::net::UnixListener;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use client::Submission;
 use executor::Executor;
 use jiff::Timestamp;
 pub use journal::Journal;
@@ -89,6 +90,7 @@ impl Runner {
         // SIGHUP is left alone, so that `nohup` works. Dying of it loses nothing.
         let mut interrupt = signal(SignalKind::interrupt())?;
         let mut terminate = signal(SignalKind::terminate())?;
+        let mut suspend = signal(SignalKind::from_raw(signal_hook::consts::SIGTSTP))?;
         let mut exit_reason = ExitReason::Ordinary;
         let mut signals_received = 0;
 
@@ -119,6 +121,12 @@ impl Runner {
                     let _ = client.write_all(&client::encode(&reply)?).await;
                     handled.and_then(|_| self.step(Input::Advance))
                 }
+                _ = suspend.recv() => {
+                    if let Err(error) = crate::process::suspend_with_commands() {
+                        tracing::warn!("the run could not be suspended: {error}");
+                    }
+                    self.step(Input::Advance)
+                }
                 signalled_exit = next_signal => {
                     signals_received += 1;
                     match signals_received {
@@ -127,7 +135,7 @@ impl Runner {
                         // Saving can be slow, and `resume` finishes it as after any crash.
                         _ => std::process::exit(130),
                     }
-                    self.handle_commands(vec![Command::Stop]).and_then(|_| self.step(Input::Advance))
+                    self.handle_commands(vec![Command::Stop.into()]).and_then(|_| self.step(Input::Advance))
                 }
             };
         }
@@ -147,13 +155,17 @@ impl Runner {
     fn step(&mut self, input: Input) -> Result<Timestamp, StoreError> {
         let now = Timestamp::now();
         let decision = engine::decide(&mut self.state, input, now);
-        self.carry_out(decision)?;
+        self.carry_out(decision, &[])?;
         Ok(now)
     }
 
     /// Returns the reply for the client. Only a failure of the journal is an error of the runner's.
-    fn handle_commands(&mut self, commands: Vec<Command>) -> Result<client::Reply, StoreError> {
-        for command in commands {
+    fn handle_commands(&mut self, submissions: Vec<Submission>) -> Result<client::Reply, StoreError> {
+        for submission in submissions {
+            if self.journal.has_applied(&submission)? {
+                continue;
+            }
+            let Submission { id, command } = submission;
             if let Command::Reconfigure(settings) = &command {
                 match self.executor.run_context.with_settings(settings) {
                     Ok(context) => self.executor.run_context = context.into(),
@@ -161,7 +173,7 @@ impl Runner {
                 }
             }
             match engine::handle_command(&mut self.state, command) {
-                Ok(decision) => self.carry_out(decision)?,
+                Ok(decision) => self.carry_out(decision, &[id])?,
                 Err(refusal) => {
                     return Ok(Err(present::refusal(&self.state, &refusal, &self.state.offers_while_running())));
                 }
@@ -170,8 +182,8 @@ impl Runner {
         Ok(Ok(()))
     }
 
-    fn carry_out(&mut self, Decision { events, effects }: Decision) -> Result<(), StoreError> {
-        self.journal.append(&events)?;
+    fn carry_out(&mut self, Decision { events, effects }: Decision, commands: &[i64]) -> Result<(), StoreError> {
+        self.journal.append(&events, commands)?;
         if !events.is_empty() {
             self.notices.journal_grew();
         }
@@ -196,7 +208,7 @@ impl Runner {
             cause: Some(Cause::Fault { message: error.to_string() }),
             verified: self.state.verified(),
         };
-        if self.journal.append(&[Event::Run(finished)]).is_err() {
+        if self.journal.append(&[Event::Run(finished)], &[]).is_err() {
             self.lock.record_fault(&error.to_string()).map_err(|_| Problem::from(error))?;
         }
         Ok(())

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::client::Submission;
 use super::journal::handle_command_at_rest;
 use super::{Executor, Journal, Notices, Runner, RunnerLock, client};
 use crate::cluster;
@@ -25,7 +26,7 @@ pub enum StartRequest {
     /// `then` narrows what starts: a focus leaves some tasks, and a pause or a stop leaves only the saving of work.
     Resume {
         run: String,
-        first: Vec<Command>,
+        first: Vec<Submission>,
         then: Option<Box<Command>>,
     },
     Integrate {
@@ -50,6 +51,25 @@ impl StartRequest {
         }
     }
 
+    /// Returns the commands to apply first, without those that an earlier runner has applied.
+    fn submissions(&self, journal: &Journal) -> Result<Vec<Submission>, Problem> {
+        match self {
+            Self::Start { first, .. } => Ok(first.iter().cloned().map(Submission::from).collect()),
+            Self::Resume { first, .. } => {
+                let mut new = Vec::new();
+                for submission in first {
+                    if !journal.has_applied(submission)? {
+                        new.push(submission.clone());
+                    }
+                }
+                Ok(new)
+            }
+            &Self::Integrate { destination, allow_unverified, .. } => {
+                Ok(vec![Command::Integrate { destination, allow_unverified }.into()])
+            }
+        }
+    }
+
     /// Whether the runner is there to give tasks to agents, rather than only to save work or to integrate it.
     fn starts_agents(&self) -> bool {
         match self {
@@ -65,7 +85,8 @@ impl Runner {
     pub fn open(repo: &Repo, plugins: &Arc<Plugins>, request: StartRequest) -> Result<Option<(Self, Opened)>, Problem> {
         let run = request.run().to_owned();
         let Some(mut journal) = Journal::claim(repo.common_dir(), &run)? else { return Ok(None) };
-        let (mut state, mut decision) = first_decision(&journal, &request)?;
+        let submissions = request.submissions(&journal)?;
+        let (mut state, mut decision) = first_decision(&journal, &request, &submissions)?;
 
         let context = context_for(repo, plugins, &state)?;
         // What is missing must be found before agents start, and must not keep work from being saved.
@@ -91,7 +112,8 @@ impl Runner {
         let listener = UnixListener::bind(&address)?;
         let lock = RunnerLock::acquire(repo.common_dir(), &run)?;
         let opened = Opened { after: journal.seq(), open_tasks: state.open() };
-        journal.append(&decision.events)?;
+        let command_ids: Vec<i64> = submissions.iter().map(|submission| submission.id).collect();
+        journal.append(&decision.events, &command_ids)?;
         journal.announce()?;
         let notices = Notices::new();
         let runner = Self {
@@ -112,19 +134,13 @@ impl Runner {
 }
 
 /// Returns the run's state with the request's commands applied, and the events that are yet to be journalled.
-fn first_decision(journal: &Journal, request: &StartRequest) -> Result<(State, Decision), Problem> {
+fn first_decision(journal: &Journal, request: &StartRequest, submissions: &[Submission]) -> Result<(State, Decision), Problem> {
     let (mut state, mut decision) = match request {
         StartRequest::Start { spec, .. } => engine::start(RunSpec::clone(spec)),
         StartRequest::Resume { .. } | StartRequest::Integrate { .. } => (journal.replay()?, Decision::default()),
     };
-    let commands = match request {
-        StartRequest::Start { first, .. } | StartRequest::Resume { first, .. } => first.clone(),
-        &StartRequest::Integrate { destination, allow_unverified, .. } => {
-            vec![Command::Integrate { destination, allow_unverified }]
-        }
-    };
-    for command in commands {
-        decision.events.extend(handle_command_at_rest(&mut state, command)?.events);
+    for submission in submissions {
+        decision.events.extend(handle_command_at_rest(&mut state, submission.command.clone())?.events);
     }
     Ok((state, decision))
 }

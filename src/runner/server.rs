@@ -7,8 +7,7 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::{broadcast, mpsc, watch};
 
-use super::client::{Interest, Notice, Request, encode};
-use crate::engine::Command;
+use super::client::{Interest, Notice, Request, Submission, encode};
 use crate::protocol::Output;
 use crate::text::printable;
 
@@ -37,7 +36,7 @@ impl Notices {
 }
 
 pub struct CommandRequest {
-    pub commands: Vec<Command>,
+    pub commands: Vec<Submission>,
     /// The connection that awaits the reply.
     pub client: UnixStream,
 }

@@ -1,6 +1,7 @@
 //! The journal: every event of every run of one repository, in SQLite.
 
 mod encoding;
+mod forget;
 mod records;
 mod schema;
 mod summary;
@@ -12,15 +13,16 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use encoding::{Encoded, Row};
+pub use forget::DoneTask;
 use jiff::Timestamp;
 pub use records::event_schemas;
-use rusqlite::{Connection, TransactionBehavior, params};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, TransactionBehavior, params};
 use schema::FORMAT;
 pub use summary::{Standing, Summary};
 pub use timeline::time_spent;
 
 use crate::engine::{Event, RunEvent, State};
-use crate::model::{Problem, ProblemKind, RunKind};
+use crate::model::{Problem, ProblemKind, RunKind, branch_of};
 use crate::{dirs, protocol};
 
 #[derive(Debug, thiserror::Error)]
@@ -30,6 +32,8 @@ pub enum StoreError {
     /// One run's events are damaged. The other runs are not affected.
     #[error("event {seq} of run {run} cannot be read: {cause}")]
     Unreadable { run: String, seq: u64, cause: String },
+    #[error("the journal {} is damaged: {cause}", .path.display())]
+    Malformed { path: PathBuf, cause: rusqlite::Error },
     #[error("the journal failed: {0}")]
     Database(#[from] rusqlite::Error),
     #[error("the journal failed: {0}")]
@@ -54,7 +58,15 @@ impl From<&StoreError> for Problem {
             StoreError::Newer { .. } => {
                 Self::new(ProblemKind::System, error).hint("it was written by a newer Laneway: upgrade")
             }
-            StoreError::Unreadable { .. } => Self::new(ProblemKind::Repository, error),
+            StoreError::Unreadable { run, .. } => Self::new(ProblemKind::Repository, error).hint(format!(
+                "its work is still on the branch {} and under refs/laneway/{run}; `laneway forget {run}` removes it",
+                branch_of(run)
+            )),
+            StoreError::Malformed { path, .. } => Self::new(ProblemKind::Repository, error).hint(format!(
+                "move it aside, with {0}-wal and {0}-shm if they exist, and Laneway starts a new one. The work of \
+                 earlier runs stays on the branches laneway/* and under refs/laneway",
+                path.file_name().unwrap_or_default().display()
+            )),
             StoreError::Database(_) | StoreError::Encoding(_) | StoreError::Io(_) => {
                 Self::new(ProblemKind::System, error)
             }
@@ -72,6 +84,17 @@ type Result<T> = std::result::Result<T, StoreError>;
 
 pub struct Store {
     database: Connection,
+    path: PathBuf,
+}
+
+/// Events to be added to one run.
+pub struct Append<'a> {
+    pub run: &'a str,
+    /// The last `seq` that the writer knows of.
+    pub after: u64,
+    pub events: &'a [Event],
+    /// The ids of the commands that these events carry out.
+    pub commands: &'a [i64],
 }
 
 /// A run as its journal tells it.
@@ -86,11 +109,26 @@ impl Store {
         let folder = dirs::journal(common_dir);
         dirs::create_private(&folder)?;
         let path = folder.join("journal.db");
-        let mut database = Connection::open(&path)?;
-        database.busy_timeout(Duration::from_secs(30))?;
-        database.pragma_update(None, "synchronous", "FULL")?;
-        schema::prepare(&mut database, &path)?;
-        Ok(Self { database })
+        let database = naming_damage(&path, || {
+            let mut database = Connection::open(&path)?;
+            database.busy_timeout(Duration::from_secs(30))?;
+            database.pragma_update(None, "synchronous", "FULL")?;
+            schema::prepare(&mut database, &path)?;
+            Ok(database)
+        })?;
+        Ok(Self { database, path })
+    }
+
+    /// Has SQLite read the whole file, and fails if any of it is damaged.
+    pub fn verify(&self) -> Result<()> {
+        naming_damage(&self.path, || {
+            let finding: String = self.database.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+            if finding == "ok" {
+                return Ok(());
+            }
+            let code = rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_CORRUPT);
+            Err(rusqlite::Error::SqliteFailure(code, Some(finding)).into())
+        })
     }
 
     /// Returns `None` for a repository that has had no run.
@@ -103,40 +141,38 @@ impl Store {
 
     /// Returns the ids of the runs, the latest first. Runs that only drafted a plan are left out.
     pub fn runs(&self) -> Result<Vec<String>> {
-        let mut query = self.database.prepare("SELECT id FROM runs WHERE kind != ? ORDER BY number DESC")?;
-        let ids = query.query_map([kind_column(RunKind::Drafting)], |row| row.get(0))?;
-        Ok(ids.collect::<rusqlite::Result<_>>()?)
+        naming_damage(&self.path, || {
+            let mut query = self.database.prepare("SELECT id FROM runs WHERE kind != ? ORDER BY number DESC")?;
+            let ids = query.query_map([kind_column(RunKind::Drafting)], |row| row.get(0))?;
+            Ok(ids.collect::<rusqlite::Result<_>>()?)
+        })
     }
 
     /// Returns 0 for a run that has no events.
     pub fn last_seq(&self, run: &str) -> Result<u64> {
         // A row with a damaged `seq` is reported when the events are read.
         let sql = "SELECT seq FROM events WHERE run = ? AND typeof(seq) = 'integer' ORDER BY seq DESC LIMIT 1";
-        let mut query = self.database.prepare_cached(sql)?;
-        let mut rows = query.query([run])?;
-        match rows.next()? {
-            Some(row) => Ok(row.get::<_, i64>(0)? as u64),
-            None => Ok(0),
-        }
+        naming_damage(&self.path, || {
+            let seq = self.database.prepare_cached(sql)?.query_row([run], |row| row.get::<_, i64>(0)).optional()?;
+            Ok(seq.unwrap_or(0) as u64)
+        })
     }
 
-    /// Stores all of the events or none. `after` is the last `seq` that the writer knows of.
-    pub fn append(&mut self, run: &str, after: u64, events: &[Event]) -> Result<()> {
-        let transaction = self.database.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        if after == 0 {
-            let kind = match events.first() {
-                Some(Event::Run(RunEvent::Started { spec, .. })) => spec.kind,
-                _ => RunKind::Work,
-            };
-            transaction.execute("INSERT INTO runs (id, kind) VALUES (?, ?)", [run, kind_column(kind)])?;
-        }
-        let ts = format!("{:.3}", Timestamp::now());
-        for (event, seq) in events.iter().zip(after as i64 + 1..) {
-            let Encoded { kind, task, data } = Encoded::new(event)?;
-            let mut insert = transaction.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)")?;
-            insert.execute(params![run, seq, ts, kind, task, data])?;
-        }
-        Ok(transaction.commit()?)
+    /// Whether the command with this id has been carried out.
+    pub fn has_command(&self, run: &str, id: i64) -> Result<bool> {
+        let sql = "SELECT 1 FROM commands WHERE run = ? AND id = ?";
+        naming_damage(&self.path, || Ok(self.database.prepare_cached(sql)?.exists(params![run, id])?))
+    }
+
+    /// Stores all of the events, of one run or of several, or none.
+    pub fn append(&mut self, appends: &[Append]) -> Result<()> {
+        naming_damage(&self.path, || {
+            let transaction = self.database.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            for append in appends {
+                insert(&transaction, append)?;
+            }
+            Ok(transaction.commit()?)
+        })
     }
 
     pub fn replay(&self, run: &str) -> Result<Replay> {
@@ -184,17 +220,51 @@ impl Store {
 
     fn scan(&self, run: &str, after: u64, limit: u32, mut each: impl FnMut(Row) -> Result<()>) -> Result<()> {
         let sql = "SELECT seq, ts, type, task, data FROM events WHERE run = ? AND seq > ? ORDER BY seq LIMIT ?";
-        let mut query = self.database.prepare_cached(sql)?;
-        let mut rows = query.query(params![run, i64::try_from(after).unwrap_or(i64::MAX), limit])?;
-        let mut last_seq = after;
-        while let Some(columns) = rows.next()? {
-            let row =
-                Row::read(columns).map_err(|error| StoreError::unreadable(run, last_seq.saturating_add(1), error))?;
-            last_seq = row.seq;
-            each(row)?;
-        }
-        Ok(())
+        naming_damage(&self.path, || {
+            let mut query = self.database.prepare_cached(sql)?;
+            let mut rows = query.query(params![run, i64::try_from(after).unwrap_or(i64::MAX), limit])?;
+            let mut last_seq = after;
+            while let Some(columns) = rows.next()? {
+                let row = Row::read(columns)
+                    .map_err(|error| StoreError::unreadable(run, last_seq.saturating_add(1), error))?;
+                last_seq = row.seq;
+                each(row)?;
+            }
+            Ok(())
+        })
     }
+}
+
+fn insert(database: &Connection, &Append { run, after, events, commands }: &Append) -> Result<()> {
+    if after == 0 {
+        let kind = match events.first() {
+            Some(Event::Run(RunEvent::Started { spec, .. })) => spec.kind,
+            _ => RunKind::Work,
+        };
+        database.execute("INSERT INTO runs (id, kind) VALUES (?, ?)", [run, kind_column(kind)])?;
+    }
+    let ts = format!("{:.3}", Timestamp::now());
+    for (event, seq) in events.iter().zip(after as i64 + 1..) {
+        let Encoded { kind, task, data } = Encoded::new(event)?;
+        let mut insert = database.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)")?;
+        insert.execute(params![run, seq, ts, kind, task, data])?;
+    }
+    for id in commands {
+        database.prepare_cached("INSERT INTO commands VALUES (?, ?)")?.execute(params![run, id])?;
+    }
+    Ok(())
+}
+
+/// Runs `work`, and names the journal's file in the error if SQLite finds that file damaged.
+fn naming_damage<T>(path: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    work().map_err(|error| match error {
+        StoreError::Database(cause)
+            if matches!(cause.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)) =>
+        {
+            StoreError::Malformed { path: path.into(), cause }
+        }
+        other => other,
+    })
 }
 
 /// Returns how the table `runs` spells a kind.

@@ -63,11 +63,16 @@ fn migrate(database: &mut Connection) -> Result<()> {
 }
 
 /// Format 1 told drafting runs and the user's own work by prefixes of their names. Format 2 has members for both.
+///
+/// It also has the tables `summaries`, `commands` for the ids of the commands that were applied, and `done_tasks` for
+/// what forgotten runs had integrated.
 fn migrate_to_format_2(database: &Connection) -> Result<()> {
     database.execute_batch(
         "ALTER TABLE runs ADD COLUMN kind TEXT NOT NULL DEFAULT 'work';
         UPDATE runs SET kind = 'drafting' WHERE instr(id, 'plan-') = 1;
-        CREATE TABLE summaries (run TEXT PRIMARY KEY, seq INTEGER NOT NULL, data TEXT NOT NULL);",
+        CREATE TABLE summaries (run TEXT PRIMARY KEY, seq INTEGER NOT NULL, data TEXT NOT NULL);
+        CREATE TABLE commands (run TEXT NOT NULL, id INTEGER NOT NULL, PRIMARY KEY (run, id));
+        CREATE TABLE done_tasks (path TEXT NOT NULL, id TEXT NOT NULL, goal TEXT, is_part INTEGER NOT NULL);",
     )?;
     edit_events(database, "type = 'run.started' AND instr(run, 'plan-') = 1", mark_as_drafting)?;
     edit_events(database, "instr(data, '/by-hand-') > 0", mark_work_by_user)

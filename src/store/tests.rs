@@ -21,8 +21,8 @@ fn started(run: &str, kind: RunKind) -> Event {
 fn journal_with(events: &[Event]) -> (Store, TempDir) {
     let folder = TempDir::new().unwrap();
     let mut store = Store::create(folder.path()).unwrap();
-    store.append("r", 0, &[started("r", RunKind::Work)]).unwrap();
-    store.append("r", 1, events).unwrap();
+    append(&mut store, "r", 0, &[started("r", RunKind::Work)]);
+    append(&mut store, "r", 1, events);
     (store, folder)
 }
 
@@ -67,8 +67,8 @@ impl Format1Writer {
 #[test]
 fn a_drafting_run_is_told_by_its_kind_and_not_by_its_id() {
     let (mut store, _folder) = journal_with(&[]);
-    store.append("draft", 0, &[started("draft", RunKind::Drafting)]).unwrap();
-    store.append("plan-b", 0, &[started("plan-b", RunKind::Work)]).unwrap();
+    append(&mut store, "draft", 0, &[started("draft", RunKind::Drafting)]);
+    append(&mut store, "plan-b", 0, &[started("plan-b", RunKind::Work)]);
     assert_eq!(store.runs().unwrap(), ["plan-b", "r"]);
 }
 
@@ -149,7 +149,7 @@ fn a_summary_follows_its_run() {
         Event::Task("judge".into(), TaskEvent::Advised {}),
         Event::Run(RunEvent::Finished { state: RunState::Completed, cause: None, verified: false }),
     ];
-    store.append("r", 1, &finished).unwrap();
+    append(&mut store, "r", 1, &finished);
     let summary = store.summary("r").unwrap();
     assert_eq!(summary.standing, Standing::Over(RunState::Completed));
     assert_eq!(summary.landed, 1);
@@ -157,7 +157,7 @@ fn a_summary_follows_its_run() {
 
     // Format 1 has no `integration.started` before an integration that the user asked for.
     let integrated = Integrated { into: "main".into(), commit: "c2".into(), others: vec![], tasks: 1, notes: vec![] };
-    store.append("r", 4, &[Event::Run(RunEvent::Integrated(integrated))]).unwrap();
+    append(&mut store, "r", 4, &[Event::Run(RunEvent::Integrated(integrated))]);
     assert!(store.summary("r").unwrap().is_closed());
 }
 
@@ -185,4 +185,8 @@ fn final_checks_are_check_spans() {
     };
     assert_eq!(outcomes(store.timeline("r").unwrap().0), [Some(SpanOutcome::Failed), Some(SpanOutcome::Interrupted)]);
     assert_eq!(outcomes(store.live_timeline("r").unwrap().0), [Some(SpanOutcome::Failed), None]);
+}
+
+fn append(store: &mut Store, run: &str, after: u64, events: &[Event]) {
+    store.append(&[super::Append { run, after, events, commands: &[] }]).unwrap();
 }

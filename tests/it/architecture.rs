@@ -88,9 +88,6 @@ const RULES: &[Rule] = &[
     },
 ];
 
-/// Each is a file, and a path that it may use although the rule of its module forbids it.
-const EXCEPTIONS: &[(&str, &str)] = &[("src/protocol/convert.rs", "crate::engine")];
-
 #[test]
 fn no_module_knows_what_it_must_not() {
     let mut violations = Vec::new();
@@ -235,10 +232,8 @@ impl SourceFile {
         {
             return true;
         }
-        let is_excepted =
-            |forbidden: &str| EXCEPTIONS.iter().any(|&(file, path)| file == self.name && path == forbidden);
         let mut forbidden_paths = rule.must_not_know.iter().flat_map(|group| group.iter().copied());
-        forbidden_paths.any(|forbidden| passes_through(path, forbidden) && !is_excepted(forbidden))
+        forbidden_paths.any(|forbidden| passes_through(path, forbidden))
     }
 }
 
