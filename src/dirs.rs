@@ -15,6 +15,7 @@ pub fn journal(common_dir: &Path) -> PathBuf {
     common_dir.join("laneway")
 }
 
+/// Returns the folder for one run's logs and files.
 pub fn run(common_dir: &Path, run: &str) -> PathBuf {
     journal(common_dir).join("runs").join(run)
 }
@@ -22,15 +23,15 @@ pub fn run(common_dir: &Path, run: &str) -> PathBuf {
 /// Returns the folder for a repository's worktrees. That folder is outside the checkout, whose `node_modules` or Cargo
 /// workspace would leak into them.
 pub fn pool(common_dir: &Path) -> io::Result<PathBuf> {
-    Ok(state()?.join(digest([common_dir.as_os_str().as_bytes()])))
+    Ok(state_folder()?.join(digest([common_dir.as_os_str().as_bytes()])))
 }
 
 /// Returns the folder for a worker's clone of one remote.
 pub fn clone_of(remote: &str) -> io::Result<PathBuf> {
-    Ok(state()?.join("clones").join(digest([remote.as_bytes()])))
+    Ok(state_folder()?.join("clones").join(digest([remote.as_bytes()])))
 }
 
-fn state() -> io::Result<PathBuf> {
+fn state_folder() -> io::Result<PathBuf> {
     let base = etcetera::choose_base_strategy().map_err(io::Error::other)?;
     Ok(base.state_dir().unwrap_or_else(|| base.data_dir()).join("laneway"))
 }
@@ -98,12 +99,12 @@ pub fn lock(path: &Path) -> io::Result<Lock> {
 
 /// Replaces a file in one step, so that a crash leaves the old text or the new.
 pub fn replace(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()> {
-    let draft = path.with_added_extension("laneway-draft");
-    create_file(&draft)?.write_all(contents.as_ref())?;
+    let temporary = path.with_added_extension("laneway-draft");
+    create_file(&temporary)?.write_all(contents.as_ref())?;
     if let Ok(old) = fs_err::metadata(path) {
-        fs_err::set_permissions(&draft, old.permissions())?;
+        fs_err::set_permissions(&temporary, old.permissions())?;
     }
-    fs_err::rename(draft, path)
+    fs_err::rename(temporary, path)
 }
 
 pub fn save_json(path: &Path, value: &impl serde::Serialize) -> io::Result<()> {
@@ -126,6 +127,7 @@ pub fn remove(path: &Path) -> io::Result<()> {
     }
 }
 
+/// Turns the error for a missing file into `None`.
 pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),

@@ -34,13 +34,13 @@ use runner::detach;
 
 /// The program runs itself, under hidden subcommands, to supervise processes and to host detached runs.
 fn main() -> ExitCode {
-    let role = std::env::args_os().nth(1).unwrap_or_default();
-    let exit = match role.to_str() {
+    let subcommand = std::env::args_os().nth(1).unwrap_or_default();
+    let exit = match subcommand.to_str() {
         Some(supervisor::SUBCOMMAND) => exit_for(supervisor::main().map_err(Into::into)),
-        Some(detach::GO_BETWEEN) => exit_for(detach::go_between().map_err(Into::into)),
-        Some(detach::HOST) => {
+        Some(detach::INTERMEDIATE_SUBCOMMAND) => exit_for(detach::intermediate_main().map_err(Into::into)),
+        Some(detach::HOST_SUBCOMMAND) => {
             start_tracing();
-            exit_for(detach::host())
+            exit_for(detach::host_main())
         }
         _ => {
             start_tracing();
@@ -52,13 +52,13 @@ fn main() -> ExitCode {
 }
 
 fn exit_for(result: Result<(), model::Problem>) -> ExitCode {
-    result.map_or_else(
-        |problem| {
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(problem) => {
             tracing::error!("{problem}");
             ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+        }
+    }
 }
 
 fn start_tracing() {
@@ -66,8 +66,8 @@ fn start_tracing() {
 
     let level = std::env::var("LANEWAY_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::WARN);
     // Temporal's client warns of every retry, and Laneway says once what it waits for.
-    let of_temporal = if level > tracing::Level::WARN { level } else { tracing::Level::ERROR };
-    let targets = Targets::new().with_default(level).with_target("temporalio", of_temporal);
+    let temporal_level = if level > tracing::Level::WARN { level } else { tracing::Level::ERROR };
+    let targets = Targets::new().with_default(level).with_target("temporalio", temporal_level);
     tracing_subscriber::fmt()
         .with_writer(std::io::stderr)
         .with_max_level(level)

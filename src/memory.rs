@@ -31,22 +31,23 @@ impl Memory {
         if learnings.is_empty() {
             return Ok(());
         }
-        self.update(|kept| {
+        self.update(|stored| {
             for (task, text) in learnings {
                 let text = one_line(&abridge(text, MAX_BYTES));
                 let letters: String = text.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect();
                 let id = dirs::digest([letters.as_bytes()])[..8].to_owned();
-                kept.retain(|earlier| earlier.id != id);
-                kept.push(Learning { id, text, task: task.clone() });
+                stored.retain(|earlier| earlier.id != id);
+                stored.push(Learning { id, text, task: task.clone() });
             }
-            kept.drain(..kept.len().saturating_sub(MAX_LEARNINGS));
+            stored.drain(..stored.len().saturating_sub(MAX_LEARNINGS));
         })
     }
 
+    /// Changes the stored learnings under a lock, since several runs may do so at once.
     pub fn update(&self, change: impl FnOnce(&mut Vec<Learning>)) -> io::Result<()> {
         let _lock = dirs::lock(&self.path.with_extension("lock"))?;
-        let mut kept = self.list()?;
-        change(&mut kept);
-        dirs::save_json(&self.path, &kept)
+        let mut stored = self.list()?;
+        change(&mut stored);
+        dirs::save_json(&self.path, &stored)
     }
 }

@@ -1,11 +1,14 @@
-//! The command line's grammar. Doc comments here are its help.
+//! The command line's arguments. Doc comments here are its help.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::protocol::{Document, DraftPlan, Limits, OfRun, OfTask, PluginKind, StartRun, TellTask, Unit, WorkerArgs};
+use crate::protocol::{
+    Document, DraftPlan, Limits, OfRun, OfTask, PluginKind, ResumeRun, StartRun, TellTask, Unit, WorkerArgs,
+};
+use crate::service::Hosting;
 
 /// Runs a plan of coding tasks with many AI agents at once, and lands only what passed the project's checks.
 #[derive(Parser)]
@@ -78,29 +81,7 @@ pub enum Command {
     /// End running work now, and keep it
     Stop(WhichRun),
     /// Go on with a run
-    Resume {
-        #[command(flatten)]
-        run: WhichRun,
-        /// Give every failed task a fresh set of attempts
-        #[arg(long)]
-        retry_failed: bool,
-        /// Take the settings as they now stand
-        #[arg(long)]
-        reload: bool,
-        /// Agents at once
-        #[arg(long, short, value_name = "N")]
-        jobs: Option<usize>,
-        /// A new limit for a run with --until
-        #[arg(long, value_name = "N")]
-        max_rounds: Option<usize>,
-        #[command(flatten)]
-        budget: BudgetArgs,
-        #[command(flatten)]
-        task_budget: TaskBudgetArgs,
-        /// Go on in the background
-        #[arg(long)]
-        detach: bool,
-    },
+    Resume(ResumeArgs),
     /// Change how many agents a run uses at once
     Jobs {
         #[arg(value_name = "N")]
@@ -147,11 +128,11 @@ pub enum Command {
         work: Option<String>,
     },
     /// Send a message to a task's agent
-    Steer(Words),
+    Steer(MessageArgs),
     /// Answer the question that a task's agent asked
     Answer {
         #[command(flatten)]
-        words: Words,
+        message: MessageArgs,
         /// Refuse unless this is still the number of the open question
         #[arg(long, value_name = "N")]
         question: Option<u32>,
@@ -288,7 +269,7 @@ pub struct RunArgs {
     dry_run: bool,
     /// Run in the background
     #[arg(long)]
-    pub detach: bool,
+    detach: bool,
     /// Integrate once every task has landed
     #[arg(long)]
     integrate: bool,
@@ -301,6 +282,57 @@ pub struct RunArgs {
     /// Start an earlier run over: its tasks as the plan now has them, with its options
     #[arg(long, value_name = "RUN", conflicts_with = "sources")]
     restart: Option<String>,
+}
+
+impl RunArgs {
+    pub fn hosting(&self) -> Hosting {
+        if self.detach { Hosting::Detached } else { Hosting::InProcess }
+    }
+}
+
+#[derive(Args)]
+pub struct ResumeArgs {
+    #[command(flatten)]
+    run: WhichRun,
+    /// Give every failed task a fresh set of attempts
+    #[arg(long)]
+    retry_failed: bool,
+    /// Take the settings as they now stand
+    #[arg(long)]
+    reload: bool,
+    /// Agents at once
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<usize>,
+    /// A new limit for a run with --until
+    #[arg(long, value_name = "N")]
+    max_rounds: Option<usize>,
+    #[command(flatten)]
+    budget: BudgetArgs,
+    #[command(flatten)]
+    task_budget: TaskBudgetArgs,
+    /// Go on in the background
+    #[arg(long)]
+    detach: bool,
+}
+
+impl ResumeArgs {
+    pub fn hosting(&self) -> Hosting {
+        if self.detach { Hosting::Detached } else { Hosting::InProcess }
+    }
+}
+
+impl From<ResumeArgs> for ResumeRun {
+    fn from(args: ResumeArgs) -> Self {
+        Self {
+            run: args.run.run,
+            retry_failed: args.retry_failed,
+            reload: args.reload,
+            jobs: args.jobs,
+            max_rounds: args.max_rounds,
+            budget: args.budget.into(),
+            task_budget: args.task_budget.into(),
+        }
+    }
 }
 
 #[derive(Args)]
@@ -422,7 +454,7 @@ impl From<TaskBudgetArgs> for Limits {
 }
 
 #[derive(Args)]
-pub struct Words {
+pub struct MessageArgs {
     /// The task's id
     task: String,
     /// What to say
@@ -432,8 +464,8 @@ pub struct Words {
     run: Option<String>,
 }
 
-impl From<Words> for TellTask {
-    fn from(Words { task, text, run }: Words) -> Self {
+impl From<MessageArgs> for TellTask {
+    fn from(MessageArgs { task, text, run }: MessageArgs) -> Self {
         Self { run, task, text }
     }
 }
@@ -493,7 +525,7 @@ impl From<WhichTask> for OfTask {
     }
 }
 
-/// A bare number is seconds.
+/// Parses a duration such as `90s`. A bare number counts seconds.
 fn duration(text: &str) -> Result<Duration, humantime::DurationError> {
     text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text))
 }

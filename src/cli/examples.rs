@@ -1,5 +1,6 @@
 //! The examples in `--help`.
 
+/// For each subcommand, its example command lines and what they are for. The empty name is the program itself.
 const EXAMPLES: [(&str, &[(&str, &str)]); 25] = [
     (
         "",
@@ -65,21 +66,28 @@ const EXAMPLES: [(&str, &[(&str, &str)]); 25] = [
 const EXIT_STATUSES: &str =
     "Exit status: 0 done; 1 work was not accepted; 2 the command could not run; 3 the run is not over; 130 Ctrl-C";
 
-pub fn add_to(grammar: clap::Command) -> clap::Command {
-    EXAMPLES.into_iter().fold(grammar, |grammar, (name, examples)| {
-        let width = examples.iter().map(|(line, _)| line.len()).max().unwrap_or(0);
-        let lines: String =
-            examples.iter().map(|(line, purpose)| format!("\n  laneway {line:width$}  # {purpose}")).collect();
-        match name {
-            "" => grammar.after_help(format!("Examples:{lines}\n\n{EXIT_STATUSES}")),
-            _ => grammar.mut_subcommand(name, |command| command.after_help(format!("Examples:{lines}"))),
+pub fn add_to(mut program: clap::Command) -> clap::Command {
+    for (name, examples) in EXAMPLES {
+        let help = format_examples(examples);
+        if name.is_empty() {
+            program = program.after_help(format!("{help}\n\n{EXIT_STATUSES}"));
+        } else {
+            program = program.mut_subcommand(name, |subcommand| subcommand.after_help(help));
         }
-    })
+    }
+    program
+}
+
+fn format_examples(examples: &[(&str, &str)]) -> String {
+    let width = examples.iter().map(|(line, _)| line.len()).max().unwrap_or(0);
+    let lines: String =
+        examples.iter().map(|(line, purpose)| format!("\n  laneway {line:width$}  # {purpose}")).collect();
+    format!("Examples:{lines}")
 }
 
 #[test]
 fn every_example_is_a_valid_command_line() {
     for (line, _) in EXAMPLES.iter().flat_map(|(_, examples)| *examples) {
-        super::grammar().try_get_matches_from(shlex::split(&format!("laneway {line}")).unwrap()).unwrap();
+        super::clap_command().try_get_matches_from(shlex::split(&format!("laneway {line}")).unwrap()).unwrap();
     }
 }

@@ -1,7 +1,9 @@
-//! The command line.
+//! The command line: parses the arguments, calls the service, and prints the result.
 
 mod args;
+mod commands;
 mod examples;
+mod foreground;
 mod progress;
 mod render;
 mod summary;
@@ -9,14 +11,13 @@ mod terminal;
 
 use std::process::ExitCode;
 
-use args::{Cli, Command, MemoryAction, PluginAction, WhichPlan};
+use args::{Cli, Command};
 use clap::{CommandFactory, FromArgMatches};
-use progress::Progress;
-use terminal::{Form, Terminal};
+use serde::Serialize;
+use terminal::Terminal;
 
 use crate::protocol::*;
-use crate::rpc::{self, ExitKind, Framing};
-use crate::service::{Caller, Following, Hosting, Notification, Service, Session};
+use crate::service::{Caller, Service};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Exit {
@@ -30,281 +31,136 @@ enum Exit {
 type Result<T = Exit> = std::result::Result<T, Problem>;
 
 pub fn main() -> ExitCode {
-    let Cli { folder, json, command } =
-        Cli::from_arg_matches(&grammar().get_matches()).unwrap_or_else(|error| error.exit());
+    let matches = clap_command().get_matches();
+    let Cli { folder, json, command } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let terminal = Terminal::new(json, folder.as_deref());
-    let result =
-        Front { service: Service::new(folder.unwrap_or(".".into())), terminal: terminal.clone() }.perform(command);
-    let exit = result.unwrap_or_else(|problem| {
-        terminal.fail(&problem);
-        if problem.kind == ProblemKind::NotAccepted { Exit::NotAccepted } else { Exit::CouldNotRun }
-    });
+    let app = App::new(Service::new(folder.unwrap_or(".".into())), terminal);
+    let exit = match app.dispatch(command) {
+        Ok(exit) => exit,
+        Err(problem) => {
+            app.terminal.print_problem(&problem);
+            if problem.kind == ProblemKind::NotAccepted { Exit::NotAccepted } else { Exit::CouldNotRun }
+        }
+    };
     ExitCode::from(exit as u8)
 }
 
-fn grammar() -> clap::Command {
+/// Returns the definition of the command line, with the examples in its help.
+fn clap_command() -> clap::Command {
     examples::add_to(Cli::command())
 }
 
-struct Front {
+/// Carries out one command line. Commands that take more than one call are in `commands.rs` and `foreground.rs`.
+struct App {
     service: Service,
     terminal: Terminal,
+    caller: Caller,
 }
 
-impl Front {
-    fn perform(&self, command: Command) -> Result {
-        let (service, terminal, caller) = (&self.service, &self.terminal, &Caller::default());
-        let changed = |status: Status| terminal.show(&status, summary::after_command);
+impl App {
+    fn new(service: Service, terminal: Terminal) -> Self {
+        Self { service, terminal, caller: Caller::default() }
+    }
+
+    fn dispatch(&self, command: Command) -> Result {
+        let Self { service, caller, .. } = self;
         match command {
-            Command::Demo { agent, model } => return self.demo(agent, model),
-            Command::Run(args) => {
-                return self.run(if args.detach { Hosting::Detached } else { Hosting::Here }, args.into());
-            }
-            Command::Resume { run, retry_failed, reload, jobs, max_rounds, budget, task_budget, detach } => {
-                let params = ResumeRun {
-                    run: run.run,
-                    retry_failed,
-                    reload,
-                    jobs,
-                    max_rounds,
-                    budget: budget.into(),
-                    task_budget: task_budget.into(),
-                };
-                if !detach {
-                    return self.attend(service.resume_session(params, Hosting::Here)?);
-                }
-                terminal.show(&service.resume(params, caller)?, render::resumed);
-            }
-            Command::Wait { run, timeout } => {
-                let timeout_ms = timeout.map(|limit| u64::try_from(limit.as_millis()).unwrap_or(u64::MAX));
-                let status = service.wait(WaitForRun { run: run.run, timeout_ms, ..Default::default() }, caller)?;
-                terminal.show(&status, summary::status);
-                return Ok(exit_for(&status));
-            }
-            Command::Events { run, after, follow } => {
-                let following = if follow { Following::WhileRunning } else { Following::Past };
-                service.follow(Subscribe { run: run.run, after, output: false }, following, &mut |notification| {
-                    if let Notification::Event(event) = notification {
-                        terminal.show(&event, render::event);
-                        if terminal.reader_has_left() {
-                            std::process::exit(0);
-                        }
-                    }
-                })?;
-            }
-            Command::Tasks(WhichPlan { sources, unit, goal }) => {
-                let list = service.list_tasks(ListTasks { sources, unit, goal, buffers: Vec::new() }, caller)?;
-                terminal.show(&list, render::tasks);
-                list.diagnostics
-                    .iter()
-                    .for_each(|diagnostic| terminal.complain(diagnostic.severity, &diagnostic.to_string()));
-                if list.diagnostics.iter().any(Diagnostic::is_fatal) {
-                    return Ok(Exit::CouldNotRun);
-                }
-            }
-            Command::Doctor => {
-                let health = service.doctor(NoParams {}, caller)?;
-                terminal.show(&health, render::health);
-                if !health.ok {
-                    terminal.complain(Severity::Error, "a run could not start");
-                    return Ok(Exit::CouldNotRun);
-                }
-            }
-            Command::Diff(task) => {
-                let diff = service.diff(task.into(), caller)?;
-                terminal.show_verbatim(&diff, &diff.bytes);
-                if diff.truncated {
-                    terminal.complain(
-                        Severity::Warning,
-                        "the diff is cut short; `git show` of the task's commit or ref has all of it",
-                    );
-                }
-            }
-            Command::Logs(task) => terminal.show(&service.log(task.into(), caller)?, |log, _| log.log.clone()),
-            Command::Init => terminal.show(&service.init(NoParams {}, caller)?, render::initialised),
-            Command::Status(run) => terminal.show(&service.status(run.into(), caller)?, summary::status),
-            Command::Runs => terminal.show(&service.list_runs(NoParams {}, caller)?, render::runs),
-            Command::Checkout(task) => terminal.show(&service.checkout(task.into(), caller)?, render::checkout),
-            Command::Plugin(action) => self.plugin(action)?,
-            Command::Gc => terminal.show(&service.gc(NoParams {}, caller)?, render::collected),
-            Command::Integrate { run, pr, unverified } => {
-                return self.integrate(IntegrateRun { run: run.run, pr, unverified });
-            }
-            Command::Pause(run) => changed(service.pause(run.into(), caller)?),
-            Command::Stop(run) => changed(service.stop(run.into(), caller)?),
-            Command::Jobs { jobs, run } => changed(service.configure(ConfigureRun { run: run.run, jobs }, caller)?),
-            Command::Steer(words) => changed(service.steer(words.into(), caller)?),
-            Command::Answer { words, question } => {
-                let TellTask { run, task, text } = words.into();
-                changed(service.answer(AnswerTask { run, task, text, question }, caller)?)
-            }
-            Command::Memory { action: None | Some(MemoryAction::List) } => {
-                terminal.show(&service.learnings(NoParams {}, caller)?, render::learnings)
-            }
-            Command::Memory { action: Some(MemoryAction::Remove { ids, all }) } => {
-                terminal.show(&service.forget(ForgetLearnings { ids, all }, caller)?, render::learnings);
-            }
-            Command::Skip(task) => changed(service.skip(task.into(), caller)?),
-            Command::Retry { task, note, agent } => {
-                changed(service.retry(RetryTask { run: task.run, task: task.task, note, agent }, caller)?)
-            }
-            Command::Accept { task, reason, work } => {
-                changed(service.accept(AcceptTask { run: task.run, task: task.task, reason, work }, caller)?)
+            // These commands host a runner, unless they are detached.
+            Command::Demo { agent, model } => self.demo(agent, model),
+            Command::Plan(args) => self.plan(args.into()),
+            Command::Run(args) => self.run(args.hosting(), args.into()),
+            Command::Resume(args) => self.resume(args.hosting(), args.into()),
+            Command::Integrate { run, pr, unverified } => self.integrate(IntegrateRun { run: run.run, pr, unverified }),
+
+            // These commands concern the project.
+            Command::Init => self.show(service.init(NoParams {}, caller), render::initialised),
+            Command::Doctor => self.doctor(),
+            Command::Tasks(plan) => self.tasks(plan),
+            Command::Memory { action } => self.memory(action),
+            Command::Plugin(action) => self.plugin(action),
+            Command::Gc => self.show(service.gc(NoParams {}, caller), render::collected),
+
+            // These commands look at runs.
+            Command::Status(run) => self.show(service.status(run.into(), caller), summary::status),
+            Command::Wait { run, timeout } => self.wait(run.run, timeout),
+            Command::Events { run, after, follow } => self.events(run.run, after, follow),
+            Command::Report(run) => self.show(service.report(run.into(), caller), render::report),
+            Command::Runs => self.show(service.list_runs(NoParams {}, caller), render::runs),
+            Command::Logs(task) => self.show(service.log(task.into(), caller), render::log),
+            Command::Diff(task) => self.diff(task.into()),
+            Command::Checkout(task) => self.show(service.checkout(task.into(), caller), render::checkout),
+
+            // These commands steer a run or one of its tasks.
+            Command::Pause(run) => self.show_change(service.pause(run.into(), caller)),
+            Command::Stop(run) => self.show_change(service.stop(run.into(), caller)),
+            Command::Jobs { jobs, run } => {
+                self.show_change(service.configure(ConfigureRun { run: run.run, jobs }, caller))
             }
             Command::Add { task, prompt, needs, repo } => {
                 let added = InlineTask { id: task.task, prompt: Some(prompt), needs, repo, ..InlineTask::default() };
-                changed(service.add_tasks(AddTasks { run: task.run, task: Some(added), tasks: Vec::new() }, caller)?);
+                let params = AddTasks { run: task.run, task: Some(added), tasks: Vec::new() };
+                self.show_change(service.add_tasks(params, caller))
             }
-            Command::Plan(args) => return self.plan(args.into()),
-            Command::Report(run) => {
-                terminal.show(&service.report(run.into(), caller)?, |report, _| report.markdown.clone())
+            Command::Retry { task, note, agent } => {
+                self.show_change(service.retry(RetryTask { run: task.run, task: task.task, note, agent }, caller))
+            }
+            Command::Skip(task) => self.show_change(service.skip(task.into(), caller)),
+            Command::Accept { task, reason, work } => {
+                self.show_change(service.accept(AcceptTask { run: task.run, task: task.task, reason, work }, caller))
+            }
+            Command::Steer(message) => self.show_change(service.steer(message.into(), caller)),
+            Command::Answer { message, question } => {
+                let TellTask { run, task, text } = message.into();
+                self.show_change(service.answer(AnswerTask { run, task, text, question }, caller))
             }
             Command::Approve { suggestion: Some(suggestion), run, .. } => {
-                changed(service.approve_suggestion(OfSuggestion { run, suggestion }, caller)?)
+                self.show_change(service.approve_suggestion(OfSuggestion { run, suggestion }, caller))
             }
             Command::Approve { task, run, revision, .. } => {
-                changed(service.approve(ApproveTask { run, task: task.unwrap_or_default(), revision }, caller)?)
+                self.show_change(service.approve(ApproveTask { run, task: task.unwrap_or_default(), revision }, caller))
             }
             Command::Decline { suggestion, run } => {
-                changed(service.decline_suggestion(OfSuggestion { run: run.run, suggestion }, caller)?)
+                self.show_change(service.decline_suggestion(OfSuggestion { run: run.run, suggestion }, caller))
             }
-            Command::Sync(run) => terminal.show(&service.sync(run.into(), caller)?, summary::after_sync),
-            Command::Revert { task, reason } => terminal
-                .show(&service.revert(RevertTask { run: task.run, task: task.task, reason }, caller)?, summary::status),
+
+            // These commands change what a run's branch holds, or make a new run from others.
+            Command::Sync(run) => self.show(service.sync(run.into(), caller), summary::after_sync),
+            Command::Revert { task, reason } => {
+                let params = RevertTask { run: task.run, task: task.task, reason };
+                self.show(service.revert(params, caller), summary::status)
+            }
             Command::Split { run, only } => {
-                terminal.show(&service.split(SplitRun { run: run.run, tasks: only }, caller)?, summary::status)
+                self.show(service.split(SplitRun { run: run.run, tasks: only }, caller), summary::status)
             }
-            Command::Combine { runs } => {
-                let status = service.combine(CombineRuns { runs }, caller)?;
-                terminal.show(&status, summary::status);
-                return Ok(exit_for(&status));
-            }
-            Command::Worker(params) => service.work(&params, |name| {
-                let ready = format!(
-                    "Worker {name} is ready for {} at once from the queue `{}`",
-                    crate::text::count(params.jobs.get(), "job"),
-                    params.queue
-                );
-                terminal.show(&serde_json::json!({"worker": name}), |_, _| ready);
-            })?,
-            Command::Mcp => crate::mcp::serve(service.clone())?,
-            Command::Ui { port } => {
-                service.list_runs(NoParams {}, caller)?;
-                let dashboard = crate::ui::Dashboard::bind(port)?;
-                let link = dashboard.link();
-                terminal.show(&serde_json::json!({"url": link}), |_, _| format!("The dashboard is at {link}"));
-                dashboard.serve(service.clone())?;
-            }
-            Command::Schema { document } => {
-                terminal.show(&Service::schema(document), |schema, _| format!("{schema:#}"))
-            }
-            Command::Completions { shell } => {
-                let mut script = Vec::new();
-                clap_complete::generate(shell, &mut grammar(), "laneway", &mut script);
-                terminal.show(&String::from_utf8_lossy(&script), |script, _| script.to_string());
-            }
-            Command::Serve { ndjson, .. } => {
-                let parting =
-                    rpc::serve(service.clone(), if ndjson { Framing::Lines } else { Framing::ContentLength })?;
-                return Ok(if parting == ExitKind::Abrupt { Exit::NotAccepted } else { Exit::Done });
-            }
+            Command::Combine { runs } => self.show_outcome(service.combine(CombineRuns { runs }, caller)),
+
+            // These commands serve other programs.
+            Command::Serve { ndjson, .. } => self.serve_rpc(ndjson),
+            Command::Mcp => self.serve_mcp(),
+            Command::Ui { port } => self.serve_ui(port),
+            Command::Worker(args) => self.worker(&args),
+            Command::Schema { document } => self.schema(document),
+            Command::Completions { shell } => self.completions(shell),
         }
+    }
+
+    /// Prints a call's result, as JSON or through `for_people`.
+    fn show<T: Serialize>(&self, result: Result<T>, for_people: impl FnOnce(&T, &Terminal) -> String) -> Result {
+        let value = result?;
+        self.terminal.show(&value, for_people);
         Ok(Exit::Done)
     }
 
-    fn plugin(&self, action: PluginAction) -> Result<()> {
-        let (service, terminal, caller) = (&self.service, &self.terminal, &Caller::default());
-        match action {
-            PluginAction::List => terminal.show(&service.list_plugins(NoParams {}, caller)?, render::plugins),
-            PluginAction::New { path, kind } => {
-                terminal.show(&service.new_plugin(NewPlugin { path, kind }, caller)?, render::plugin_path)
-            }
-            PluginAction::Build { path } => {
-                terminal.show(&service.build_plugin(PluginAt { path }, caller)?, render::plugin_path)
-            }
-            PluginAction::Add { path } => {
-                terminal.show(&service.add_plugin(PluginAt { path }, caller)?, render::plugins)
-            }
-            PluginAction::Remove { name } => {
-                terminal.show(&service.remove_plugin(OfPlugin { name }, caller)?, render::plugins)
-            }
-        }
-        Ok(())
+    /// Prints how a run stands after a command has changed it.
+    fn show_change(&self, status: Result<Status>) -> Result {
+        self.show(status, summary::after_command)
     }
 
-    fn run(&self, hosting: Hosting, params: StartRun) -> Result {
-        let dry_run = params.dry_run;
-        match self.service.start(params, hosting)? {
-            (_, Some(session)) if hosting == Hosting::Here => return self.attend(session),
-            // In the foreground, `--json` is a stream of events, and there are none.
-            (_, None) if hosting == Hosting::Here && !dry_run => self.terminal.remark("There are no open tasks."),
-            (outline, _) => self.terminal.show(&outline, render::outline),
-        }
-        Ok(Exit::Done)
-    }
-
-    fn plan(&self, params: DraftPlan) -> Result {
-        let (session, pending) = self.service.begin_draft(params, Hosting::Here)?;
-        let is_shown =
-            |event: &Event| self.terminal.form != Form::Json && (event.task.is_some() || event.kind == "agent.resting");
-        if self.show(session, is_shown)? {
-            return Ok(Exit::CtrlC);
-        }
-        self.terminal.show(&self.service.finish_draft(pending)?, render::drafted);
-        Ok(Exit::Done)
-    }
-
-    fn integrate(&self, params: IntegrateRun) -> Result {
-        let session = self.service.begin_integration(params, Hosting::Here)?;
-        let run = session.run.clone();
-        // A repair or a final review takes time, so people see its events. JSON output is the result alone.
-        let is_shown = |event: &Event| {
-            let is_progress = event.task.is_some() || matches!(&*event.kind, "integration.postponed" | "agent.resting");
-            is_progress && self.terminal.form != Form::Json
-        };
-        let was_interrupted = self.show(session, is_shown)?;
-        match self.service.finish_integration(&run, &Caller::default()) {
-            Ok(integration) => self.terminal.show(&integration, render::integration),
-            Err(_) if was_interrupted => return Ok(Exit::CtrlC),
-            Err(problem) => return Err(problem),
-        }
-        Ok(Exit::Done)
-    }
-
-    fn attend(&self, session: Session) -> Result {
-        let run = Some(session.run.clone());
-        let interrupted = self.show(session, |_| true)?;
-        let status = self.service.status(OfRun { run }, &Caller::default())?;
-        self.terminal.conclude(&status, summary::ending);
-        Ok(if interrupted { Exit::CtrlC } else { exit_for(&status) })
-    }
-
-    /// Shows a run until its runner leaves, and says whether Ctrl-C ended it.
-    fn show(&self, session: Session, is_shown: impl Fn(&Event) -> bool) -> Result<bool> {
-        let run = Some(session.run.clone());
-        let shown = self.service.status(OfRun { run: run.clone() }, &Caller::default()).and_then(|status| {
-            let mut progress = Progress::new(&self.terminal, &status);
-            let events = Subscribe { run, after: session.opened.after, output: self.terminal.form == Form::Live };
-            self.service.follow(events, Following::WhileRunning, &mut |notification| match notification {
-                Notification::Event(event) if !is_shown(&event) => {}
-                notification => progress.show(notification),
-            })
-        });
-        // Trouble with showing the run is no reason to end it.
-        let interrupted = session.join()?;
-        shown.map(|()| interrupted)
-    }
-
-    fn demo(&self, agent: Option<String>, model: Option<String>) -> Result {
-        let project = Service::create_demo()?;
-        self.terminal.remark(&render::demo_opening(&project, agent.as_deref()));
-        let demo = Front { service: Service::new(project.clone()), terminal: self.terminal.elsewhere(&project) };
-        let exit = demo.run(Hosting::Here, StartRun { agent, model, integrate: true, ..StartRun::default() })?;
-        demo.service.gc(NoParams {}, &Caller::default())?;
-        if exit == Exit::Done {
-            self.terminal.remark(&render::demo_closing(&demo.terminal));
-        }
-        Ok(exit)
+    /// Prints a run's status, and returns the exit status that stands for it.
+    fn show_outcome(&self, status: Result<Status>) -> Result {
+        let status = status?;
+        self.terminal.show(&status, summary::status);
+        Ok(exit_for(&status))
     }
 }
 

@@ -1,24 +1,25 @@
-//! A run as it happens: events as lines and, on a terminal, a live row for each task at work.
+//! Shows a run as it happens: a line for each event and, on a terminal, a live row for each task at work.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use console::{pad_str, style};
+use console::style;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::terminal::{Form, Terminal};
-use crate::protocol::{Event, Status, TaskState};
+use super::render::padded;
+use super::terminal::{OutputMode, Terminal};
+use crate::protocol::{Event, Output, Status, TaskState};
 use crate::service::Notification;
 use crate::text::one_line;
 
 pub struct Progress<'a> {
     terminal: &'a Terminal,
     id_width: usize,
-    live: Option<Rows>,
-    finished: bool,
+    live_rows: Option<LiveRows>,
+    is_finished: bool,
 }
 
-struct Rows {
+struct LiveRows {
     all: MultiProgress,
     total: ProgressBar,
     tasks: HashMap<String, ProgressBar>,
@@ -28,63 +29,80 @@ struct Rows {
 
 impl<'a> Progress<'a> {
     pub fn new(terminal: &'a Terminal, status: &Status) -> Self {
-        let id_width =
-            status.tasks.iter().map(|task| console::measure_text_width(&task.id)).max().unwrap_or(0).clamp(3, 24);
-        let live = (terminal.form == Form::Live).then(|| {
-            let all = MultiProgress::with_draw_target(ProgressDrawTarget::stdout());
-            let total = all.add(bar("{bar:24.green/dim} {pos}/{len} landed{msg}  {elapsed}"));
-            total.set_length(status.tasks.len() as u64);
-            let landed = status.tasks.iter().filter(|task| task.state == TaskState::Landed).map(|task| task.id.clone());
-            Rows { all, total, tasks: HashMap::new(), queued: HashSet::new(), landed: landed.collect() }
-        });
-        Self { terminal, id_width, live, finished: false }
+        let longest_id = status.tasks.iter().map(|task| console::measure_text_width(&task.id)).max().unwrap_or(0);
+        let live_rows = if terminal.mode == OutputMode::Live { Some(LiveRows::new(status)) } else { None };
+        Self { terminal, id_width: longest_id.clamp(3, 24), live_rows, is_finished: false }
     }
 
     pub fn show(&mut self, notification: Notification) {
-        match (notification, &mut self.live) {
-            // What another command adds afterwards is not part of this stream.
-            _ if self.finished => {}
-            (Notification::Output(output), Some(rows)) if output.check.is_none() => {
-                let last = one_line(output.text.trim_end().rsplit('\n').next().unwrap_or_default());
-                output
-                    .tasks
-                    .iter()
-                    .filter_map(|task| rows.tasks.get(task))
-                    .for_each(|row| row.set_message(last.clone()))
+        // What another command adds after the run's end is not part of this stream.
+        if self.is_finished {
+            return;
+        }
+        match notification {
+            Notification::Event(event) => self.show_event(&event),
+            Notification::Output(output) => self.show_output(&output),
+            Notification::Changed(_) => {}
+        }
+    }
+
+    fn show_event(&mut self, event: &Event) {
+        self.is_finished = event.kind == "run.finished";
+        let print = || self.terminal.show(event, |event, _| event_line(event, self.id_width));
+        match &mut self.live_rows {
+            Some(rows) => {
+                rows.update(event, self.id_width);
+                rows.all.suspend(print);
             }
-            (Notification::Output(_) | Notification::Changed(_), _) => {}
-            (Notification::Event(event), live) => {
-                self.finished = event.kind == "run.finished";
-                let print = || self.terminal.show(&event, |event, _| line(event, self.id_width));
-                match live {
-                    Some(rows) => {
-                        rows.update(&event, self.id_width);
-                        rows.all.suspend(print);
-                    }
-                    None => print(),
-                }
+            None => print(),
+        }
+    }
+
+    /// Puts an agent's last line in its task's row. What checks print is not shown.
+    fn show_output(&self, output: &Output) {
+        let Some(rows) = &self.live_rows else { return };
+        if output.check.is_some() {
+            return;
+        }
+        let last_line = one_line(output.text.trim_end().rsplit('\n').next().unwrap_or_default());
+        for task in &output.tasks {
+            if let Some(row) = rows.tasks.get(task) {
+                row.set_message(last_line.clone());
             }
         }
     }
 }
 
-impl Rows {
+impl LiveRows {
+    fn new(status: &Status) -> Self {
+        let all = MultiProgress::with_draw_target(ProgressDrawTarget::stdout());
+        let total = all.add(bar("{bar:24.green/dim} {pos}/{len} landed{msg}  {elapsed}"));
+        total.set_length(status.tasks.len() as u64);
+        let landed = status.tasks.iter().filter(|task| task.state == TaskState::Landed).map(|task| task.id.clone());
+        Self { all, total, tasks: HashMap::new(), queued: HashSet::new(), landed: landed.collect() }
+    }
+
     /// Only tasks at work have a row. The rest are counted, since there may be thousands.
     fn update(&mut self, event: &Event, id_width: usize) {
         let Some(task) = &event.task else { return };
         match event.kind.as_str() {
             "task.started" | "review.started" => {
-                let row = self
-                    .all
-                    .insert_before(&self.total, bar("{spinner:.cyan} {prefix:.bold} {elapsed:>4.dim} {wide_msg}"));
+                let row = bar("{spinner:.cyan} {prefix:.bold} {elapsed:>4.dim} {wide_msg}");
+                let row = self.all.insert_before(&self.total, row);
                 row.set_prefix(padded(task, id_width));
                 row.set_message(event.summary.clone().unwrap_or_default());
                 self.tasks.insert(task.clone(), row);
             }
-            "attempt.finished" => _ = self.tasks.remove(task).inspect(|row| self.all.remove(row)),
-            "task.queued" => _ = self.queued.insert(task.clone()),
+            "attempt.finished" => {
+                if let Some(row) = self.tasks.remove(task) {
+                    self.all.remove(&row);
+                }
+            }
+            "task.queued" => {
+                self.queued.insert(task.clone());
+            }
             "task.rejected" | "task.conflicted" | "task.waiting" | "task.skipped" | "task.recalled" => {
-                _ = self.queued.remove(task)
+                self.queued.remove(task);
             }
             "task.landed" => {
                 self.queued.remove(task);
@@ -92,7 +110,9 @@ impl Rows {
             }
             "task.added" => self.total.inc_length(1),
             "task.advised" => self.total.dec_length(1),
-            "task.reopened" => _ = self.landed.remove(task),
+            "task.reopened" => {
+                self.landed.remove(task);
+            }
             _ => return,
         }
         self.total.set_position(self.landed.len() as u64);
@@ -104,9 +124,12 @@ impl Rows {
     }
 }
 
-impl Drop for Rows {
+impl Drop for LiveRows {
     fn drop(&mut self) {
-        self.tasks.values().chain([&self.total]).for_each(ProgressBar::finish_and_clear);
+        for row in self.tasks.values() {
+            row.finish_and_clear();
+        }
+        self.total.finish_and_clear();
     }
 }
 
@@ -117,8 +140,9 @@ fn bar(template: &str) -> ProgressBar {
     bar
 }
 
-fn line(event: &Event, id_width: usize) -> String {
-    // The ending sums these up.
+/// Returns the event's line, which is empty if the event is not shown.
+fn event_line(event: &Event, id_width: usize) -> String {
+    // The final summary lists the blocked tasks together.
     if event.kind == "task.blocked" {
         return String::new();
     }
@@ -131,8 +155,4 @@ fn line(event: &Event, id_width: usize) -> String {
         _ => summary,
     };
     format!("{}  {summary}", style(padded(event.task.as_deref().unwrap_or("run"), id_width)).bold())
-}
-
-pub fn padded(text: &str, width: usize) -> String {
-    pad_str(&one_line(text), width, console::Alignment::Left, None).into_owned()
 }

@@ -1,4 +1,4 @@
-//! How a run stands, in words: what landed, what did not and why, and what to type next.
+//! Puts a run's status into words: what landed, what did not and why, and what to type next.
 
 use std::collections::HashSet;
 
@@ -11,71 +11,38 @@ use crate::protocol::{
 };
 use crate::text::{abridge, count, list, one_line, printable, short, visible};
 
+const MAX_REASON_BYTES: usize = 600;
+
+/// Tasks in these states are listed together, one line for each state, unless they have a reason of their own.
+const GROUPED_STATES: [TaskState; 6] = [
+    TaskState::Landed,
+    TaskState::Approval,
+    TaskState::Waiting,
+    TaskState::Blocked,
+    TaskState::Skipped,
+    TaskState::Pending,
+];
+
+/// Returns a table of the tasks, followed by the overview.
 pub fn status(status: &Status, terminal: &Terminal) -> String {
     let rows = status.tasks.iter().map(|task| {
-        let detail = task.commit.as_deref().map_or(String::new(), |commit| short(commit).into());
-        [task.state.to_string(), task.id.clone(), detail, attempts(task), task.title.clone()]
+        let commit = task.commit.as_deref().map_or(String::new(), |commit| short(commit).into());
+        [task.state.to_string(), task.id.clone(), commit, attempts(task), task.title.clone()]
     });
     let warnings: String = status.warnings.iter().map(|warning| format!("warning: {}\n", one_line(warning))).collect();
-    format!("{}\n{warnings}{}", table(rows), ending(status, terminal))
+    format!("{}\n{warnings}{}", table(rows), overview(status, terminal))
 }
 
-pub fn ending(status: &Status, terminal: &Terminal) -> String {
+/// Returns the headline, all that a person should know of the tasks, and the next steps. A foreground run ends with it.
+pub fn overview(status: &Status, terminal: &Terminal) -> String {
     let mut lines = vec![String::new(), headline(status)];
-    let in_state = |state| status.tasks.iter().filter(move |task| task.state == state);
-    let is_shared =
-        |task: &TaskStatus| task.reason.is_none() || task.reason == status.reason || task.state == TaskState::Blocked;
-    for state in [
-        TaskState::Landed,
-        TaskState::Approval,
-        TaskState::Waiting,
-        TaskState::Blocked,
-        TaskState::Skipped,
-        TaskState::Pending,
-    ] {
-        let ids = one_line(&list(in_state(state).filter(|task| is_shared(task)).map(|task| &task.id)));
-        let cause = in_state(state).find_map(|task| {
-            task.reason
-                .as_ref()
-                .filter(|_| state == TaskState::Blocked)
-                .map(|reason| format!(" ({}: {reason})", task.id))
-        });
-        lines.extend(
-            (!ids.is_empty())
-                .then(|| format!("  {state}: {ids} {}", one_line(&cause.unwrap_or_default())).trim_end().into()),
-        );
-    }
+    lines.extend(GROUPED_STATES.into_iter().filter_map(|state| group_line(status, state)));
     for task in &status.tasks {
-        let id = one_line(&task.id);
-        if let Some(reason) = task.reason.as_ref().filter(|_| !is_shared(task)) {
-            lines.push(format!("  {} {id}: {}", style(task.state).red(), one_line(&abridge(reason, 600))));
-        }
-        let is_worth_knowing =
-            |outcome| matches!(outcome, CheckOutcome::Flaky | CheckOutcome::Known | CheckOutcome::Skipped);
-        let checks = task.checks.iter().filter(|check| is_worth_knowing(check.outcome));
-        let notes = checks.map(|check| format!("check `{}` {}", check.name, check.outcome.phrase()));
-        let notes = notes
-            .chain((!task.superseded_by.is_empty()).then(|| format!("superseded by {}", list(&task.superseded_by))));
-        let notes = notes.chain(task.findings.iter().map(ToString::to_string)).chain(task.warnings.iter().cloned());
-        lines.extend(notes.map(|note| format!("  note on {id}: {}", one_line(&note))));
+        lines.extend(task_lines(status, task));
     }
-    let needed: HashSet<&String> = status.tasks.iter().flat_map(|task| &task.needs).collect();
-    for task in status.tasks.iter().filter(|task| task.read_only && !needed.contains(&task.id)) {
-        let result = task
-            .message
-            .iter()
-            .flat_map(|message| printable(message).lines().map(|line| format!("    {line}")).collect::<Vec<_>>());
-        lines.extend(task.message.iter().map(|_| format!("  {} says:", one_line(&task.id))).chain(result));
-    }
-    for Suggestion { id, reason, add, supersede } in &status.suggestions {
-        lines.push(format!("  suggestion {id}: {}", one_line(reason)));
-        lines.extend(supersede.iter().map(|old| format!("    supersede {}", one_line(old))));
-        lines.extend(add.iter().map(|task| format!("    add {}", proposal(task))));
-    }
-    lines.extend(
-        status.tasks.iter().flat_map(|task| &task.proposal).map(|task| format!("  to approve {}", proposal(task))),
-    );
-    lines.extend(status.jobs.iter().map(job));
+    lines.extend(read_only_results(status));
+    lines.extend(pending_decisions(status));
+    lines.extend(status.jobs.iter().map(job_line));
     lines.extend(status.requests.iter().map(|url| format!("  delivered as {}", one_line(url))));
     if let Some(usage) = status.usage {
         lines.push(format!("  {} tokens in, {} out, {}", usage.input_tokens, usage.output_tokens, usage.cost()));
@@ -84,9 +51,96 @@ pub fn ending(status: &Status, terminal: &Terminal) -> String {
     lines.join("\n")
 }
 
+/// Returns the task's reason if that deserves a line of its own: it is not the run's, nor the effect of another task.
+fn own_reason<'a>(status: &Status, task: &'a TaskStatus) -> Option<&'a str> {
+    if task.reason == status.reason || task.state == TaskState::Blocked {
+        return None;
+    }
+    task.reason.as_deref()
+}
+
+/// Lists the tasks in one state that have no reason of their own. For blocked tasks, the first one's reason is added.
+fn group_line(status: &Status, state: TaskState) -> Option<String> {
+    let tasks: Vec<&TaskStatus> =
+        status.tasks.iter().filter(|task| task.state == state && own_reason(status, task).is_none()).collect();
+    let ids = one_line(&list(tasks.iter().map(|task| &task.id)));
+    if ids.is_empty() {
+        return None;
+    }
+    if state == TaskState::Blocked {
+        for task in tasks {
+            if let Some(reason) = &task.reason {
+                let example = one_line(&format!("({}: {reason})", task.id));
+                return Some(format!("  {state}: {ids} {example}"));
+            }
+        }
+    }
+    Some(format!("  {state}: {ids}"))
+}
+
+/// Returns a line for the task's own reason, and one for each note on it.
+fn task_lines(status: &Status, task: &TaskStatus) -> Vec<String> {
+    let id = one_line(&task.id);
+    let mut lines = Vec::new();
+    if let Some(reason) = own_reason(status, task) {
+        lines.push(format!("  {} {id}: {}", style(task.state).red(), one_line(&abridge(reason, MAX_REASON_BYTES))));
+    }
+    for note in task_notes(task) {
+        lines.push(format!("  note on {id}: {}", one_line(&note)));
+    }
+    lines
+}
+
+fn task_notes(task: &TaskStatus) -> Vec<String> {
+    let mut notes = Vec::new();
+    for check in &task.checks {
+        if matches!(check.outcome, CheckOutcome::Flaky | CheckOutcome::Known | CheckOutcome::Skipped) {
+            notes.push(format!("check `{}` {}", check.name, check.outcome.phrase()));
+        }
+    }
+    if !task.superseded_by.is_empty() {
+        notes.push(format!("superseded by {}", list(&task.superseded_by)));
+    }
+    notes.extend(task.findings.iter().map(ToString::to_string));
+    notes.extend(task.warnings.iter().cloned());
+    notes
+}
+
+/// Quotes the message of each read-only task that no other task needs, since that message is a result of the run.
+fn read_only_results(status: &Status) -> Vec<String> {
+    let needed: HashSet<&String> = status.tasks.iter().flat_map(|task| &task.needs).collect();
+    let mut lines = Vec::new();
+    for task in &status.tasks {
+        if task.read_only
+            && !needed.contains(&task.id)
+            && let Some(message) = &task.message
+        {
+            lines.push(format!("  {} says:", one_line(&task.id)));
+            lines.extend(printable(message).lines().map(|line| format!("    {line}")));
+        }
+    }
+    lines
+}
+
+/// Describes the suggestions and the tasks that wait for a person's approval.
+fn pending_decisions(status: &Status) -> Vec<String> {
+    let mut lines = Vec::new();
+    for Suggestion { id, reason, add, supersede } in &status.suggestions {
+        lines.push(format!("  suggestion {id}: {}", one_line(reason)));
+        lines.extend(supersede.iter().map(|old| format!("    supersede {}", one_line(old))));
+        lines.extend(add.iter().map(|task| format!("    add {}", describe_proposal(task))));
+    }
+    for task in &status.tasks {
+        if let Some(proposal) = &task.proposal {
+            lines.push(format!("  to approve {}", describe_proposal(proposal)));
+        }
+    }
+    lines
+}
+
 pub fn after_sync(status: &Status, terminal: &Terminal) -> String {
     let base = status.base_branch.as_deref().unwrap_or("its base");
-    format!("{} has all that {base} has.{}", status.branch, ending(status, terminal))
+    format!("{} has all that {base} has.{}", status.branch, overview(status, terminal))
 }
 
 pub fn after_command(status: &Status, terminal: &Terminal) -> String {
@@ -109,25 +163,26 @@ fn headline(status: &Status) -> String {
         format!("on {}", status.branch)
     };
     let reason = status.reason.as_deref().map(|reason| format!("\n  {}", printable(reason))).unwrap_or_default();
-    let opening = style(format!("Run {} {}", status.run, status.state)).bold();
-    format!("{opening}: {landed} of {} landed{verdict}, {place}{reason}", count(status.tasks.len(), "task"))
+    let title = style(format!("Run {} {}", status.run, status.state)).bold();
+    format!("{title}: {landed} of {} landed{verdict}, {place}{reason}", count(status.tasks.len(), "task"))
 }
 
-fn proposal(task: &SuggestedTask) -> String {
+fn describe_proposal(task: &SuggestedTask) -> String {
     let commands: String = task.commands.iter().map(|command| format!("; runs `{}`", visible(command))).collect();
     one_line(&format!("{}: {}", task.id, task.title)) + &commands.replace('\n', "\n      ")
 }
 
-fn job(job: &JobStatus) -> String {
-    let subject = match (job.kind, list(&job.tasks)) {
-        (SpanKind::Check, tasks) if tasks.is_empty() => "the check of the base".into(),
-        (SpanKind::Check, tasks) => format!("the check of {tasks}"),
-        (_, tasks) => tasks,
+fn job_line(job: &JobStatus) -> String {
+    let tasks = list(&job.tasks);
+    let subject = match job.kind {
+        SpanKind::Check if tasks.is_empty() => "the check of the base".to_owned(),
+        SpanKind::Check => format!("the check of {tasks}"),
+        _ => tasks,
     };
-    let place = job
-        .worker
-        .as_ref()
-        .map_or(format!("waits on the queue {}", job.queue), |worker| format!("is on worker {worker}"));
+    let place = match &job.worker {
+        Some(worker) => format!("is on worker {worker}"),
+        None => format!("waits on the queue {}", job.queue),
+    };
     format!("  {}", one_line(&format!("{subject} {place}")))
 }
 

@@ -252,8 +252,8 @@ fn check_error(name: &str, check: &Check, all: &BTreeMap<String, Check>) -> Opti
     }
     for (other_name, other) in all {
         if other_name != name && may_read_reports_of(check, other) {
-            let advice = "give each its own path, or put them in one `group`";
-            return Some(("reports", format!("would read the reports of `{other_name}`; {advice}")));
+            let hint = "give each its own path, or put them in one `group`";
+            return Some(("reports", format!("would read the reports of `{other_name}`; {hint}")));
         }
     }
     None

@@ -7,35 +7,50 @@ use crate::text::abridge;
 const MAX_BYTES: usize = 24 << 10;
 const MAX_ITEMS: usize = 30;
 const MAX_INNER_TEXT_BYTES: usize = 400;
-const UNREMARKABLE: [&str; 4] = ["landed", "pending", "skipped", "blocked"];
-
-/// The supervisor must act on these.
+/// Tasks in these states are the first to be left out of a long list.
+const UNREMARKABLE_STATES: [&str; 4] = ["landed", "pending", "skipped", "blocked"];
+/// These members are never shortened, since the supervising agent must act on them.
 const KEPT_WHOLE: [&str; 2] = ["question", "reason"];
 
 pub fn compact(mut result: Value) -> Value {
-    for task in result.get_mut("tasks").and_then(Value::as_array_mut).into_iter().flatten() {
-        if task["state"] == "landed" && task["readOnly"] != true {
-            task.get_mut("message").into_iter().for_each(shorten);
-        }
-        // Only a task that has a cause needs a decision.
-        if let Some(members) = task.as_object_mut()
-            && !members.contains_key("cause")
-        {
-            members.remove("actions");
+    if let Some(tasks) = result.get_mut("tasks").and_then(Value::as_array_mut) {
+        for task in tasks {
+            trim_task(task);
         }
     }
-    if result.to_string().len() <= MAX_BYTES {
-        return result;
+    if result.to_string().len() > MAX_BYTES {
+        truncate(&mut result);
     }
+    result
+}
+
+/// Drops the detail that a task's supervisor has no use for.
+fn trim_task(task: &mut Value) {
+    if task["state"] == "landed"
+        && task["readOnly"] != true
+        && let Some(message) = task.get_mut("message")
+    {
+        shorten(message);
+    }
+    // Only a task that has a cause needs a decision.
+    if let Some(members) = task.as_object_mut()
+        && !members.contains_key("cause")
+    {
+        members.remove("actions");
+    }
+}
+
+/// Shortens the result's texts and lists, and notes in it how many items each list has lost.
+fn truncate(result: &mut Value) {
     let mut omitted = serde_json::Map::new();
     for (name, member) in result.as_object_mut().into_iter().flatten() {
         match member {
             Value::String(text) => *text = abridge(text, MAX_BYTES).into_owned(),
             Value::Array(items) => {
-                items.sort_by_key(|item| {
-                    item["done"] == true || UNREMARKABLE.iter().any(|state| item["state"] == *state)
-                });
-                omitted.extend((items.len() > MAX_ITEMS).then(|| (name.clone(), json!(items.len() - MAX_ITEMS))));
+                items.sort_by_key(is_unremarkable);
+                if items.len() > MAX_ITEMS {
+                    omitted.insert(name.clone(), json!(items.len() - MAX_ITEMS));
+                }
                 shorten(member);
             }
             _ => {}
@@ -43,7 +58,10 @@ pub fn compact(mut result: Value) -> Value {
     }
     result["truncated"] = true.into();
     result["omitted"] = omitted.into();
-    result
+}
+
+fn is_unremarkable(item: &Value) -> bool {
+    item["done"] == true || UNREMARKABLE_STATES.iter().any(|state| item["state"] == *state)
 }
 
 fn shorten(value: &mut Value) {
@@ -51,12 +69,17 @@ fn shorten(value: &mut Value) {
         Value::String(text) => *text = abridge(text, MAX_INNER_TEXT_BYTES).into_owned(),
         Value::Array(items) => {
             items.truncate(MAX_ITEMS);
-            items.iter_mut().for_each(shorten);
+            for item in items {
+                shorten(item);
+            }
         }
-        Value::Object(members) => members
-            .iter_mut()
-            .filter(|(name, _)| !KEPT_WHOLE.contains(&name.as_str()))
-            .for_each(|(_, member)| shorten(member)),
+        Value::Object(members) => {
+            for (name, member) in members {
+                if !KEPT_WHOLE.contains(&name.as_str()) {
+                    shorten(member);
+                }
+            }
+        }
         _ => {}
     }
 }

@@ -1,4 +1,4 @@
-//! `laneway mcp`: a few of the methods as tools, for an agent that supervises a run.
+//! `laneway mcp`: offers a few of the methods as tools, for an agent that supervises a run.
 
 mod compact;
 mod next;
@@ -22,7 +22,7 @@ use crate::service::{Caller, Service};
 /// Clients give up on a call after a minute.
 const MAX_WAIT_MS: u64 = 44_000;
 
-struct Supervisor {
+struct ToolServer {
     service: Service,
     methods: Methods,
 }
@@ -30,7 +30,7 @@ struct Supervisor {
 pub fn serve(service: Service) -> io::Result<()> {
     let runtime = rpc::runtime()?;
     let served = runtime.block_on(async {
-        match (Supervisor { service, methods: Methods::new() }).serve(rmcp::transport::stdio()).await {
+        match (ToolServer { service, methods: Methods::new() }).serve(rmcp::transport::stdio()).await {
             Ok(running) => running.waiting().await.map(drop).map_err(io::Error::other),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(io::Error::other(error)),
@@ -41,7 +41,7 @@ pub fn serve(service: Service) -> io::Result<()> {
     served
 }
 
-impl ServerHandler for Supervisor {
+impl ServerHandler for ToolServer {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("laneway", env!("CARGO_PKG_VERSION")))
@@ -67,34 +67,39 @@ impl ServerHandler for Supervisor {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let unknown = || ErrorData::invalid_params(format!("there is no tool `{}`", request.name), None);
-        let (method, mut params) =
-            (tools::method(&request.name).ok_or_else(unknown)?, request.arguments.unwrap_or_default());
+        let method = tools::method(&request.name).ok_or_else(unknown)?;
+        let mut params = request.arguments.unwrap_or_default();
         rpc::drop_nulls(&mut params);
         if method == "run/wait" {
-            bound_wait(&mut params);
+            limit_wait(&mut params);
         }
         let called = rpc::run_until(context.ct.cancelled(), async |cancel| {
             let context = Context { service: self.service.clone(), caller: Caller::new(cancel, Default::default()) };
             self.methods.call(method.into(), params, context).await
         });
-        Ok(match called.await.map_err(|error| ErrorData::internal_error(error.to_string(), None))? {
-            Ok(mut result) => {
-                if method == "run/wait"
-                    && let Ok(status) = Status::deserialize(&result)
-                {
-                    result["next"] = json!(next::advice(&status));
-                }
-                CallToolResult::structured(compact::compact(result))
+        let outcome = called.await.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+        let result = match outcome {
+            Ok(result) => success(method, result),
+            Err(error) => {
+                let problem = error.data.unwrap_or(json!({"message": error.message}));
+                CallToolResult::structured_error(compact::compact(problem))
             }
-            Err(error) => CallToolResult::structured_error(compact::compact(
-                error.data.unwrap_or(json!({"message": error.message})),
-            )),
-        }
-        .into())
+        };
+        Ok(result.into())
     }
 }
 
-fn bound_wait(params: &mut Map<String, Value>) {
+fn success(method: &str, mut result: Value) -> CallToolResult {
+    if method == "run/wait"
+        && let Ok(status) = Status::deserialize(&result)
+    {
+        result["next"] = json!(next::next_steps(&status));
+    }
+    CallToolResult::structured(compact::compact(result))
+}
+
+/// Makes `run/wait` return before the client gives up and, by default, as soon as a decision is needed.
+fn limit_wait(params: &mut Map<String, Value>) {
     let asked = params.get("timeoutMs").and_then(Value::as_u64);
     params.insert("timeoutMs".into(), asked.unwrap_or(MAX_WAIT_MS).min(MAX_WAIT_MS).into());
     params.entry("until").or_insert("decision".into());

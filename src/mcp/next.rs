@@ -5,10 +5,10 @@ use serde_json::Value;
 use super::tools;
 use crate::protocol::{Action, CauseKind, RunState, Status};
 
-/// The advice names the actions of no more tasks than this.
+/// The text names the actions of no more tasks than this.
 const MAX_TASKS: usize = 5;
 
-pub fn advice(status: &Status) -> String {
+pub fn next_steps(status: &Status) -> String {
     let mut sentences = vec![situation(status)];
     let mut actions: Vec<&Action> = Vec::new();
     let needs_a_decision = |kind| !matches!(kind, CauseKind::Blocked | CauseKind::Moved);

@@ -1,4 +1,4 @@
-//! Which methods are tools, and what a model is told of each. Approving is left out: that is for a person.
+//! Lists the methods that are tools, with what a model is told of each. Approving is left out: that is for a person.
 
 use rmcp::model::{Tool, ToolAnnotations};
 
@@ -46,18 +46,24 @@ const TOOLS: [(&str, &str); 14] = [
 
 pub fn all() -> Vec<Tool> {
     let tool = |(method, description): (&str, &'static str)| {
-        let reads = protocol::access(method) != Access::Changes;
-        Tool::new(method.replace('/', "_"), description, protocol::params_schema(method))
-            .with_annotations(ToolAnnotations::new().read_only(reads))
+        let is_read_only = protocol::access(method) != Access::Changes;
+        Tool::new(tool_name(method), description, protocol::params_schema(method))
+            .with_annotations(ToolAnnotations::new().read_only(is_read_only))
     };
     TOOLS.map(tool).into()
 }
 
+/// Returns the method behind a tool, if there is such a tool.
 pub fn method(tool: &str) -> Option<&'static str> {
-    TOOLS.iter().map(|(method, _)| *method).find(|method| method.replace('/', "_") == tool)
+    TOOLS.iter().map(|(method, _)| *method).find(|method| tool_name(method) == tool)
 }
 
 /// Returns the tool for a method, if it has one.
 pub fn name(method: &str) -> Option<String> {
-    TOOLS.iter().any(|(known, _)| *known == method).then(|| method.replace('/', "_"))
+    let is_tool = TOOLS.iter().any(|(known, _)| *known == method);
+    if is_tool { Some(tool_name(method)) } else { None }
+}
+
+fn tool_name(method: &str) -> String {
+    method.replace('/', "_")
 }

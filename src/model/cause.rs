@@ -174,7 +174,7 @@ pub enum Occasion {
     FinalReview,
 }
 
-/// Something that a person should hear of, though it stops nothing.
+/// Something that a person should be told, though it stops nothing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Note {
     /// Words that came from outside the engine.

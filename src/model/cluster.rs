@@ -5,7 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub const USUAL_QUEUE: &str = "laneway";
+pub const DEFAULT_QUEUE: &str = "laneway";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -39,9 +39,9 @@ impl Default for Cluster {
             temporal: String::new(),
             remote: String::new(),
             namespace: "default".into(),
-            queue: USUAL_QUEUE.into(),
+            queue: DEFAULT_QUEUE.into(),
             heartbeat_timeout: Duration::from_secs(30),
-            snapshot_interval: Duration::from_secs(60),
+            snapshot_interval: Duration::from_mins(1),
             tls: false,
             ca_file: None,
             cert_file: None,

@@ -64,17 +64,19 @@ impl Problem {
         Self { hint: Some(hint.into()), ..self }
     }
 
-    /// Its message holds the errors among these, one a line.
+    /// Returns a problem whose message lists the errors among these diagnostics, one a line.
     pub fn diagnosed(kind: ProblemKind, diagnostics: Vec<Diagnostic>) -> Self {
         let errors = diagnostics.iter().filter(|diagnostic| diagnostic.is_error());
         let message = errors.take(20).map(Diagnostic::to_string).collect::<Vec<_>>().join("\n");
         Self { diagnostics, ..Self::new(kind, message) }
     }
 
-    pub fn within(self, opening: &str) -> Self {
-        Self { message: format!("{opening}{}", self.message), ..self }
+    /// Puts a prefix before the message, to say where the problem arose.
+    pub fn within(self, prefix: &str) -> Self {
+        Self { message: format!("{prefix}{}", self.message), ..self }
     }
 
+    /// Returns the message and the hint as one text.
     pub fn with_hint(&self) -> String {
         self.hint.as_ref().map_or(self.message.clone(), |hint| format!("{}; {hint}", self.message))
     }

@@ -25,7 +25,7 @@ pub struct Work {
     /// Paths that may still hold conflict markers.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unresolved: Vec<String>,
-    /// Commands that have yet to write anew the files whose conflicts were set aside.
+    /// Commands that must still run, to regenerate lock files whose conflicts were not merged.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub regenerate: Vec<String>,
 }
@@ -88,21 +88,21 @@ pub struct Session {
 /// One run of an agent, or of a task's command.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Assignment {
-    /// Counts every assignment of the task, and names its ref and its log.
+    /// This number counts every assignment of the task, and names the assignment's ref and log.
     pub number: u32,
-    /// Counts only those that are spent.
+    /// This number counts only the assignments that spend an attempt.
     pub attempt: u32,
     pub role: Role,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agent: Option<String>,
-    /// In place of the agent's own.
+    /// An effort level that overrides the agent's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub effort: Option<String>,
-    /// It is the first to try an agent after an outage.
+    /// Whether this assignment is the first to try an agent after an outage.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub probe: bool,
     pub base: CommitId,
-    /// With a head start, the queued tasks whose work it finds on top of `base`.
+    /// With a head start, the queued tasks whose work the agent finds on top of `base`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ahead: Vec<TaskId>,
 }
@@ -113,10 +113,10 @@ pub struct AttemptRequest {
     pub assignment: Assignment,
     /// Earlier work: to build on or, for a reviewer, to judge.
     pub work: Option<Work>,
-    /// That of the tasks in the assignment's `ahead`.
+    /// The work of the tasks in the assignment's `ahead`.
     pub ahead: Vec<Work>,
     pub session: Option<Session>,
-    /// The tip of each other repository that it may read.
+    /// The tip of each other repository that the agent may read.
     pub references: Vec<(Option<String>, CommitId)>,
     /// Paths outside the scope that the user has accepted.
     pub accepted_paths: Vec<String>,
@@ -125,7 +125,7 @@ pub struct AttemptRequest {
 }
 
 impl AttemptRequest {
-    /// All that it names in its own repository.
+    /// Returns every commit that the request names in the task's own repository.
     pub fn commits(&self) -> impl Iterator<Item = &CommitId> {
         let works = self
             .work
@@ -143,8 +143,9 @@ pub struct Briefing {
     pub prerequisites: Vec<PrerequisiteReport>,
     /// The tasks that landed after the earlier work began or, for the final review, all that landed.
     pub landed_since: Vec<LandedTask>,
+    /// Why the task's last work was rejected. Prompt templates know this field by its name.
     pub setback: Option<Rejection>,
-    /// The work that met that rejection.
+    /// The work that was rejected.
     pub rejected: Option<Work>,
     /// The plan so far, for a planner or a judge.
     pub outline: Option<PlanOutline>,
@@ -182,7 +183,7 @@ pub struct LandedTask {
     pub commit: CommitId,
 }
 
-/// Makes one commit for each task, in order, on top of `onto`.
+/// Asks for one commit for each task, in order, on top of `onto`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MergeRequest {
     pub repo: Option<String>,
@@ -193,14 +194,14 @@ pub struct MergeRequest {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Change {
     pub task: Arc<Task>,
-    /// Absent for a read-only task, which lands only its mark.
+    /// A read-only task has no work, and lands only its mark.
     pub work: Option<Work>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CheckRequest {
     pub repo: Option<String>,
-    /// Names the folder of the logs.
+    /// The name of the folder for the logs.
     pub label: String,
     /// The tasks whose work is being judged, in the order of their commits.
     pub candidates: Vec<Candidate>,
@@ -251,7 +252,7 @@ impl CheckRequest {
         self.candidates.iter().map(|candidate| candidate.task.clone()).collect()
     }
 
-    /// Every commit that the request names, apart from ancestors of the revision.
+    /// Returns every commit that the request names, apart from ancestors of the revision.
     pub fn commits(&self) -> impl Iterator<Item = &CommitId> {
         let (Revision::Commit(commit) | Revision::Work(Work { commit, .. })) = &self.revision;
         let earlier_failures = self.candidates.iter().flat_map(|candidate| &candidate.earlier_failures);
@@ -260,7 +261,7 @@ impl CheckRequest {
         last_passes.chain(earlier_work).chain(self.purpose.tip()).chain([commit])
     }
 
-    /// Whether tests that pass on the tip may be gone, though known failures leave the exit status no say.
+    /// Whether a check with known failures may lack tests that pass on the tip.
     pub fn excuses_missing_tests(&self) -> bool {
         match &self.purpose {
             Purpose::Integration { has_changed_tests, .. } => *has_changed_tests,
@@ -277,16 +278,16 @@ pub enum Revision {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Purpose {
-    /// Learns what fails already.
+    /// The checks show what fails before any task has landed.
     Base,
-    /// Judges the candidates' work, which was built on `parent`.
+    /// The checks judge the candidates' work, which was built on `parent`.
     Work { parent: CommitId },
-    /// The last word before the user's branch, now at the commit `branch`, is moved.
+    /// The checks run once more before the user's branch, now at the commit `branch`, is moved.
     Integration { branch: CommitId, has_changed_tests: bool },
 }
 
 impl Purpose {
-    /// The commit whose failures may be tolerated.
+    /// Returns the commit whose failures may be tolerated.
     pub fn tip(&self) -> Option<&CommitId> {
         match self {
             Self::Base => None,
@@ -304,9 +305,9 @@ pub struct PlannedCheck {
     /// Tests that fail on the tip already.
     pub known: BTreeSet<String>,
     pub last_pass: Option<CommitId>,
-    /// Whether the tip is known to fail it, in a way that no report explains.
+    /// Whether the tip is known to fail this check, in a way that no report explains.
     pub red_on_tip: bool,
-    /// Whether it has been seen to fail with a candidate's work in the tree.
+    /// Whether this check has been seen to fail with a candidate's work in the tree.
     pub failed_earlier: bool,
 }
 
@@ -329,6 +330,6 @@ pub struct LandRequest {
     pub repo: Option<String>,
     pub from: CommitId,
     pub to: CommitId,
-    /// Each with its task.
+    /// Each learning, with the task that reported it.
     pub learnings: Vec<(TaskId, String)>,
 }

@@ -62,13 +62,13 @@ pub enum Outcome {
         question: String,
     },
     Outage(Outage),
-    /// The program stopped itself at what was left of the budget.
+    /// The agent stopped itself when it had spent what was left of the budget.
     OverBudget,
-    /// Its worker is gone. Its work, if it has any, is the last snapshot.
+    /// The attempt's worker is gone. The work, if there is any, is the last checkpoint.
     Lost {
         cause: String,
     },
-    /// The prerequisites that it was to get a head start on conflict with the tip, or each other.
+    /// The prerequisites that the attempt was to get a head start on conflict with the tip, or with each other.
     Premature,
     #[default]
     Interrupted,
@@ -83,12 +83,12 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    /// Whether the work was held against the gates.
+    /// Whether the gates judged the work.
     pub fn is_judged(&self) -> bool {
         matches!(self, Self::Completed | Self::Rejected { .. } | Self::Unchanged)
     }
 
-    /// Whether the agent came to an end of its own.
+    /// Whether the agent finished its turn, rather than being cut short.
     pub fn is_answer(&self) -> bool {
         self.is_judged() || matches!(self, Self::Reviewed { .. } | Self::Drafted { .. } | Self::Asked { .. })
     }
@@ -136,7 +136,7 @@ pub enum Rejection {
     Markers {
         paths: Vec<String>,
     },
-    /// Each as `PATH (VARIABLE)`.
+    /// The work holds secrets. Each place is written as `PATH (VARIABLE)`.
     Secrets {
         places: Vec<String>,
     },
@@ -196,7 +196,7 @@ pub enum FailureKind {
     /// The check itself fails.
     #[default]
     Check,
-    /// It passes only with changes to the tests, for which no reason was given.
+    /// The check passes only with changes to the tests, for which no reason was given.
     ChangedTests,
     /// A repair removed or skipped the test that had failed, or altered how the check runs.
     Evasion,
@@ -205,7 +205,7 @@ pub enum FailureKind {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
     pub command: String,
-    /// Completes "check `x` …".
+    /// These words complete the sentence "check `x` …".
     pub cause: String,
     pub excerpt: String,
     pub log: String,
@@ -219,7 +219,7 @@ pub struct Failure {
 pub enum Blame {
     Undecided,
     Change,
-    /// It fails without the change too.
+    /// The check fails without the change too.
     Tip,
     /// The command cannot start.
     Settings,
@@ -269,6 +269,7 @@ pub enum JobAbort {
     Fault(String),
 }
 
+/// Whether a cluster's worker has taken a job yet.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Placement {
     Waiting { reason: String },

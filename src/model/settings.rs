@@ -12,7 +12,6 @@ use crate::model::{Enforcement, Finding, Limits, Priority, Size};
 
 /// The most that `jobs`, `max_rounds` and the other counts may be.
 pub const MAX_COUNT: usize = 256;
-const MINUTE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -120,7 +119,7 @@ impl Settings {
         keys
     }
 
-    /// The agents for a task's first attempt, in order of preference.
+    /// Returns the agents for a task's first attempt, in order of preference.
     pub fn agents_for<'a>(&'a self, task: &'a Task) -> &'a [String] {
         let by_size = match task.size {
             Size::S => &self.routing.s,
@@ -136,7 +135,7 @@ impl Settings {
         choices.into_iter().find(|names| !names.is_empty()).unwrap_or(&self.agent)
     }
 
-    /// Those of another repository are named `REPO/NAME`.
+    /// Returns the checks of all repositories. Those of another repository are named `REPO/NAME`.
     pub fn all_checks(&self) -> impl Iterator<Item = (String, &Check)> {
         let others = self
             .repos
@@ -145,7 +144,7 @@ impl Settings {
         self.checks.iter().map(|(name, check)| (name.clone(), check)).chain(others)
     }
 
-    /// The checks and the worktree settings of one repository: the plan's own, if it has no name.
+    /// Returns the checks and the worktree settings of the named repository, or else of the plan's own.
     pub fn of_repo(&self, name: Option<&String>) -> (&BTreeMap<String, Check>, &Worktree) {
         match name.and_then(|name| self.repos.get(name)) {
             Some(other) => (&other.checks, &other.worktree),
@@ -310,7 +309,7 @@ impl Default for Agent {
             mcp: BTreeMap::new(),
             queue: None,
             max_jobs: None,
-            timeout: 60 * MINUTE,
+            timeout: Duration::from_mins(60),
             idle_timeout: None,
         }
     }
@@ -343,7 +342,7 @@ impl Default for Check {
             first: false,
             group: None,
             retries: 1,
-            timeout: 30 * MINUTE,
+            timeout: Duration::from_mins(30),
             paths: Vec::new(),
             reports: None,
             baseline: None,
@@ -378,7 +377,7 @@ impl Default for Worktree {
         Self {
             setup: None,
             setup_inputs: Vec::new(),
-            setup_timeout: 30 * MINUTE,
+            setup_timeout: Duration::from_mins(30),
             copy: Vec::new(),
             caches: Vec::new(),
             min_free_mb: 500,

@@ -1,4 +1,4 @@
-//! One line for each event that a person would want to hear of.
+//! One line for each event that a person would want to see.
 
 use super::causes::place_of_final_checks;
 use crate::engine::{Event, RemoteJob, RunEvent, ShutdownMode, Subject, TaskEvent};

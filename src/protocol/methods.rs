@@ -101,7 +101,7 @@ pub fn openrpc() -> Value {
     macro_rules! describe {
         ($($name:literal $function:ident($params:ty) -> $result:ty, $access:ident, $summary:literal;)*) => {
             vec![$({
-                let mut method = call::<$params>(&mut schemas, $name, $summary);
+                let mut method = describe_call::<$params>(&mut schemas, $name, $summary);
                 method["result"] = json!({"name": "result", "schema": schemas.subschema_for::<$result>()});
                 method
             }),*]
@@ -109,9 +109,9 @@ pub fn openrpc() -> Value {
     }
     let mut methods = with_methods!(describe);
     for mut notification in [
-        call::<Event>(&mut schemas, "run/event", "One event of a run that the client subscribed to."),
-        call::<Output>(&mut schemas, "run/output", "What an agent or a check has just printed."),
-        call::<Changed>(&mut schemas, "run/changed", "A run has changed in a way that its status shows."),
+        describe_call::<Event>(&mut schemas, "run/event", "One event of a run that the client subscribed to."),
+        describe_call::<Output>(&mut schemas, "run/output", "What an agent or a check has just printed."),
+        describe_call::<Changed>(&mut schemas, "run/changed", "A run has changed in a way that its status shows."),
     ] {
         notification["x-direction"] = json!("serverToClient");
         methods.push(notification);
@@ -128,7 +128,7 @@ pub fn openrpc() -> Value {
     })
 }
 
-fn call<P: JsonSchema>(schemas: &mut SchemaGenerator, name: &str, summary: &str) -> Value {
+fn describe_call<P: JsonSchema>(schemas: &mut SchemaGenerator, name: &str, summary: &str) -> Value {
     let object = P::json_schema(schemas).to_value();
     let is_required = |name: &String| object["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
     let mut fields: Vec<_> = object["properties"].as_object().into_iter().flatten().collect();

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{InlineTask, Limits, PluginKind, Unit, Until};
-use crate::model::{RunOptions, USUAL_QUEUE};
+use crate::model::{DEFAULT_QUEUE, RunOptions};
 
 /// Unknown members are refused: a misspelt `dryRun` must not start a run.
 macro_rules! params {
@@ -322,7 +322,7 @@ pub struct WorkerArgs {
     #[arg(long, short, value_name = "N", default_value = "4")]
     pub jobs: std::num::NonZeroUsize,
     /// The task queue to take jobs from
-    #[arg(long, value_name = "NAME", default_value = USUAL_QUEUE)]
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_QUEUE)]
     pub queue: String,
     /// What status calls this worker [default: its host and process id]
     #[arg(long, value_name = "NAME")]

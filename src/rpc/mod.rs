@@ -27,7 +27,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::protocol::Access;
-use crate::service::{Sequel, Service};
+use crate::service::{Service, SubscriptionTask};
 
 const NOT_INITIALIZED: i64 = -32002;
 const MAX_BATCH: usize = 1000;
@@ -36,7 +36,7 @@ const MAX_CONCURRENT_READS: usize = 8;
 pub const MAX_UNSENT: usize = 64;
 
 /// Yields the reply, unless the call was a notification, and any work that follows the reply.
-type Answer = BoxFuture<'static, (Option<Value>, Option<Sequel>)>;
+type Answer = BoxFuture<'static, (Option<Value>, Option<SubscriptionTask>)>;
 
 enum Lifecycle {
     New,
@@ -54,7 +54,7 @@ struct Server {
     pending: Arc<Mutex<HashMap<String, CancellationToken>>>,
     requests: TaskTracker,
     replies: TaskTracker,
-    sequels: TaskTracker,
+    subscription_tasks: TaskTracker,
     exit: Option<ExitKind>,
 }
 
@@ -125,7 +125,7 @@ impl Server {
             pending: Arc::default(),
             requests: TaskTracker::new(),
             replies: TaskTracker::new(),
-            sequels: TaskTracker::new(),
+            subscription_tasks: TaskTracker::new(),
             exit: None,
         }
     }
@@ -136,12 +136,12 @@ impl Server {
         {
             self.receive(frame);
         }
-        // Subscriptions outlast the replies, so that they send all that a wait has waited for.
+        // Subscriptions outlive the replies, so that they send all that a wait has waited for.
         self.replies.close();
         self.replies.wait().await;
         self.shared.subscriptions.end_all();
-        self.sequels.close();
-        self.sequels.wait().await;
+        self.subscription_tasks.close();
+        self.subscription_tasks.wait().await;
         self.exit.unwrap_or(ExitKind::Orderly)
     }
 
@@ -161,21 +161,21 @@ impl Server {
     /// Sends one message once all the answers are ready, and then starts the work that follows them.
     fn spawn_reply(&self, answers: Vec<Answer>, is_batch: bool) {
         let output = self.shared.output.clone();
-        let sequel_tracker = self.sequels.clone();
+        let tracker = self.subscription_tasks.clone();
         self.replies.spawn(async move {
             let mut replies: Vec<Value> = Vec::new();
-            let mut sequels: Vec<Sequel> = Vec::new();
-            for (reply, sequel) in join_all(answers).await {
+            let mut subscriptions: Vec<SubscriptionTask> = Vec::new();
+            for (reply, subscription) in join_all(answers).await {
                 replies.extend(reply);
-                sequels.extend(sequel);
+                subscriptions.extend(subscription);
             }
             let message = if is_batch && !replies.is_empty() { Some(Value::Array(replies)) } else { replies.pop() };
             if let Some(message) = message {
                 // Sending fails only if the client is gone, and then there is nobody to tell.
                 let _ = output.send(message).await;
             }
-            for sequel in sequels {
-                sequel_tracker.spawn(request::run_sequel(sequel, output.clone()));
+            for subscription in subscriptions {
+                tracker.spawn(request::run_subscription(subscription, output.clone()));
             }
         });
     }
@@ -252,9 +252,9 @@ impl Server {
         let request =
             Request { shared: self.shared.clone(), service, method, params, access, barrier, guard, cancelled };
         let served = async move {
-            let (outcome, sequel) = request.serve().await;
+            let (outcome, subscription) = request.serve().await;
             pending.lock().unwrap_or_else(PoisonError::into_inner).remove(&key);
-            (id.map(|id| reply(id, outcome)), sequel)
+            (id.map(|id| reply(id, outcome)), subscription)
         };
         self.requests.track_future(served).boxed()
     }

@@ -12,7 +12,7 @@ use super::message::{error, error_from_problem, notification};
 use super::order::{OrderBarrier, OrderGuard, PriorOutcome};
 use crate::process::{Cancel, Canceller};
 use crate::protocol::{Access, Problem, ProblemKind};
-use crate::service::{Caller, Notification, Sequel, Service, Subscriptions};
+use crate::service::{Caller, Notification, Service, SubscriptionTask, Subscriptions};
 
 const REQUEST_CANCELLED: i64 = -32800;
 
@@ -40,12 +40,12 @@ pub struct Request {
 }
 
 impl Request {
-    pub async fn serve(mut self) -> (Result<Value, Error>, Option<Sequel>) {
+    pub async fn serve(mut self) -> (Result<Value, Error>, Option<SubscriptionTask>) {
         let guard = self.guard.take();
         let is_start = self.method == "run/start";
         let barrier = std::mem::replace(&mut self.barrier, OrderBarrier::OPEN);
         let prior = barrier.wait().await;
-        let (outcome, sequel) = if prior == PriorOutcome::StartRefused && self.targets_latest_run() {
+        let (outcome, subscription) = if prior == PriorOutcome::StartRefused && self.targets_latest_run() {
             let problem =
                 Problem::new(ProblemKind::NotFound, "there is no run: the `run/start` before this was refused");
             (Err(error_from_problem(problem)), None)
@@ -62,7 +62,7 @@ impl Request {
             };
             guard.release(for_later_requests);
         }
-        (outcome, sequel)
+        (outcome, subscription)
     }
 
     fn targets_latest_run(&self) -> bool {
@@ -71,7 +71,7 @@ impl Request {
         takes_a_run && !self.params.contains_key("run")
     }
 
-    async fn execute(self) -> (Result<Value, Error>, Option<Sequel>) {
+    async fn execute(self) -> (Result<Value, Error>, Option<SubscriptionTask>) {
         let Self { shared, service, method, params, access, cancelled, .. } = self;
         tracing::debug!("serving {method}");
         let _permit = if access == Access::Reads { shared.readers.acquire().await.ok() } else { None };
@@ -89,7 +89,7 @@ impl Request {
             let caller = Caller::new(cancel, shared.subscriptions.clone());
             let context = Context { service, caller: caller.clone() };
             let outcome = shared.methods.call(method, params, context).await;
-            (outcome, caller.take_sequel())
+            (outcome, caller.take_subscription_task())
         });
         match served.await {
             // A change that has taken effect is reported as a success, even if it was cancelled.
@@ -103,7 +103,7 @@ impl Request {
 }
 
 /// Sends a subscription's notifications to the client until the subscription ends.
-pub async fn run_sequel(sequel: Sequel, output: mpsc::Sender<Value>) {
+pub async fn run_subscription(subscription: SubscriptionTask, output: mpsc::Sender<Value>) {
     let mut send = move |item| {
         let message = match item {
             Notification::Event(event) => notification("run/event", event),
@@ -113,7 +113,7 @@ pub async fn run_sequel(sequel: Sequel, output: mpsc::Sender<Value>) {
         // Sending fails only if the client is gone, and then the server is about to exit.
         let _ = output.blocking_send(message);
     };
-    let ended = tokio::task::spawn_blocking(move || sequel(&mut send)).await;
+    let ended = tokio::task::spawn_blocking(move || subscription(&mut send)).await;
     let outcome = ended.unwrap_or_else(|panic| Err(Problem::new(ProblemKind::System, panic)));
     if let Err(problem) = outcome {
         tracing::warn!("a subscription ended: {problem}");

@@ -55,7 +55,7 @@ pub enum Notice {
     Output(Output),
 }
 
-/// Stands in place of a run's id, for a [`ChangeSocket`] that hears of every run.
+/// Stands in place of a run's id, for a [`ChangeSocket`] that is told of every run.
 pub const ANY_RUN: &str = "";
 
 pub fn address(common_dir: &Path, run: &str) -> io::Result<PathBuf> {
@@ -125,7 +125,7 @@ impl Watch {
     }
 }
 
-/// How a subscriber hears that a run with no runner has changed, or has got one.
+/// How a subscriber learns that a run with no runner has changed, or has got one.
 pub struct ChangeSocket {
     socket: UnixDatagram,
     path: PathBuf,

@@ -41,9 +41,9 @@ pub struct Runner {
     executor: Executor,
     notices: Notices,
     notifiers: Vec<std::thread::JoinHandle<()>>,
-    /// These were decided and journalled while opening.
+    /// These were decided and journalled in [`Runner::open`].
     first_effects: Vec<Effect>,
-    /// Whether the end of this runner is news. It is not for `integrate`, whose caller waits for it.
+    /// Whether the user is notified when this runner ends. The caller of `integrate` waits for it, so needs no notice.
     notifies_of_its_end: bool,
 }
 

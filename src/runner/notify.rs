@@ -9,6 +9,7 @@ use crate::protocol::Event;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
+/// Runs the `notify` command with the event on its stdin. A failure is only logged.
 pub fn notify(command: &str, root: &Path, event: &Event) {
     let process = Process { leftovers: Leftovers::Spare, ..Process::shell(command, root, TIMEOUT) }
         .env("LANEWAY_RUN", &event.run);

@@ -1,4 +1,4 @@
-//! What a method knows of the request that it serves, and of the connection that it came on.
+//! What a method knows of the request that it serves, and of the connection that the request came on.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -10,45 +10,59 @@ use crate::process::{Cancel, Canceller};
 pub struct Caller {
     pub cancel: Cancel,
     pub subscriptions: Subscriptions,
-    sequel: Arc<Mutex<Option<Sequel>>>,
+    subscription_task: Arc<Mutex<Option<SubscriptionTask>>>,
 }
 
-/// Work that follows a reply, and sends notifications until its subscription ends.
-pub type Sequel = Box<dyn FnOnce(&mut dyn FnMut(Notification)) -> Result<()> + Send>;
+/// Sends a subscription's notifications until the subscription ends. The server runs it after it has replied.
+pub type SubscriptionTask = Box<dyn FnOnce(&mut dyn FnMut(Notification)) -> Result<()> + Send>;
 
-/// Those of one connection.
+/// The open subscriptions of one connection.
 #[derive(Clone, Default)]
-pub struct Subscriptions(Arc<Mutex<(u64, HashMap<u64, Canceller>)>>);
+pub struct Subscriptions(Arc<Mutex<SubscriptionTable>>);
+
+#[derive(Default)]
+struct SubscriptionTable {
+    last_id: u64,
+    /// Dropping a canceller ends its subscription.
+    cancellers: HashMap<u64, Canceller>,
+}
 
 impl Caller {
     pub fn new(cancel: Cancel, subscriptions: Subscriptions) -> Self {
-        Self { cancel, subscriptions, sequel: Arc::default() }
+        Self { cancel, subscriptions, subscription_task: Arc::default() }
     }
 
-    pub fn take_sequel(&self) -> Option<Sequel> {
-        lock(&self.sequel).take()
+    pub fn take_subscription_task(&self) -> Option<SubscriptionTask> {
+        lock(&self.subscription_task).take()
     }
 
-    /// Gives the subscription's number.
+    /// Opens a subscription that `work` serves, and returns its id.
     pub(super) fn subscribe(
         &self,
         work: impl FnOnce(&Cancel, &mut dyn FnMut(Notification)) -> Result<()> + Send + 'static,
     ) -> Result<u64> {
-        let ((canceller, cancel), (last, open)) = (Canceller::new()?, &mut *lock(&self.subscriptions.0));
-        *last += 1;
-        open.insert(*last, canceller);
-        *lock(&self.sequel) = Some(Box::new(move |send| work(&cancel, send)));
-        Ok(*last)
+        let (canceller, cancel) = Canceller::new()?;
+        let id = self.subscriptions.add(canceller);
+        *lock(&self.subscription_task) = Some(Box::new(move |send| work(&cancel, send)));
+        Ok(id)
     }
 }
 
 impl Subscriptions {
-    pub(super) fn end(&self, number: u64) {
-        lock(&self.0).1.remove(&number);
+    fn add(&self, canceller: Canceller) -> u64 {
+        let mut table = lock(&self.0);
+        let id = table.last_id + 1;
+        table.last_id = id;
+        table.cancellers.insert(id, canceller);
+        id
+    }
+
+    pub(super) fn end(&self, id: u64) {
+        lock(&self.0).cancellers.remove(&id);
     }
 
     pub fn end_all(&self) {
-        lock(&self.0).1.clear();
+        lock(&self.0).cancellers.clear();
     }
 }
 

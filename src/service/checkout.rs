@@ -1,4 +1,4 @@
-//! Hands a task's work to the user, and takes back what they made of it.
+//! Opens a task's work in a worktree for the user, and reads back the edits that they make there.
 
 use std::path::PathBuf;
 
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Caller, Result, Run, Service, task_in};
 use crate::dirs;
-use crate::engine::{Command, Phase, TaskState};
+use crate::engine::{Command, Phase, State, TaskState};
 use crate::git::{Repo, TreeId};
 use crate::job::{task_folder, work_ref};
 use crate::model::{Author, CommitId, Problem, ProblemKind, Work};
@@ -14,12 +14,15 @@ use crate::protocol::{OfTask, TaskCheckout};
 use crate::text::short;
 use crate::worktree::{Pool, tree_of_folder};
 
+/// The record of a worktree that the user was given. It is saved in the task's folder.
 #[derive(Serialize, Deserialize)]
 struct ManualCheckout {
-    /// The work that was handed out.
-    of: CommitId,
+    /// The commit of the work that was checked out.
+    #[serde(rename = "of")]
+    work_commit: CommitId,
     path: PathBuf,
     base: CommitId,
+    /// The tree that the worktree held before the user edited it.
     tree: TreeId,
     conflicts: Vec<String>,
 }
@@ -31,64 +34,73 @@ impl Service {
         run.recover(Command::Stop)?;
         let state = run.state()?;
         let entry = task_in(&state, &params.task)?;
-        let (repo, tip) = (&run.repo(&state, entry.repo)?, &state.queues[entry.repo].tip);
-        let work =
-            entry.output.work.as_ref().ok_or_else(|| {
-                Problem::new(ProblemKind::NotFound, format!("task `{}` has no saved work", params.task))
-            })?;
-        let handout = match run.handout(entry)? {
-            Some(handout) => handout,
+        let repo = run.repo(&state, entry.repo)?;
+        let Some(work) = &entry.output.work else {
+            return Err(Problem::new(ProblemKind::NotFound, format!("task `{}` has no saved work", params.task)));
+        };
+        let checkout = match run.current_checkout(entry)? {
+            Some(checkout) => checkout,
             None => {
-                let (base, tree, conflicts) = if entry.phase != Phase::Landed && entry.output.merging.needs_resolving()
-                {
-                    let merge = repo.apply_change(&work.base, &work.change(repo)?, tip)?;
-                    (tip.clone(), merge.tree, [merge.conflicts, work.unresolved.clone()].concat())
-                } else {
-                    (work.base.clone(), repo.tree_of(&work.commit)?, work.unresolved.clone())
-                };
-                let path = Pool::open(repo)?.folder().join("checkouts").join(format!(
-                    "{}-{}",
-                    dirs::escape(&params.task),
-                    short(&work.commit)
-                ));
-                repo.add_worktree(&path, &base, |git| git)?.git(&["read-tree", "--reset", "-u", &tree]).run()?;
-                let handout = ManualCheckout { of: work.commit.clone(), path, base, tree, conflicts };
-                dirs::save_json(&run.handout_file(entry), &handout)?;
-                handout
+                let checkout = create_checkout(&repo, &state, entry, work)?;
+                dirs::save_json(&run.checkout_record_path(entry), &checkout)?;
+                checkout
             }
         };
-        Ok(TaskCheckout { task: params.task, path: handout.path.display().to_string(), conflicts: handout.conflicts })
+        Ok(TaskCheckout { task: params.task, path: checkout.path.display().to_string(), conflicts: checkout.conflicts })
     }
 }
 
+fn create_checkout(repo: &Repo, state: &State, entry: &TaskState, work: &Work) -> Result<ManualCheckout> {
+    let base;
+    let tree;
+    let mut conflicts = Vec::new();
+    if entry.phase != Phase::Landed && entry.output.merging.needs_resolving() {
+        base = state.queues[entry.repo].tip.clone();
+        let merge = repo.apply_change(&work.base, &work.change(repo)?, &base)?;
+        tree = merge.tree;
+        conflicts.extend(merge.conflicts);
+    } else {
+        base = work.base.clone();
+        tree = repo.tree_of(&work.commit)?;
+    }
+    conflicts.extend(work.unresolved.iter().cloned());
+
+    let name = format!("{}-{}", dirs::escape(&entry.task.id), short(&work.commit));
+    let path = Pool::open(repo)?.folder().join("checkouts").join(name);
+    let worktree = repo.add_worktree(&path, &base, |git| git)?;
+    worktree.git(&["read-tree", "--reset", "-u", tree.as_str()]).run()?;
+    Ok(ManualCheckout { work_commit: work.commit.clone(), path, base, tree, conflicts })
+}
+
 impl Run {
-    /// What the user has made of the task's checkout, if they have changed it.
+    /// Saves the task's checkout as new work, if the user has edited it.
     pub(super) fn work_by_hand(&self, entry: &TaskState) -> Result<Option<Work>> {
-        let Some(handout) = self.handout(entry)? else { return Ok(None) };
-        let repo = Repo::discover(&handout.path)?;
+        let Some(checkout) = self.current_checkout(entry)? else { return Ok(None) };
+        let repo = Repo::discover(&checkout.path)?;
         let tree = tree_of_folder(&repo)?;
-        if tree == handout.tree {
+        if tree == checkout.tree {
             return Ok(None);
         }
-        let commit = repo.commit_internal(&tree, &[&handout.base], "Work done by hand")?;
+        let commit = repo.commit_internal(&tree, &[&checkout.base], "Work done by hand")?;
         let reference = work_ref(&self.id, &entry.task.id, format!("by-hand-{}", short(&commit)));
         repo.ensure_ref(&reference, &commit)?;
         Ok(Some(Work {
             author: Author::User,
-            unresolved: handout.conflicts,
-            ..Work::new(reference, commit, handout.base)
+            unresolved: checkout.conflicts,
+            ..Work::new(reference, commit, checkout.base)
         }))
     }
 
-    /// The checkout of the task's present work, if there is one.
-    fn handout(&self, entry: &TaskState) -> Result<Option<ManualCheckout>> {
-        let is_current =
-            |handout: &ManualCheckout| entry.output.work.as_ref().is_some_and(|work| work.commit == handout.of);
-        Ok(dirs::load_json(&self.handout_file(entry))?
-            .filter(|handout| is_current(handout) && handout.path.join(".git").exists()))
+    /// Returns the task's checkout, if that still exists and is of the task's latest work.
+    fn current_checkout(&self, entry: &TaskState) -> Result<Option<ManualCheckout>> {
+        let Some(checkout) = dirs::load_json::<ManualCheckout>(&self.checkout_record_path(entry))? else {
+            return Ok(None);
+        };
+        let is_latest = entry.output.work.as_ref().is_some_and(|work| work.commit == checkout.work_commit);
+        if is_latest && checkout.path.join(".git").exists() { Ok(Some(checkout)) } else { Ok(None) }
     }
 
-    fn handout_file(&self, entry: &TaskState) -> PathBuf {
+    fn checkout_record_path(&self, entry: &TaskState) -> PathBuf {
         task_folder(&dirs::run(self.common_dir(), &self.id), &entry.task.id).join("checkout.json")
     }
 }

@@ -26,8 +26,8 @@ impl Service {
                 .hint("`laneway runs` lists them"));
         };
         let first = &first.state.spec;
-        if let Some(stray) = members.iter().find(|member| member.state.spec.base_branch != first.base_branch) {
-            return Err(stray.run.refusal("started from another branch than the first", "combine runs of one branch"));
+        if let Some(other) = members.iter().find(|member| member.state.spec.base_branch != first.base_branch) {
+            return Err(other.run.refusal("started from another branch than the first", "combine runs of one branch"));
         }
         let options = RunOptions { integrate: false, until: None, ..first.options.clone() };
         let settings = config::load(project.repo.root(), &project.plugins, &options)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Caller, Hosting, Result, Run, Service, retry_while_locked};
 use crate::engine::{Command, Refusal, State};
 use crate::model::plan::{self, Instruction, Plan, Task};
-use crate::model::{Diagnostic, Problem, ProblemKind, Settings};
+use crate::model::{Diagnostic, InlineTask, Problem, ProblemKind, Settings};
 use crate::present;
 use crate::process::Cancel;
 use crate::protocol::{
@@ -59,21 +59,10 @@ impl Service {
     pub fn add_tasks(&self, params: AddTasks, _: &Caller) -> Result<Status> {
         let run = self.run_to_change(params.run.as_deref())?;
         let state = run.state()?;
-        let Plan { tasks: mut added, mut diagnostics, .. } =
-            plan::inline(params.task.into_iter().chain(params.tasks).collect());
-        if added.is_empty() && diagnostics.is_empty() {
-            diagnostics.push(Diagnostic::error("no-task", "there is no task to add: give `task` or `tasks`"));
-        }
-        // Only the ids of the present tasks matter: none of them can need a new one.
-        let present = state.tasks.iter().map(|entry| &entry.task.id).chain(&state.spec.done);
-        let stand_ins = present.map(|id| Task::new(id, Instruction::Run(id.clone())));
-        diagnostics.extend(plan::validate(&stand_ins.chain(added.clone()).collect::<Vec<_>>()));
-        if !diagnostics.is_empty() {
-            return Err(Problem::diagnosed(ProblemKind::Plan, diagnostics));
-        }
+        let mut added = validate_added_tasks(&state, params.task.into_iter().chain(params.tasks).collect())?;
         run.project.agents_for(&state.settings, &added)?;
-        run.project.place(&mut added, &state.settings, &state.spec.repos)?;
-        run.project.pin(&mut added)?;
+        run.project.resolve_task_repos(&mut added, &state.settings, &state.spec.repos)?;
+        run.project.pin_attachments(&mut added)?;
         for task in &mut added {
             task.attachments.extend(state.spec.attachments.clone());
         }
@@ -94,6 +83,23 @@ impl Service {
     }
 }
 
+/// Turns inline tasks into tasks. Fails unless they form a valid plan together with those that the run has.
+fn validate_added_tasks(state: &State, inline_tasks: Vec<InlineTask>) -> Result<Vec<Task>> {
+    let Plan { tasks: added, mut diagnostics, .. } = plan::inline(inline_tasks);
+    if added.is_empty() && diagnostics.is_empty() {
+        diagnostics.push(Diagnostic::error("no-task", "there is no task to add: give `task` or `tasks`"));
+    }
+    // Only the ids of the existing tasks matter, since none of them can need a new one.
+    let existing_ids = state.tasks.iter().map(|entry| &entry.task.id).chain(&state.spec.done);
+    let mut all_tasks: Vec<Task> = existing_ids.map(|id| Task::new(id, Instruction::Run(id.clone()))).collect();
+    all_tasks.extend(added.iter().cloned());
+    diagnostics.extend(plan::validate(&all_tasks));
+    if !diagnostics.is_empty() {
+        return Err(Problem::diagnosed(ProblemKind::Plan, diagnostics));
+    }
+    Ok(added)
+}
+
 impl Run {
     /// Returns the user's words with secrets masked, as they may go into the journal.
     pub(super) fn redact(&self, text: &str) -> Result<String> {
@@ -106,11 +112,13 @@ impl Run {
     /// Hands a command to the runner or, with none, applies it here.
     pub(super) fn send(&self, command: Command) -> Result<Status> {
         retry_while_locked(&self.id, || {
-            if let Some(answer) = client::send(self.common_dir(), &self.id, std::slice::from_ref(&command))? {
-                return answer.map(Some);
+            if let Some(reply) = client::send(self.common_dir(), &self.id, std::slice::from_ref(&command))? {
+                return reply.map(Some);
             }
             let Some(mut journal) = Journal::claim(self.common_dir(), &self.id)? else { return Ok(None) };
-            journal.handle_command(&mut journal.replay()?, command.clone()).map(Some)
+            let mut state = journal.replay()?;
+            journal.handle_command(&mut state, command.clone())?;
+            Ok(Some(()))
         })?;
         self.status()
     }
@@ -122,14 +130,15 @@ impl Run {
         Ok(())
     }
 
-    /// Gives an interrupted run a runner for as long as it takes to save its work. Says whether it was one.
-    pub(super) fn recover(&self, ending: Command) -> Result<bool> {
+    /// Gives an interrupted run a runner that only saves its work and applies `shutdown`. Returns whether it did so.
+    pub(super) fn recover(&self, shutdown: Command) -> Result<bool> {
         if self.liveness()?.is_alive() || !self.state()?.has_loose_ends() {
             return Ok(false);
         }
-        let request = StartRequest::Resume { run: self.id.clone(), first: Vec::new(), then: Some(Box::new(ending)) };
-        let hosted = self.project.host(&request, Hosting::Detached)?.is_some();
-        self.wait_for_exit(&Cancel::NEVER, None).map(|()| hosted)
+        let request = StartRequest::Resume { run: self.id.clone(), first: Vec::new(), then: Some(Box::new(shutdown)) };
+        let was_started = self.project.start_runner(&request, Hosting::Detached)?.is_some();
+        self.wait_for_exit(&Cancel::NEVER, None)?;
+        Ok(was_started)
     }
 
     /// Returns the journal and the state of a run that has no runner, and whose branches stand still.
@@ -144,7 +153,7 @@ impl Run {
         Ok((journal, state))
     }
 
-    /// A runner whose run is over does not count, since it is about to leave.
+    /// Fails if the run has a runner. One whose run is over does not count, since it is about to exit.
     pub(super) fn require_no_runner(&self) -> Result<()> {
         if !self.liveness()?.is_alive() {
             return Ok(());

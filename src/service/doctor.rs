@@ -1,31 +1,44 @@
 //! Says what would stop a run, by taking the steps that starting one takes.
 
+use std::time::Duration;
+
 use super::{Caller, Project, Result, Service};
-use crate::config::{self};
-use crate::git::Committer;
-use crate::model::plan::Plan;
-use crate::model::{Problem, ProblemKind, RunOptions, Settings, Severity};
-use crate::protocol::{Health, HealthFinding, NoParams};
+use crate::git::{Committer, Start};
+use crate::model::plan::{Instruction, Standing, Task};
+use crate::model::{Cluster, Problem, ProblemKind, RunOptions, Settings, Severity};
+use crate::process::{Cancel, Process};
+use crate::protocol::{AgentChoice, Health, HealthFinding, NoParams};
+use crate::source::ReadRequest;
 use crate::text::{count, list, short};
 use crate::worktree::Pool;
+use crate::{cluster, config};
+
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 struct Findings(Vec<HealthFinding>);
 
 impl Findings {
-    fn note<T>(&mut self, subject: &str, result: Result<T>, describe: impl FnOnce(&T) -> String) -> Option<T> {
-        let (severity, message, hint) = match &result {
-            Ok(found) => (None, describe(found), None),
-            Err(problem) => (Some(Severity::Error), problem.message.clone(), problem.hint.clone()),
-        };
-        self.0.push(HealthFinding { subject: subject.into(), severity, message, hint });
-        result.ok()
+    /// Adds a finding for one step, and returns the step's value if it succeeded. `describe` words a success.
+    fn record<T>(&mut self, subject: &str, result: Result<T>, describe: impl FnOnce(&T) -> String) -> Option<T> {
+        let subject = subject.to_owned();
+        match result {
+            Ok(value) => {
+                self.0.push(HealthFinding { subject, severity: None, message: describe(&value), hint: None });
+                Some(value)
+            }
+            Err(Problem { message, hint, .. }) => {
+                self.0.push(HealthFinding { subject, severity: Some(Severity::Error), message, hint });
+                None
+            }
+        }
     }
 
     fn warn(&mut self, subject: &str, messages: Vec<String>) {
-        let warning =
-            |message| HealthFinding { subject: subject.into(), severity: Some(Severity::Warning), message, hint: None };
-        self.0.extend(messages.into_iter().map(warning));
+        let severity = Some(Severity::Warning);
+        for message in messages {
+            self.0.push(HealthFinding { subject: subject.into(), severity, message, hint: None });
+        }
     }
 }
 
@@ -33,87 +46,102 @@ impl Service {
     pub fn doctor(&self, _: NoParams, _: &Caller) -> Result<Health> {
         let mut findings = Findings::default();
         self.examine(&mut findings);
-        Ok(Health {
-            ok: findings.0.iter().all(|finding| finding.severity != Some(Severity::Error)),
-            findings: findings.0,
-        })
+        let ok = findings.0.iter().all(|finding| finding.severity != Some(Severity::Error));
+        Ok(Health { ok, findings: findings.0 })
     }
 
-    /// Stops where what follows depends on a step that failed.
-    fn examine(&self, findings: &mut Findings) -> Option<()> {
-        let project =
-            findings.note("repository", self.project(), |project| project.repo.root().display().to_string())?;
-        let repo = &project.repo;
-        findings.note("git", project.require_git().and_then(|()| project.require_branch_space()), |()| {
-            "recent enough".into()
-        })?;
-        let tasks = findings
-            .note("plan", self.open_plan(&project), |plan| count(plan.tasks.len(), "open task"))
-            .map(|plan| plan.tasks);
-        if let Some(start) =
-            findings.note("base", repo.start(None).map_err(Problem::from), |start| short(&start.commit).into())
-        {
-            findings
-                .note("commits", Committer::new(repo, &start.commit).map_err(Problem::from), |_| "can be made".into());
-            findings.warn(
-                "checkout",
-                project.checkout_warnings(&start, tasks.as_deref().unwrap_or_default()).unwrap_or_default(),
-            );
+    /// Takes each step in turn, and stops at a failure that the later steps depend on.
+    fn examine(&self, findings: &mut Findings) {
+        let describe_root = |project: &Project| project.repo.root().display().to_string();
+        let Some(project) = findings.record("repository", self.project(), describe_root) else { return };
+        let git = project.require_git().and_then(|()| project.require_branch_space());
+        if findings.record("git", git, |_| "recent enough".into()).is_none() {
+            return;
         }
-        let settings = config::load(repo.root(), &project.plugins, &RunOptions::default());
-        let settings =
-            findings.note("settings", settings, |settings| format!("{} at once", count(settings.jobs, "agent")))?;
-        let any_task = [crate::model::plan::Task::new("any", crate::model::plan::Instruction::Prompt(String::new()))];
-        findings.note("agents", project.agents_for(&settings, tasks.as_deref().unwrap_or(&any_task)), |agents| {
-            match &agents[..] {
-                [] => "none is needed".into(),
-                agents => list(agents.iter().map(|agent| format!("{} ({})", agent.name, agent.program))),
-            }
-        });
+        let tasks = findings.record("plan", self.open_tasks(&project), |tasks| count(tasks.len(), "open task"));
+        examine_base(findings, &project, tasks.as_deref().unwrap_or_default());
+
+        let settings = config::load(project.repo.root(), &project.plugins, &RunOptions::default());
+        let describe_jobs = |settings: &Settings| format!("{} at once", count(settings.jobs, "agent"));
+        let Some(settings) = findings.record("settings", settings, describe_jobs) else { return };
+        examine_agents(findings, &project, &settings, tasks.as_deref());
         if let Some(cluster) = &settings.cluster {
-            findings.note("Temporal", crate::cluster::probe(cluster, repo.root()), |_| cluster.temporal.clone());
-            let reached = repo.address_of(&cluster.remote).and_then(|remote| repo.remote_refs(&remote, "refs/laneway"));
-            findings.note("cluster remote", reached.map_err(Problem::from), |_| "can be read".into());
+            examine_cluster(findings, &project, cluster);
         }
         if !settings.repos.is_empty() {
-            findings.note("other repositories", project.sites(&settings), |sites| list(sites.keys()));
+            findings.record("other repositories", project.other_repos(&settings), |repos| list(repos.keys()));
         }
-        for (name, check) in settings.all_checks().filter(|_| settings.cluster.is_none()) {
-            findings.note(&format!("check {name}"), require_program(&project, &check.run), |()| check.run.clone());
-        }
-        let filters = repo
-            .required_filters()
-            .unwrap_or_default()
-            .into_iter()
-            .map(|(name, command)| (format!("filter {name}"), command));
-        for (subject, command) in filters.chain(settings.worktree.setup.clone().map(|setup| ("set-up".into(), setup))) {
-            findings.note(&subject, require_program(&project, &command), |()| command.clone());
-        }
+        examine_commands(findings, &project, &settings);
         findings.warn("checks", project.settings_warnings(&settings));
-        findings
-            .note("worktrees", pool_with_space(&project, &settings), |pool| pool.folder().display().to_string())
-            .map(drop)
+        findings.record("worktrees", pool_with_space(&project, &settings), |pool| pool.folder().display().to_string());
     }
 
-    fn open_plan(&self, project: &Project) -> Result<Plan> {
+    fn open_tasks(&self, project: &Project) -> Result<Vec<Task>> {
         let sources = project.sources().locate(&self.folder()?, &[], Default::default(), None)?;
-        let mut plan = project
-            .mark_integrated_tasks_done(
-                project.sources().read(crate::source::ReadRequest { sources: &sources, ..Default::default() })?,
-            )?
-            .require_valid()?;
-        plan.tasks.retain(|task| task.standing == crate::model::plan::Standing::Open);
-        Ok(plan)
+        let plan = project.sources().read(ReadRequest { sources: &sources, ..ReadRequest::default() })?;
+        let mut tasks = project.mark_integrated_tasks_done(plan)?.require_valid()?.tasks;
+        tasks.retain(|task| task.standing == Standing::Open);
+        Ok(tasks)
     }
 }
 
-/// Asks the shell about the command's first word, where that is a plain name.
+/// Returns where a run would start, if there is such a commit.
+fn examine_base(findings: &mut Findings, project: &Project, tasks: &[Task]) -> Option<Start> {
+    let start = project.repo.start(None).map_err(Problem::from);
+    let start = findings.record("base", start, |start| short(&start.commit).into())?;
+    let committer = Committer::new(&project.repo, &start.commit).map_err(Problem::from);
+    findings.record("commits", committer, |_| "can be made".into());
+    findings.warn("checkout", project.checkout_warnings(&start, tasks).unwrap_or_default());
+    Some(start)
+}
+
+/// Looks for the agents of the plan's tasks or, if the plan could not be read, for those of an ordinary task.
+fn examine_agents(findings: &mut Findings, project: &Project, settings: &Settings, tasks: Option<&[Task]>) {
+    let placeholder = [Task::new("any", Instruction::Prompt(String::new()))];
+    let agents = project.agents_for(settings, tasks.unwrap_or(&placeholder));
+    findings.record("agents", agents, |agents| describe_agents(agents));
+}
+
+fn describe_agents(agents: &[AgentChoice]) -> String {
+    if agents.is_empty() {
+        return "none is needed".into();
+    }
+    list(agents.iter().map(|agent| format!("{} ({})", agent.name, agent.program)))
+}
+
+fn examine_cluster(findings: &mut Findings, project: &Project, settings: &Cluster) {
+    let repo = &project.repo;
+    findings.record("Temporal", cluster::probe(settings, repo.root()), |_| settings.temporal.clone());
+    let refs = repo.address_of(&settings.remote).and_then(|remote| repo.remote_refs(&remote, "refs/laneway"));
+    findings.record("cluster remote", refs.map_err(Problem::from), |_| "can be read".into());
+}
+
+/// Looks for the program of each check, git filter and set-up command.
+fn examine_commands(findings: &mut Findings, project: &Project, settings: &Settings) {
+    let mut examine = |subject: &str, command: &str| {
+        findings.record(subject, require_program(project, command), |_| command.to_owned());
+    };
+    // In a cluster, checks run on the workers.
+    if settings.cluster.is_none() {
+        for (name, check) in settings.all_checks() {
+            examine(&format!("check {name}"), &check.run);
+        }
+    }
+    for (name, command) in project.repo.required_filters().unwrap_or_default() {
+        examine(&format!("filter {name}"), &command);
+    }
+    if let Some(setup) = &settings.worktree.setup {
+        examine("set-up", setup);
+    }
+}
+
+/// Asks the shell whether it can find the command's first word, where that word is a plain name.
 fn require_program(project: &Project, command: &str) -> Result<()> {
-    use crate::process::{Cancel, Process};
-    let is_name = |word: &&str| word.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
-    let Some(program) = command.split_whitespace().next().filter(is_name) else { return Ok(()) };
-    let lookup =
-        Process::shell(r#"command -v "$0""#, project.repo.root(), std::time::Duration::from_secs(10)).args([program]);
+    let Some(program) = command.split_whitespace().next() else { return Ok(()) };
+    if !program.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) {
+        return Ok(());
+    }
+    let lookup = Process::shell(r#"command -v "$0""#, project.repo.root(), LOOKUP_TIMEOUT).args([program]);
     if lookup.run(&Cancel::NEVER, |_, _| {})?.exit.succeeded() {
         return Ok(());
     }

@@ -1,19 +1,19 @@
-//! What one task did.
+//! Shows one task's change and its logs.
 
 use std::fmt::Write;
 use std::path::Path;
 
 use super::{Caller, Result, Service, task_in};
-use crate::dirs;
 use crate::engine::HOME;
 use crate::git::Binaries;
 use crate::job::task_folder;
-use crate::protocol::{OfTask, TaskDiff, TaskLog};
+use crate::protocol::{Event, OfTask, TaskDiff, TaskLog};
+use crate::{dirs, present, text};
 
 const MAX_DIFF_BYTES: usize = 32 << 20;
 
 impl Service {
-    /// Its commit once it has landed, and before that its latest saved work.
+    /// Shows the task's commit once it has landed, and before that its latest saved work.
     pub fn diff(&self, params: OfTask, _: &Caller) -> Result<TaskDiff> {
         let run = self.run(params.run.as_deref())?;
         let state = run.state()?;
@@ -32,34 +32,51 @@ impl Service {
 
     pub fn log(&self, params: OfTask, _: &Caller) -> Result<TaskLog> {
         let run = self.run(params.run.as_deref())?;
-        let entry = task_in(&run.state()?, &params.task)?.clone();
+        let state = run.state()?;
+        let entry = task_in(&state, &params.task)?;
         let folder = task_folder(&dirs::run(run.common_dir(), &run.id), &params.task);
         let mut log = String::new();
-        let mut add = |heading: &str, path: Option<&Path>| -> Result<()> {
-            let text = path.map(|path| dirs::if_found(fs_err::read(path))).transpose()?.flatten().unwrap_or_default();
-            let _ = writeln!(log, "== {heading}\n{}", String::from_utf8_lossy(&text).trim_end());
-            Ok(())
-        };
         for event in run.store.events_of(&run.id, &params.task)? {
-            let heading = event.summary.unwrap_or_default();
-            match (event.kind.as_str(), event.data.get("number"), event.data.get("failures")) {
-                ("task.started" | "review.started", Some(number), _) => {
-                    let setup = folder.join(format!("{number}.setup.log"));
-                    setup.exists().then(|| add("worktree set-up", Some(&setup))).transpose()?;
-                    add(&heading, Some(&folder.join(format!("{number}.log"))))?;
+            append_logs_of(&mut log, &event, &folder)?;
+        }
+        if let Some(reason) = present::task_reason(entry) {
+            append_section(&mut log, &reason, None)?;
+        }
+        Ok(TaskLog { task: params.task, log: text::printable(&log) })
+    }
+}
+
+/// Appends a section for each log that an event points to. `folder` is the task's folder.
+fn append_logs_of(log: &mut String, event: &Event, folder: &Path) -> Result<()> {
+    let heading = event.summary.as_deref().unwrap_or_default();
+    match event.kind.as_str() {
+        "task.started" | "review.started" => {
+            let Some(number) = event.data.get("number") else { return Ok(()) };
+            let setup_log = folder.join(format!("{number}.setup.log"));
+            if setup_log.exists() {
+                append_section(log, "worktree set-up", Some(&setup_log))?;
+            }
+            append_section(log, heading, Some(&folder.join(format!("{number}.log"))))?;
+        }
+        "task.rejected" => {
+            let Some(failures) = event.data.get("failures") else { return append_section(log, heading, None) };
+            for check in failures.as_array().into_iter().flatten() {
+                if let Some(path) = check["failure"]["log"].as_str() {
+                    append_section(log, heading, Some(Path::new(path)))?;
                 }
-                ("task.rejected", _, Some(failures)) => {
-                    let logs =
-                        failures.as_array().into_iter().flatten().filter_map(|check| check["failure"]["log"].as_str());
-                    logs.map(Path::new).try_for_each(|path| add(&heading, Some(path)))?;
-                }
-                ("task.rejected", ..) => add(&heading, None)?,
-                _ => {}
             }
         }
-        if let Some(reason) = crate::present::task_reason(&entry) {
-            add(&reason, None)?;
-        }
-        Ok(TaskLog { task: params.task, log: crate::text::printable(&log) })
+        _ => {}
     }
+    Ok(())
+}
+
+/// Appends a heading and, if the file exists, its text.
+fn append_section(log: &mut String, heading: &str, file: Option<&Path>) -> Result<()> {
+    let bytes = match file {
+        Some(file) => dirs::if_found(fs_err::read(file))?.unwrap_or_default(),
+        None => Vec::new(),
+    };
+    let _ = writeln!(log, "== {heading}\n{}", String::from_utf8_lossy(&bytes).trim_end());
+    Ok(())
 }

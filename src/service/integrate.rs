@@ -1,6 +1,6 @@
 //! Takes a run's work out of the run: into the user's branch, or to a pull request. A runner does the checking.
 
-use super::{Caller, Hosting, Result, Run, Service, Session, retry_while_locked};
+use super::{Caller, Hosting, Result, Run, RunHandle, Service, retry_while_locked};
 use crate::engine::{Command, IntegrationOutcome, PhaseKind, State};
 use crate::git::short_name;
 use crate::job::Proposal;
@@ -14,18 +14,18 @@ use crate::text::{abridge, list, one_line};
 
 impl Service {
     pub fn integrate(&self, params: IntegrateRun, caller: &Caller) -> Result<Integration> {
-        let session = self.begin_integration(params, Hosting::Detached)?;
-        let run = self.run(Some(&session.run))?;
+        let handle = self.begin_integration(params, Hosting::Detached)?;
+        let run = self.run(Some(&handle.run))?;
         run.wait_for_exit(&caller.cancel, None)?;
         // The user's branch must not move after its client has called the request off.
         if caller.cancel.is_cancelled() && run.state()?.integration.is_some() {
             run.send(Command::Stop)?;
             run.wait_for_exit(&Cancel::NEVER, None)?;
         }
-        self.finish_integration(&session.run, caller)
+        self.finish_integration(&handle.run, caller)
     }
 
-    pub fn begin_integration(&self, params: IntegrateRun, hosting: Hosting) -> Result<Session> {
+    pub fn begin_integration(&self, params: IntegrateRun, hosting: Hosting) -> Result<RunHandle> {
         let run = self.run_to_change(params.run.as_deref())?;
         run.recover(Command::Stop)?;
         let destination = if params.pr { Destination::PullRequest } else { Destination::Branch };
@@ -41,7 +41,7 @@ impl Service {
             if destination == Destination::PullRequest {
                 run.context(&state)?.require_deliverable(&state.integrate_request(destination))?;
             }
-            run.project.host(&request, hosting)
+            run.project.start_runner(&request, hosting)
         })
     }
 
@@ -51,7 +51,7 @@ impl Service {
         let state = run.state()?;
         match &state.last_integration {
             Some(IntegrationOutcome::Integrated(done)) => {
-                let mut integration = result(&state, done.clone());
+                let mut integration = integration_result(&state, done.clone());
                 for earlier in &state.spec.includes {
                     match self.record_integration_of(earlier, &state, caller) {
                         Ok(notes) => integration.notes.extend(notes),
@@ -81,8 +81,8 @@ impl Service {
             }
             let at = state.repo_named(&entry.task.repo);
             let repo = run.repo(state, at)?;
-            let is_held = |commit: &String| repo.contains(&state.queues[at].tip, commit).unwrap_or(false);
-            if !entry.commits.work.as_ref().is_some_and(is_held) {
+            let is_on_tip = |commit: &String| repo.contains(&state.queues[at].tip, commit).unwrap_or(false);
+            if !entry.commits.work.as_ref().is_some_and(is_on_tip) {
                 let hint = format!("bring the revert in with `laneway combine {earlier} {}`", run.id);
                 return Err(run.refusal(&format!("holds work that run {earlier} has since reverted"), &hint));
             }
@@ -101,7 +101,7 @@ impl Service {
     }
 }
 
-fn result(state: &State, done: Integrated) -> Integration {
+fn integration_result(state: &State, done: Integrated) -> Integration {
     Integration {
         run: state.spec.id.clone(),
         into: done.into,
@@ -129,7 +129,7 @@ impl Run {
             tasks: state.landed.len(),
             notes: notes.into(),
         };
-        Ok(Integration { requests: urls, ..result(state, proposed) })
+        Ok(Integration { requests: urls, ..integration_result(state, proposed) })
     }
 
     fn proposal(&self, state: &State) -> Result<Proposal> {

@@ -12,13 +12,16 @@ impl Service {
 
     pub fn forget(&self, params: ForgetLearnings, _: &Caller) -> Result<Learnings> {
         let memory = Memory::of(self.project()?.repo.common_dir());
-        let kept = memory.list()?;
-        if let Some(unknown) = params.ids.iter().find(|id| kept.iter().all(|learning| learning.id != **id)) {
-            return Err(Problem::new(ProblemKind::NotFound, format!("there is no learning `{unknown}`"))
-                .hint("`laneway memory` lists them"));
+        let existing = memory.list()?;
+        for id in &params.ids {
+            if !existing.iter().any(|learning| learning.id == *id) {
+                return Err(Problem::new(ProblemKind::NotFound, format!("there is no learning `{id}`"))
+                    .hint("`laneway memory` lists them"));
+            }
         }
-        if !kept.is_empty() {
-            memory.update(|kept| kept.retain(|learning| !params.all && !params.ids.contains(&learning.id)))?;
+        if !existing.is_empty() {
+            memory
+                .update(|learnings| learnings.retain(|learning| !params.all && !params.ids.contains(&learning.id)))?;
         }
         Ok(Learnings { learnings: memory.list()? })
     }

@@ -1,5 +1,6 @@
-//! Each operation, once. The front ends only translate to and from this.
+//! Implements each operation once. The front ends only translate to and from these methods.
 
+mod attachments;
 mod caller;
 mod checkout;
 mod combine;
@@ -7,15 +8,17 @@ mod control;
 mod demo;
 mod doctor;
 mod drafting;
+mod gc;
 mod history;
-mod inputs;
+mod hosting;
+mod init;
 mod inspect;
 mod integrate;
 mod memory;
 mod plugins;
 mod preflight;
-mod project;
 mod report;
+mod repos;
 mod restart;
 mod resume;
 mod revert;
@@ -24,7 +27,9 @@ mod split;
 mod start;
 mod status;
 mod sync;
+mod tasks;
 mod timeline;
+mod wait;
 mod watch;
 mod worker;
 
@@ -32,8 +37,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-pub use caller::{Caller, Sequel, Subscriptions};
-pub use start::{Hosting, Session};
+pub use caller::{Caller, SubscriptionTask, Subscriptions};
+pub use hosting::{Hosting, RunHandle};
 pub use watch::{Following, Notification};
 
 use crate::engine::{Refusal, State, TaskState};
@@ -48,8 +53,9 @@ use crate::store::Store;
 
 type Result<T> = std::result::Result<T, Problem>;
 
-/// How long to wait for a run that another command has for a moment.
+/// How long to wait for a run that another command has locked for a moment.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
+const LOCK_RETRY_INTERVAL: Duration = Duration::from_millis(20);
 
 #[derive(Clone)]
 pub struct Service {
@@ -72,18 +78,18 @@ struct Run {
 }
 
 impl Service {
-    /// Touches nothing until a method is called.
+    /// The service reads and writes nothing until one of its methods is called.
     pub fn new(folder: PathBuf) -> Self {
         Self { folder, plugins: Arc::default() }
     }
 
     fn project(&self) -> Result<Project> {
         let repo = Repo::discover(&self.folder()?)?;
-        let plugins = self.built_in()?.with_pinned(repo.root(), &crate::config::pins(repo.root()));
+        let plugins = self.built_in_plugins()?.with_pinned(repo.root(), &crate::config::pins(repo.root()));
         Ok(Project { repo, plugins: Arc::new(plugins) })
     }
 
-    fn built_in(&self) -> Result<Arc<Plugins>> {
+    fn built_in_plugins(&self) -> Result<Arc<Plugins>> {
         self.plugins.get_or_init(|| Ok(Arc::new(Plugins::built_in()?))).clone()
     }
 
@@ -105,14 +111,14 @@ impl Service {
         };
         let store = Store::open(project.repo.common_dir())?.ok_or_else(missing)?;
         let id = match id {
-            Some(id) => (store.last_seq(id)? > 0).then(|| id.into()),
-            None => store.runs()?.into_iter().next(),
+            Some(id) if store.last_seq(id)? > 0 => id.to_owned(),
+            Some(_) => return Err(missing()),
+            None => store.runs()?.into_iter().next().ok_or_else(missing)?,
         };
-        let id = id.ok_or_else(missing)?;
         Ok(Run { project, store, id })
     }
 
-    /// As [`Self::run`], with a guard against an agent that tidies up the run that it is part of.
+    /// Works like [`Self::run`], but refuses an agent that would change the run that it works for.
     fn run_to_change(&self, id: Option<&str>) -> Result<Run> {
         let run = self.run(id)?;
         if std::env::var_os("LANEWAY_ROLE").is_some() && std::env::var("LANEWAY_RUN").is_ok_and(|own| own == run.id) {
@@ -137,7 +143,7 @@ impl Run {
         context_for(&self.project.repo, &self.project.plugins, state)
     }
 
-    /// The repository at this place among the run's queues.
+    /// Returns the repository at this position among the run's queues.
     fn repo(&self, state: &State, at: usize) -> Result<Repo> {
         match state.queues[at].repo.as_ref().and_then(|name| state.spec.repos.get(name)) {
             Some(spec) => Ok(Repo::at(&self.project.repo.root().join(&spec.path))?),
@@ -163,14 +169,14 @@ fn task_in<'a>(state: &'a State, id: &str) -> Result<&'a TaskState> {
     state.task(id).ok_or_else(|| present::refusal(state, &Refusal::UnknownTask(id.into()), &[]))
 }
 
-/// Repeats a try that finds the run between owners.
+/// Repeats `try_once` while it returns `None`, which means that another process has the run's lock.
 fn retry_while_locked<T>(run: &str, mut try_once: impl FnMut() -> Result<Option<T>>) -> Result<T> {
     let began = Instant::now();
     while began.elapsed() < LOCK_TIMEOUT {
         if let Some(done) = try_once()? {
             return Ok(done);
         }
-        std::thread::sleep(Duration::from_millis(20));
+        std::thread::sleep(LOCK_RETRY_INTERVAL);
     }
     Err(Problem::new(ProblemKind::Refused, format!("another command is busy with run {run}"))
         .hint("try again when it is done"))

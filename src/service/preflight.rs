@@ -1,84 +1,93 @@
-//! What would stop a run, or should be said at its start.
+//! Finds what would stop a run, and what the user should be warned of at its start.
 
 use std::collections::BTreeSet;
 
 use super::{Project, Result};
-use crate::config::{self};
+use crate::config;
 use crate::git::{Start, version_problem};
 use crate::model::plan::Task;
-use crate::model::{Problem, ProblemKind, Settings, branch_ref};
+use crate::model::{Problem, ProblemKind, Replan, Settings, branch_ref};
 use crate::protocol::AgentChoice;
 use crate::text::list;
 use crate::worktree::shares_cargo_target;
 
 impl Project {
-    /// The agents that these tasks may be given. It fails if one is not defined, or its program is missing.
+    /// Returns the agents that these tasks may be given. Fails if one is not defined, or its program is missing.
     pub(super) fn agents_for<'a>(
         &self,
         settings: &Settings,
         tasks: impl IntoIterator<Item = &'a Task>,
     ) -> Result<Vec<AgentChoice>> {
-        let (mut names, mut seen) = (Vec::new(), BTreeSet::new());
-        for task in tasks.into_iter().filter(|task| task.uses_agent() && task.plan_error.is_none()) {
-            if let Some(Err(problem)) = task.agent.as_ref().map(|own| settings.agent_named(own)) {
+        let planners: &[String] = if settings.replan == Replan::Off { &[] } else { &settings.planner };
+        let mut names: Vec<&String> = Vec::new();
+        for task in tasks {
+            if !task.uses_agent() || task.plan_error.is_some() {
+                continue;
+            }
+            if let Some(name) = &task.agent
+                && let Err(problem) = settings.agent_named(name)
+            {
                 let diagnostic = task.error("unknown-agent", format!("task `{}`: {problem}", task.id));
                 return Err(Problem { hint: problem.hint, ..Problem::diagnosed(ProblemKind::Plan, vec![diagnostic]) });
             }
-            let workers = settings.agents_for(task);
-            if workers.is_empty() {
-                return Err(self.no_agent());
+            let first_choices = settings.agents_for(task);
+            if first_choices.is_empty() {
+                return Err(self.no_agent_found());
             }
-            names.extend(
-                workers
-                    .iter()
-                    .chain(&settings.routing.escalate_to)
-                    .chain(&settings.reviewer)
-                    .chain(settings.planner.iter().filter(|_| settings.replan != crate::model::Replan::Off))
-                    .filter(|&name| seen.insert(name)),
-            );
+            for name in
+                first_choices.iter().chain(&settings.routing.escalate_to).chain(&settings.reviewer).chain(planners)
+            {
+                if !names.contains(&name) {
+                    names.push(name);
+                }
+            }
         }
-        let choice = |name: &String| {
-            let agent = settings.agent_named(name)?;
-            let program = match settings.cluster {
-                Some(_) => agent.program_name(&self.plugins).unwrap_or_default().into(),
-                None => agent.locate(&self.plugins, &[self.repo.root()])?.display().to_string(),
-            };
-            Ok(AgentChoice { name: name.clone(), harness: agent.harness.clone(), program, model: agent.model.clone() })
-        };
-        names.into_iter().map(choice).collect()
+        names.into_iter().map(|name| self.locate_agent(settings, name)).collect()
     }
 
-    pub(super) fn no_agent(&self) -> Problem {
+    fn locate_agent(&self, settings: &Settings, name: &str) -> Result<AgentChoice> {
+        let agent = settings.agent_named(name)?;
+        // In a cluster, only the workers need to have the program.
+        let program = if settings.cluster.is_some() {
+            agent.program_name(&self.plugins).unwrap_or_default().to_owned()
+        } else {
+            agent.locate(&self.plugins, &[self.repo.root()])?.display().to_string()
+        };
+        Ok(AgentChoice { name: name.to_owned(), harness: agent.harness.clone(), program, model: agent.model.clone() })
+    }
+
+    fn no_agent_found(&self) -> Problem {
         let programs = list(self.plugins.harnesses().filter_map(|(_, manifest)| manifest.program.as_ref()));
         Problem::new(ProblemKind::Settings, format!("no agent program was found on PATH (looked for: {programs})"))
             .hint(format!("install one, or describe your own in an [agents.NAME] table of {}", config::FILE))
     }
 
     pub(super) fn require_git(&self) -> Result<()> {
-        version_problem(self.repo.root())
-            .map_or(Ok(()), |cause| Err(Problem::new(ProblemKind::System, cause).hint("install a newer git")))
-    }
-
-    pub(super) fn require_branch_space(&self) -> Result<()> {
-        match self.repo.resolve(branch_ref("").trim_end_matches('/'))? {
-            Some(_) => Err(Problem::new(
-                ProblemKind::Repository,
-                "git cannot have branches named laneway/… beside your branch `laneway`",
-            )
-            .hint("rename it, as with `git branch -m laneway try-laneway`")),
+        match version_problem(self.repo.root()) {
+            Some(cause) => Err(Problem::new(ProblemKind::System, cause).hint("install a newer git")),
             None => Ok(()),
         }
     }
 
-    /// Warnings that take no program to find.
+    /// Fails if a branch named `laneway` is in the way of the runs' branches.
+    pub(super) fn require_branch_space(&self) -> Result<()> {
+        if self.repo.resolve(branch_ref("").trim_end_matches('/'))?.is_none() {
+            return Ok(());
+        }
+        let cause = "git cannot have branches named laneway/… beside your branch `laneway`";
+        Err(Problem::new(ProblemKind::Repository, cause).hint("rename it, as with `git branch -m laneway try-laneway`"))
+    }
+
+    /// Returns the warnings that can be found without running any program.
     pub(super) fn settings_warnings(&self, settings: &Settings) -> Vec<String> {
         let mut warnings = Vec::new();
-        for (name, _) in settings.repos.iter().filter(|(_, repo)| repo.checks.is_empty() && !repo.is(self.repo.root()))
-        {
-            warnings.push(format!(
-                "the repository `{name}` has no checks; add a [repos.{name}.checks.NAME] table to {}",
-                config::FILE
-            ));
+        for (name, repo) in &settings.repos {
+            if repo.checks.is_empty() && !repo.is(self.repo.root()) {
+                warnings.push(format!(
+                    "the repository `{name}` has no checks; add a [repos.{name}.checks.NAME] table to {}",
+                    config::FILE
+                ));
+            }
         }
         if settings.checks.is_empty() && settings.repos.is_empty() {
             warnings.push(format!(
@@ -105,7 +114,7 @@ impl Project {
         warnings
     }
 
-    /// Warnings that take git to find, which may run the repository's filters.
+    /// Returns the warnings that only git can find. Git may run the repository's filters to find them.
     pub(super) fn checkout_warnings(&self, start: &Start, tasks: &[Task]) -> Result<Vec<String>> {
         let mut warnings = Vec::new();
         let plans: BTreeSet<&String> = tasks.iter().filter_map(|task| Some(&task.origin.as_ref()?.path)).collect();
@@ -115,8 +124,10 @@ impl Project {
         if !uncommitted.is_empty() {
             warnings.push(format!("uncommitted changes are not part of the run's base: {}", list(uncommitted)));
         }
-        let hooks = self.repo.hooks_path()?.filter(|path| path.is_relative());
-        if let Some(hooks) = hooks.filter(|path| !self.repo.has_path(&start.commit, path).unwrap_or(false)) {
+        if let Some(hooks) = self.repo.hooks_path()?
+            && hooks.is_relative()
+            && !self.repo.has_path(&start.commit, &hooks).unwrap_or(false)
+        {
             warnings.push(format!(
                 "core.hooksPath is {}, which is not committed, so no git hooks run in worktrees unless worktree.setup installs them",
                 hooks.display()

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Caller, Hosting, Result, Run, Service, Session, retry_while_locked, task_in};
+use super::{Caller, Hosting, Result, Run, RunHandle, Service, retry_while_locked, task_in};
 use crate::config;
 use crate::engine::{Command, Phase, Retry, State};
 use crate::model::Settings;
@@ -14,12 +14,12 @@ use crate::text::list;
 
 impl Service {
     pub fn resume(&self, params: ResumeRun, _: &Caller) -> Result<Resumed> {
-        let Session { run, opened, .. } = self.resume_session(params, Hosting::Detached)?;
+        let RunHandle { run, opened, .. } = self.begin_resume(params, Hosting::Detached)?;
         Ok(Resumed { run, tasks: opened.open_tasks })
     }
 
     /// A run that still has a runner keeps it.
-    pub fn resume_session(&self, params: ResumeRun, hosting: Hosting) -> Result<Session> {
+    pub fn begin_resume(&self, params: ResumeRun, hosting: Hosting) -> Result<RunHandle> {
         let run = self.run_to_change(params.run.as_deref())?;
         let commands = run.commands_before_resuming(&params)?;
         let request = StartRequest::Resume { run: run.id.clone(), first: commands.clone(), then: None };
@@ -27,13 +27,13 @@ impl Service {
         retry_while_locked(&run.id, || {
             let after = run.store.last_seq(&run.id)?;
             let Some(reply) = client::send(run.common_dir(), &run.id, &for_live_runner)? else {
-                return run.project.host(&request, hosting);
+                return run.project.start_runner(&request, hosting);
             };
             let state = run.state()?;
             match reply {
                 Ok(()) => {
                     let opened = Opened { after, open_tasks: state.open() };
-                    Ok(Some(Session { run: run.id.clone(), opened, runner: None }))
+                    Ok(Some(RunHandle { run: run.id.clone(), opened, runner: None }))
                 }
                 // A runner that is stopping cannot go on, so a new one takes over once it has left.
                 Err(_) if state.is_stopping() || state.is_over() => Ok(None),
@@ -82,8 +82,8 @@ impl Run {
         }
         if !edited.is_empty() {
             let ids = list(state.tasks.iter().map(|entry| &entry.task.id).filter(|id| edited.contains_key(*id)));
-            let advice = "they run as they were pinned; `laneway retry TASK` takes the new text";
-            commands.push(Command::Warn(format!("these tasks were edited since the run began: {ids}; {advice}")));
+            let hint = "they run as they were pinned; `laneway retry TASK` takes the new text";
+            commands.push(Command::Warn(format!("these tasks were edited since the run began: {ids}; {hint}")));
         }
         Ok(commands)
     }
@@ -115,8 +115,12 @@ impl Run {
         let mut task = edited.get(&params.task).unwrap_or(&entry.task).clone();
         task.agent = params.agent.clone().or(task.agent);
         self.project.agents_for(settings, [&task])?;
+        let note = match &params.note {
+            Some(note) => Some(self.redact(note)?),
+            None => None,
+        };
         let retry = Retry {
-            note: params.note.as_deref().map(|note| self.redact(note)).transpose()?,
+            note,
             work: self.work_by_hand(entry)?,
             reworded: if task == *entry.task { None } else { Some(Arc::new(task)) },
         };

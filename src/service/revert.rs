@@ -18,12 +18,12 @@ impl Service {
         let reverted = state.tasks_to_revert(at);
         let mut undoings = Vec::new();
         for repo in state.repos().rev() {
-            undoings.extend(run.undoing(&state, repo, &reverted)?);
+            undoings.extend(run.reverting_change(&state, repo, &reverted)?);
         }
-        let opening = format!("An earlier version of `{}` landed, and was taken out with its dependents", params.task);
+        let summary = format!("An earlier version of `{}` landed, and was taken out with its dependents", params.task);
         let note = match &params.reason {
-            Some(reason) => format!("{opening}: {}", run.redact(reason)?),
-            None => format!("{opening}."),
+            Some(reason) => format!("{summary}: {}", run.redact(reason)?),
+            None => format!("{summary}."),
         };
         let marked = marked_in_checkout(&state, &reverted);
         if !marked.is_empty() {
@@ -47,8 +47,8 @@ fn marked_in_checkout(state: &State, tasks: &[usize]) -> Vec<usize> {
 }
 
 impl Run {
-    /// Returns the undoing of what these tasks landed in one repository, if they landed anything there.
-    fn undoing(&self, state: &State, repo_at: usize, reverted: &[usize]) -> Result<Option<ImportedChange>> {
+    /// Returns the change that undoes what these tasks landed in one repository, if they landed anything there.
+    fn reverting_change(&self, state: &State, repo_at: usize, reverted: &[usize]) -> Result<Option<ImportedChange>> {
         let commits: Vec<_> = reverted.iter().flat_map(|&at| state.tasks[at].all_commits_in(repo_at)).collect();
         if commits.is_empty() {
             return Ok(None);
@@ -84,10 +84,10 @@ impl Run {
             ..Task::new(&state.unused_id_in("revert", repo_at), Instruction::Prompt(prompt))
         };
         let commit = repo.commit_internal(&tree, &[&queue.tip], &task.title)?;
-        let mut undoing = imported_change(&repo, &self.id, task, queue.tip.clone(), commit)?;
-        undoing.paths.extend(conflicts.clone());
-        undoing.work.unresolved = conflicts;
-        Ok(Some(undoing))
+        let mut change = imported_change(&repo, &self.id, task, queue.tip.clone(), commit)?;
+        change.paths.extend(conflicts.clone());
+        change.work.unresolved = conflicts;
+        Ok(Some(change))
     }
 
     /// Marks on neighbouring lines conflict. So the plan file is taken as it was before the first reverted task, and

@@ -33,10 +33,10 @@ impl Service {
     }
 }
 
-/// An inline task, as TOML spells it.
+/// Adapts the schema of an inline task to the keys and rules of `tasks.toml`.
 fn task_table(mut task: Value) -> Value {
-    task["properties"]["read_only"] =
-        task["properties"].as_object_mut().and_then(|fields| fields.remove("readOnly")).into();
+    let read_only = task["properties"].as_object_mut().and_then(|fields| fields.remove("readOnly"));
+    task["properties"]["read_only"] = read_only.into();
     task["anyOf"] = json!([{"required": ["prompt"]}, {"required": ["run"]}, {"required": ["title"]}]);
     task["not"] = json!({"required": ["prompt", "run"]});
     task

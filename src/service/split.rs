@@ -1,6 +1,6 @@
 //! Moves a run's unfinished tasks, with their saved work, to a new run.
 
-use super::start::run_id;
+use super::start::new_run_id;
 use super::{Caller, Hosting, Result, Service, retry_while_locked, task_in};
 use crate::engine::{Command, State};
 use crate::model::RunSpec;
@@ -41,15 +41,15 @@ impl Service {
     pub(super) fn start_and_wait(&self, spec: RunSpec, first: Vec<Command>, caller: &Caller) -> Result<Status> {
         let project = self.project()?;
         let request = StartRequest::Start { spec: Box::new(spec), first };
-        let session = retry_while_locked(request.run(), || project.host(&request, Hosting::Detached))?;
-        self.wait(WaitForRun { run: Some(session.run), ..WaitForRun::default() }, caller)
+        let handle = retry_while_locked(request.run(), || project.start_runner(&request, Hosting::Detached))?;
+        self.wait(WaitForRun { run: Some(handle.run), ..WaitForRun::default() }, caller)
     }
 }
 
 /// The new run starts from the old run's tips, and so includes its landed work.
 fn spec_of_split(old: &State, moved: &[usize]) -> RunSpec {
     let mut spec = RunSpec {
-        id: run_id(),
+        id: new_run_id(),
         base: old.home().tip.clone(),
         tasks: moved.iter().map(|&at| old.tasks[at].task.clone()).collect(),
         settings: old.settings.clone(),

@@ -1,4 +1,4 @@
-//! How runs stand.
+//! Says how one run stands, and lists all runs.
 
 use jiff::Timestamp;
 
@@ -28,7 +28,8 @@ impl Service {
             match store.summary(&run) {
                 Ok(mut summary) => {
                     if liveness.is_alive() {
-                        summary.time = time_spent(&store.live_timeline(&run)?.0.spans);
+                        let (timeline, _) = store.live_timeline(&run)?;
+                        summary.time = time_spent(&timeline.spans);
                     }
                     list.runs.push(run_summary(run, summary, &liveness));
                 }
@@ -77,7 +78,7 @@ impl Run {
             run: self.id.clone(),
             root: self.project.repo.root().display().to_string(),
             goal: state.spec.goal.clone(),
-            queue: state.repos().flat_map(|repo| queue(&state, repo)).collect(),
+            queue: state.repos().flat_map(|repo| queued_batches(&state, repo)).collect(),
             state: standing.state,
             reason: standing.cause.as_ref().map(ToString::to_string),
             cause: standing.cause.as_ref().map(Cause::from),
@@ -91,9 +92,13 @@ impl Run {
             seq,
             usage: state.tasks.iter().filter_map(|entry| entry.attempts.total_usage()).reduce(|sum, usage| sum + usage),
             tasks: Vec::new(),
-            jobs: state.placements.iter().map(|placed| job_status(&state, placed)).collect(),
+            jobs: state
+                .placements
+                .iter()
+                .map(|((job, queue), placement)| job_status(&state, job, queue, placement))
+                .collect(),
             advisers: Vec::new(),
-            suggestions: state.suggestions.iter().map(suggestion).collect(),
+            suggestions: state.suggestions.iter().map(|(&id, draft)| suggestion(id, draft)).collect(),
             repos: state.queues.iter().filter_map(repo_status).collect(),
             requests: state.pull_requests.iter().cloned().collect(),
             base: state.spec.base.clone(),
@@ -168,10 +173,13 @@ fn describe_waiting(status: &mut Status, state: &State, now: Timestamp) {
 /// The plan's own repository is no entry of `repos`, and nor is one that no task works in.
 fn repo_status(queue: &engine::Queue) -> Option<RepoStatus> {
     let name = queue.repo.clone()?;
-    queue.is_used.then(|| RepoStatus { name, base: queue.base.clone(), tip: queue.tip.clone() })
+    if !queue.is_used {
+        return None;
+    }
+    Some(RepoStatus { name, base: queue.base.clone(), tip: queue.tip.clone() })
 }
 
-fn queue(state: &State, at: usize) -> Vec<QueuedBatch> {
+fn queued_batches(state: &State, at: usize) -> Vec<QueuedBatch> {
     let repo = &state.queues[at].repo;
     let batches = state.queues[at].batches.iter().map(|batch| {
         let stage = match batch.stage {
@@ -191,16 +199,17 @@ fn queue(state: &State, at: usize) -> Vec<QueuedBatch> {
     batches.chain([waiting]).filter(|batch| !batch.tasks.is_empty()).collect()
 }
 
-fn job_status(state: &State, ((job, queue), placement): (&(RemoteJob, String), &Placement)) -> JobStatus {
-    let (kind, tasks) = match job {
-        RemoteJob::Attempt(task) => (SpanKind::Agent, vec![task.clone()]),
-        RemoteJob::CheckRun(id) => (
-            SpanKind::Check,
-            state.check_runs.get(id).map(|check_run| check_run.subject.tasks().into()).unwrap_or_default(),
-        ),
-    };
+fn job_status(state: &State, job: &RemoteJob, queue: &str, placement: &Placement) -> JobStatus {
     let worker = if let Placement::Taken { worker } = placement { Some(worker.clone()) } else { None };
-    JobStatus { tasks, kind, queue: queue.clone(), worker }
+    let queue = queue.to_owned();
+    match job {
+        RemoteJob::Attempt(task) => JobStatus { tasks: vec![task.clone()], kind: SpanKind::Agent, queue, worker },
+        RemoteJob::CheckRun(id) => {
+            let tasks: Vec<String> =
+                state.check_runs.get(id).map(|check_run| check_run.subject.tasks().into()).unwrap_or_default();
+            JobStatus { tasks, kind: SpanKind::Check, queue, worker }
+        }
+    }
 }
 
 fn adviser(entry: &engine::TaskState) -> Adviser {
@@ -214,12 +223,18 @@ fn adviser(entry: &engine::TaskState) -> Adviser {
 
 fn proposal(task: &plan::Task) -> SuggestedTask {
     let text = task.instruction.text().to_owned();
-    let (prompt, run) = if task.uses_agent() { (Some(text), None) } else { (None, Some(text)) };
-    let commands = run.into_iter().chain(task.checks.clone()).collect();
+    let mut prompt = None;
+    let mut commands = Vec::new();
+    if task.uses_agent() {
+        prompt = Some(text);
+    } else {
+        commands.push(text);
+    }
+    commands.extend(task.checks.iter().cloned());
     SuggestedTask { id: task.id.clone(), title: task.title.clone(), needs: task.needs.clone(), prompt, commands }
 }
 
-fn suggestion((&id, draft): (&u32, &Draft)) -> Suggestion {
+fn suggestion(id: u32, draft: &Draft) -> Suggestion {
     let add = plan::inline(draft.tasks.clone()).tasks.iter().map(proposal).collect();
     let supersede = draft.supersede.keys().cloned().collect();
     Suggestion { id, reason: draft.reason.clone(), add, supersede }

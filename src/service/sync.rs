@@ -74,7 +74,7 @@ impl Run {
         let has_own_runner = retry_while_locked(&self.id, || {
             match client::send(self.common_dir(), &self.id, std::slice::from_ref(&command))? {
                 Some(reply) => reply.map(|()| Some(false)),
-                None => Ok(self.project.host(&request, Hosting::Detached)?.map(|_| true)),
+                None => Ok(self.project.start_runner(&request, Hosting::Detached)?.map(|_| true)),
             }
         })?;
         if has_own_runner {
@@ -83,7 +83,7 @@ impl Run {
             let is_ours = |event: &Event| event.task.as_ref().is_some_and(|task| ids.contains(task));
             let have_ended =
                 |state: &State| ids.iter().filter_map(|id| state.task(id)).all(|entry| entry.phase.is_final());
-            self.wait_for(after, is_ours, have_ended, &caller.cancel, None)?;
+            self.wait_until(after, is_ours, have_ended, &caller.cancel, None)?;
         }
 
         let status = self.status()?;

@@ -1,9 +1,8 @@
-//! Where a run's time went.
+//! Says when each of a run's jobs worked.
 
 use super::{Caller, Result, Run, Service};
 use crate::engine::State;
 use crate::protocol::{OfRun, Timeline};
-use crate::runner::Liveness;
 
 impl Service {
     pub fn timeline(&self, params: OfRun, _: &Caller) -> Result<Timeline> {
@@ -14,7 +13,7 @@ impl Service {
 
 impl Run {
     pub(super) fn timeline(&self) -> Result<(Timeline, State)> {
-        if Liveness::of(self.common_dir(), &self.id)?.is_alive() {
+        if self.liveness()?.is_alive() {
             Ok(self.store.live_timeline(&self.id)?)
         } else {
             Ok(self.store.timeline(&self.id)?)

@@ -1,17 +1,16 @@
-//! Waits for a run, and follows its events. Watching owns nothing: a watcher may leave at any moment.
+//! Follows a run's events and output. A watcher owns nothing, so it may leave at any moment.
 
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use super::{Caller, Result, Run, Service};
-use crate::engine::State;
 use crate::process::{Cancel, wait_readable};
 use crate::protocol::*;
-use crate::runner::Liveness;
 use crate::runner::client::{ANY_RUN, ChangeSocket, Interest, Notice, Watch, WatchEvent};
 
-const PAGE: u32 = 1000;
-const RETRY: Duration = Duration::from_millis(50);
+const EVENTS_PER_READ: u32 = 1000;
+/// How often to read the journal of a runner whose socket cannot be reached.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 pub enum Notification {
     Event(Event),
@@ -22,35 +21,24 @@ pub enum Notification {
 /// How long to follow a run.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Following {
-    /// Only what has happened already.
+    /// Only what has happened already is sent.
     Past,
     WhileRunning,
-    /// Through later resumes too, until cancelled.
+    /// The run is followed through later resumes too, until the caller cancels.
     Always,
 }
 
 impl Service {
-    pub fn wait(&self, params: WaitForRun, caller: &Caller) -> Result<Status> {
-        let run = self.run(params.run.as_deref())?;
-        let deadline = params.timeout_ms.and_then(|limit| Instant::now().checked_add(Duration::from_millis(limit)));
-        match params.until {
-            Until::Over => run.wait_for_exit(&caller.cancel, deadline)?,
-            Until::Decision => {
-                let has_news = |event: &Event| event.calls_for_a_person() || event.kind == "task.failed";
-                run.wait_for(params.after, has_news, State::needs_a_decision, &caller.cancel, deadline)?
-            }
-        }
-        run.status()
-    }
-
     pub fn events(&self, params: ReadEvents, _: &Caller) -> Result<Events> {
         let run = self.run(params.run.as_deref())?;
         Ok(Events { events: run.store.events(&run.id, params.after, u32::MAX)? })
     }
 
-    pub fn subscribe(&self, Subscribe { run, after, output }: Subscribe, caller: &Caller) -> Result<Subscription> {
-        let run = self.run(run.as_deref())?;
-        let (id, interest) = (run.id.clone(), if output { Interest::OutputToo } else { Interest::Journal });
+    pub fn subscribe(&self, params: Subscribe, caller: &Caller) -> Result<Subscription> {
+        let run = self.run(params.run.as_deref())?;
+        let id = run.id.clone();
+        let after = params.after;
+        let interest = interest_of(&params);
         let subscription =
             caller.subscribe(move |cancel, send| run.follow(after, Following::Always, interest, cancel, send))?;
         Ok(Subscription { run: Some(id), subscription })
@@ -60,7 +48,9 @@ impl Service {
         let changes = ChangeSocket::bind(self.project()?.repo.common_dir(), ANY_RUN)?;
         let subscription = caller.subscribe(move |cancel, send| {
             while !cancel.is_cancelled() {
-                changes.wait(cancel)?.into_iter().for_each(|run| send(Notification::Changed(Changed { run })));
+                if let Some(run) = changes.wait(cancel)? {
+                    send(Notification::Changed(Changed { run }));
+                }
             }
             Ok(())
         })?;
@@ -73,9 +63,13 @@ impl Service {
     }
 
     pub fn follow(&self, params: Subscribe, following: Following, send: &mut dyn FnMut(Notification)) -> Result<()> {
-        let interest = if params.output { Interest::OutputToo } else { Interest::Journal };
-        self.run(params.run.as_deref())?.follow(params.after, following, interest, &Cancel::NEVER, send)
+        let run = self.run(params.run.as_deref())?;
+        run.follow(params.after, following, interest_of(&params), &Cancel::NEVER, send)
     }
+}
+
+fn interest_of(params: &Subscribe) -> Interest {
+    if params.output { Interest::OutputToo } else { Interest::Journal }
 }
 
 impl Run {
@@ -87,21 +81,26 @@ impl Run {
         cancel: &Cancel,
         send: &mut dyn FnMut(Notification),
     ) -> Result<()> {
-        let changes =
-            (following == Following::Always).then(|| ChangeSocket::bind(self.common_dir(), &self.id)).transpose()?;
+        let changes = match following {
+            Following::Past => return self.read_new_events(&mut after, |event| send(Notification::Event(event))),
+            Following::WhileRunning => None,
+            Following::Always => Some(ChangeSocket::bind(self.common_dir(), &self.id)?),
+        };
         loop {
-            let had_runner = following != Following::Past
-                && self.listen(interest, cancel, None, |notice| {
-                    match notice {
-                        Notice::Output(output) => send(Notification::Output(output)),
-                        Notice::Journal => self.read_on(&mut after, |event| send(Notification::Event(event)))?,
-                    }
-                    Ok(ControlFlow::Continue(()))
-                })?;
-            // Asked first, so that a cancelled subscriber still gets all that happened before.
-            let cancelled = cancel.is_cancelled();
-            self.read_on(&mut after, |event| send(Notification::Event(event)))?;
-            let Some(changes) = changes.as_ref().filter(|_| !cancelled) else { return Ok(()) };
+            let had_runner = self.listen(interest, cancel, None, |notice| {
+                match notice {
+                    Notice::Output(output) => send(Notification::Output(output)),
+                    Notice::Journal => self.read_new_events(&mut after, |event| send(Notification::Event(event)))?,
+                }
+                Ok(ControlFlow::Continue(()))
+            })?;
+            // The flag is read before the journal, so that a cancelled subscriber still gets all that happened before.
+            let is_cancelled = cancel.is_cancelled();
+            self.read_new_events(&mut after, |event| send(Notification::Event(event)))?;
+            if is_cancelled {
+                return Ok(());
+            }
+            let Some(changes) = &changes else { return Ok(()) };
             if had_runner {
                 send(Notification::Changed(Changed { run: self.id.clone() }));
             }
@@ -109,62 +108,48 @@ impl Run {
         }
     }
 
-    fn read_on(&self, after: &mut u64, mut each: impl FnMut(Event)) -> Result<()> {
+    /// Passes on each event that follows `after`, and moves `after` to the last of them.
+    pub(super) fn read_new_events(&self, after: &mut u64, mut on_event: impl FnMut(Event)) -> Result<()> {
         loop {
-            let events = self.store.events(&self.id, *after, PAGE)?;
+            let events = self.store.events(&self.id, *after, EVENTS_PER_READ)?;
             let Some(last) = events.last() else { return Ok(()) };
             *after = last.seq;
-            events.into_iter().for_each(&mut each);
+            for event in events {
+                on_event(event);
+            }
         }
     }
 
-    /// Waits until the run has no runner.
-    pub(super) fn wait_for_exit(&self, cancel: &Cancel, deadline: Option<Instant>) -> Result<()> {
-        self.listen(Interest::Journal, cancel, deadline, |_| Ok(ControlFlow::Continue(()))).map(drop)
-    }
-
-    /// As [`Self::wait_for_exit`], or until `holds`. That takes a replay, so it is asked only after an event that `may_matter`.
-    pub(super) fn wait_for(
-        &self,
-        mut after: u64,
-        may_matter: impl Fn(&Event) -> bool,
-        holds: impl Fn(&State) -> bool,
-        cancel: &Cancel,
-        deadline: Option<Instant>,
-    ) -> Result<()> {
-        let hear = |_| {
-            let mut matters = false;
-            self.read_on(&mut after, |event| matters |= may_matter(&event))?;
-            Ok(if matters && holds(&self.state()?) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-        };
-        self.listen(Interest::Journal, cancel, deadline, hear).map(drop)
-    }
-
-    /// Hears the runner out, and says whether there was one.
-    fn listen(
+    /// Passes on the runner's notices until it exits or `on_notice` breaks. Returns whether there was a runner.
+    pub(super) fn listen(
         &self,
         interest: Interest,
         cancel: &Cancel,
         deadline: Option<Instant>,
-        mut hear: impl FnMut(Notice) -> Result<ControlFlow<()>>,
+        mut on_notice: impl FnMut(Notice) -> Result<ControlFlow<()>>,
     ) -> Result<bool> {
-        let left = || deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        let (mut watch, mut had_runner) = (None, false);
-        while !cancel.is_cancelled() && left() != Some(Duration::ZERO) {
+        let time_left = || deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let mut watch: Option<Watch> = None;
+        let mut had_runner = false;
+        while !cancel.is_cancelled() && time_left() != Some(Duration::ZERO) {
             if watch.is_none() {
-                if !Liveness::of(self.common_dir(), &self.id)?.is_alive() {
+                if !self.liveness()?.is_alive() {
                     break;
                 }
-                (watch, had_runner) = (Watch::open(self.common_dir(), &self.id, interest)?, true);
+                had_runner = true;
+                watch = Watch::open(self.common_dir(), &self.id, interest)?;
             }
-            let heard = match &mut watch {
-                Some(watch) => watch.next(cancel, left())?,
-                // It is on its way out, or its socket is beyond this process's sandbox.
-                None => wait_readable([cancel.fd()], Some(RETRY)).map(|_| WatchEvent::Notice(Notice::Journal))?,
+            let event = match &mut watch {
+                Some(watch) => watch.next(cancel, time_left())?,
+                // The runner is about to exit, or its socket is beyond this process's sandbox.
+                None => {
+                    wait_readable([cancel.fd()], Some(POLL_INTERVAL))?;
+                    WatchEvent::Notice(Notice::Journal)
+                }
             };
-            match heard {
+            match event {
                 WatchEvent::Notice(notice) => {
-                    if hear(notice)?.is_break() {
+                    if on_notice(notice)?.is_break() {
                         break;
                     }
                 }

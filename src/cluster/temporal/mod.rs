@@ -48,7 +48,7 @@ pub struct Heartbeat {
     pub output: Vec<(u64, Option<String>, String)>,
 }
 
-/// News of a job that has not ended yet.
+/// An update on a job that has not ended yet.
 pub enum Update {
     Heartbeat(Heartbeat),
     /// No worker has the job, for this reason.

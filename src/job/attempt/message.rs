@@ -45,8 +45,8 @@ pub fn read(reply: &str) -> Message {
             }
         } else if let Some(question) = &mut message.question {
             *question += &format!("\n{}", after_mark(line, QUESTION).unwrap_or(line));
-        } else if let Some(opening) = after_mark(line, QUESTION) {
-            message.question = Some(opening.into());
+        } else if let Some(first_line) = after_mark(line, QUESTION) {
+            message.question = Some(first_line.into());
         } else {
             message.text += &format!("{line}\n");
         }

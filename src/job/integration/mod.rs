@@ -70,11 +70,11 @@ impl RepoContext<'_> {
 
     /// Adds to a problem of this repository that no work has reached `destination`.
     fn nothing_done(&self, destination: Destination, problem: Problem) -> Problem {
-        let opening = match destination {
+        let prefix = match destination {
             Destination::Branch => "nothing was integrated: ",
             Destination::PullRequest => "nothing was pushed: ",
         };
-        self.name_repo_in(problem).within(opening)
+        self.name_repo_in(problem).within(prefix)
     }
 }
 

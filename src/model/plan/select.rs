@@ -12,7 +12,7 @@ pub struct Selection {
     /// The selected tasks, in the order of the plan.
     pub tasks: Vec<Task>,
     /// Open tasks that are left out because they need an optional one.
-    pub held: Vec<TaskId>,
+    pub left_out: Vec<TaskId>,
 }
 
 /// Selects the tasks in `only` with their unfinished prerequisites, or all open tasks if `only` is empty. Of those, the
@@ -26,7 +26,7 @@ pub fn select(tasks: &[Task], only: &[TaskId], limit: Option<usize>) -> Result<S
     let graph = Graph::new(unfinished.iter().copied());
     let order = graph.order();
     let mut wanted = vec![false; unfinished.len()];
-    let mut held = Vec::new();
+    let mut left_out = Vec::new();
     if only.is_empty() {
         for &index in &order {
             if unfinished[index].standing != Standing::Open {
@@ -34,7 +34,7 @@ pub fn select(tasks: &[Task], only: &[TaskId], limit: Option<usize>) -> Result<S
             }
             wanted[index] = graph.needs[index].iter().all(|&need| wanted[need]);
             if !wanted[index] {
-                held.push(unfinished[index].id.clone());
+                left_out.push(unfinished[index].id.clone());
             }
         }
     } else {
@@ -49,5 +49,5 @@ pub fn select(tasks: &[Task], only: &[TaskId], limit: Option<usize>) -> Result<S
         chosen.truncate(limit);
     }
     chosen.sort_unstable();
-    Ok(Selection { tasks: chosen.into_iter().map(|index| unfinished[index].clone()).collect(), held })
+    Ok(Selection { tasks: chosen.into_iter().map(|index| unfinished[index].clone()).collect(), left_out })
 }

@@ -20,19 +20,20 @@ const FILES: [(&str, &str); 7] = files![
 ];
 
 impl Service {
-    /// Makes the project in a new scratch folder, and gives its path.
+    /// Makes the project in a new scratch folder, and returns its path.
     pub fn create_demo() -> Result<PathBuf> {
         let scratch = tempfile::Builder::new().prefix("laneway-demo-").tempdir()?.keep();
+        // A JSON string is also a valid TOML string.
+        let quoted_agent_path = serde_json::json!(scratch.join("agent.sh").to_string_lossy()).to_string();
         for (path, text) in FILES {
             let path = scratch.join(path);
-            path.parent().map_or(Ok(()), fs_err::create_dir_all)?;
-            fs_err::write(
-                path,
-                text.replace("@AGENT@", &serde_json::json!(scratch.join("agent.sh").to_string_lossy()).to_string()),
-            )?;
+            if let Some(folder) = path.parent() {
+                fs_err::create_dir_all(folder)?;
+            }
+            fs_err::write(path, text.replace("@AGENT@", &quoted_agent_path))?;
         }
         let project = scratch.join("project");
-        let steps: [&[&str]; 6] = [
+        let git_commands: [&[&str]; 6] = [
             &["init", "--quiet", "--initial-branch=main"],
             &["config", "user.name", "Laneway demo"],
             &["config", "user.email", "laneway@localhost"],
@@ -40,8 +41,8 @@ impl Service {
             &["add", "--all", "--force"],
             &["commit", "--quiet", "--message", "Start the text kit"],
         ];
-        for step in steps {
-            Git::new(&project, step).run()?;
+        for arguments in git_commands {
+            Git::new(&project, arguments).run()?;
         }
         Ok(project)
     }

@@ -1,74 +1,119 @@
-//! Writes a draft as `tasks.toml`. Of an earlier file, what has not changed keeps its comments and its spelling.
+//! Writes a draft as `tasks.toml`. What has not changed since an earlier file keeps its comments and its formatting.
 
 use serde::Deserialize;
-use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, value};
+use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, value};
 
 use crate::model::{InlineTask, Problem, ProblemKind};
 
-const HOLE: &str = "{goal}";
-const ESCAPED_HOLE: &str = r"\{goal}";
+/// A plan that holds this placeholder is a workflow.
+const PLACEHOLDER: &str = "{goal}";
+const ESCAPED_PLACEHOLDER: &str = r"\{goal}";
 
 pub fn parse(text: &str) -> Result<DocumentMut, Problem> {
     text.parse().map_err(invalid)
 }
 
-pub fn write(before: &str, goal: Option<&str>, attached: &[&String], tasks: &[InlineTask]) -> Result<String, Problem> {
+/// Returns the text of the new file. `before` is the text that is being revised, and is empty for a new plan.
+pub fn render(before: &str, goal: Option<&str>, attached: &[&String], tasks: &[InlineTask]) -> Result<String, Problem> {
     let mut file = parse(before)?;
-    // Text that happens to hold the hole must not turn a plan into a workflow.
-    let is_workflow = before.replace(ESCAPED_HOLE, "").contains(HOLE);
-    let literal = |text: &str| {
-        if is_workflow { text.into() } else { text.replace(ESCAPED_HOLE, HOLE).replace(HOLE, ESCAPED_HOLE) }
-    };
-    if let Some(goal) = goal {
-        file["goal"] = value(literal(goal));
+    // Text that happens to hold the placeholder must not turn a plan into a workflow.
+    let is_workflow = before.replace(ESCAPED_PLACEHOLDER, "").contains(PLACEHOLDER);
+    let mut goal = goal.map(String::from);
+    let mut tasks = tasks.to_vec();
+    if !is_workflow {
+        escape_placeholders(&mut goal, &mut tasks);
     }
-    for &path in attached {
-        let list = file.entry("attach").or_insert(value(toml_edit::Array::new())).as_array_mut();
-        list.filter(|list| list.iter().all(|item| item.as_str() != Some(path)))
-            .into_iter()
-            .for_each(|list| list.push(path));
+
+    if let Some(goal) = goal {
+        file["goal"] = value(goal);
+    }
+    for path in attached {
+        add_attachment(&mut file, path);
     }
     let earlier = file.remove("task").and_then(|tasks| tasks.into_array_of_tables().ok()).unwrap_or_default();
-    let mut tables = ArrayOfTables::new();
-    let is = |table: &Table, task: &InlineTask| table.get("id").and_then(Item::as_str) == Some(&task.id);
-    let is_done = |table: &Table| table.get("done").and_then(Item::as_bool) == Some(true);
-    tables.extend(earlier.iter().filter(|table| is_done(table) && !tasks.iter().any(|task| is(table, task))).cloned());
-    for mut task in tasks.iter().cloned() {
-        let texts = [&mut task.title, &mut task.prompt, &mut task.run].into_iter().flatten().chain(&mut task.checks);
-        texts.for_each(|text| *text = literal(text));
-        tables.push(revise(earlier.iter().find(|table| is(table, &task)).cloned().unwrap_or_default(), task)?);
-    }
-    tables.iter_mut().zip(1..).for_each(|(table, position)| table.set_position(Some(position)));
-    file["task"] = Item::ArrayOfTables(tables);
+    file["task"] = Item::ArrayOfTables(task_tables(&earlier, tasks)?);
     let text = file.to_string().trim_start().replace("\r\n", "\n");
     Ok(if before.contains("\r\n") { text.replace('\n', "\r\n") } else { text })
 }
 
-fn revise(mut table: Table, task: InlineTask) -> Result<Table, Problem> {
-    let old = toml::from_str::<toml::Table>(&table.to_string().replace("\r\n", "\n"))
+fn escape_placeholders(goal: &mut Option<String>, tasks: &mut [InlineTask]) {
+    let mut texts: Vec<&mut String> = goal.iter_mut().collect();
+    for task in tasks {
+        texts.extend(&mut task.title);
+        texts.extend(&mut task.prompt);
+        texts.extend(&mut task.run);
+        texts.extend(&mut task.checks);
+    }
+    for text in texts {
+        *text = text.replace(ESCAPED_PLACEHOLDER, PLACEHOLDER).replace(PLACEHOLDER, ESCAPED_PLACEHOLDER);
+    }
+}
+
+fn add_attachment(file: &mut DocumentMut, path: &str) {
+    let Some(list) = file.entry("attach").or_insert(value(Array::new())).as_array_mut() else { return };
+    let is_listed = list.iter().any(|item| item.as_str() == Some(path));
+    if !is_listed {
+        list.push(path);
+    }
+}
+
+/// Returns a table for each task. Done tasks of the earlier file that the draft leaves out stay, and come first.
+fn task_tables(earlier: &ArrayOfTables, tasks: Vec<InlineTask>) -> Result<ArrayOfTables, Problem> {
+    let mut tables = ArrayOfTables::new();
+    for table in earlier.iter() {
+        let is_done = table.get("done").and_then(Item::as_bool) == Some(true);
+        if is_done && !tasks.iter().any(|task| has_id(table, &task.id)) {
+            tables.push(table.clone());
+        }
+    }
+    for task in tasks {
+        let table = earlier.iter().find(|table| has_id(table, &task.id)).cloned().unwrap_or_default();
+        tables.push(update_table(table, task)?);
+    }
+    for (table, position) in tables.iter_mut().zip(1..) {
+        table.set_position(Some(position));
+    }
+    Ok(tables)
+}
+
+fn has_id(table: &Table, id: &str) -> bool {
+    table.get("id").and_then(Item::as_str) == Some(id)
+}
+
+/// Makes the table describe `task`, and touches only the keys whose values change.
+fn update_table(mut table: Table, task: InlineTask) -> Result<Table, Problem> {
+    let old_task = toml::from_str::<toml::Table>(&table.to_string().replace("\r\n", "\n"))
         .ok()
         .and_then(|old| InlineTask::deserialize(old).ok());
-    // What the user has settled is not for a planner to take back by leaving it out.
-    let settled = old.clone().unwrap_or_default();
-    let new = spell(&InlineTask {
-        done: settled.done,
-        approval: settled.approval || task.approval,
-        read_only: settled.read_only || task.read_only,
-        agent: task.agent.or(settled.agent),
-        enforcement: task.enforcement.or(settled.enforcement),
+    // A planner cannot undo these choices of the user's by leaving them out.
+    let chosen = old_task.clone().unwrap_or_default();
+    let new_fields = to_toml(&InlineTask {
+        done: chosen.done,
+        approval: chosen.approval || task.approval,
+        read_only: chosen.read_only || task.read_only,
+        agent: task.agent.or(chosen.agent),
+        enforcement: task.enforcement.or(chosen.enforcement),
         ..task
     })?;
-    let old = old.as_ref().map(spell).transpose()?.unwrap_or_default();
-    table.retain(|key, _| new.contains_key(key) || !old.contains_key(key));
-    for (key, item) in new.iter().filter(|(key, item)| old.get(key).map(Item::to_string) != Some(item.to_string())) {
-        table[key] = item.clone();
+    let old_fields = match &old_task {
+        Some(old_task) => to_toml(old_task)?,
+        None => DocumentMut::new(),
+    };
+    table.retain(|key, _| new_fields.contains_key(key) || !old_fields.contains_key(key));
+    for (key, item) in new_fields.iter() {
+        if old_fields.get(key).map(Item::to_string) != Some(item.to_string()) {
+            table[key] = item.clone();
+        }
     }
     Ok(table)
 }
 
-fn spell(task: &InlineTask) -> Result<DocumentMut, Problem> {
+/// Returns the task's fields under the names that `tasks.toml` gives them.
+fn to_toml(task: &InlineTask) -> Result<DocumentMut, Problem> {
     let mut fields = parse(&toml::to_string(task).map_err(invalid)?)?;
-    fields.remove("readOnly").and_then(|flag| fields.insert("read_only", flag));
+    if let Some(flag) = fields.remove("readOnly") {
+        fields.insert("read_only", flag);
+    }
     Ok(fields)
 }
 

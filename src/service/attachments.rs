@@ -1,0 +1,59 @@
+//! Pins attached files as git blobs, since a file may be ignored, or gone by the time that an agent needs it.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::{Project, Result};
+use crate::model::plan::{Attachment, Task};
+use crate::model::{Problem, ProblemKind};
+
+const MAX_ATTACHMENT_BYTES: u64 = 32 << 20;
+
+impl Project {
+    /// Pins those of the tasks' attachments that have no blob yet.
+    pub(super) fn pin_attachments(&self, tasks: &mut [Task]) -> Result<()> {
+        let mut blob_by_path: HashMap<String, String> = HashMap::new();
+        for task in tasks {
+            for attachment in &mut task.attachments {
+                if attachment.blob.is_some() {
+                    continue;
+                }
+                if !blob_by_path.contains_key(&attachment.path) {
+                    let file = self.sources().attachment(task.origin.as_ref(), &attachment.path);
+                    let blob = file.and_then(|file| self.pin_file(&file));
+                    let blob = blob.map_err(|problem| problem.within(&format!("task `{}`: ", task.id)))?;
+                    blob_by_path.insert(attachment.path.clone(), blob);
+                }
+                attachment.blob = blob_by_path.get(&attachment.path).cloned();
+            }
+        }
+        Ok(())
+    }
+
+    /// Pins the files that the user named, relative to `folder`.
+    pub(super) fn pin_named_files(&self, folder: &Path, names: &[String]) -> Result<Vec<Attachment>> {
+        let mut attachments = Vec::new();
+        for name in names {
+            let file = folder.join(name);
+            let blob = self.pin_file(&file)?;
+            let path = file.strip_prefix(self.repo.root()).unwrap_or(&file).display().to_string();
+            attachments.push(Attachment { path, blob: Some(blob) });
+        }
+        Ok(attachments)
+    }
+
+    /// Returns the id of the file's blob. A ref keeps git from collecting it.
+    fn pin_file(&self, path: &Path) -> Result<String> {
+        let cannot_attach = |cause: &dyn ToString| {
+            Problem::new(ProblemKind::Plan, format!("cannot attach {}: {}", path.display(), cause.to_string()))
+        };
+        let metadata = std::fs::metadata(path).map_err(|error| cannot_attach(&error))?;
+        if !metadata.is_file() || metadata.len() > MAX_ATTACHMENT_BYTES {
+            return Err(cannot_attach(&format!("it is not a file of at most {} MiB", MAX_ATTACHMENT_BYTES >> 20)));
+        }
+        let bytes = std::fs::read(path).map_err(|error| cannot_attach(&error))?;
+        let blob = self.repo.write_blob(&bytes)?;
+        self.repo.ensure_ref(&format!("refs/laneway/attachments/{blob}"), &blob)?;
+        Ok(blob)
+    }
+}
