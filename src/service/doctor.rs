@@ -1,11 +1,14 @@
 //! Says what would stop a run, by taking the steps that starting one takes.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Caller, Project, Result, Service};
 use crate::git::{Committer, Start};
+use crate::job::{RunContext, RunInfo};
 use crate::model::plan::{Instruction, Standing, Task};
-use crate::model::{Cluster, Problem, ProblemKind, RunOptions, Settings, Severity};
+use crate::model::{Cluster, Problem, ProblemKind, RepoSpec, RunOptions, Settings, Severity};
 use crate::process::{Cancel, Process};
 use crate::protocol::{AgentChoice, Health, HealthFinding, NoParams};
 use crate::source::ReadRequest;
@@ -21,17 +24,22 @@ struct Findings(Vec<HealthFinding>);
 impl Findings {
     /// Adds a finding for one step, and returns the step's value if it succeeded. `describe` words a success.
     fn record<T>(&mut self, subject: &str, result: Result<T>, describe: impl FnOnce(&T) -> String) -> Option<T> {
-        let subject = subject.to_owned();
         match result {
             Ok(value) => {
-                self.0.push(HealthFinding { subject, severity: None, message: describe(&value), hint: None });
+                let message = describe(&value);
+                self.0.push(HealthFinding { subject: subject.into(), severity: None, message, hint: None });
                 Some(value)
             }
-            Err(Problem { message, hint, .. }) => {
-                self.0.push(HealthFinding { subject, severity: Some(Severity::Error), message, hint });
+            Err(problem) => {
+                self.error(subject, problem);
                 None
             }
         }
+    }
+
+    fn error(&mut self, subject: &str, problem: Problem) {
+        let Problem { message, hint, .. } = problem;
+        self.0.push(HealthFinding { subject: subject.into(), severity: Some(Severity::Error), message, hint });
     }
 
     fn warn(&mut self, subject: &str, messages: Vec<String>) {
@@ -59,7 +67,8 @@ impl Service {
             return;
         }
         let tasks = findings.record("plan", self.open_tasks(&project), |tasks| count(tasks.len(), "open task"));
-        examine_base(findings, &project, tasks.as_deref().unwrap_or_default());
+        let known_tasks = tasks.as_deref().unwrap_or_default();
+        let start = examine_base(findings, &project, known_tasks);
 
         let settings = config::load(project.repo.root(), &project.plugins, &RunOptions::default());
         let describe_jobs = |settings: &Settings| format!("{} at once", count(settings.jobs, "agent"));
@@ -68,10 +77,14 @@ impl Service {
         if let Some(cluster) = &settings.cluster {
             examine_cluster(findings, &project, cluster);
         }
-        if !settings.repos.is_empty() {
-            findings.record("other repositories", project.other_repos(&settings), |repos| list(repos.keys()));
-        }
+        let other_repos = examine_other_repos(findings, &project, &settings);
         examine_commands(findings, &project, &settings);
+        // In a cluster, checks run in the workers' environments.
+        if let Some(start) = &start
+            && settings.cluster.is_none()
+        {
+            examine_environment(findings, &project, run_info(start, &settings, other_repos, known_tasks));
+        }
         findings.warn("checks", project.settings_warnings(&settings));
         findings.record("worktrees", pool_with_space(&project, &settings), |pool| pool.folder().display().to_string());
     }
@@ -114,6 +127,45 @@ fn examine_cluster(findings: &mut Findings, project: &Project, settings: &Cluste
     findings.record("Temporal", cluster::probe(settings, repo.root()), |_| settings.temporal.clone());
     let refs = repo.address_of(&settings.remote).and_then(|remote| repo.remote_refs(&remote, "refs/laneway"));
     findings.record("cluster remote", refs.map_err(Problem::from), |_| "can be read".into());
+}
+
+fn examine_other_repos(findings: &mut Findings, project: &Project, settings: &Settings) -> BTreeMap<String, RepoSpec> {
+    if settings.repos.is_empty() {
+        return BTreeMap::new();
+    }
+    findings.record("other repositories", project.other_repos(settings), |repos| list(repos.keys())).unwrap_or_default()
+}
+
+/// Describes a run that would start now. Of the other repositories, it has only those that the tasks would change.
+fn run_info(start: &Start, settings: &Settings, mut repos: BTreeMap<String, RepoSpec>, tasks: &[Task]) -> RunInfo {
+    repos.retain(|name, _| tasks.iter().any(|task| task.brings_work() && task.repo.as_deref() == Some(name.as_str())));
+    RunInfo {
+        id: "doctor".into(),
+        goal: None,
+        base: start.commit.clone(),
+        repos,
+        plan_files: BTreeMap::new(),
+        context: Arc::default(),
+        settings: Arc::new(settings.clone()),
+    }
+}
+
+/// Inspects the user's environment for each repository of the run, as a runner does before it starts any agent.
+fn examine_environment(findings: &mut Findings, project: &Project, run: RunInfo) {
+    let context = match RunContext::new(&project.repo, &project.plugins, run) {
+        Ok(context) => context,
+        Err(problem) => {
+            findings.error("environment", problem);
+            return;
+        }
+    };
+    for repo_context in context.all() {
+        let subject = match repo_context.name {
+            Some(name) => format!("environment of {name}"),
+            None => "environment".to_owned(),
+        };
+        findings.record(&subject, repo_context.environment(), |_| "lets checks test a worktree".into());
+    }
 }
 
 /// Looks for the program of each check, git filter and set-up command.

@@ -52,6 +52,28 @@ fn doctor_says_what_would_stop_a_run_and_how_to_mend_it() {
 }
 
 #[test]
+fn doctor_reports_a_python_environment_that_a_run_would_refuse() {
+    let project = Project::new();
+    let prefix = project.out.join("python");
+    // This stands in for the interpreter, which Laneway only asks where its packages are.
+    let layout = json!({
+        "base_interpreter": "/bin/sh", "version": "3.14.0", "prefix": prefix, "site_layout": "site-packages",
+        "site_folders": [prefix.join("site-packages")], "script_folders": [],
+    });
+    project.write("../out/layout.json", layout.to_string()).install("python3", r#"cat "$OUT/layout.json""#);
+    project.write("pyproject.toml", "[project]\nname = 'shop'\n").check("true").tasks(&["a"]);
+    project.laneway("doctor").exits(0).says("environment: lets checks test a worktree");
+
+    let origin = json!({"url": format!("file://{}", project.root.display()), "dir_info": {}});
+    project.write("../out/python/site-packages/shop-1.dist-info/direct_url.json", origin.to_string());
+    project.laneway("run").exits(2).complains("holds a copy of `shop`");
+    project.laneway("doctor").exits(2).says("holds a copy of `shop`").says("[worktree]");
+
+    project.settings("[checks.test]\nrun = 'check'\n[worktree]\nsetup = 'python3 -m pip install -e .'");
+    project.laneway("doctor").exits(0);
+}
+
+#[test]
 fn init_gives_a_python_project_an_environment_with_its_test_extras() {
     for (marker, setup) in [
         ("README.md", ".venv/bin/pip install -e '.[test]' pytest"),
