@@ -200,6 +200,14 @@ pub enum Command {
     },
     /// Free worktrees and old logs; never unlanded work
     Gc,
+    /// Remove runs, with their branches, refs and logs; asks before it drops work that is nowhere else
+    Forget {
+        #[arg(value_name = "RUN", required = true)]
+        runs: Vec<String>,
+        /// Do not ask
+        #[arg(long)]
+        force: bool,
+    },
     /// Make, add and remove plugins
     #[command(subcommand)]
     Plugin(PluginAction),

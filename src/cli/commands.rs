@@ -7,8 +7,8 @@ use serde_json::json;
 use super::args::{MemoryAction, PluginAction, WhichPlan};
 use super::{App, Exit, Result, clap_command, render};
 use crate::protocol::{
-    Diagnostic, Document, ForgetLearnings, ListTasks, NewPlugin, NoParams, OfPlugin, OfTask, PluginAt, Severity,
-    Subscribe, WaitForRun, WorkerArgs,
+    Diagnostic, Document, ForgetLearnings, ForgetRuns, ListTasks, NewPlugin, NoParams, OfPlugin, OfTask, PluginAt,
+    Severity, Subscribe, WaitForRun, WorkerArgs,
 };
 use crate::rpc::{self, ExitKind, Framing};
 use crate::service::{Following, Notification, Service};
@@ -34,6 +34,19 @@ impl App {
             self.terminal.print_diagnostic(diagnostic.severity, &diagnostic.to_string());
         }
         if list.diagnostics.iter().any(Diagnostic::is_fatal) { Ok(Exit::CouldNotRun) } else { Ok(Exit::Done) }
+    }
+
+    pub(super) fn forget(&self, params: ForgetRuns) -> Result {
+        let result = match self.service.forget_runs(params.clone(), &self.caller) {
+            Err(problem)
+                if problem.actions.iter().any(|action| action.method == "run/forget")
+                    && self.terminal.confirm(&format!("{}. Go ahead?", problem.message)) =>
+            {
+                self.service.forget_runs(ForgetRuns { force: true, ..params }, &self.caller)
+            }
+            result => result,
+        };
+        self.show(result, render::forgotten)
     }
 
     pub(super) fn memory(&self, action: Option<MemoryAction>) -> Result {

@@ -78,6 +78,7 @@ impl App {
             Command::Tasks(plan) => self.tasks(plan),
             Command::Memory { action } => self.memory(action),
             Command::Plugin(action) => self.plugin(action),
+            Command::Forget { runs, force } => self.forget(ForgetRuns { runs, force }),
             Command::Gc => self.show(service.gc(NoParams {}, caller), render::collected),
 
             // These commands look at runs.

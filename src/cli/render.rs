@@ -209,6 +209,11 @@ pub fn health(health: &Health, _: &Terminal) -> String {
     health.findings.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
+pub fn forgotten(forgotten: &Forgotten, _: &Terminal) -> String {
+    let kept: String = forgotten.kept.iter().map(|kept| format!("\nKept {}", one_line(kept))).collect();
+    format!("Forgot {}.{kept}", count(forgotten.runs.len(), "run"))
+}
+
 pub fn collected(collected: &Collected, _: &Terminal) -> String {
     let kept: String = collected.kept.iter().map(|kept| format!("\nKept {}", one_line(kept))).collect();
     format!("Removed {}.{kept}", count(collected.removed.len(), "folder"))

@@ -98,6 +98,16 @@ impl Terminal {
     }
 
     /// Prints why a command failed. With `--json`, the problem is also the command's output.
+    /// Asks a question on the terminal. Without a person to ask, the answer is no.
+    pub fn confirm(&self, question: &str) -> bool {
+        if self.mode == OutputMode::Json || !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+            return false;
+        }
+        let _ = write!(io::stderr(), "{} [y/N] ", printable(question));
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer).is_ok() && matches!(&*answer.trim().to_lowercase(), "y" | "yes")
+    }
+
     pub fn print_problem(&self, problem: &Problem) {
         self.print_diagnostic(Severity::Error, &problem.message);
         if let Some(hint) = &problem.hint {

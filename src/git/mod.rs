@@ -19,7 +19,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 pub use command::{Git, paths, version_problem};
 pub use commit::Committer;
-pub use diff::{Binaries, FileChange};
+pub use diff::{Binaries, FileChange, Patch};
 use git2::{Oid, Repository};
 pub use merge::Merge;
 pub use refs::{Start, short_name};

@@ -13,11 +13,12 @@ const MAX_HINTED: usize = 3;
 const PLACEHOLDER: &str = "TEXT";
 
 /// Each method that an action may call, with its command and the parameters that the command takes without a flag.
-const COMMANDS: [(&str, &str, &[&str]); 17] = [
+const COMMANDS: [(&str, &str, &[&str]); 18] = [
     ("run/start", "run", &[]),
     ("run/pause", "pause", &["run"]),
     ("run/stop", "stop", &["run"]),
     ("run/resume", "resume", &["run"]),
+    ("run/forget", "forget", &["runs"]),
     ("run/sync", "sync", &["run"]),
     ("run/integrate", "integrate", &["run"]),
     ("suggestion/approve", "approve", &[]),
@@ -84,6 +85,11 @@ fn action(run: &str, offer: &Offer) -> Action {
     }
 }
 
+/// The action that confirms a `forget` which would lose work.
+pub(super) fn forget_anyway(runs: &[String]) -> Action {
+    new_action("run/forget", "Forget it all the same", json!({"runs": runs, "force": true}))
+}
+
 fn new_action(method: &str, label: &str, params: Value) -> Action {
     let params = if let Value::Object(members) = params { members } else { Map::new() };
     Action { method: method.into(), params, label: label.into(), input: None }
@@ -116,7 +122,7 @@ impl Action {
             params.insert(name.clone(), json!(PLACEHOLDER));
         }
         let mut positionals: Vec<String> =
-            positional_names.iter().filter_map(|name| params.remove(*name)).map(|value| word(&value)).collect();
+            positional_names.iter().filter_map(|name| params.remove(*name)).flat_map(|value| words(&value)).collect();
         let flags = params.iter().flat_map(|(name, value)| flags(name, value));
 
         let mut words = vec![command.to_string()];
@@ -146,12 +152,16 @@ fn flags(name: &str, value: &Value) -> Vec<String> {
         Value::Object(members) => {
             members.iter().flat_map(|(member, value)| flags(&format!("{name}-{member}"), value)).collect()
         }
-        _ => vec![flag, word(value)],
+        _ => [vec![flag], words(value)].concat(),
     }
 }
 
-fn word(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
+fn words(value: &Value) -> Vec<String> {
+    match value {
+        Value::String(text) => vec![text.clone()],
+        Value::Array(items) => items.iter().flat_map(words).collect(),
+        other => vec![other.to_string()],
+    }
 }
 
 impl Problem {

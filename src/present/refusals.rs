@@ -67,6 +67,12 @@ fn refusal_message(state: &State, refusal: &Refusal) -> String {
     }
 }
 
+/// `losses` are phrases for the work that only these runs hold.
+pub fn would_lose_work(runs: &[String], losses: &[String]) -> Problem {
+    Problem::new(ProblemKind::Refused, format!("this would drop work that is nowhere else: {}", losses.join("; ")))
+        .offering(vec![super::actions::forget_anyway(runs)])
+}
+
 /// Resuming and stopping both wake a suspended runner.
 pub fn runner_suspended(run: &str) -> Problem {
     Problem::new(ProblemKind::Refused, format!("the runner of run {run} is suspended, as by Ctrl-Z"))

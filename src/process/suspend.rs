@@ -12,7 +12,8 @@ use super::tree::raw_pid;
 /// Suspends every command and then this process. Returns once this process has been woken, and has woken them.
 pub fn suspend_with_commands() -> io::Result<()> {
     let mut suspended = HashSet::new();
-    let result = suspend_commands(&mut suspended).and_then(|()| signal_hook::low_level::emulate_default_handler(SIGTSTP));
+    let result =
+        suspend_commands(&mut suspended).and_then(|()| signal_hook::low_level::emulate_default_handler(SIGTSTP));
     for pid in suspended {
         // The process may have been killed in the meantime.
         let _ = wake(pid.as_u32());

@@ -40,6 +40,7 @@ macro_rules! with_methods {
             "run/sync" sync(OfRun) -> Status, Changes, "Brings a base that has moved into a run, through its queue.";
             "run/split" split(SplitRun) -> Status, Changes, "Moves unfinished tasks to a new, paused run.";
             "run/combine" combine(CombineRuns) -> Status, Changes, "Merges runs into a new one, through its queue.";
+            "run/forget" forget_runs(ForgetRuns) -> Forgotten, Changes, "Removes runs, with their branches and refs.";
             "suggestion/approve" approve_suggestion(OfSuggestion) -> Status, Changes, "Takes a planner's changes.";
             "suggestion/decline" decline_suggestion(OfSuggestion) -> Status, Changes, "Turns a planner's changes down.";
             "task/approve" approve(ApproveTask) -> Status, Changes, "Lets a task that needs approval start.";

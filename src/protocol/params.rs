@@ -124,6 +124,13 @@ params! {
         pub runs: Vec<String>,
     }
 
+    pub struct ForgetRuns {
+        pub runs: Vec<String>,
+        /// Go ahead although that drops work which is nowhere else.
+        #[serde(default)]
+        pub force: bool,
+    }
+
     pub struct OfRun {
         /// The default is the repository's latest run.
         pub run: Option<String>,

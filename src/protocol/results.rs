@@ -484,6 +484,12 @@ results! {
         pub hint: Option<String>,
     }
 
+    pub struct Forgotten {
+        pub runs: Vec<String>,
+        /// What could not be removed, and why.
+        pub kept: Vec<String>,
+    }
+
     pub struct Collected {
         pub removed: Vec<String>,
         /// What was left alone, and why.

@@ -33,6 +33,8 @@ pub enum CauseKind {
     PausedByUser,
     StoppedByUser,
     RunnerDied,
+    /// The runner and its agents are suspended, as by Ctrl-Z.
+    RunnerSuspended,
     /// The run has work that no runner has been asked to do.
     NewWork,
     Question,

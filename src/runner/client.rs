@@ -10,11 +10,11 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::Liveness;
-use crate::{dirs, present};
 use crate::engine::Command;
 use crate::model::{Problem, ProblemKind};
 use crate::process::{self, Cancel, wait_readable};
 use crate::protocol::Output;
+use crate::{dirs, present};
 
 const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
 /// Only a process's parent is told when it is suspended, so a client that waits has to look.

@@ -134,7 +134,11 @@ impl Runner {
 }
 
 /// Returns the run's state with the request's commands applied, and the events that are yet to be journalled.
-fn first_decision(journal: &Journal, request: &StartRequest, submissions: &[Submission]) -> Result<(State, Decision), Problem> {
+fn first_decision(
+    journal: &Journal,
+    request: &StartRequest,
+    submissions: &[Submission],
+) -> Result<(State, Decision), Problem> {
     let (mut state, mut decision) = match request {
         StartRequest::Start { spec, .. } => engine::start(RunSpec::clone(spec)),
         StartRequest::Resume { .. } | StartRequest::Integrate { .. } => (journal.replay()?, Decision::default()),

@@ -11,7 +11,8 @@ use crate::process::Cancel;
 use crate::protocol::{
     AcceptTask, AddTasks, AnswerTask, ApproveTask, ConfigureRun, OfRun, OfSuggestion, OfTask, Status, TellTask,
 };
-use crate::runner::{Journal, StartRequest, client};
+use crate::runner::client::{self, Submission};
+use crate::runner::{Journal, StartRequest};
 
 impl Service {
     pub fn pause(&self, params: OfRun, _: &Caller) -> Result<Status> {
@@ -111,14 +112,13 @@ impl Run {
 
     /// Hands a command to the runner or, with none, applies it here.
     pub(super) fn send(&self, command: Command) -> Result<Status> {
+        let submission = Submission::from(command);
         retry_while_locked(&self.id, || {
-            if let Some(reply) = client::send(self.common_dir(), &self.id, std::slice::from_ref(&command))? {
+            if let Some(reply) = client::send(self.common_dir(), &self.id, std::slice::from_ref(&submission))? {
                 return reply.map(Some);
             }
             let Some(mut journal) = Journal::claim(self.common_dir(), &self.id)? else { return Ok(None) };
-            let mut state = journal.replay()?;
-            journal.handle_command(&mut state, command.clone())?;
-            Ok(Some(()))
+            journal.handle_command(&submission).map(Some)
         })?;
         self.status()
     }

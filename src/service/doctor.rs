@@ -12,6 +12,7 @@ use crate::model::{Cluster, Problem, ProblemKind, RepoSpec, RunOptions, Settings
 use crate::process::{Cancel, Process};
 use crate::protocol::{AgentChoice, Health, HealthFinding, NoParams};
 use crate::source::ReadRequest;
+use crate::store::Store;
 use crate::text::{count, list, short};
 use crate::worktree::Pool;
 use crate::{cluster, config};
@@ -66,6 +67,7 @@ impl Service {
         if findings.record("git", git, |_| "recent enough".into()).is_none() {
             return;
         }
+        examine_journal(findings, &project);
         let tasks = findings.record("plan", self.open_tasks(&project), |tasks| count(tasks.len(), "open task"));
         let known_tasks = tasks.as_deref().unwrap_or_default();
         let start = examine_base(findings, &project, known_tasks);
@@ -96,6 +98,20 @@ impl Service {
         tasks.retain(|task| task.standing == Standing::Open);
         Ok(tasks)
     }
+}
+
+/// A damaged journal stops every run. One unreadable run stops no other, and so is only a warning.
+fn examine_journal(findings: &mut Findings, project: &Project) {
+    match unreadable_runs(project) {
+        Ok(problems) => findings.warn("journal", problems.iter().map(Problem::with_hint).collect()),
+        Err(problem) => findings.error("journal", problem),
+    }
+}
+
+fn unreadable_runs(project: &Project) -> Result<Vec<Problem>> {
+    let Some(store) = Store::open(project.repo.common_dir())? else { return Ok(Vec::new()) };
+    store.verify()?;
+    Ok(store.runs()?.iter().filter_map(|run| store.replay(run).err()).map(Problem::from).collect())
 }
 
 /// Returns where a run would start, if there is such a commit.

@@ -18,8 +18,12 @@ impl Service {
         let project = self.project()?;
         let common_dir = project.repo.common_dir();
         let mut collected = Collected { removed: Vec::new(), kept: Vec::new() };
-        let Some(store) = Store::open(common_dir)? else { return Ok(collected) };
+        if !dirs::journal(common_dir).exists() {
+            return Ok(collected);
+        }
+        // Worktrees go first, since on a full disk the journal cannot even be opened.
         project.collect_worktrees(&mut collected)?;
+        let Some(store) = Store::open(common_dir)? else { return Ok(collected) };
         // The latest run's logs stay, and so do those of any run with work that is not integrated. Refs always stay.
         for (age, run) in store.runs()?.iter().enumerate() {
             let Some(journal) = Journal::claim(common_dir, run)? else { continue };
@@ -62,7 +66,7 @@ impl Project {
     }
 
     /// Removes what a run in a cluster left on its remotes.
-    fn clear_cluster_refs(&self, state: &State, collected: &mut Collected) {
+    pub(super) fn clear_cluster_refs(&self, state: &State, collected: &mut Collected) {
         let Some(settings) = state.settings.cluster.as_ref().or(state.spec.settings.cluster.as_ref()) else { return };
         let context = context_for(&self.repo, &self.plugins, state);
         match context.and_then(|context| cluster::clear_remotes(&context, settings)) {

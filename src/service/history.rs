@@ -8,7 +8,7 @@ use crate::model::plan::{Plan, Standing, Task};
 use crate::model::{Problem, ProblemKind, branch_ref};
 use crate::present;
 use crate::runner::Liveness;
-use crate::store::{Store, StoreError};
+use crate::store::{DoneTask, Store, StoreError};
 use crate::text::list;
 
 /// What makes two runs' tasks the same task.
@@ -39,6 +39,14 @@ impl Identity {
     }
 }
 
+/// Which earlier runs can keep a new one from taking their tasks.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Rivals {
+    All,
+    /// Starting over means leaving the work of runs that have ended behind.
+    Running,
+}
+
 /// Turns the error of an unreadable run into `None`.
 pub(super) fn if_readable<T>(result: std::result::Result<T, StoreError>) -> Result<Option<T>> {
     match result {
@@ -50,7 +58,7 @@ pub(super) fn if_readable<T>(result: std::result::Result<T, StoreError>) -> Resu
 
 impl Project {
     /// Fails if an earlier run is working on some of these tasks, or has landed them where the base does not see it.
-    pub(super) fn require_unclaimed(&self, tasks: &[Task]) -> Result<()> {
+    pub(super) fn require_unclaimed(&self, tasks: &[Task], rivals: Rivals) -> Result<()> {
         let Some(store) = Store::open(self.repo.common_dir())? else { return Ok(()) };
         let wanted: HashMap<Identity, &String> = tasks.iter().map(|task| (Identity::of(task), &task.id)).collect();
         for run in store.runs()? {
@@ -61,6 +69,9 @@ impl Project {
             let Some(replay) = if_readable(store.replay(&run))? else { continue };
             let state = replay.state;
             let is_alive = Liveness::of(self.repo.common_dir(), &run)?.is_alive();
+            if rivals == Rivals::Running && !is_alive {
+                continue;
+            }
 
             let (_, unintegrated) = state.claims();
             let landed = unintegrated.iter().map(|&at| &state.tasks[at]);
@@ -77,23 +88,21 @@ impl Project {
 
     /// A task whose format has no mark to write is done once a run has integrated it.
     pub(super) fn mark_integrated_tasks_done(&self, mut plan: Plan) -> Result<Plan> {
-        let has_no_mark = |task: &Task| task.origin.as_ref().is_some_and(|origin| origin.mark.is_none());
         if !plan.tasks.iter().any(has_no_mark) {
             return Ok(plan);
         }
         let Some(store) = Store::open(self.repo.common_dir())? else { return Ok(plan) };
-        let mut integrated = HashSet::new();
-        let mut parts_of_integrated = HashSet::new();
+        let mut done_tasks = store.done_tasks()?;
         for run in store.runs()? {
             let Some(replay) = if_readable(store.replay(&run))? else { continue };
-            let state = replay.state;
-            let (brought_in, _) = state.claims();
-            for task in brought_in.iter().map(|&at| &state.tasks[at].task) {
-                integrated.insert(Identity::of(task));
-                // From then on the mark of the whole speaks for its parts, so that removing it reopens them.
-                let parts = task.superseded_by.iter().filter_map(|part| state.task(part));
-                parts_of_integrated.extend(parts.map(|part| Identity::of(&part.task)));
-            }
+            done_tasks.extend(done_tasks_of(&replay.state));
+        }
+        let mut integrated = HashSet::new();
+        // The mark of an integrated whole speaks for its parts, so that removing it reopens them.
+        let mut parts_of_integrated = HashSet::new();
+        for DoneTask { path, id, goal, is_part } in done_tasks {
+            let set = if is_part { &mut parts_of_integrated } else { &mut integrated };
+            set.insert(Identity::InPlan { path, id, goal });
         }
         for task in &mut plan.tasks {
             let identity = Identity::of(task);
@@ -103,6 +112,30 @@ impl Project {
         }
         Ok(plan)
     }
+}
+
+fn has_no_mark(task: &Task) -> bool {
+    task.origin.as_ref().is_some_and(|origin| origin.mark.is_none())
+}
+
+/// Returns the tasks that only this run's journal knows to be done.
+pub(super) fn done_tasks_of(state: &State) -> Vec<DoneTask> {
+    let mut done_tasks = Vec::new();
+    let mut add = |task: &Task, is_part: bool| {
+        if has_no_mark(task)
+            && let Identity::InPlan { path, id, goal } = Identity::of(task)
+        {
+            done_tasks.push(DoneTask { path, id, goal, is_part });
+        }
+    };
+    let (integrated, _) = state.claims();
+    for task in integrated.iter().map(|&at| &state.tasks[at].task) {
+        add(task, false);
+        for part in task.superseded_by.iter().filter_map(|part| state.task(part)) {
+            add(&part.task, true);
+        }
+    }
+    done_tasks
 }
 
 fn already_claimed(earlier: &State, tasks: &str, is_alive: bool) -> Problem {

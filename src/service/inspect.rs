@@ -5,8 +5,9 @@ use std::path::Path;
 
 use super::{Caller, Result, Service, task_in};
 use crate::engine::HOME;
-use crate::git::Binaries;
+use crate::git::{Binaries, Patch, Repo};
 use crate::job::task_folder;
+use crate::model::CommitId;
 use crate::protocol::{Event, OfTask, TaskDiff, TaskLog};
 use crate::{dirs, present, text};
 
@@ -20,9 +21,10 @@ impl Service {
         let entry = task_in(&state, &params.task)?;
         let landed = &entry.commits.work;
         let is_in_own_repo = landed.is_none() || entry.commit_in(entry.repo).is_some();
-        let repo = run.repo(&state, if is_in_own_repo { entry.repo } else { HOME })?;
+        let repo_at = if is_in_own_repo { entry.repo } else { HOME };
+        let repo = run.repo(&state, repo_at)?;
         let mut patch = match (landed, &entry.output.work) {
-            (Some(commit), _) => repo.patch(&repo.first_parent(commit)?, commit, Binaries::Whole, MAX_DIFF_BYTES)?,
+            (Some(_), _) => landed_patch(&repo, &entry.all_commits_in(repo_at))?,
             (None, Some(work)) => repo.patch(&work.base, &work.commit, Binaries::Whole, MAX_DIFF_BYTES)?,
             (None, None) => Default::default(),
         };
@@ -44,6 +46,18 @@ impl Service {
         }
         Ok(TaskLog { task: params.task, log: text::printable(&log) })
     }
+}
+
+/// A task that was sent back by the final checks has a commit for each repair too.
+fn landed_patch(repo: &Repo, commits: &[&CommitId]) -> Result<Patch> {
+    let mut whole = Patch::default();
+    for commit in commits {
+        let room = MAX_DIFF_BYTES.saturating_sub(whole.bytes.len());
+        let patch = repo.patch(&repo.first_parent(commit)?, commit, Binaries::Whole, room)?;
+        whole.bytes.extend(patch.bytes);
+        whole.truncated |= patch.truncated;
+    }
+    Ok(whole)
 }
 
 /// Appends a section for each log that an event points to. `folder` is the task's folder.

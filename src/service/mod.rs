@@ -8,6 +8,7 @@ mod control;
 mod demo;
 mod doctor;
 mod drafting;
+mod forget;
 mod gc;
 mod history;
 mod hosting;

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::{Project, Result, Service};
 use crate::engine::{Refusal, State};
-use crate::model::plan::{self, Attachment, Plan, Source, Standing, Task, TaskKind};
+use crate::model::plan::{self, Attachment, Plan, SelectError, Selection, Source, Standing, Task, TaskKind};
 use crate::model::{Problem, ProblemKind};
 use crate::present;
 use crate::protocol::StartRun;
@@ -56,16 +56,14 @@ impl Restart {
     }
 
     /// Returns the earlier run's tasks that are still open, with their open prerequisites.
-    pub fn select(&self, plan: &Plan) -> Result<Vec<Task>> {
+    pub fn select(&self, plan: &Plan, max_tasks: Option<usize>) -> std::result::Result<Selection, SelectError> {
         let earlier_ids: HashSet<&String> = self.tasks().map(|task| &task.id).collect();
         let is_wanted = |task: &&Task| task.standing != Standing::Done && earlier_ids.contains(&task.id);
         let ids: Vec<String> = plan.tasks.iter().filter(is_wanted).map(|task| task.id.clone()).collect();
         if ids.is_empty() {
-            return Ok(Vec::new());
+            return Ok(Selection { tasks: Vec::new(), left_out: Vec::new() });
         }
-        let selection =
-            plan::select(&plan.tasks, &ids, None).map_err(|error| Problem::new(ProblemKind::Plan, error))?;
-        Ok(selection.tasks)
+        plan::select(&plan.tasks, &ids, max_tasks)
     }
 
     pub fn attachments(&self) -> Vec<Attachment> {

@@ -9,7 +9,8 @@ use crate::engine::{Command, Phase, Retry, State};
 use crate::model::Settings;
 use crate::model::plan::{Task, TaskId, TaskKind};
 use crate::protocol::{ResumeRun, Resumed, RetryTask, Status};
-use crate::runner::{Opened, StartRequest, client};
+use crate::runner::client::{self, Submission};
+use crate::runner::{Opened, StartRequest};
 use crate::text::list;
 
 impl Service {
@@ -21,9 +22,10 @@ impl Service {
     /// A run that still has a runner keeps it.
     pub fn begin_resume(&self, params: ResumeRun, hosting: Hosting) -> Result<RunHandle> {
         let run = self.run_to_change(params.run.as_deref())?;
-        let commands = run.commands_before_resuming(&params)?;
+        let commands: Vec<Submission> =
+            run.commands_before_resuming(&params)?.into_iter().map(Submission::from).collect();
         let request = StartRequest::Resume { run: run.id.clone(), first: commands.clone(), then: None };
-        let for_live_runner = [vec![Command::Continue], commands].concat();
+        let for_live_runner = [vec![Submission::from(Command::Continue)], commands].concat();
         retry_while_locked(&run.id, || {
             let after = run.store.last_seq(&run.id)?;
             let Some(reply) = client::send(run.common_dir(), &run.id, &for_live_runner)? else {

@@ -8,10 +8,9 @@ use crate::protocol::{SplitRun, Status, WaitForRun};
 use crate::runner::StartRequest;
 
 impl Service {
-    /// The new run is made first, so that a crash in between leaves the tasks in both runs rather than in neither.
-    pub fn split(&self, params: SplitRun, caller: &Caller) -> Result<Status> {
+    pub fn split(&self, params: SplitRun, _: &Caller) -> Result<Status> {
         let run = self.run_to_change(params.run.as_deref())?;
-        let (mut journal, mut state) = run.claim_at_rest()?;
+        let (journal, state) = run.claim_at_rest()?;
         for id in &params.tasks {
             task_in(&state, id)?;
         }
@@ -31,11 +30,14 @@ impl Service {
                 });
             }
         }
-        commands.push(Command::Pause);
-        let new_run = self.start_and_wait(spec_of_split(&state, &moved), commands, caller)?;
-        let hand_over = Command::HandOver { tasks: state.ids(&moved), to: new_run.run.clone() };
-        journal.handle_command(&mut state, hand_over)?;
-        Ok(new_run)
+        let spec = spec_of_split(&state, &moved);
+        let new_run = spec.id.clone();
+        journal.split(state, spec, commands)?;
+
+        // The new run has yet to have a runner, which makes its branches.
+        let new_run = self.run(Some(&new_run))?;
+        new_run.recover(Command::Pause)?;
+        new_run.status()
     }
 
     pub(super) fn start_and_wait(&self, spec: RunSpec, first: Vec<Command>, caller: &Caller) -> Result<Status> {

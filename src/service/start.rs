@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::history::Rivals;
 use super::restart::Restart;
 use super::{Caller, Hosting, Project, Result, RunHandle, Service, retry_while_locked};
 use crate::engine::Command;
@@ -62,8 +63,9 @@ impl Service {
 
         // The lock is kept until the run is in the journal, so that two commands at once cannot take the same tasks.
         let _start_lock = lock_start(&project)?;
-        if !prepared.params.again && prepared.restart.is_none() {
-            project.require_unclaimed(&prepared.tasks)?;
+        if !prepared.params.again {
+            let rivals = if prepared.restart.is_some() { Rivals::Running } else { Rivals::All };
+            project.require_unclaimed(&prepared.tasks, rivals)?;
         }
         let spec = prepared.into_spec(&project, &self.folder()?)?;
         outline.run = Some(spec.id.clone());
@@ -89,13 +91,11 @@ impl Service {
         let written = config::written(project.repo.root(), &project.plugins, &options)?;
         let settings = config::complete(written.clone(), project.repo.root(), &project.plugins, &options)?;
 
-        let Selection { mut tasks, left_out } = plan::select(&plan.tasks, &params.only, params.max_tasks)
-            .map_err(|error| Problem::new(ProblemKind::Plan, error))?;
-        if let Some(restart) = &restart
-            && params.only.is_empty()
-        {
-            tasks = restart.select(&plan)?;
+        let Selection { mut tasks, left_out } = match &restart {
+            Some(restart) if params.only.is_empty() => restart.select(&plan, params.max_tasks),
+            _ => plan::select(&plan.tasks, &params.only, params.max_tasks),
         }
+        .map_err(|error| Problem::new(ProblemKind::Plan, error))?;
         let repos = project.other_repos(&settings)?;
         project.resolve_task_repos(&mut tasks, &settings, &repos)?;
         let future_tasks = future_tasks(&params, &settings)?;

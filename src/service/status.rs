@@ -112,7 +112,13 @@ impl Run {
                 status.tasks.push(task_status(&state, at, &liveness));
             }
         }
-        if is_running {
+        if is_running && liveness.suspended_pid().is_some() {
+            let Problem { message, actions, .. } = present::runner_suspended(&self.id);
+            status.state = RunState::Paused;
+            status.reason = Some(message);
+            status.cause = Some(CauseKind::RunnerSuspended.into());
+            status.actions = actions;
+        } else if is_running {
             describe_waiting(&mut status, &state, now);
         }
         Ok(status)

@@ -66,13 +66,14 @@ impl Run {
             return self.status();
         }
         let after = self.store.last_seq(&self.id)?;
+        let submission = client::Submission::from(command);
         let request = StartRequest::Resume {
             run: self.id.clone(),
-            first: vec![command.clone()],
+            first: vec![submission.clone()],
             then: Some(Box::new(Command::Focus(ids.clone()))),
         };
         let has_own_runner = retry_while_locked(&self.id, || {
-            match client::send(self.common_dir(), &self.id, std::slice::from_ref(&command))? {
+            match client::send(self.common_dir(), &self.id, std::slice::from_ref(&submission))? {
                 Some(reply) => reply.map(|()| Some(false)),
                 None => Ok(self.project.start_runner(&request, Hosting::Detached)?.map(|_| true)),
             }

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
+use super::watch::OnSuspension;
 use super::{Caller, Result, Run, Service};
 use crate::engine::State;
 use crate::process::Cancel;
@@ -27,7 +28,7 @@ impl Service {
 impl Run {
     /// Waits until the run has no runner.
     pub(super) fn wait_for_exit(&self, cancel: &Cancel, deadline: Option<Instant>) -> Result<()> {
-        self.listen(Interest::Journal, cancel, deadline, |_| Ok(ControlFlow::Continue(())))?;
+        self.listen(Interest::Journal, cancel, deadline, OnSuspension::Fail, |_| Ok(ControlFlow::Continue(())))?;
         Ok(())
     }
 
@@ -41,7 +42,7 @@ impl Run {
         cancel: &Cancel,
         deadline: Option<Instant>,
     ) -> Result<()> {
-        self.listen(Interest::Journal, cancel, deadline, |_| {
+        self.listen(Interest::Journal, cancel, deadline, OnSuspension::Fail, |_| {
             let mut saw_relevant_event = false;
             self.read_new_events(&mut after, |event| saw_relevant_event |= is_relevant(&event))?;
             if saw_relevant_event && condition(&self.state()?) {

@@ -4,9 +4,10 @@ use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use super::{Caller, Result, Run, Service};
+use crate::present;
 use crate::process::{Cancel, wait_readable};
 use crate::protocol::*;
-use crate::runner::client::{ANY_RUN, ChangeSocket, Interest, Notice, Watch, WatchEvent};
+use crate::runner::client::{ANY_RUN, ChangeSocket, Interest, Notice, SUSPENSION_CHECK_INTERVAL, Watch, WatchEvent};
 
 const EVENTS_PER_READ: u32 = 1000;
 /// How often to read the journal of a runner whose socket cannot be reached.
@@ -26,6 +27,13 @@ pub enum Following {
     WhileRunning,
     /// The run is followed through later resumes too, until the caller cancels.
     Always,
+}
+
+/// What a listener does when the runner is suspended, and so may stay silent for ever.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum OnSuspension {
+    Fail,
+    KeepListening,
 }
 
 impl Service {
@@ -87,7 +95,7 @@ impl Run {
             Following::Always => Some(ChangeSocket::bind(self.common_dir(), &self.id)?),
         };
         loop {
-            let had_runner = self.listen(interest, cancel, None, |notice| {
+            let had_runner = self.listen(interest, cancel, None, OnSuspension::KeepListening, |notice| {
                 match notice {
                     Notice::Output(output) => send(Notification::Output(output)),
                     Notice::Journal => self.read_new_events(&mut after, |event| send(Notification::Event(event)))?,
@@ -126,6 +134,7 @@ impl Run {
         interest: Interest,
         cancel: &Cancel,
         deadline: Option<Instant>,
+        on_suspension: OnSuspension,
         mut on_notice: impl FnMut(Notice) -> Result<ControlFlow<()>>,
     ) -> Result<bool> {
         let time_left = || deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
@@ -140,7 +149,11 @@ impl Run {
                 watch = Watch::open(self.common_dir(), &self.id, interest)?;
             }
             let event = match &mut watch {
-                Some(watch) => watch.next(cancel, time_left())?,
+                Some(watch) if on_suspension == OnSuspension::KeepListening => watch.next(cancel, time_left())?,
+                Some(watch) => {
+                    let timeout = time_left().unwrap_or(Duration::MAX).min(SUSPENSION_CHECK_INTERVAL);
+                    watch.next(cancel, Some(timeout))?
+                }
                 // The runner is about to exit, or its socket is beyond this process's sandbox.
                 None => {
                     wait_readable([cancel.fd()], Some(POLL_INTERVAL))?;
@@ -153,7 +166,11 @@ impl Run {
                         break;
                     }
                 }
-                WatchEvent::TimedOut => {}
+                WatchEvent::TimedOut => {
+                    if on_suspension == OnSuspension::Fail && self.liveness()?.suspended_pid().is_some() {
+                        return Err(present::runner_suspended(&self.id));
+                    }
+                }
                 WatchEvent::RunnerGone => watch = None,
             }
         }

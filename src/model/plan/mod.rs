@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use draft::{Draft, ExistingTask, PlanOutline, inline, open_in_order};
 pub use graph::{Graph, reach};
 pub use scope::{Claim, Scope};
-pub use select::{Selection, select};
+pub use select::{SelectError, Selection, select};
 pub use validate::{validate, validate_leniently};
 
 use crate::model::{CommitId, Diagnostic, Enforcement, Occasion, Problem, ProblemKind, Size, Unit};
