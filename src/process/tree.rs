@@ -156,10 +156,10 @@ impl ProcessTree {
 
     /// The session must match too, since the id of a group that has emptied may be given to another.
     fn is_in_group(&self, process: &sysinfo::Process) -> bool {
-        let (Some(group), Some(pid)) = (self.group.and_then(raw_pid), raw_pid(process.pid().as_u32())) else {
-            return false;
-        };
-        getpgid(Some(pid)) == Ok(group) && getsid(Some(pid)) == getsid(None)
+        let Some(group) = self.group.and_then(raw_pid) else { return false };
+        let own_session = getsid(None).ok().map(|session| session.as_raw_pid() as u32);
+        process.session_id().map(Pid::as_u32) == own_session
+            && raw_pid(process.pid().as_u32()).is_some_and(|pid| getpgid(Some(pid)) == Ok(group))
     }
 
     fn is_tagged(&self, process: &sysinfo::Process) -> bool {
@@ -174,8 +174,8 @@ pub(super) fn raw_pid(pid: u32) -> Option<rustix::process::Pid> {
 /// Ends the processes in a pid file, and those whose tag was made from that file. This is the fallback for when
 /// supervisors died with their runner. Returns the names of the processes.
 pub fn end_leftovers(pid_file: &Path) -> io::Result<Vec<String>> {
-    let lines = dirs::if_found(fs_err::read_to_string(pid_file))?.unwrap_or_default();
-    let roots = lines.lines().filter_map(|line| serde_json::from_str(line).ok());
+    let bytes = dirs::if_found(fs_err::read(pid_file))?.unwrap_or_default();
+    let roots = bytes.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
     ProcessTree::new(roots, &tag_prefix(pid_file)).end()
 }
 

@@ -31,7 +31,8 @@ impl Liveness {
             }
             Some(Err(TryLockError::Error(error))) => Err(error),
             Some(Ok(())) | None => {
-                Ok(Self::Gone { fault: dirs::if_found(fs_err::read_to_string(fault_file(common_dir, run)))? })
+                let fault = dirs::if_found(fs_err::read(fault_file(common_dir, run)))?;
+                Ok(Self::Gone { fault: fault.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()) })
             }
         }
     }

@@ -113,6 +113,8 @@ impl Store {
             let mut database = Connection::open(&path)?;
             database.busy_timeout(Duration::from_secs(30))?;
             database.pragma_update(None, "synchronous", "FULL")?;
+            // On macOS only this reaches the disk itself, and it takes every earlier sync along.
+            database.pragma_update(None, "fullfsync", "ON")?;
             schema::prepare(&mut database, &path)?;
             Ok(database)
         })?;

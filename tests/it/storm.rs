@@ -16,7 +16,7 @@ const TASKS: [&str; 8] =
 const AGENT: &str = r#"
 test $LANEWAY_ROLE = resolve && git checkout -q HEAD -- tasks.toml
 case $T in ?|buggy) echo $T > $T.txt;; esac
-if [ $T = buggy ] && once bug; then touch bug; else rm -f bug; fi"#;
+if [ $T = buggy ]; then once bug && touch bug || rm -f bug; fi"#;
 
 struct Storm {
     project: Project,
