@@ -226,7 +226,10 @@ impl State {
             return Err(Refusal::NothingToAccept(task));
         };
         let is_a_matter_of_judgement = match rejection {
-            Rejection::Scope { .. } | Rejection::Review { .. } | Rejection::Unreviewed { .. } => true,
+            Rejection::Scope { .. }
+            | Rejection::Additions { .. }
+            | Rejection::Review { .. }
+            | Rejection::Unreviewed { .. } => true,
             Rejection::Checks { failures } => failures.iter().all(|result| !result.is(FailureKind::Check)),
             _ => false,
         };

@@ -21,7 +21,8 @@ impl RepoContext<'_> {
         let own_variables = std::mem::take(&mut process.environment);
         process.environment = self.environment()?.variables(lease.path(), lease.own_virtualenv().as_deref());
         process.environment.extend(own_variables);
-        process.secrets = (!self.secrets.is_empty()).then(|| self.secrets.clone());
+        self.watch_secrets_in(lease.path());
+        process.secrets = Some(self.secrets.clone());
         process = lease.host(process).env("PWD", lease.path());
         process = process.env("LANEWAY_RUN", self.run).env("LANEWAY_PORT", port.number.to_string());
         if let Some(goal) = &self.run_context.run.goal {

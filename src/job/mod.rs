@@ -9,6 +9,7 @@ mod import;
 mod integration;
 mod land;
 mod launch;
+mod leaks;
 mod remote;
 
 use std::path::{Path, PathBuf};

@@ -140,6 +140,17 @@ pub enum Rejection {
     Secrets {
         places: Vec<String>,
     },
+    /// The work adds what does not belong in a repository.
+    Additions {
+        /// These links lead out of the repository.
+        links: Vec<String>,
+        /// These files are too large for a forge.
+        oversized: Vec<String>,
+        /// These folders hold dependencies or build output. Each ends in a slash.
+        folders: Vec<String>,
+        /// The work also changed these paths outside its scope.
+        paths: Vec<String>,
+    },
     Checks {
         failures: Vec<CheckResult>,
     },

@@ -13,6 +13,18 @@ impl fmt::Display for Rejection {
             Self::Scope { paths } => write!(f, "it changed files outside its scope: {}", list(paths)),
             Self::Markers { paths } => write!(f, "conflict markers remain in {}", list(paths)),
             Self::Secrets { places } => write!(f, "it holds the value of a secret, in {}", list(places)),
+            Self::Additions { links, oversized, folders, paths } => {
+                let faults = [
+                    ("it adds links that lead out of the repository", links),
+                    ("it adds files that are too large for a forge", oversized),
+                    ("it adds folders of dependencies or build output", folders),
+                    ("it changed files outside its scope", paths),
+                ];
+                let present = faults.iter().filter(|(_, items)| !items.is_empty());
+                let sentences: Vec<String> =
+                    present.map(|(fault, items)| format!("{fault}: {}", list(*items))).collect();
+                f.write_str(&sentences.join("; "))
+            }
             Self::Checks { failures } => f.write_str(&list(failures)),
             Self::Review { findings } => write!(f, "the review found: {}", list(findings)),
             Self::Draft { problems } => write!(f, "its draft is invalid: {}", list(problems)),

@@ -58,6 +58,9 @@ impl From<&model::Cause> for Cause {
             Rejected { rejection, .. } => match &**rejection {
                 Rejection::Checks { failures } => of_checks(CauseKind::Rejected, failures),
                 Rejection::Scope { paths } | Rejection::Markers { paths } => of_paths(CauseKind::Rejected, paths),
+                Rejection::Additions { links, oversized, folders, paths } => {
+                    of_paths(CauseKind::Rejected, &[links.as_slice(), oversized, folders, paths].concat())
+                }
                 _ => CauseKind::Rejected.into(),
             },
             UnresolvedConflict { paths, .. } => of_paths(CauseKind::Conflict, paths),

@@ -82,6 +82,7 @@ impl Run {
             return Ok(None);
         }
         let commit = repo.commit_internal(&tree, &[&checkout.base], "Work done by hand")?;
+        let commit = self.context(&self.state()?)?.at(&entry.task.repo)?.without_secrets(&entry.task, &commit)?;
         let reference = work_ref(&self.id, &entry.task.id, format!("by-hand-{}", short(&commit)));
         repo.ensure_ref(&reference, &commit)?;
         Ok(Some(Work {

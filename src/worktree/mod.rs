@@ -5,6 +5,7 @@
 
 mod lease;
 mod leftovers;
+mod masking;
 mod pending;
 mod provision;
 mod reads;

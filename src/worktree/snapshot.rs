@@ -85,6 +85,7 @@ impl Lease {
                 self.repo.tree_of(parents.get(1).unwrap_or(&parents[0]))?
             };
             let commit = self.repo.commit_internal(&tree, &parents, &format!("Work saved as {}", pending.reference))?;
+            let commit = self.without_secrets(pending, commit);
             self.repo.unlock_ref(&pending.reference)?;
             self.repo.create_ref(&pending.reference, &commit)?;
             self.tidy_git_state(&pending.base)?;

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod actions;
+mod additions;
 mod architecture;
 mod budgets;
 mod checks;

@@ -391,6 +391,9 @@ impl TaskState {
         let Some(rejected) = self.verdicts.rejected.take() else { return };
         match rejected.rejection {
             Rejection::Scope { paths } => self.verdicts.accepted_paths.extend(paths),
+            Rejection::Additions { links, oversized, folders, paths } => {
+                self.verdicts.accepted_paths.extend([links, oversized, folders, paths].concat());
+            }
             Rejection::Checks { .. } => {
                 self.output.tests_changed = Some(reason.into());
                 self.verdicts.earlier_failures.clear();

@@ -1,35 +1,33 @@
-//! Applies the gates that need only the saved work: secrets, conflict markers, an empty change, and scope.
+//! Applies the gates that need only the saved work: secrets, conflict markers, an empty change, additions that do not
+//! belong in a repository, and scope.
 
+use super::additions::{self, Additions};
 use super::{Attempt, message, scope};
 use crate::git::{FileChange, GitError, Repo};
-use crate::job::{RepoContext, Result};
+use crate::job::Result;
 use crate::model::plan::Changes;
 use crate::model::{FailureKind, Outcome, Rejection, Role, Work};
 use crate::text::list;
 
-impl RepoContext<'_> {
-    /// Returns each changed file that holds a secret, with the secret's name. A value in the base already is no leak.
-    pub fn secrets_in(&self, work: &Work, changes: &[(String, FileChange)]) -> Result<Vec<String>> {
-        let mut places = Vec::new();
-        if self.secrets.is_empty() {
-            return Ok(places);
-        }
-        for (path, _) in changes {
-            let contents = self.repo.read_file(&work.commit, path)?.unwrap_or_default();
-            let path_and_contents = [path.as_bytes(), b"\n", &contents].concat();
-            for (value, name) in self.secrets.found_in(&path_and_contents) {
-                if !self.repo.contains_text(&work.base, value)? {
-                    places.push(format!("{} ({name})", self.secrets.mask(path)));
-                }
-            }
-        }
-        Ok(places)
-    }
-}
-
 impl Attempt<'_> {
     /// Puts the saved work in the result. If the agent finished, this also decides whether that work is accepted.
     pub(super) fn apply_gates(&mut self) -> Result<()> {
+        // Work that could not be masked must still reach the result, or the next attempt would start without it.
+        let masked = self.mask_secrets();
+        self.judge_saved_work()?;
+        masked
+    }
+
+    /// The run may know secrets that saving did not, such as a copied file's earlier values.
+    fn mask_secrets(&self) -> Result<()> {
+        if self.progress.start.is_some() {
+            self.context.watch_secrets_in(&self.progress.worktree);
+        }
+        let reference = self.reference(self.request.assignment.number);
+        Ok(self.context.mask_saved_work(&self.request.task, &reference)?)
+    }
+
+    fn judge_saved_work(&mut self) -> Result<()> {
         let request = self.request;
         let finished = self.progress.result.outcome == Outcome::Completed;
         let Some(mut work) = self.saved_work(request.assignment.number, &self.progress)? else {
@@ -109,7 +107,7 @@ impl Attempt<'_> {
         changes: &[(String, FileChange)],
         verdict: &scope::Verdict,
     ) -> Result<Option<Rejection>> {
-        let places = self.context.secrets_in(work, changes)?;
+        let places = self.context.secrets_in_work_of(&self.request.task, work, changes)?;
         if !places.is_empty() {
             return Ok(Some(Rejection::Secrets { places }));
         }
@@ -119,7 +117,14 @@ impl Attempt<'_> {
         if changes.is_empty() && self.request.task.changes == Changes::Required {
             return Ok(Some(Rejection::NoChange));
         }
-        let paths = [verdict.protected.as_slice(), verdict.refused.as_slice()].concat();
+        let additions = additions::find(self.context.repo, self.request, work)?;
+        let mut paths = verdict.protected.clone();
+        paths.extend(verdict.refused.iter().filter(|path| !additions.is_in_folder(path)).cloned());
+        if !additions.is_empty() {
+            // Accepted work passes no gate again, so one rejection names all that a person would be accepting.
+            let Additions { links, oversized, folders } = additions;
+            return Ok(Some(Rejection::Additions { links, oversized, folders, paths }));
+        }
         if !paths.is_empty() {
             return Ok(Some(Rejection::Scope { paths }));
         }

@@ -3,9 +3,11 @@
 //! Progress is saved to disk as it is made. Concluding works from that file and the saved ref alone, so an attempt
 //! whose runner died is concluded in the same way as any other.
 
+mod additions;
 mod agent;
 mod checkpoint;
 mod gates;
+mod generated;
 mod inputs;
 mod listener;
 mod message;

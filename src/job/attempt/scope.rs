@@ -72,7 +72,7 @@ pub fn judge(
 
     let mut verdict = Verdict::default();
     for (name, change) in changes {
-        if request.accepted_paths.contains(name) {
+        if is_accepted(request, name) {
             continue;
         }
         let path = Path::new(name);
@@ -96,6 +96,18 @@ pub fn judge(
         list.push(name.clone());
     }
     Ok(verdict)
+}
+
+/// Returns whether the user has accepted a path, or a folder that holds it. An accepted folder ends in a slash.
+pub fn is_accepted(request: &AttemptRequest, path: &str) -> bool {
+    let covers =
+        |accepted: &String| accepted == path || (accepted.ends_with('/') && path.starts_with(accepted.as_str()));
+    request.accepted_paths.iter().any(covers)
+}
+
+/// Returns whether the task's scope means this very folder or something in it, rather than a folder around it.
+pub fn names_folder(task: &Task, folder: &Path) -> bool {
+    task.scope.iter().any(|pattern| Path::new(pattern.trim_start_matches("./")).starts_with(folder))
 }
 
 /// Returns whether `path` is the lock file of a manifest that is in scope.

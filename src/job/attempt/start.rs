@@ -39,6 +39,7 @@ impl Attempt<'_> {
                 break;
             }
             self.context.pool.reclaim(&progress.worktree, &self.reference(number))?;
+            self.context.mask_saved_work(&self.request.task, &self.reference(number))?;
             return self.saved_work(number, &progress);
         }
         Ok(None)

@@ -185,6 +185,8 @@ record! {
         Markers { paths: Vec<String> },
         /// Each place is given as `PATH (VARIABLE)`.
         Secrets { places: Vec<String> },
+        /// The work adds outward links, oversized files or generated folders. `paths` lie outside its scope.
+        Additions { links: Vec<String>, oversized: Vec<String>, folders: Vec<String>, paths: Vec<String> },
         Checks { failures: Vec<CheckResult> },
         Review { findings: Vec<Finding> },
         Draft { problems: Vec<String> },
