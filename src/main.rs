@@ -29,14 +29,19 @@ mod worktree;
 
 use std::process::ExitCode;
 
+use plugin::mcp_launcher;
 use process::supervisor;
 use runner::detach;
 
-/// The program runs itself, under hidden subcommands, to supervise processes and to host detached runs.
+/// The program runs itself, under hidden subcommands, to supervise processes, start MCP servers and host detached runs.
 fn main() -> ExitCode {
     let subcommand = std::env::args_os().nth(1).unwrap_or_default();
     let exit = match subcommand.to_str() {
         Some(supervisor::SUBCOMMAND) => exit_for(supervisor::main().map_err(Into::into)),
+        Some(mcp_launcher::SUBCOMMAND) => {
+            start_tracing();
+            exit_for(mcp_launcher::main().map_err(Into::into))
+        }
         Some(detach::INTERMEDIATE_SUBCOMMAND) => exit_for(detach::intermediate_main().map_err(Into::into)),
         Some(detach::HOST_SUBCOMMAND) => {
             start_tracing();

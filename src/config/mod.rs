@@ -2,6 +2,7 @@
 
 mod detect;
 mod forge;
+mod mcp;
 mod prompts;
 mod python;
 mod repos;
@@ -11,6 +12,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub use detect::suites;
+#[cfg(feature = "cluster")]
+pub use mcp::McpEnvironments;
 pub use python::{is_virtualenv, setup as python_setup};
 
 use crate::dirs;
@@ -34,7 +37,7 @@ pub fn reload(root: &Path, plugins: &Plugins, options: &RunOptions, before: &Set
     if now.agent != before.agent {
         options.agent = None;
     }
-    if now.agents != before.agents {
+    if now.agents != before.clone().without_mcp_values().agents {
         options.model = None;
     }
     if now.checks != before.checks {
@@ -51,7 +54,7 @@ pub fn written(root: &Path, plugins: &Plugins, options: &RunOptions) -> Result<S
     plugins.require_loaded()?;
     let text = dirs::if_found(crate::text::read(&root.join(FILE))).map_err(|error| invalid(error, None))?;
     let mut settings = match &text {
-        Some(text) => validate::parse(text, plugins)?,
+        Some(text) => validate::parse(text, plugins)?.without_mcp_values(),
         None => implied(root),
     };
     if settings.checks.is_empty() || text.is_none() {

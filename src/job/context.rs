@@ -92,7 +92,13 @@ impl RunContext {
     }
 
     /// Opens the run's repositories. Relative paths in the settings lead into `own_files`.
-    pub fn with_own_files(home: &Repo, plugins: &Plugins, run: RunInfo, own_files: PathBuf) -> Result<Self, Problem> {
+    pub fn with_own_files(
+        home: &Repo,
+        plugins: &Plugins,
+        mut run: RunInfo,
+        own_files: PathBuf,
+    ) -> Result<Self, Problem> {
+        Arc::make_mut(&mut run.settings).read_mcp_values(&own_files);
         let mut repos = BTreeMap::new();
         for (name, spec) in &run.repos {
             let repo = Repo::at(&home.root().join(&spec.path))?;
@@ -105,7 +111,7 @@ impl RunContext {
         for state in repos.values() {
             copied_files.extend(state.provisioning.copies().iter().map(|path| state.repo.root().join(path)));
         }
-        let secrets = Arc::new(Secrets::gather(copied_files.iter()));
+        let secrets = Arc::new(Secrets::gather(copied_files.iter()).with_values(run.settings.mcp_variables()));
         let plugins = plugins.with_pinned(&own_files, &run.settings.plugins);
         Ok(Self {
             run,

@@ -191,8 +191,10 @@ pub struct Repository {
 pub struct McpServer {
     /// The program and its arguments.
     pub command: Vec<String>,
+    // A run pins only the names, since the values may be secret. A job reads the values from the settings file.
     #[serde(default)]
-    pub env: BTreeMap<String, String>,
+    #[schemars(with = "BTreeMap<String, String>")]
+    pub env: BTreeMap<String, Option<String>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -3,6 +3,7 @@
 mod harness;
 mod installed;
 mod manifest;
+pub mod mcp_launcher;
 mod runtime;
 mod source;
 

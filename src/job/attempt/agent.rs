@@ -5,13 +5,13 @@ use std::path::Path;
 use jiff::Timestamp;
 
 use super::listener::{Finished, Listener};
-use super::{Attempt, failure, message};
+use super::{Attempt, failure, mcp, message};
 use crate::dirs;
 use crate::job::launch::Io;
 use crate::job::{JobChannel, JobError, JobEvent, Result};
 use crate::model::plan::Instruction;
 use crate::model::{
-    Agent, AttemptRequest, McpServer, Outage, OutageCause, Outcome, Problem, ProblemKind, Reach, Role, Session, Usage,
+    Agent, AttemptRequest, Outage, OutageCause, Outcome, Problem, ProblemKind, Reach, Role, Session, Usage,
 };
 use crate::plugin::{Harness, harness_api as api};
 use crate::process::{Cancel, Exit, Log, Process};
@@ -120,7 +120,7 @@ impl Attempt<'_> {
             session,
             agent_context.lease.path(),
             scratch.path(),
-        ))?;
+        )?)?;
         let process = Process {
             idle_timeout: agent.idle_timeout.or(manifest.idle_timeout),
             ..self.process(&agent, &launch, agent_context, scratch.path())?
@@ -202,7 +202,7 @@ impl Attempt<'_> {
         session: Option<&Session>,
         worktree: &Path,
         scratch: &Path,
-    ) -> api::Request {
+    ) -> Result<api::Request> {
         let AttemptRequest { task, assignment, budget_usd, .. } = self.request;
         let secrets = self.context.secrets;
         let prompt = match &agent.instructions {
@@ -211,7 +211,7 @@ impl Attempt<'_> {
         };
         let is_read_only = task.is_read_only() || assignment.role == Role::Review;
         let spent_usd = self.progress.result.usage.and_then(|used| used.cost_usd).unwrap_or(0.0);
-        api::Request {
+        Ok(api::Request {
             prompt: secrets.mask(&prompt),
             access: if is_read_only { api::Access::ReadOnly } else { api::Access::ReadWrite },
             model: agent.model.clone(),
@@ -224,8 +224,8 @@ impl Attempt<'_> {
             scratch: scratch.to_string_lossy().into(),
             readable: self.inputs.folders(),
             images: self.inputs.images(),
-            mcp_servers: agent.mcp.iter().filter_map(|(name, server)| convert_mcp_server(name, server)).collect(),
-        }
+            mcp_servers: mcp::servers(agent, scratch)?,
+        })
     }
 
     /// The user's own arguments go around the harness's here, so that no plugin sees them.
@@ -290,12 +290,6 @@ fn command_agent(instruction: &Instruction) -> Agent {
 
 fn convert_usage(usage: Usage) -> api::Usage {
     api::Usage { input_tokens: usage.input_tokens, output_tokens: usage.output_tokens, cost_usd: usage.cost_usd }
-}
-
-fn convert_mcp_server(name: &str, server: &McpServer) -> Option<api::McpServer> {
-    let (program, arguments) = server.command.split_first()?;
-    let environment = server.env.clone().into_iter().collect();
-    Some(api::McpServer { name: name.into(), program: program.clone(), arguments: arguments.into(), environment })
 }
 
 fn convert_outage(outage: api::Outage) -> Outage {

@@ -10,6 +10,7 @@ mod gates;
 mod generated;
 mod inputs;
 mod listener;
+mod mcp;
 mod message;
 mod plan;
 mod prompt;

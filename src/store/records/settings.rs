@@ -112,8 +112,9 @@ record! {
 
     pub struct McpServer for model::McpServer {
         command: Vec<String>,
+        /// Only the runs of version 0.1 hold the values.
         #[serde(default)]
-        env: BTreeMap<String, String>,
+        env: BTreeMap<String, Option<String>>,
     }
 
     #[serde(default)]
