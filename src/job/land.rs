@@ -48,7 +48,7 @@ impl RepoContext<'_> {
     }
 
     fn commit_message(&self, task: &Task) -> String {
-        let title = one_line(&task.title);
+        let title = one_line(&self.secrets.mask(&task.title));
         let subject = if title.is_empty() { task.id.clone() } else { one_line(&abridge(&title, 200)) };
         format!("{subject}\n\nLaneway-Task: {}\nLaneway-Run: {}\n", task.id, self.run)
     }

@@ -138,7 +138,10 @@ impl Run {
             Some(first_line) => first_line.into(),
             None => list(state.landed.iter().map(|&at| &state.tasks[at].task.title)),
         };
-        Ok(Proposal { title: one_line(&abridge(&title, 120)), body: report.markdown })
+        Ok(Proposal {
+            title: one_line(&abridge(&self.context(state)?.secrets().mask(&title), 120)),
+            body: report.markdown,
+        })
     }
 
     /// Returns a warning if only some repositories have the run's work. Git is asked, since an integration that was

@@ -6,8 +6,9 @@ use std::collections::HashMap;
 
 use super::{Caller, Result, Run, Service};
 use crate::engine::State;
-use crate::job::work_ref;
+use crate::job::{RunContext, work_ref};
 use crate::protocol::{OfRun, Report, Span, SpanKind, TaskReport};
+use crate::secrets::Secrets;
 use crate::store::time_spent;
 
 #[derive(Clone, Copy, Default)]
@@ -36,8 +37,11 @@ impl Run {
             let task_refs = refs.remove(&work_ref(&self.id, &task.id, "")).unwrap_or_default();
             tasks.push(TaskReport { task, agent_ms, check_ms, scope_changes, refs: task_refs });
         }
+        let context = self.context(&state).ok();
+        let unknown = Secrets::default();
+        let secrets = context.as_ref().map_or(&unknown, RunContext::secrets);
         // A goal whose secrets cannot be masked is left blank.
-        let mask = |goal: String| self.context(&state).map(|context| context.secrets().mask(&goal)).unwrap_or_default();
+        let mask = |goal: String| if context.is_some() { secrets.mask(&goal) } else { String::new() };
         let mut report = Report {
             run: status.run,
             goal: status.goal.map(mask),
@@ -52,7 +56,7 @@ impl Run {
             warnings: status.warnings,
             markdown: String::new(),
         };
-        report.markdown = markdown::render(&report)?;
+        report.markdown = markdown::render(&report, secrets)?;
         Ok(report)
     }
 
