@@ -1,6 +1,7 @@
 //! Carries out one attempt, merge, check or integration, from request to result. Each job runs on a thread of its
 //! own, and knows nothing of the engine's state.
 
+mod attachments;
 mod attempt;
 mod channel;
 mod check;
@@ -10,10 +11,13 @@ mod integration;
 mod land;
 mod launch;
 mod leaks;
+#[cfg(feature = "cluster")]
+mod readiness;
 mod remote;
 
 use std::path::{Path, PathBuf};
 
+pub use attachments::PinnedAttachments;
 #[cfg(feature = "cluster")]
 pub use attempt::Checkpoint;
 pub use channel::{JobChannel, JobEvent, SteerSender};

@@ -1,17 +1,21 @@
-//! Pins attached files as git blobs, since a file may be ignored, or gone by the time that an agent needs it.
+//! Pins copies of attached files, since a file may be ignored, or gone by the time that an agent needs it.
 
 use std::collections::HashMap;
 use std::path::Path;
 
 use super::{Project, Result};
+use crate::job::PinnedAttachments;
 use crate::model::plan::{Attachment, Task};
 use crate::model::{Problem, ProblemKind};
 
 const MAX_ATTACHMENT_BYTES: u64 = 32 << 20;
 
 impl Project {
-    /// Pins those of the tasks' attachments that have no blob yet.
+    /// Pins those of the tasks' attachments that are not pinned yet.
     pub(super) fn pin_attachments(&self, tasks: &mut [Task]) -> Result<()> {
+        if let Err(error) = PinnedAttachments::of(&self.repo).move_out_of_refs() {
+            tracing::warn!("the attachments of earlier runs are still under refs: {error}");
+        }
         let mut blob_by_path: HashMap<String, String> = HashMap::new();
         for task in tasks {
             for attachment in &mut task.attachments {
@@ -42,7 +46,7 @@ impl Project {
         Ok(attachments)
     }
 
-    /// Returns the id of the file's blob. A ref keeps git from collecting it.
+    /// Returns the id of the pinned copy.
     fn pin_file(&self, path: &Path) -> Result<String> {
         let cannot_attach = |cause: &dyn ToString| {
             Problem::new(ProblemKind::Plan, format!("cannot attach {}: {}", path.display(), cause.to_string()))
@@ -52,8 +56,6 @@ impl Project {
             return Err(cannot_attach(&format!("it is not a file of at most {} MiB", MAX_ATTACHMENT_BYTES >> 20)));
         }
         let bytes = std::fs::read(path).map_err(|error| cannot_attach(&error))?;
-        let blob = self.repo.write_blob(&bytes)?;
-        self.repo.ensure_ref(&format!("refs/laneway/attachments/{blob}"), &blob)?;
-        Ok(blob)
+        Ok(PinnedAttachments::of(&self.repo).pin(&bytes)?)
     }
 }

@@ -4,6 +4,7 @@
 mod actions;
 mod additions;
 mod architecture;
+mod attachments;
 mod budgets;
 mod checks;
 mod conflicts;
@@ -22,6 +23,7 @@ mod killed_commands;
 mod known_failures;
 mod leftovers;
 mod markers;
+mod mcp_servers;
 mod morning_after;
 mod planning;
 mod plans;

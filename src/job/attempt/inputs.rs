@@ -1,9 +1,11 @@
 //! Gathers what an agent may read outside its worktree: attachments, and other repositories as they stand in the run.
 
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::Attempt;
-use crate::job::Result;
+use crate::job::{PinnedAttachments, Result};
 use crate::process::{Cancel, Process};
 use crate::worktree::{Lease, Use};
 
@@ -24,7 +26,8 @@ impl Attempt<'_> {
         let mut inputs = Inputs::default();
         for attachment in &self.request.task.attachments {
             if let Some(blob) = &attachment.blob {
-                inputs.add_attachment(Path::new(&attachment.path), &self.context.home.read_blob(blob)?)?;
+                let contents = PinnedAttachments::of(self.context.home).read(blob)?;
+                inputs.add_attachment(Path::new(&attachment.path), &contents)?;
             }
         }
         for (repo, tip) in &self.request.references {
@@ -40,7 +43,7 @@ impl Inputs {
     fn add_attachment(&mut self, path: &Path, contents: &[u8]) -> Result<()> {
         let folder = match self.attachments_folder.take() {
             Some(folder) => folder,
-            None => tempfile::Builder::new().prefix("laneway-").tempdir()?,
+            None => tempfile::Builder::new().prefix("laneway-").permissions(Permissions::from_mode(0o700)).tempdir()?,
         };
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let mut copy = folder.path().join(&*name);

@@ -72,7 +72,7 @@ pub enum Instruction {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Attachment {
     pub path: String,
-    /// The id of the git blob that holds the file's bytes, once a run has pinned them.
+    /// The id under which the file's bytes are kept, once a run has pinned them.
     pub blob: Option<String>,
 }
 
