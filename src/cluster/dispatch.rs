@@ -112,7 +112,7 @@ impl<'a> Dispatch<'a> {
         let mut warnings = Vec::new();
         let outcome = match job.run(to_send) {
             Ok(Ok(Reply::Attempt(result))) => match self.fetch_work(&job, &reference, *result) {
-                Ok(result) => return result,
+                Ok(result) => return self.blame_worker_for_fault(&job, &reference, request, result),
                 Err(error) => Outcome::Fault { cause: error.to_string() },
             },
             Ok(Err(NoReply::Lost(cause))) if !self.cancel.is_cancelled() && !self.channel.has_message() => {
@@ -125,11 +125,39 @@ impl<'a> Dispatch<'a> {
             Ok(_) => Outcome::Interrupted,
             Err(error) => Outcome::Fault { cause: error.to_string() },
         };
-        // The worker gave no result, so its last checkpoint is all that is left of the work.
-        let checkpoint = self.fetch_checkpoint(&job, &reference, &outcome).ok().flatten();
-        let is_read_only = request.assignment.role == Role::Review || request.task.is_read_only();
-        let work = if is_read_only { None } else { checkpoint };
+        let work = self.last_checkpoint(&job, &reference, request, &outcome);
         AttemptResult { outcome, work, warnings, ..AttemptResult::default() }
+    }
+
+    /// A fault on one worker, such as a disk that has filled up, counts as a lost job, so that another worker goes on.
+    fn blame_worker_for_fault(
+        &self,
+        job: &RemoteJob,
+        reference: &str,
+        request: &AttemptRequest,
+        mut result: AttemptResult,
+    ) -> AttemptResult {
+        let Outcome::Fault { cause } = result.outcome.clone() else { return result };
+        // The cause may name a worktree that was kept.
+        result.warnings.push(cause.clone());
+        result.outcome = Outcome::Lost { cause };
+        if result.work.is_none() {
+            result.work = self.last_checkpoint(job, reference, request, &result.outcome);
+        }
+        result
+    }
+
+    /// Returns all that is left of the work of an attempt whose worker sent none.
+    fn last_checkpoint(
+        &self,
+        job: &RemoteJob,
+        reference: &str,
+        request: &AttemptRequest,
+        outcome: &Outcome,
+    ) -> Option<Work> {
+        let checkpoint = self.fetch_checkpoint(job, reference, outcome).ok().flatten();
+        let is_read_only = request.assignment.role == Role::Review || request.task.is_read_only();
+        if is_read_only { None } else { checkpoint }
     }
 
     /// The job's id depends only on the assignment, so that a later runner can join it.
@@ -213,7 +241,7 @@ impl<'a> Dispatch<'a> {
         })
     }
 
-    /// Runs checks on one queue, and sends them again when their worker is lost.
+    /// Runs checks on one queue, and sends them again when their worker is lost or meets a fault.
     fn check_on_queue(&self, queue: &str, request: &CheckRequest, commit: &str) -> Result<Vec<CheckResult>> {
         let id = self.check_id(request, commit)?;
         let mut last_cause = String::new();
@@ -222,9 +250,8 @@ impl<'a> Dispatch<'a> {
             let job = RemoteJob { dispatch: *self, id: id.clone(), request_ref, queue: queue.to_owned() };
             last_cause = match job.run(Some(Request::Check(Box::new(request.clone()))))? {
                 Ok(Reply::Check(Ok(results))) => return Ok(results),
-                Ok(Reply::Check(Err(JobAbort::Fault(cause)))) => return Err(fault(cause)),
                 _ if self.cancel.is_cancelled() => return Err(JobError::Cancelled),
-                Err(NoReply::Lost(cause)) => cause,
+                Err(NoReply::Lost(cause)) | Ok(Reply::Check(Err(JobAbort::Fault(cause)))) => cause,
                 _ => "its worker left".into(),
             };
         }

@@ -5,17 +5,29 @@
 //! | `dispatch` | Turns the runner's attempts and checks into remote jobs, and makes up for lost ones. |
 //! | `remote_job` | Sends one job, follows it, and fetches its response. |
 //! | `worker` | Carries out one job on a worker. |
+//! | `refusals` | Remembers why workers have refused a job. |
+//! | `checkpoint_pusher` | Pushes a running attempt's checkpoints from a worker. |
+//! | `masking` | Takes secrets out of work and attachments before they are pushed. |
+//! | `one_time_pad` | Encrypts the variables of MCP servers on their way to a worker. |
 //! | `payload` | Defines the commits and refs in which requests and responses travel. |
 //! | `remotes` | Finds each repository's git remote, and clears it after a run. |
 //! | `temporal` | Talks to the Temporal server, and knows nothing of what a job is. |
 //! | `disabled` | Stands in for all of those in a build without the `cluster` feature. |
 
+#[cfg(feature = "cluster")]
+mod checkpoint_pusher;
 #[cfg(not(feature = "cluster"))]
 mod disabled;
 #[cfg(feature = "cluster")]
 mod dispatch;
 #[cfg(feature = "cluster")]
+mod masking;
+#[cfg(feature = "cluster")]
+mod one_time_pad;
+#[cfg(feature = "cluster")]
 mod payload;
+#[cfg(feature = "cluster")]
+mod refusals;
 #[cfg(feature = "cluster")]
 mod remote_job;
 #[cfg(feature = "cluster")]

@@ -15,6 +15,8 @@ use crate::model::{AttemptRequest, AttemptResult, CheckRequest, CheckResult, Com
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The file that holds the [`JobRequest`] or the [`JobResponse`].
 pub const MESSAGE_FILE: &str = "note.json";
+/// The file of a request that holds the variables of its agent's MCP servers, encrypted with the ticket's key.
+pub const MCP_FILE: &str = "mcp-env";
 /// The folder of a request that holds the project's own agent programs and plugins.
 pub const FILES_FOLDER: &str = "files";
 /// The folder of a response that holds the job's logs.

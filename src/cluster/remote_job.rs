@@ -3,21 +3,26 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::dispatch::Dispatch;
+use super::masking::{masked_attachment, masked_commit, secrets_added_by};
+use super::one_time_pad::{self, Encrypted};
 use super::payload::{
-    self, FILES_FOLDER, JobRequest, JobResponse, LOGS_FOLDER, MESSAGE_FILE, PayloadFile, Reply, Request, VERSION,
-    is_safe_path, job_ref, response_ref,
+    self, FILES_FOLDER, JobRequest, JobResponse, LOGS_FOLDER, MCP_FILE, MESSAGE_FILE, PayloadFile, Reply, Request,
+    VERSION, is_safe_path, job_ref, response_ref,
 };
+use super::refusals::Refusals;
 use super::remotes::remote_address;
-use super::temporal::{Job, JobEnd, Ticket, Update};
+use super::temporal::{Client, Job, JobEnd, Ticket, Update};
+use crate::config::McpEnvironments;
 use crate::dirs;
 use crate::git::Repo;
-use crate::job::{JobError, JobEvent, Result};
+use crate::job::{JobError, JobEvent, PinnedAttachments, Result, RunInfo};
 use crate::memory::Memory;
-use crate::model::plan::Instruction;
-use crate::model::{CheckResult, CommitId, JobAbort, Outcome, Placement, Problem, ProblemKind};
+use crate::model::plan::{Instruction, TaskKind};
+use crate::model::{CheckResult, CommitId, JobAbort, Outcome, Placement, Problem, ProblemKind, Settings, Work};
 use crate::process::wait_readable;
 use crate::text::list;
 
@@ -41,7 +46,7 @@ pub enum NoReply {
 impl RemoteJob<'_> {
     /// Sends `request` and waits for the reply. With no request, this joins the job that an earlier runner sent.
     pub fn run(&self, request: Option<Request>) -> Result<Result<Reply, NoReply>> {
-        let Dispatch { connection, context, settings, cancel, channel } = self.dispatch;
+        let Dispatch { connection, context, settings, cancel, .. } = self.dispatch;
         let client = connection.client(context.run_context, settings)?;
         let remote = remote_address(context.run_context.home(), settings)?;
         let mut ticket = None;
@@ -52,13 +57,7 @@ impl RemoteJob<'_> {
                 Err(error) => return Err(error),
             }
         }
-        let job = Job { id: &self.id, queue: &self.queue, ticket, heartbeat_timeout: settings.heartbeat_timeout };
-        // An activity takes no message, so one from the user cancels it, and the next attempt starts with that.
-        let mut cancel_fds = Vec::from_iter(cancel.fd());
-        cancel_fds.push(channel.fd());
-        let mut last_output = 0;
-        let end = client.run(job, &cancel_fds, cancel.kill_fd(), |update| self.relay(update, &mut last_output));
-        match end {
+        match self.offer(client, ticket)? {
             JobEnd::Failed(cause) => Err(fault(cause)),
             JobEnd::Done(reference) => match self.fetch_response(&remote, &reference)? {
                 Some(reply) => Ok(Ok(reply)),
@@ -69,16 +68,52 @@ impl RemoteJob<'_> {
                 let reply = self.fetch_response(&remote, &response_ref(&self.request_ref))?;
                 Ok(reply.ok_or(NoReply::Lost(cause)))
             }
+            JobEnd::Refused(cause) => Ok(Err(NoReply::Lost(cause))),
             JobEnd::CancelFailed => Ok(Err(NoReply::CancelFailed)),
         }
     }
 
+    /// Offers the job until a worker accepts it, and follows it to its end.
+    ///
+    /// A refusal is the end only if the job is no longer wanted, or was joined and so has no ticket to offer again.
+    fn offer(&self, client: &Client, ticket: Option<Ticket>) -> Result<JobEnd> {
+        let Dispatch { context, settings, cancel, channel, .. } = self.dispatch;
+        // An activity takes no message, so one from the user cancels it, and the next attempt starts with that.
+        let mut cancel_fds = Vec::from_iter(cancel.fd());
+        cancel_fds.push(channel.fd());
+        let mut refusals = Refusals::default();
+        loop {
+            let heartbeat_timeout = settings.heartbeat_timeout;
+            let job = Job { id: &self.id, queue: &self.queue, ticket: ticket.clone(), heartbeat_timeout };
+            let mut last_output = 0;
+            let relay = |update| self.relay(update, &refusals, &mut last_output);
+            let cause = match client.run(job, &cancel_fds, cancel.kill_fd(), relay) {
+                JobEnd::Refused(cause) if ticket.is_some() => context.secrets.mask(&cause),
+                end => return Ok(end),
+            };
+            refusals.add(cause.clone());
+            self.report_placement(Placement::Waiting { reason: refusals.reason() });
+            // Temporal cannot pass a worker over, so the job may come to the same one until another is free.
+            let interruptions = wait_readable([cancel.fd(), Some(channel.fd())], Some(refusals.delay()))?;
+            if interruptions.contains(&true) {
+                return Ok(JobEnd::Refused(cause));
+            }
+        }
+    }
+
     /// Pushes a payload commit to the remote of each repository that the job needs.
-    fn push_request(&self, request: Request, home_remote: &str) -> Result<Ticket> {
+    fn push_request(&self, mut request: Request, home_remote: &str) -> Result<Ticket> {
         let Dispatch { context, settings, .. } = self.dispatch;
-        self.require_no_secret_in_commands(&request)?;
-        let mut files = self.attachments(&request)?;
-        files.extend(self.programs_and_plugins());
+        let public_settings = Arc::new(context.settings.clone().without_mcp_values());
+        self.require_no_secret_in_commands(&public_settings, &request)?;
+        self.mask_work(&mut request)?;
+        let mut files = self.mask_attachments(&mut request)?;
+        files.extend(self.programs_and_plugins()?);
+        let mut key = Vec::new();
+        if let Some(encrypted) = self.encrypted_mcp_environments(&request)? {
+            files.push((MCP_FILE.into(), encrypted.ciphertext));
+            key = encrypted.key;
+        }
 
         let mut commits = self.commits_by_repo(&request);
         let home_commits = commits.remove(&None).unwrap_or_default();
@@ -93,7 +128,8 @@ impl RemoteJob<'_> {
         }
 
         let learnings = Memory::of(context.home.common_dir()).list()?;
-        let message = JobRequest { run: context.run_context.run.clone(), remotes, learnings, request };
+        let run = RunInfo { settings: public_settings, ..context.run_context.run.clone() };
+        let message = JobRequest { run, remotes, learnings, request };
         let json = serde_json::to_vec(&message).map_err(io::Error::from)?;
         files.push((MESSAGE_FILE.into(), context.secrets.mask_bytes(&json)));
         let commit = self.push_payload(context.home, home_remote, &files, &home_commits)?;
@@ -102,6 +138,7 @@ impl RemoteJob<'_> {
             remote: home_remote.into(),
             request_ref: self.request_ref.clone(),
             commit,
+            key,
         })
     }
 
@@ -134,20 +171,76 @@ impl RemoteJob<'_> {
         commits
     }
 
-    /// Attachments are blobs that no commit holds, so they travel only as files of the payload.
-    fn attachments(&self, request: &Request) -> Result<Vec<PayloadFile>> {
-        let Request::Attempt(attempt) = request else { return Ok(Vec::new()) };
-        let mut files = Vec::new();
-        for attachment in &attempt.task.attachments {
-            if let Some(blob) = &attachment.blob {
-                files.push((format!("attachments/{blob}"), self.dispatch.context.home.read_blob(blob)?));
+    /// Points the request at masked copies of any saved work that holds a secret.
+    fn mask_work(&self, request: &mut Request) -> Result<()> {
+        let context = self.dispatch.context;
+        let mut works: Vec<&mut Work> = Vec::new();
+        match request {
+            // Imported work is the user's own history, which travels as it is.
+            Request::Attempt(attempt) if matches!(attempt.task.kind, TaskKind::Merge(_) | TaskKind::Revert) => {}
+            Request::Attempt(attempt) => {
+                works.extend(attempt.work.as_mut());
+                works.extend(attempt.ahead.iter_mut());
+                works.extend(attempt.briefing.rejected.as_mut());
+            }
+            Request::Check(check) => {
+                for candidate in &mut check.candidates {
+                    works.extend(candidate.earlier_failures.iter_mut().map(|failure| &mut failure.work));
+                }
             }
         }
-        Ok(files)
+        for work in works {
+            // No agent would see the user's own edits again, so a mask in them would land.
+            if work.is_by_hand() {
+                let places = secrets_added_by(context, work)?;
+                if !places.is_empty() {
+                    return Err(fault(format!(
+                        "your edits hold a secret, and no secret is sent to a worker: {}; take it out, and resume",
+                        list(places)
+                    )));
+                }
+            }
+            work.commit = masked_commit(context, &work.commit, &work.base)?;
+        }
+        Ok(())
+    }
+
+    /// Returns a masked copy of each attachment as a file of the payload, and points the request at that file's blob.
+    fn mask_attachments(&self, request: &mut Request) -> Result<Vec<PayloadFile>> {
+        let context = self.dispatch.context;
+        let Request::Attempt(attempt) = request else { return Ok(Vec::new()) };
+        let mut files = BTreeMap::new();
+        for attachment in &mut Arc::make_mut(&mut attempt.task).attachments {
+            let Some(id) = &attachment.blob else { continue };
+            let pinned = PinnedAttachments::of(context.home).read(id)?;
+            let masked = masked_attachment(context, &attachment.path, &pinned)?;
+            let blob = context.home.write_blob(&masked)?;
+            files.insert(format!("attachments/{blob}"), masked);
+            attachment.blob = Some(blob);
+        }
+        Ok(files.into_iter().collect())
+    }
+
+    /// Returns the variables of the MCP servers of the job's own agent, if it has any.
+    fn encrypted_mcp_environments(&self, request: &Request) -> Result<Option<Encrypted>> {
+        let Request::Attempt(attempt) = request else { return Ok(None) };
+        let Some(agent) = &attempt.assignment.agent else { return Ok(None) };
+        let mut environments = McpEnvironments::new();
+        for (name, server) in &self.dispatch.context.settings.agent_named(agent)?.mcp {
+            // A missing value is the runner's to report. References to variables are left for the worker to expand.
+            if !server.environment(name)?.is_empty() {
+                environments.insert(name.clone(), server.env.clone());
+            }
+        }
+        if environments.is_empty() {
+            return Ok(None);
+        }
+        let json = serde_json::to_vec(&environments).map_err(io::Error::from)?;
+        Ok(Some(one_time_pad::encrypt(&json)?))
     }
 
     /// Reads the project's own agent programs and plugins from the user's checkout, since commits may lack them.
-    fn programs_and_plugins(&self) -> Vec<PayloadFile> {
+    fn programs_and_plugins(&self) -> Result<Vec<PayloadFile>> {
         let context = self.dispatch.context;
         let mut paths: BTreeSet<&str> = BTreeSet::new();
         for agent in context.settings.agents.values() {
@@ -164,14 +257,29 @@ impl RemoteJob<'_> {
             if is_safe_path(relative)
                 && let Ok(bytes) = std::fs::read(context.run_context.own_files().join(relative))
             {
+                self.require_no_secret_in_program(relative, &bytes)?;
                 files.push((format!("{FILES_FOLDER}/{relative}"), bytes));
             }
         }
-        files
+        Ok(files)
+    }
+
+    /// A masked program would do something else. A value that the run's base holds already is no leak.
+    fn require_no_secret_in_program(&self, path: &str, bytes: &[u8]) -> Result<()> {
+        let home = self.dispatch.context.run_context.home();
+        for (value, name) in home.secrets.found_in(bytes) {
+            if !home.repo.contains_text(home.base(), value.as_str())? {
+                return Err(fault(format!(
+                    "{path} holds the value of {name}, and no secret is sent to a worker; \
+                     name the variable there, set it on the workers, and resume"
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// Secrets in prose are masked on the way out, but a masked command would do something else.
-    fn require_no_secret_in_commands(&self, request: &Request) -> Result<()> {
+    fn require_no_secret_in_commands(&self, settings: &Settings, request: &Request) -> Result<()> {
         let context = self.dispatch.context;
         let own_commands = match request {
             Request::Check(check) => serde_json::json!(check.checks),
@@ -181,7 +289,7 @@ impl RemoteJob<'_> {
                 serde_json::json!((&attempt.task.checks, command))
             }
         };
-        let commands = serde_json::json!((context.settings, own_commands)).to_string();
+        let commands = serde_json::json!((settings, own_commands)).to_string();
         let found = context.secrets.found_in(commands.as_bytes());
         if found.is_empty() {
             return Ok(());
@@ -209,10 +317,12 @@ impl RemoteJob<'_> {
     }
 
     /// Passes an update on to the runner. Heartbeats repeat output, so pieces up to `last_output` are skipped.
-    fn relay(&self, update: Update, last_output: &mut u64) {
+    fn relay(&self, update: Update, refusals: &Refusals, last_output: &mut u64) {
         let Dispatch { context, channel, .. } = self.dispatch;
         let heartbeat = match update {
             Update::Waiting(reason) => return self.report_placement(Placement::Waiting { reason }),
+            // A worker that keeps refusing the job must not hide the reason by seeming to have taken it.
+            Update::Heartbeat(heartbeat) if heartbeat.is_preparing && !refusals.is_empty() => return,
             Update::Heartbeat(heartbeat) => heartbeat,
         };
         self.report_placement(Placement::Taken { worker: heartbeat.worker });

@@ -1,21 +1,28 @@
 //! The worker's side: fetches a job's request, carries it out as a runner would, and pushes the response.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use tempfile::TempDir;
+
+use super::checkpoint_pusher::CheckpointPusher;
+use super::masking::masked_commit;
+use super::one_time_pad;
 use super::payload::{
-    self, FILES_FOLDER, JobRequest, JobResponse, LOGS_FOLDER, MESSAGE_FILE, PayloadFile, Reply, Request, VERSION,
-    checkpoint_ref, response_ref,
+    self, FILES_FOLDER, JobRequest, JobResponse, LOGS_FOLDER, MCP_FILE, MESSAGE_FILE, PayloadFile, Reply, Request,
+    VERSION, checkpoint_ref, job_ref, response_ref,
 };
-use super::temporal::{self, Heartbeat, SharedHeartbeat, Ticket};
+use super::temporal::{self, Heartbeat, SharedHeartbeat, Ticket, WorkerFailure};
+use crate::config::McpEnvironments;
 use crate::dirs;
 use crate::git::{Git, GitError, Repo};
 use crate::job::{CheckLocks, JobChannel, JobEvent, RepoContext, Result, RunContext, RunInfo, task_folder, work_ref};
 use crate::memory::Memory;
-use crate::model::{AttemptRequest, CheckRequest, CommitId, Problem, ProblemKind};
+use crate::model::{AttemptRequest, AttemptResult, CheckRequest, CommitId, Problem, ProblemKind};
 use crate::plugin::Plugins;
 use crate::process::Cancel;
 use crate::protocol::WorkerArgs;
@@ -31,6 +38,18 @@ const PUSH_RETRY_SECONDS: [u64; 4] = [1, 4, 15, 40];
 struct Worker {
     plugins: Arc<Plugins>,
     check_locks: Arc<CheckLocks>,
+    /// The remotes to which a push has failed for good. The worker takes no job for one until a push works again.
+    failed_remotes: Mutex<BTreeSet<String>>,
+}
+
+/// A job that this worker has found that it can do.
+struct Accepted {
+    context: RunContext,
+    request: Request,
+    /// The remote of the repository in which the job works.
+    remote: String,
+    /// The project's programs and plugins are removed when this is dropped.
+    _own_files: TempDir,
 }
 
 /// A job that has been carried out, and whose response is yet to be pushed.
@@ -41,17 +60,27 @@ struct Finished {
 
 /// Takes jobs until a signal comes. `ready` is called with the worker's name once it has connected.
 pub fn work(args: &WorkerArgs, plugins: Arc<Plugins>, ready: impl FnOnce(&str)) -> Result<(), Problem> {
-    let worker = Worker { plugins, check_locks: Arc::default() };
-    let secrets = Secrets::gather(std::iter::empty::<&str>());
-    let handler = move |ticket: &Ticket, cancel: &Cancel, heartbeat: SharedHeartbeat| {
-        worker.carry_out(ticket, cancel, &heartbeat).map_err(|problem| secrets.mask(&problem.with_hint()))
-    };
+    let worker = Worker { plugins, check_locks: Arc::default(), failed_remotes: Mutex::default() };
+    let handler =
+        move |ticket: &Ticket, cancel: &Cancel, heartbeat: SharedHeartbeat| worker.handle(ticket, cancel, &heartbeat);
     temporal::serve(args, Arc::new(handler), ready)
 }
 
 impl Worker {
-    /// Carries out one job, and returns the ref of its response.
-    fn carry_out(&self, ticket: &Ticket, cancel: &Cancel, heartbeat: &SharedHeartbeat) -> Result<String, Problem> {
+    /// Carries out one job or refuses it, and returns the ref of its response.
+    fn handle(&self, ticket: &Ticket, cancel: &Cancel, heartbeat: &SharedHeartbeat) -> Result<String, WorkerFailure> {
+        let job = self.accept(ticket).map_err(|problem| {
+            let cause = Secrets::gather(std::iter::empty::<&str>()).mask(&problem.with_hint());
+            tracing::warn!("a job was refused: {cause}");
+            WorkerFailure::Refused(cause)
+        })?;
+        lock(heartbeat).is_preparing = false;
+        self.carry_out(&job, ticket, cancel, heartbeat)
+            .map_err(|problem| WorkerFailure::Unfinished(job.context.secrets().mask(&problem.with_hint())))
+    }
+
+    /// Fetches a job, and fails if this worker cannot do it. Nothing of the job is begun.
+    fn accept(&self, ticket: &Ticket) -> Result<Accepted, Problem> {
         let home = fetch_request(ticket)?;
         let JobRequest { mut run, remotes, learnings, request } = payload::read_message(&home, &ticket.commit)?;
         run.repos.retain(|name, _| remotes.contains_key(name));
@@ -63,18 +92,107 @@ impl Worker {
         payload::unpack(&home, &ticket.commit, FILES_FOLDER, |path, bytes| {
             write_program(&own_files.path().join(path), &bytes)
         })?;
+        let (repo, agent) = match &request {
+            Request::Check(check) => (&check.repo, None),
+            Request::Attempt(attempt) => (&attempt.task.repo, attempt.assignment.agent.as_deref()),
+        };
+        if let Some(agent) = agent {
+            Arc::make_mut(&mut run.settings).fill_mcp_values(agent, &decrypt_mcp_environments(&home, ticket)?);
+        }
         let context = self.context_for(&home, run, own_files.path())?;
-        Memory::of(home.common_dir()).update(|kept| *kept = learnings)?;
+        let remote = repo.as_ref().and_then(|name| remotes.get(name)).unwrap_or(&ticket.remote).clone();
 
-        let finished = match &request {
-            Request::Check(check) => run_check(context.at(&check.repo)?, check, cancel, heartbeat)?,
+        let repo_context = context.at(repo)?;
+        repo_context.require_able_to_run_commands()?;
+        if let Some(agent) = agent {
+            repo_context.require_agent_installed(agent)?;
+        }
+        self.require_able_to_push(context.home(), &ticket.remote)?;
+        self.require_able_to_push(repo_context, &remote)?;
+        Memory::of(home.common_dir()).update(|kept| *kept = learnings)?;
+        Ok(Accepted { context, request, remote, _own_files: own_files })
+    }
+
+    /// Only a real push shows whether a remote takes one, so the test is made only after a push has failed.
+    fn require_able_to_push(&self, context: RepoContext, remote: &str) -> Result<(), GitError> {
+        if !lock(&self.failed_remotes).contains(remote) {
+            return Ok(());
+        }
+        let commit = payload::commit(context.repo, &[], &[])?;
+        let reference = job_ref(context.run, &format!("@probe/{}", fastrand::u64(..)));
+        context.repo.push_internal(remote, [format!("{commit}:{reference}")], &Cancel::NEVER)?;
+        lock(&self.failed_remotes).remove(remote);
+        Ok(())
+    }
+
+    /// Carries out a job, and returns the ref of its response. The worker keeps no logs.
+    fn carry_out(
+        &self,
+        job: &Accepted,
+        ticket: &Ticket,
+        cancel: &Cancel,
+        heartbeat: &SharedHeartbeat,
+    ) -> Result<String, Problem> {
+        let Finished { reply, logs } = match &job.request {
+            Request::Check(check) => run_check(job.context.at(&check.repo)?, check, cancel, heartbeat)?,
             Request::Attempt(attempt) => {
-                let repo = &attempt.task.repo;
-                let remote = repo.as_ref().and_then(|name| remotes.get(name)).unwrap_or(&ticket.remote);
-                run_attempt(context.at(repo)?, remote, attempt, cancel, heartbeat)?
+                self.run_attempt(job.context.at(&attempt.task.repo)?, &job.remote, attempt, cancel, heartbeat)?
             }
         };
-        push_response(context.home(), ticket, finished, heartbeat)
+        let home = job.context.home();
+        let commit = commit_response(home, reply, &logs, heartbeat)?;
+        let reference = response_ref(&ticket.request_ref);
+        self.push(home.repo, &ticket.remote, &format!("{commit}:{reference}"))?;
+        for path in &logs {
+            dirs::remove(path)?;
+        }
+        Ok(reference)
+    }
+
+    /// Runs an attempt, and pushes its checkpoints and then its work to `remote`.
+    fn run_attempt(
+        &self,
+        context: RepoContext,
+        remote: &str,
+        request: &AttemptRequest,
+        cancel: &Cancel,
+        heartbeat: &SharedHeartbeat,
+    ) -> Result<Finished> {
+        let number = request.assignment.number;
+        let reference = work_ref(context.run, &request.task.id, number);
+        let pusher = CheckpointPusher { context, remote, destination: checkpoint_ref(&reference) };
+        let mut result = pusher.run_beside(|checkpoints| -> io::Result<AttemptResult> {
+            // Sending fails only once the attempt is over.
+            let on_checkpoint = move |commit: CommitId| drop(checkpoints.send(commit));
+            let (channel, _steer_sender) = JobChannel::open(event_handler(context, heartbeat.clone(), on_checkpoint))?;
+            Ok(context.attempt(request, cancel, &channel))
+        })??;
+        if let Some(saved) = context.repo.resolve(&reference)? {
+            let masked = masked_commit(context, &saved, &context.repo.first_parent(&saved)?)?;
+            if masked != saved {
+                result.warnings.push(format!("its work held a secret, which is masked in {reference}"));
+            }
+            self.push(context.repo, remote, &format!("{masked}:{reference}")).map_err(|error| {
+                let place = format!("the work is kept as {reference} in {}", context.repo.root().display());
+                Problem::from(error).hint(place)
+            })?;
+            if let Some(work) = &mut result.work
+                && work.commit == saved
+            {
+                work.commit = masked;
+            }
+        }
+        let mut logs = files_in(&task_folder(&context.folder(), &request.task.id));
+        logs.retain(|path| is_log_of_assignment(path, number));
+        Ok(Finished { reply: Reply::Attempt(Box::new(result)), logs })
+    }
+
+    fn push(&self, repo: &Repo, remote: &str, refspec: &str) -> Result<(), GitError> {
+        let pushed = push_with_retries(repo, remote, refspec);
+        if pushed.is_err() {
+            lock(&self.failed_remotes).insert(remote.to_owned());
+        }
+        pushed
     }
 
     fn context_for(&self, home: &Repo, mut run: RunInfo, own_files: &Path) -> Result<RunContext, Problem> {
@@ -101,6 +219,12 @@ fn fetch_request(ticket: &Ticket) -> Result<Repo, Problem> {
     Ok(home)
 }
 
+fn decrypt_mcp_environments(home: &Repo, ticket: &Ticket) -> Result<McpEnvironments, Problem> {
+    let Some(ciphertext) = home.read_file(&ticket.commit, MCP_FILE)? else { return Ok(McpEnvironments::new()) };
+    serde_json::from_slice(&one_time_pad::decrypt(&ciphertext, &ticket.key))
+        .map_err(|_| Problem::new(ProblemKind::System, "the job's key does not fit the variables of its MCP servers"))
+}
+
 fn run_check(
     context: RepoContext,
     request: &CheckRequest,
@@ -115,36 +239,6 @@ fn run_check(
     Ok(Finished { reply: Reply::Check(results), logs })
 }
 
-/// Runs an attempt, and pushes its checkpoints and then its work to `remote`.
-fn run_attempt(
-    context: RepoContext,
-    remote: &str,
-    request: &AttemptRequest,
-    cancel: &Cancel,
-    heartbeat: &SharedHeartbeat,
-) -> Result<Finished> {
-    let number = request.assignment.number;
-    let reference = work_ref(context.run, &request.task.id, number);
-    let push_checkpoint = {
-        let repo = context.repo.clone();
-        let remote = remote.to_owned();
-        let destination = checkpoint_ref(&reference);
-        move |commit: CommitId| {
-            if let Err(error) = repo.push_internal(&remote, [format!("+{commit}:{destination}")], &Cancel::NEVER) {
-                tracing::warn!("a snapshot was not pushed: {error}");
-            }
-        }
-    };
-    let (channel, _steer_sender) = JobChannel::open(event_handler(context, heartbeat.clone(), push_checkpoint))?;
-    let result = context.attempt(request, cancel, &channel);
-    if context.repo.resolve(&reference)?.is_some() {
-        push_with_retries(context.repo, remote, &format!("{reference}:{reference}"))?;
-    }
-    let mut logs = files_in(&task_folder(&context.folder(), &request.task.id));
-    logs.retain(|path| is_log_of_assignment(path, number));
-    Ok(Finished { reply: Reply::Attempt(Box::new(result)), logs })
-}
-
 fn is_log_of_assignment(path: &Path, number: u32) -> bool {
     path.file_prefix().is_some_and(|prefix| *prefix == *number.to_string())
         && path.extension().is_some_and(|extension| extension == "log")
@@ -155,34 +249,27 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
     entries.flatten().map(|entry| entry.path()).collect()
 }
 
-/// Pushes the reply and the logs as a payload commit, and returns its ref. The worker keeps no logs.
-fn push_response(
+/// Makes a payload commit of the reply and the logs.
+fn commit_response(
     home: RepoContext,
-    ticket: &Ticket,
-    finished: Finished,
+    reply: Reply,
+    logs: &[PathBuf],
     heartbeat: &SharedHeartbeat,
-) -> Result<String, Problem> {
-    let Finished { reply, logs } = finished;
+) -> Result<CommitId, Problem> {
     let run_folder = home.folder();
     let mut files: Vec<PayloadFile> = Vec::new();
-    for path in &logs {
+    for path in logs {
         if let Ok(relative) = path.strip_prefix(&run_folder)
             && let Ok(bytes) = std::fs::read(path)
         {
-            files.push((format!("{LOGS_FOLDER}/{}", relative.display()), bytes));
+            files.push((format!("{LOGS_FOLDER}/{}", relative.display()), home.secrets.mask_bytes(&bytes)));
         }
     }
     let Heartbeat { worker, steered, .. } = lock(heartbeat).clone();
     let response = JobResponse { worker, run_folder, steered, reply };
-    files.push((MESSAGE_FILE.into(), serde_json::to_vec(&response).map_err(io::Error::from)?));
-
-    let commit = payload::commit(home.repo, &files, &[])?;
-    let reference = response_ref(&ticket.request_ref);
-    push_with_retries(home.repo, &ticket.remote, &format!("{commit}:{reference}"))?;
-    for path in &logs {
-        dirs::remove(path)?;
-    }
-    Ok(reference)
+    let json = serde_json::to_vec(&response).map_err(io::Error::from)?;
+    files.push((MESSAGE_FILE.into(), home.secrets.mask_bytes(&json)));
+    Ok(payload::commit(home.repo, &files, &[])?)
 }
 
 /// Returns a listener that puts a job's events into its heartbeat, and gives its checkpoints to `on_checkpoint`.
@@ -247,6 +334,6 @@ fn write_program(path: &Path, bytes: &[u8]) -> io::Result<()> {
     fs_err::set_permissions(path, PermissionsExt::from_mode(0o700))
 }
 
-fn lock(heartbeat: &Mutex<Heartbeat>) -> MutexGuard<'_, Heartbeat> {
-    heartbeat.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

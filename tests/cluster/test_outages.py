@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from board import script
 from cluster import WRITE_OWN_FILE, Cluster, check
 from machine import until
 
@@ -28,6 +29,20 @@ def test_a_killed_workers_job_goes_on_elsewhere_from_its_snapshot_and_spends_no_
 
     assert cluster.outcomes() == {"a": ("landed", 1)}
     assert (cluster.landed("half"), cluster.landed("a.txt")) == ("half", "heir")
+
+
+def test_a_snapshot_whose_push_failed_is_pushed_again_though_the_work_has_not_changed(cluster: Cluster) -> None:
+    hook = cluster.remote.path / "hooks" / "update"
+    hook.parent.mkdir(exist_ok=True)
+    refuse_once = "case $1 in *-snapshot) if once refusal; then note refused; exit 1; fi ;; esac"
+    hook.write_text(f"#!/bin/sh\n{script(refuse_once)}\n")
+    hook.chmod(0o755)
+    cluster.table["snapshot_interval"] = "1s"
+    cluster.plan("a", work="touch half; gate never")
+    cluster.worker("one")
+    cluster.start_run()
+    cluster.await_on_remote("a/1-snapshot", "half")
+    assert cluster.board.notes() == ["refused"]
 
 
 def test_a_check_that_is_lost_with_its_worker_blames_no_task(cluster: Cluster) -> None:

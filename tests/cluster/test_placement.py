@@ -64,12 +64,53 @@ def test_only_workers_of_the_namespace_get_its_jobs(cluster: Cluster) -> None:
     assert (cluster.landed("a.txt"), cluster.server.activities()) == ("member", [])
 
 
+def path_with(cluster: Cluster, name: str, body: str) -> str:
+    """A `PATH` on which a script of this name comes first."""
+    program = cluster.folder / f"with-{name}" / name
+    program.parent.mkdir()
+    program.write_text(f"#!/bin/sh\n{body}\n")
+    program.chmod(0o755)
+    return f"{program.parent}:{cluster.runner.environment['PATH']}"
+
+
+def await_reason(cluster: Cluster, words: str) -> None:
+    until(lambda: words in cluster.status().get("reason", ""), f"status says `{words}`")
+
+
+def test_a_worker_without_the_agents_program_says_so_and_leaves_the_job_to_another(cluster: Cluster) -> None:
+    cluster.plan("a", "b", agents={"main": {"command": ["rare-agent"]}}, attempts=1)
+    cluster.worker("bare")
+    runner = cluster.start_run()
+    await_reason(cluster, "on worker bare, the agent program `rare-agent` was not found")
+    assert cluster.status()["state"] == "running"
+
+    cluster.worker("able", "--jobs=1", PATH=path_with(cluster, "rare-agent", WRITE_OWN_FILE))
+    runner.exits(0)
+    assert cluster.outcomes() == {"a": ("landed", 1), "b": ("landed", 1)}
+
+
+def test_a_worker_that_cannot_reach_the_remote_leaves_the_job_to_another(cluster: Cluster) -> None:
+    cluster.plan("a", attempts=1)
+    cluster.worker("cut-off", GIT_ALLOW_PROTOCOL="none")
+    runner = cluster.start_run()
+    await_reason(cluster, "on worker cut-off")
+    cluster.worker("able")
+    runner.exits(0)
+    assert (cluster.outcomes(), cluster.landed("a.txt")) == ({"a": ("landed", 1)}, "able")
+
+
+def test_a_run_whose_workers_have_no_room_says_so_and_can_be_stopped(cluster: Cluster) -> None:
+    cluster.plan("a", worktree={"min_free_mb": 1 << 40})
+    cluster.worker("full")
+    runner = cluster.start_run()
+    await_reason(cluster, "on worker full")
+    cluster.laneway("stop")
+    runner.exits(3)
+    assert cluster.task("a")["attempts"] == 0
+
+
 def test_only_the_worker_needs_the_agents_program(cluster: Cluster) -> None:
-    programs = cluster.folder / "programs"
-    programs.mkdir()
-    (programs / "rare-agent").write_text(f"#!/bin/sh\n{WRITE_OWN_FILE}\n")
-    (programs / "rare-agent").chmod(0o755)
     cluster.plan("a", agents={"main": {"command": ["rare-agent"]}})
-    cluster.worker("one", PATH=f"{programs}:{cluster.runner.environment['PATH']}")
+    cluster.worker("one", PATH=path_with(cluster, "rare-agent", WRITE_OWN_FILE))
     cluster.laneway("run")
     assert cluster.landed("a.txt") == "one"

@@ -11,7 +11,7 @@ import trustme
 
 import island
 import proxy
-from cluster import LANEWAY, WRITE_OWN_FILE, Cluster, check
+from cluster import LANEWAY, WRITE_OWN_FILE, Cluster, agent, check
 from machine import until
 
 PLAIN_OPENING, TLS_OPENING = "PRI", "\x16\x03\x01"
@@ -117,6 +117,61 @@ def test_work_that_holds_a_secret_which_only_the_runner_knows_does_not_land(clus
 def test_a_command_that_holds_a_secret_is_not_sent(cluster: Cluster) -> None:
     secret = cluster.runner.environment["RUNNER_TOKEN"] = "rn-83d0b6a1c7e9f254"
     cluster.plan("a", checks={"test": check(f"echo {secret}")})
+    assert "RUNNER_TOKEN" in cluster.laneway("run", status=3)
+    assert cluster.remote.refs() == []
+
+
+def everything_sent(cluster: Cluster) -> bytes:
+    """All that the remote and the server hold."""
+    objects = cluster.runner.start("git", "-C", cluster.remote.path, "cat-file", "--batch-all-objects", "--batch")
+    return objects.exits(0).encode() + cluster.server.stored()
+
+
+def test_saved_work_and_its_snapshots_are_masked_before_they_are_pushed(cluster: Cluster) -> None:
+    secret = "wk-4f9c1e7a2b8d6035"
+    commit = "git add -A; git -c user.name=A -c user.email=a@example.com commit -qm Leak"
+    work = f'echo "$WORKER_TOKEN" > leak; {commit}; touch "key-$WORKER_TOKEN" kept; gate go'
+    cluster.table["snapshot_interval"] = "1s"
+    cluster.plan("a", work=work, attempts=1)
+    cluster.worker("one", WORKER_TOKEN=secret)
+    runner = cluster.start_run()
+    cluster.await_on_remote("a/1-snapshot", "kept")
+    cluster.board.open("go")
+    assert "WORKER_TOKEN" in runner.exits(1)
+
+    assert "kept" in cluster.remote.files(cluster.ref("a/1"))
+    assert secret.encode() not in everything_sent(cluster)
+
+
+def test_a_goal_and_an_attachment_are_masked_before_they_are_pushed(cluster: Cluster) -> None:
+    known, attached = "rn-83d0b6a1c7e9f254", "at-5b1e8c0d7f3a9246"
+    cluster.runner.environment["RUNNER_TOKEN"] = known
+    cluster.plan({"id": "a", "attach": ["notes.env"]}, work='cp "$LANEWAY_ATTACHMENTS/notes.env" "$BOARD"; touch a')
+    (cluster.project.path / "notes.env").write_text(f"DB_PASSWORD={attached}\n# {known}\n")
+    cluster.worker("one")
+    cluster.laneway("run", f"--goal=Log in with {known}")
+
+    assert cluster.board.read("notes.env") == "DB_PASSWORD=[secret]\n# [secret]\n"
+    assert [secret for secret in (known, attached) if secret.encode() in everything_sent(cluster)] == []
+
+
+def test_an_mcp_servers_variables_reach_the_worker_and_nothing_on_the_way(cluster: Cluster) -> None:
+    secret = "mc-7a1d4e9b2c6f8053"
+    servers = {"docs": {"command": ["serve"], "env": {"DOCS": "unset"}}}
+    cluster.plan("a", agents={"main": agent('note "$LANEWAY_MCP"; echo "$LANEWAY_MCP"; touch a', mcp=servers)})
+    settings = cluster.project.path / "laneway.toml"
+    settings.write_text(settings.read_text().replace("unset", secret))
+    cluster.worker("one")
+    cluster.laneway("run")
+
+    assert secret in cluster.board.notes()[0]
+    assert secret.encode() not in everything_sent(cluster)
+
+
+def test_an_uncommitted_program_that_holds_a_secret_is_not_sent(cluster: Cluster) -> None:
+    secret = cluster.runner.environment["RUNNER_TOKEN"] = "rn-83d0b6a1c7e9f254"
+    cluster.plan("a", agents={"main": {"command": ["./my-agent"]}})
+    (cluster.project.path / "my-agent").write_text(f"#!/bin/sh\nlog-in {secret}\n")
     assert "RUNNER_TOKEN" in cluster.laneway("run", status=3)
     assert cluster.remote.refs() == []
 

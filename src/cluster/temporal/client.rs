@@ -17,7 +17,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::worker::Activities;
-use super::{Heartbeat, Job, JobEnd, Update};
+use super::{Heartbeat, Job, JobEnd, UNFINISHED, Update};
 use crate::model::{Problem, ProblemKind};
 use crate::process::API_KEY_VARIABLE;
 use crate::protocol::Server;
@@ -112,7 +112,11 @@ impl Client {
                     continue;
                 }
                 Err(ActivityResultError::ActivityFailed(IncomingError::Application(failure))) => {
-                    JobEnd::Failed(failure.to_string())
+                    if failure.type_name() == Some(UNFINISHED) {
+                        JobEnd::Lost(failure.to_string())
+                    } else {
+                        JobEnd::Refused(failure.to_string())
+                    }
                 }
                 Err(
                     ActivityResultError::ActivityFailed(IncomingError::Timeout(_)) | ActivityResultError::TimedOut(_),

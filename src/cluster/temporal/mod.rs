@@ -26,6 +26,9 @@ pub struct Ticket {
     pub request_ref: String,
     /// The commit that `request_ref` must point to, so that the right to push is not the right to run commands.
     pub commit: String,
+    /// The key to the part of the request that is encrypted. It is empty if no part is.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub key: Vec<u8>,
 }
 
 /// An activity to start or to join.
@@ -44,6 +47,9 @@ pub struct Heartbeat {
     pub worker: String,
     pub usage: Option<Usage>,
     pub steered: usize,
+    /// The worker is still finding out whether it can do the job.
+    #[serde(default)]
+    pub is_preparing: bool,
     /// The last pieces of output, each as its number, the check that printed it, and its text.
     pub output: Vec<(u64, Option<String>, String)>,
 }
@@ -60,14 +66,28 @@ pub enum JobEnd {
     Done(String),
     /// The job was cancelled or given up, and may still be running somewhere.
     Lost(String),
+    /// A worker could not do the job, and did not begin it. Another may be able to.
+    Refused(String),
     /// The job's cancellation did not reach the server.
     CancelFailed,
     /// The job failed in a way that trying again would not mend.
     Failed(String),
 }
 
+/// Why a worker has no response to a ticket.
+pub enum WorkerFailure {
+    /// The job was not begun, so it can be offered again as it is.
+    Refused(String),
+    /// The job was begun, and may have left work behind.
+    Unfinished(String),
+}
+
+/// This is the type of the activity's failure for an unfinished job. Any other counts as a refusal, since that is how a
+/// worker of another version fails, whatever version it is.
+const UNFINISHED: &str = "laneway.unfinished";
+
 /// Carries out one ticket on a worker, and returns the ref of its response.
-pub type Handler = dyn Fn(&Ticket, &Cancel, SharedHeartbeat) -> Result<String, String> + Send + Sync;
+pub type Handler = dyn Fn(&Ticket, &Cancel, SharedHeartbeat) -> Result<String, WorkerFailure> + Send + Sync;
 
 /// A job writes its state here, and the worker sends a copy with each heartbeat.
 pub type SharedHeartbeat = Arc<Mutex<Heartbeat>>;

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use temporalio_common::error::ApplicationFailure;
 use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use temporalio_sdk::runtime::PollerBehavior;
@@ -11,7 +12,7 @@ use temporalio_sdk::{Runtime, Worker, WorkerOptions};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::client::{Client, runtime};
-use super::{Handler, Heartbeat, Ticket};
+use super::{Handler, Heartbeat, Ticket, UNFINISHED, WorkerFailure};
 use crate::model::{Problem, ProblemKind};
 use crate::process::Canceller;
 use crate::protocol::WorkerArgs;
@@ -30,7 +31,8 @@ impl Activities {
     pub async fn carry_out(self: Arc<Self>, context: ActivityContext, ticket: Ticket) -> Result<String, ActivityError> {
         let (mut canceller, cancel) = Canceller::new()?;
         let mut is_cancelled = false;
-        let heartbeat = Arc::new(Mutex::new(Heartbeat { worker: self.name.clone(), ..Heartbeat::default() }));
+        let first_heartbeat = Heartbeat { worker: self.name.clone(), is_preparing: true, ..Heartbeat::default() };
+        let heartbeat = Arc::new(Mutex::new(first_heartbeat));
         let handler = self.handler.clone();
         let job_heartbeat = heartbeat.clone();
         let mut job = tokio::task::spawn_blocking(move || handler(&ticket, &cancel, job_heartbeat));
@@ -40,8 +42,8 @@ impl Activities {
             tokio::select! {
                 // A job that was cancelled still ends with a result, which holds its work.
                 done = &mut job => {
-                    let on_worker = |cause: String| std::io::Error::other(format!("on worker {}, {cause}", self.name));
-                    return Ok(done?.map_err(on_worker)?);
+                    let ended = done.unwrap_or_else(|error| Err(WorkerFailure::Unfinished(error.to_string())));
+                    return ended.map_err(|failure| activity_error(&self.name, failure));
                 }
                 () = context.cancelled(), if !is_cancelled => {
                     canceller.cancel();
@@ -49,11 +51,23 @@ impl Activities {
                 }
                 _ = beats.tick() => {
                     let latest = heartbeat.lock().unwrap_or_else(PoisonError::into_inner).clone();
-                    context.record_heartbeat(latest).await?;
+                    if let Err(error) = context.record_heartbeat(latest).await {
+                        return Err(activity_error(&self.name, WorkerFailure::Unfinished(error.to_string())));
+                    }
                 }
             }
         }
     }
+}
+
+fn activity_error(worker: &str, failure: WorkerFailure) -> ActivityError {
+    let on_worker = |cause: String| std::io::Error::other(format!("on worker {worker}, {cause}"));
+    ActivityError::application(match failure {
+        WorkerFailure::Refused(cause) => ApplicationFailure::new(on_worker(cause)),
+        WorkerFailure::Unfinished(cause) => {
+            ApplicationFailure::builder(on_worker(cause)).type_name(UNFINISHED.to_owned()).build()
+        }
+    })
 }
 
 /// Gives tickets to `handler` until a signal comes. `ready` is called with the worker's name once it has connected.
