@@ -45,6 +45,7 @@ impl Repo {
         self.with(|repo| Ok(repo.find_blob(super::oid(repo, id)?)?.content().to_vec()))
     }
 
+    #[cfg_attr(not(feature = "cluster"), allow(dead_code))]
     pub fn write_blob(&self, bytes: &[u8]) -> Result<String> {
         self.with(|repo| Ok(repo.blob(bytes)?.to_string()))
     }
