@@ -5,9 +5,9 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::Duration;
 
-use super::masking::masked_commit;
 use crate::job::{RepoContext, Result};
 use crate::model::CommitId;
+use crate::model::plan::Task;
 use crate::process::{Cancel, Canceller};
 
 const FIRST_RETRY_DELAY: Duration = Duration::from_secs(1);
@@ -16,6 +16,7 @@ const MAX_RETRY_DELAY: Duration = Duration::from_secs(30);
 /// Pushes checkpoints to one ref on a remote.
 pub struct CheckpointPusher<'a> {
     pub context: RepoContext<'a>,
+    pub task: &'a Task,
     pub remote: &'a str,
     pub destination: String,
 }
@@ -60,7 +61,7 @@ impl CheckpointPusher<'_> {
     }
 
     fn push(&self, commit: &str, cancel: &Cancel) -> Result<()> {
-        let masked = masked_commit(self.context, commit, &self.context.repo.first_parent(commit)?)?;
+        let masked = self.context.without_secrets(self.task, commit)?;
         Ok(self.context.repo.push_internal(self.remote, [format!("+{masked}:{}", self.destination)], cancel)?)
     }
 }

@@ -10,6 +10,7 @@ use super::remotes::{remote_address, require_portable};
 use super::temporal::Client;
 use crate::dirs;
 use crate::job::{Checkpoint, JobChannel, JobError, RemoteJobs, RepoContext, Result, RunContext, work_ref};
+use crate::model::plan::Task;
 use crate::model::{
     AttemptRequest, AttemptResult, CheckRequest, CheckResult, Cluster, JobAbort, Outcome, Problem, Rejection, Revision,
     Role, Work,
@@ -111,7 +112,7 @@ impl<'a> Dispatch<'a> {
         };
         let mut warnings = Vec::new();
         let outcome = match job.run(to_send) {
-            Ok(Ok(Reply::Attempt(result))) => match self.fetch_work(&job, &reference, *result) {
+            Ok(Ok(Reply::Attempt(result))) => match self.fetch_work(&job, &reference, &request.task, *result) {
                 Ok(result) => return self.blame_worker_for_fault(&job, &reference, request, result),
                 Err(error) => Outcome::Fault { cause: error.to_string() },
             },
@@ -176,7 +177,13 @@ impl<'a> Dispatch<'a> {
     }
 
     /// Fetches an attempt's work, and checks it for secrets that only the runner knows, as from `worktree.copy`.
-    fn fetch_work(&self, job: &RemoteJob, reference: &str, mut result: AttemptResult) -> Result<AttemptResult> {
+    fn fetch_work(
+        &self,
+        job: &RemoteJob,
+        reference: &str,
+        task: &Task,
+        mut result: AttemptResult,
+    ) -> Result<AttemptResult> {
         let repo = self.context.repo;
         let remote = remote_address(self.context, self.settings)?;
         job.fetch_with_retries(repo, &remote, reference, reference)?;
@@ -185,7 +192,7 @@ impl<'a> Dispatch<'a> {
         {
             let mut changes = repo.changes(&work.base, &work.commit)?;
             changes.retain(|(path, _)| !work.omitted.contains(path));
-            let places = self.context.secrets_in(work, &changes)?;
+            let places = self.context.secrets_in_work_of(task, work, &changes)?;
             if !places.is_empty() {
                 result.outcome = Outcome::Rejected { setback: Rejection::Secrets { places } };
             }

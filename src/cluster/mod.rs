@@ -7,7 +7,7 @@
 //! | `worker` | Carries out one job on a worker. |
 //! | `refusals` | Remembers why workers have refused a job. |
 //! | `checkpoint_pusher` | Pushes a running attempt's checkpoints from a worker. |
-//! | `masking` | Takes secrets out of work and attachments before they are pushed. |
+//! | `masking` | Takes secrets out of attachments before they are pushed. |
 //! | `one_time_pad` | Encrypts the variables of MCP servers on their way to a worker. |
 //! | `payload` | Defines the commits and refs in which requests and responses travel. |
 //! | `remotes` | Finds each repository's git remote, and clears it after a run. |

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::dispatch::Dispatch;
-use super::masking::{masked_attachment, masked_commit, secrets_added_by};
+use super::masking::masked_attachment;
 use super::one_time_pad::{self, Encrypted};
 use super::payload::{
     self, FILES_FOLDER, JobRequest, JobResponse, LOGS_FOLDER, MCP_FILE, MESSAGE_FILE, PayloadFile, Reply, Request,
@@ -21,8 +21,8 @@ use crate::dirs;
 use crate::git::Repo;
 use crate::job::{JobError, JobEvent, PinnedAttachments, Result, RunInfo};
 use crate::memory::Memory;
-use crate::model::plan::{Instruction, TaskKind};
-use crate::model::{CheckResult, CommitId, JobAbort, Outcome, Placement, Problem, ProblemKind, Settings, Work};
+use crate::model::plan::Instruction;
+use crate::model::{CheckResult, CommitId, JobAbort, Outcome, Placement, Problem, ProblemKind, Settings};
 use crate::process::wait_readable;
 use crate::text::list;
 
@@ -171,36 +171,12 @@ impl RemoteJob<'_> {
         commits
     }
 
-    /// Points the request at masked copies of any saved work that holds a secret.
+    /// Points the request at masked copies of earlier work that holds a secret, such as the user's own edits.
     fn mask_work(&self, request: &mut Request) -> Result<()> {
-        let context = self.dispatch.context;
-        let mut works: Vec<&mut Work> = Vec::new();
-        match request {
-            // Imported work is the user's own history, which travels as it is.
-            Request::Attempt(attempt) if matches!(attempt.task.kind, TaskKind::Merge(_) | TaskKind::Revert) => {}
-            Request::Attempt(attempt) => {
-                works.extend(attempt.work.as_mut());
-                works.extend(attempt.ahead.iter_mut());
-                works.extend(attempt.briefing.rejected.as_mut());
-            }
-            Request::Check(check) => {
-                for candidate in &mut check.candidates {
-                    works.extend(candidate.earlier_failures.iter_mut().map(|failure| &mut failure.work));
-                }
-            }
-        }
-        for work in works {
-            // No agent would see the user's own edits again, so a mask in them would land.
-            if work.is_by_hand() {
-                let places = secrets_added_by(context, work)?;
-                if !places.is_empty() {
-                    return Err(fault(format!(
-                        "your edits hold a secret, and no secret is sent to a worker: {}; take it out, and resume",
-                        list(places)
-                    )));
-                }
-            }
-            work.commit = masked_commit(context, &work.commit, &work.base)?;
+        let Request::Attempt(attempt) = request else { return Ok(()) };
+        let task = attempt.task.clone();
+        for work in attempt.work.iter_mut().chain(attempt.briefing.rejected.iter_mut()) {
+            work.commit = self.dispatch.context.without_secrets(&task, &work.commit)?;
         }
         Ok(())
     }

@@ -10,7 +10,6 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 use super::checkpoint_pusher::CheckpointPusher;
-use super::masking::masked_commit;
 use super::one_time_pad;
 use super::payload::{
     self, FILES_FOLDER, JobRequest, JobResponse, LOGS_FOLDER, MCP_FILE, MESSAGE_FILE, PayloadFile, Reply, Request,
@@ -160,7 +159,7 @@ impl Worker {
     ) -> Result<Finished> {
         let number = request.assignment.number;
         let reference = work_ref(context.run, &request.task.id, number);
-        let pusher = CheckpointPusher { context, remote, destination: checkpoint_ref(&reference) };
+        let pusher = CheckpointPusher { context, task: &request.task, remote, destination: checkpoint_ref(&reference) };
         let mut result = pusher.run_beside(|checkpoints| -> io::Result<AttemptResult> {
             // Sending fails only once the attempt is over.
             let on_checkpoint = move |commit: CommitId| drop(checkpoints.send(commit));
@@ -168,10 +167,8 @@ impl Worker {
             Ok(context.attempt(request, cancel, &channel))
         })??;
         if let Some(saved) = context.repo.resolve(&reference)? {
-            let masked = masked_commit(context, &saved, &context.repo.first_parent(&saved)?)?;
-            if masked != saved {
-                result.warnings.push(format!("its work held a secret, which is masked in {reference}"));
-            }
+            // An attempt that met a fault may not have come to mask its work.
+            let masked = context.without_secrets(&request.task, &saved)?;
             self.push(context.repo, remote, &format!("{masked}:{reference}")).map_err(|error| {
                 let place = format!("the work is kept as {reference} in {}", context.repo.root().display());
                 Problem::from(error).hint(place)
