@@ -10,6 +10,8 @@ use fs_err::os::unix::fs::OpenOptionsExt;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use sha2::{Digest, Sha256};
 
+const DIGEST_BYTES: usize = 10;
+
 /// Returns the folder for all that a repository's runs store.
 pub fn journal(common_dir: &Path) -> PathBuf {
     common_dir.join("laneway")
@@ -24,6 +26,13 @@ pub fn run(common_dir: &Path, run: &str) -> PathBuf {
 /// workspace would leak into them.
 pub fn pool(common_dir: &Path) -> io::Result<PathBuf> {
     Ok(state_folder()?.join(digest([common_dir.as_os_str().as_bytes()])))
+}
+
+/// Returns whether a folder is named as [`pool`] names one, under any state folder.
+pub fn is_pool(folder: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default().as_bytes();
+    let is_digest = name.len() == 2 * DIGEST_BYTES && name.iter().all(u8::is_ascii_hexdigit);
+    is_digest && folder.parent().is_some_and(|parent| parent.ends_with("laneway"))
 }
 
 /// Returns the folder for a worker's clone of one remote.
@@ -54,12 +63,37 @@ pub fn sockets() -> io::Result<PathBuf> {
     Ok(path)
 }
 
+/// Creates a folder and any missing parents, which only the user can open. They are on disk when this returns.
 pub fn create_private(folder: &Path) -> io::Result<()> {
+    let missing: Vec<&Path> = folder.ancestors().take_while(|ancestor| !ancestor.exists()).collect();
     std::fs::DirBuilder::new()
         .recursive(true)
         .mode(0o700)
         .create(folder)
-        .map_err(|error| io::Error::new(error.kind(), format!("cannot create {}: {error}", folder.display())))
+        .map_err(|error| io::Error::new(error.kind(), format!("cannot create {}: {error}", folder.display())))?;
+    missing.into_iter().try_for_each(sync_parent)
+}
+
+/// Writes a file's contents, or a folder's list of names, to disk.
+pub fn sync(path: &Path) -> io::Result<()> {
+    sync_file(&fs_err::File::open(path)?)
+}
+
+fn sync_parent(path: &Path) -> io::Result<()> {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).map_or(Ok(()), sync)
+}
+
+/// On macOS, `File::sync_all` would also empty the drive's cache, which is too slow to do for every file.
+fn sync_file(file: &fs_err::File) -> io::Result<()> {
+    use rustix::io::Errno;
+    match rustix::io::retry_on_intr(|| rustix::fs::fsync(file.file())) {
+        // Some network file systems cannot sync a folder.
+        Ok(()) | Err(Errno::INVAL | Errno::NOTSUP) => Ok(()),
+        Err(errno) => {
+            let error = io::Error::from(errno);
+            Err(io::Error::new(error.kind(), format!("cannot write {} to disk: {error}", file.path().display())))
+        }
+    }
 }
 
 pub fn create_file(path: &Path) -> io::Result<fs_err::File> {
@@ -97,25 +131,74 @@ pub fn lock(path: &Path) -> io::Result<Lock> {
     Ok(Lock(file))
 }
 
-/// Replaces a file in one step, so that a crash leaves the old text or the new.
+/// What a file must survive.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Durability {
+    /// The file may be empty after a power loss, so its reader must be able to rebuild it.
+    Crash,
+    PowerLoss,
+}
+
+/// Replaces a file in one step, so that a crash or a power loss leaves the old text or the new.
 pub fn replace(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()> {
+    replace_with(path, contents.as_ref(), Durability::PowerLoss)
+}
+
+pub fn replace_with(path: &Path, contents: &[u8], durability: Durability) -> io::Result<()> {
     let temporary = path.with_added_extension("laneway-draft");
-    create_file(&temporary)?.write_all(contents.as_ref())?;
+    let mut file = create_file(&temporary)?;
+    file.write_all(contents)?;
     if let Ok(old) = fs_err::metadata(path) {
         fs_err::set_permissions(&temporary, old.permissions())?;
     }
-    fs_err::rename(temporary, path)
+    if durability == Durability::Crash {
+        return fs_err::rename(temporary, path);
+    }
+    sync_file(&file)?;
+    fs_err::rename(temporary, path)?;
+    sync_parent(path)
 }
 
 pub fn save_json(path: &Path, value: &impl serde::Serialize) -> io::Result<()> {
     replace(path, serde_json::to_vec(value)?)
 }
 
+/// What was found in a side file, which is any file but the journal in which Laneway keeps its state.
+pub enum SideFile<T> {
+    Missing,
+    /// The file is empty, or does not hold what Laneway wrote.
+    Damaged,
+    Intact(T),
+}
+
+impl<T> SideFile<T> {
+    pub fn intact(self) -> Option<T> {
+        match self {
+            Self::Intact(value) => Some(value),
+            Self::Missing | Self::Damaged => None,
+        }
+    }
+}
+
+pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> io::Result<SideFile<T>> {
+    let Some(bytes) = if_found(fs_err::read(path))? else { return Ok(SideFile::Missing) };
+    Ok(serde_json::from_slice(&bytes).map_or(SideFile::Damaged, SideFile::Intact))
+}
+
+/// Reads a side file that nobody else is writing. A damaged one is set aside, and counts as missing.
 pub fn load_json<T: serde::de::DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {
-    let Some(bytes) = if_found(fs_err::read(path))? else { return Ok(None) };
-    let value: T =
-        serde_json::from_slice(&bytes).map_err(|error| io::Error::other(format!("{}: {error}", path.display())))?;
-    Ok(Some(value))
+    let found = read_json(path)?;
+    if matches!(found, SideFile::Damaged) {
+        set_aside(path)?;
+    }
+    Ok(found.intact())
+}
+
+/// Renames a damaged file, so that nothing reads it again but a person still can.
+pub fn set_aside(path: &Path) -> io::Result<()> {
+    let new_path = path.with_added_extension("damaged");
+    tracing::warn!("a damaged file was set aside as {}", new_path.display());
+    fs_err::rename(path, new_path)
 }
 
 /// Removes a file, a link or a folder, if it is there. Links are not followed.
@@ -151,5 +234,5 @@ pub fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
         hash.update(part.len().to_le_bytes());
         hash.update(part);
     }
-    hash.finalize()[..10].iter().map(|byte| format!("{byte:02x}")).collect()
+    hash.finalize()[..DIGEST_BYTES].iter().map(|byte| format!("{byte:02x}")).collect()
 }

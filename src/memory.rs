@@ -20,9 +20,9 @@ impl Memory {
         Self { path: dirs::journal(common_dir).join("learnings.json") }
     }
 
-    /// Returns the learnings, the oldest first.
+    /// Returns the learnings, the oldest first. A damaged file holds none.
     pub fn list(&self) -> io::Result<Vec<Learning>> {
-        Ok(dirs::load_json(&self.path)?.unwrap_or_default())
+        Ok(dirs::read_json(&self.path)?.intact().unwrap_or_default())
     }
 
     /// Adds learnings, each given as a task id and a text. A learning replaces an earlier one that differs only in case
@@ -46,7 +46,7 @@ impl Memory {
     /// Changes the stored learnings under a lock, since several runs may do so at once.
     pub fn update(&self, change: impl FnOnce(&mut Vec<Learning>)) -> io::Result<()> {
         let _lock = dirs::lock(&self.path.with_extension("lock"))?;
-        let mut stored = self.list()?;
+        let mut stored: Vec<Learning> = dirs::load_json(&self.path)?.unwrap_or_default();
         change(&mut stored);
         dirs::save_json(&self.path, &stored)
     }

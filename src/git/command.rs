@@ -15,9 +15,11 @@ const TIMEOUT: Duration = Duration::from_secs(30 * 60);
 const MAX_STDERR_BYTES: usize = 1 << 20;
 
 const NO_HOOKS: &str = "core.hooksPath=/dev/null";
-/// These settings keep git from starting hooks, daemons or maintenance, and from overlooking edits.
-const QUIET_CONFIG: [&str; 6] = [
+/// These settings keep git from starting hooks, daemons or maintenance, from overlooking edits, and from leaving
+/// objects, refs or an index unsynced.
+const QUIET_CONFIG: [&str; 7] = [
     NO_HOOKS,
+    "core.fsync=all",
     "core.fsmonitor=false",
     "core.ignoreStat=false",
     "gc.auto=0",

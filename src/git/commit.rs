@@ -68,7 +68,7 @@ impl Repo {
     /// Commits a tree under Laneway's own name. No identity, hook or signer is involved, so saving work cannot fail for
     /// lack of one.
     pub fn commit_internal(&self, tree_id: &str, parents: &[&str], message: &str) -> Result<CommitId> {
-        self.with(|repo| {
+        self.with_fetching(|repo| {
             let mut parent_commits = Vec::new();
             for id in parents {
                 parent_commits.push(repo.find_commit(oid(repo, id)?)?);

@@ -35,7 +35,7 @@ pub enum Binaries {
 
 impl Repo {
     pub fn changes(&self, from: &str, to: &str) -> Result<Vec<(String, FileChange)>> {
-        self.with(|repo| {
+        self.with_fetching(|repo| {
             let describe = |delta: git2::DiffDelta| {
                 let change = match delta.status() {
                     Delta::Added => FileChange::Added,
@@ -50,7 +50,7 @@ impl Repo {
 
     /// Returns a unified diff, cut off at `limit` bytes.
     pub fn patch(&self, from: &str, to: &str, binaries: Binaries, limit: usize) -> Result<Patch> {
-        self.with(|repo| {
+        self.with_fetching(|repo| {
             let mut bytes = Vec::new();
             let printed = diff(repo, from, to, binaries)?.print(DiffFormat::Patch, |_, _, line| {
                 if matches!(line.origin(), '+' | '-' | ' ') {
@@ -71,7 +71,7 @@ impl Repo {
 
     /// Lists the changed files, with the number of lines added and removed.
     pub fn diff_summary(&self, from: &str, to: &str) -> Result<String> {
-        self.with(|repo| {
+        self.with_fetching(|repo| {
             let stats = diff(repo, from, to, Binaries::Named)?.stats()?;
             let summary = stats.to_buf(git2::DiffStatsFormat::NUMBER | git2::DiffStatsFormat::SHORT, 100)?;
             Ok(String::from_utf8_lossy(&summary).into_owned())

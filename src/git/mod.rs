@@ -10,11 +10,13 @@ mod diff;
 mod entries;
 mod masking;
 mod merge;
+mod objects;
 mod refs;
 mod remote;
 mod tree;
 
 use std::collections::BTreeSet;
+use std::ffi::c_int;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -96,11 +98,13 @@ pub struct Repo {
 
 impl Repo {
     pub fn discover(folder: &Path) -> Result<Self> {
-        cache_large_trees();
+        configure_libgit2();
         let handle = Repository::discover(folder).map_err(|error| match error.code() {
             git2::ErrorCode::NotFound => GitError::NoRepository(folder.into()),
             _ => error.into(),
         })?;
+        // libgit2 cannot load a sparse or split index, and would try to whenever it looks up attributes.
+        handle.set_index(&mut git2::Index::new_ext(handle.object_format())?)?;
         let workdir = handle.workdir().ok_or_else(|| GitError::Bare(handle.path().into()))?;
         Ok(Self {
             root: fs_err::canonicalize(workdir)?,
@@ -158,9 +162,21 @@ impl Repo {
         })
     }
 
-    /// Returns whether a path is ignored and not tracked.
+    /// Returns whether git takes names that differ only in letter case for the same file.
+    pub fn ignores_case(&self) -> Result<bool> {
+        self.with(|repo| Ok(repo.config()?.get_bool("core.ignoreCase") == Ok(true)))
+    }
+
+    /// Returns whether a path is ignored, and is not a file of the checked-out commit.
     pub fn ignores(&self, path: &Path) -> Result<bool> {
-        self.with(|repo| Ok(repo.is_path_ignored(path)? && repo.index()?.get_path(path, 0).is_none()))
+        self.with(|repo| {
+            if !repo.is_path_ignored(path)? {
+                return Ok(false);
+            }
+            let entry = repo.head().and_then(|head| head.peel_to_tree()).and_then(|tree| tree.get_path(path));
+            let is_committed = entry.is_ok_and(|entry| entry.kind() != Some(git2::ObjectType::Tree));
+            Ok(!is_committed)
+        })
     }
 
     fn with<T>(&self, call: impl FnOnce(&Repository) -> Result<T>) -> Result<T> {
@@ -168,13 +184,15 @@ impl Repo {
     }
 }
 
-/// By default, libgit2 reads a tree of more than about a hundred files again for every path in it.
-fn cache_large_trees() {
+fn configure_libgit2() {
     static ONCE: std::sync::Once = std::sync::Once::new();
     // SAFETY: these calls set libgit2's globals, and every use of libgit2 waits here until they are done.
     ONCE.call_once(|| unsafe {
+        // By default, libgit2 reads a tree of more than about a hundred files again for every path in it.
         let _ = git2::opts::set_cache_object_limit(git2::ObjectType::Tree, 16 << 20);
         let _ = git2::opts::set_cache_max_size(32 << 20);
+        // Objects and refs must be on disk before the journal names them. git2 has no wrapper for this option.
+        libgit2_sys::git_libgit2_opts(libgit2_sys::GIT_OPT_ENABLE_FSYNC_GITDIR as c_int, 1 as c_int);
     });
 }
 

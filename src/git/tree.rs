@@ -18,7 +18,7 @@ pub enum Edit<'a> {
 
 impl Repo {
     pub fn tree_of(&self, commit: &str) -> Result<TreeId> {
-        self.with(|repo| Ok(tree(repo, commit)?.id().to_string()))
+        self.with_fetching(|repo| Ok(tree(repo, commit)?.id().to_string()))
     }
 
     pub fn empty_tree(&self) -> Result<TreeId> {
@@ -26,12 +26,12 @@ impl Repo {
     }
 
     pub fn has_path(&self, tree_id: &str, path: &Path) -> Result<bool> {
-        self.with(|repo| Ok(if_found(tree(repo, tree_id)?.get_path(path))?.is_some()))
+        self.with_fetching(|repo| Ok(if_found(tree(repo, tree_id)?.get_path(path))?.is_some()))
     }
 
     /// Returns `None` if the path is missing, or is a folder or a link.
     pub fn read_file(&self, tree_id: &str, path: &str) -> Result<Option<Vec<u8>>> {
-        self.with(|repo| {
+        self.with_fetching(|repo| {
             let Some(entry) = if_found(tree(repo, tree_id)?.get_path(path.as_ref()))? else { return Ok(None) };
             if !matches!(mode(&entry), FileMode::Blob | FileMode::BlobExecutable) {
                 return Ok(None);
@@ -42,7 +42,7 @@ impl Repo {
     }
 
     pub fn read_blob(&self, id: &str) -> Result<Vec<u8>> {
-        self.with(|repo| Ok(repo.find_blob(super::oid(repo, id)?)?.content().to_vec()))
+        self.with_fetching(|repo| Ok(repo.find_blob(super::oid(repo, id)?)?.content().to_vec()))
     }
 
     #[cfg_attr(not(feature = "cluster"), allow(dead_code))]
@@ -60,7 +60,7 @@ impl Repo {
 
     /// Returns each name in a folder, and whether that entry is itself a folder.
     pub fn read_folder(&self, tree_id: &str, path: &str) -> Result<Vec<(String, bool)>> {
-        self.with(|repo| {
+        self.with_fetching(|repo| {
             let root = tree(repo, tree_id)?;
             let folder = if path.is_empty() { root } else { repo.find_tree(root.get_path(path.as_ref())?.id())? };
             let describe = |entry: git2::TreeEntry| {
@@ -71,11 +71,12 @@ impl Repo {
     }
 
     pub fn edit_tree<'a>(&self, tree_id: &str, edits: impl IntoIterator<Item = Edit<'a>>) -> Result<TreeId> {
-        self.with(|repo| {
+        let edits: Vec<Edit> = edits.into_iter().collect();
+        self.with_fetching(|repo| {
             let before = tree(repo, tree_id)?;
             let mut update = TreeUpdateBuilder::new();
-            for edit in edits {
-                match edit {
+            for edit in &edits {
+                match *edit {
                     Edit::Write(path, bytes) => {
                         let existing = if_found(before.get_path(path.as_ref()))?;
                         let kept_mode = existing.map_or(FileMode::Blob, |entry| mode(&entry));
@@ -84,8 +85,12 @@ impl Repo {
                     Edit::Restore { path, from } => {
                         let original = if_found(tree(repo, from)?.get_path(path.as_ref()))?;
                         if let Some(entry) = original {
+                            // libgit2 adds only objects that are present, so a partial clone must fetch this one.
+                            if mode(&entry) != FileMode::Commit {
+                                repo.find_object(entry.id(), None)?;
+                            }
                             update.upsert(path, entry.id(), mode(&entry))?;
-                        } else if before.get_path(path.as_ref()).is_ok() {
+                        } else if if_found(before.get_path(path.as_ref()))?.is_some() {
                             update.remove(path)?;
                         }
                     }
