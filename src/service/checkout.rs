@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{Caller, Result, Run, Service, task_in};
-use crate::dirs;
+use crate::dirs::{self, SideFile};
 use crate::engine::{Command, Phase, State, TaskState};
 use crate::git::{Repo, TreeId};
 use crate::job::{task_folder, work_ref};
@@ -50,26 +50,33 @@ impl Service {
     }
 }
 
-fn create_checkout(repo: &Repo, state: &State, entry: &TaskState, work: &Work) -> Result<ManualCheckout> {
-    let base;
-    let tree;
-    let mut conflicts = Vec::new();
-    if entry.phase != Phase::Landed && entry.output.merging.needs_resolving() {
-        base = state.queues[entry.repo].tip.clone();
-        let merge = repo.apply_change(&work.base, &work.change(repo)?, &base)?;
-        tree = merge.tree;
-        conflicts.extend(merge.conflicts);
-    } else {
-        base = work.base.clone();
-        tree = repo.tree_of(&work.commit)?;
+impl ManualCheckout {
+    /// Describes the work as it lies on its own base, or as it is merged `onto` another commit.
+    fn new(repo: &Repo, work: &Work, path: PathBuf, onto: Option<&CommitId>) -> Result<Self> {
+        let (base, tree, mut conflicts) = match onto {
+            Some(tip) => {
+                let merge = repo.apply_change(&work.base, &work.change(repo)?, tip)?;
+                (tip.clone(), merge.tree, merge.conflicts)
+            }
+            None => (work.base.clone(), repo.tree_of(&work.commit)?, Vec::new()),
+        };
+        conflicts.extend(work.unresolved.iter().cloned());
+        Ok(Self { work_commit: work.commit.clone(), path, base, tree, conflicts })
     }
-    conflicts.extend(work.unresolved.iter().cloned());
+}
 
-    let name = format!("{}-{}", dirs::escape(&entry.task.id), short(&work.commit));
-    let path = Pool::open(repo)?.folder().join("checkouts").join(name);
-    let worktree = repo.add_worktree(&path, &base, |git| git)?;
-    worktree.git(&["read-tree", "--reset", "-u", tree.as_str()]).run()?;
-    Ok(ManualCheckout { work_commit: work.commit.clone(), path, base, tree, conflicts })
+fn checkout_name(entry: &TaskState, work: &Work) -> String {
+    format!("{}-{}", dirs::escape(&entry.task.id), short(&work.commit))
+}
+
+fn create_checkout(repo: &Repo, state: &State, entry: &TaskState, work: &Work) -> Result<ManualCheckout> {
+    let is_conflicted = entry.phase != Phase::Landed && entry.output.merging.needs_resolving();
+    let onto = is_conflicted.then_some(&state.queues[entry.repo].tip);
+    let path = Pool::open(repo)?.checkout_path(&checkout_name(entry, work));
+    let checkout = ManualCheckout::new(repo, work, path, onto)?;
+    let worktree = repo.add_worktree(&checkout.path, &checkout.base, |git| git)?;
+    worktree.git(&["read-tree", "--reset", "-u", checkout.tree.as_str()]).run()?;
+    Ok(checkout)
 }
 
 impl Run {
@@ -94,11 +101,26 @@ impl Run {
 
     /// Returns the task's checkout, if that still exists and is of the task's latest work.
     fn current_checkout(&self, entry: &TaskState) -> Result<Option<ManualCheckout>> {
-        let Some(checkout) = dirs::load_json::<ManualCheckout>(&self.checkout_record_path(entry))? else {
-            return Ok(None);
+        let Some(work) = &entry.output.work else { return Ok(None) };
+        let record_path = self.checkout_record_path(entry);
+        let recorded = match dirs::read_json::<ManualCheckout>(&record_path)? {
+            SideFile::Intact(checkout) if checkout.work_commit == work.commit => Some(checkout),
+            SideFile::Damaged => None,
+            SideFile::Intact(_) | SideFile::Missing => return Ok(None),
         };
-        let is_latest = entry.output.work.as_ref().is_some_and(|work| work.commit == checkout.work_commit);
-        if is_latest && checkout.path.join(".git").exists() { Ok(Some(checkout)) } else { Ok(None) }
+        let repo = self.repo(&self.state()?, entry.repo)?;
+        let Some(path) = Pool::open(&repo)?.find_checkout(&checkout_name(entry, work))? else {
+            return Ok(recorded.filter(|checkout| checkout.path.join(".git").exists()));
+        };
+        if let Some(checkout) = recorded {
+            return Ok(Some(ManualCheckout { path, ..checkout }));
+        }
+        // A damaged record is rebuilt from the commit at which the worktree began, so that the user's edits stay.
+        let worktree = Repo::discover(&path)?;
+        let base = worktree.head_history()?.pop().unwrap_or(worktree.start(None)?.commit);
+        let checkout = ManualCheckout::new(&repo, work, path, Some(&base).filter(|base| **base != work.base))?;
+        dirs::save_json(&record_path, &checkout)?;
+        Ok(Some(checkout))
     }
 
     fn checkout_record_path(&self, entry: &TaskState) -> PathBuf {

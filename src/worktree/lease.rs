@@ -1,20 +1,18 @@
-//! A lease, which gives one job sole use of a worktree, and the record that is kept of each worktree.
+//! A lease, which gives one job sole use of a worktree.
 
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use serde::{Deserialize, Serialize};
-
-use super::pending::PendingSnapshot;
 use super::reads::Reads;
+use super::record::{Quarantine, Record};
+use super::snapshot::Ending;
 use super::{Result, WorktreeError};
 use crate::dirs;
 use crate::git::{Git, GitError, Repo};
 use crate::process::{self, Cancel, Process};
 use crate::text::list;
 
-pub const RECORD_EXTENSION: &str = "json";
 /// More excludes might not fit on a command line. A path that is cleaned away for that reason is installed again.
 const MAX_EXCLUDES: usize = 1000;
 
@@ -33,52 +31,6 @@ const UNFINISHED_OPERATION_FILES: [&str; 11] = [
     "locked",
 ];
 
-/// What is known of a worktree between leases. The record is saved as JSON beside the worktree.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Record {
-    /// The worktree's git folder, relative to the git common dir because that may move.
-    pub git_dir: Option<PathBuf>,
-    /// A digest of the worktree's own config and sparse patterns, as it was made.
-    #[serde(rename = "shape")]
-    pub config_digest: String,
-    /// This flag is set during a lease. If it is still set when the next lease begins, the last owner died.
-    pub occupied: bool,
-    /// A snapshot is pending while the worktree may hold work that is under no ref.
-    #[serde(rename = "tenant")]
-    pub pending_snapshot: Option<PendingSnapshot>,
-    /// A digest of the set-up command and its inputs, as of its last success.
-    pub setup: Option<String>,
-    /// The ignored files and folders that the set-up made. The set-up runs again if one has gone.
-    pub installed: Vec<PathBuf>,
-    /// What the set-up read, if it made more than installed dependencies.
-    pub reads: Reads,
-    /// A digest of the set-up's products, as it left them.
-    pub products: String,
-    /// A digest of the environment that was installed beside the worktree.
-    pub environment: Option<String>,
-    /// The files that `worktree.copy` brought in from the checkout.
-    pub copies: Vec<PathBuf>,
-    #[serde(rename = "aside")]
-    pub quarantine: Option<Quarantine>,
-}
-
-/// Why a worktree is out of use.
-#[derive(Serialize, Deserialize)]
-pub enum Quarantine {
-    /// The worktree could not be removed, for this reason.
-    Broken(String),
-    /// The worktree holds work that cannot be saved under a ref.
-    #[serde(rename = "Precious")]
-    UnsavedWork { reference: String, reason: String },
-}
-
-impl Record {
-    pub fn of(worktree: &Path) -> io::Result<Self> {
-        Ok(dirs::load_json(&worktree.with_extension(RECORD_EXTENSION))?.unwrap_or_default())
-    }
-}
-
 pub struct Lease {
     pub(super) repo: Repo,
     pub(super) path: PathBuf,
@@ -91,17 +43,22 @@ pub struct Lease {
 impl Lease {
     /// Returns `None` if another job has the worktree.
     pub(super) fn take(repo: &Repo, path: PathBuf) -> Result<Option<Self>> {
+        let Some(lease) = Self::take_without_writing(repo, path)? else { return Ok(None) };
+        lease.save_record()?;
+        Ok(Some(lease))
+    }
+
+    /// Works on a full disk. The lease must not be used to run anything but git, as a crash would go unnoticed.
+    pub(super) fn take_without_writing(repo: &Repo, path: PathBuf) -> Result<Option<Self>> {
         let Some(lock) = dirs::try_lock(&path.with_extension("lock"))? else { return Ok(None) };
-        let mut record = Record::of(&path)?;
+        let mut record = Record::of(repo, &path)?;
         let owner_crashed = record.occupied;
         record.occupied = true;
         // The user ends a quarantine by removing the worktree.
         if record.quarantine.is_some() && !path.exists() {
             record.quarantine = None;
         }
-        let lease = Self { repo: repo.clone(), path, record, owner_crashed, _lock: lock };
-        lease.save_record()?;
-        Ok(Some(lease))
+        Ok(Some(Self { repo: repo.clone(), path, record, owner_crashed, _lock: lock }))
     }
 
     pub fn path(&self) -> &Path {
@@ -111,20 +68,34 @@ impl Lease {
     /// Ends the last owner's processes and saves its work. Returns what the user should know of that.
     pub(super) fn recover(&mut self) -> Result<Vec<String>> {
         let mut findings = Vec::new();
+        let ending = if self.owner_crashed { Ending::Crash } else { Ending::Orderly };
         if self.owner_crashed {
             let ended = process::end_leftovers(&self.pid_file())?;
             if !ended.is_empty() {
                 findings.push(format!("ended what an earlier runner left running: {}", list(ended)));
             }
+            self.repair_after_power_loss()?;
             self.owner_crashed = false;
             // The set-up must run again, since nobody saw what became of the files that it installed.
             self.record.setup = None;
+            self.record.environment = None;
         }
         dirs::remove(&self.pid_file())?;
-        if let Some(snapshot) = self.save()? {
+        if let Some(snapshot) = self.save_after(ending)? {
             findings.extend(snapshot.findings);
         }
         Ok(findings)
+    }
+
+    /// An agent's own git syncs neither its objects nor HEAD, and Laneway's git cannot work while those are empty.
+    fn repair_after_power_loss(&self) -> Result<()> {
+        let Some(pending) = &self.record.pending_snapshot else { return Ok(()) };
+        self.repo.remove_empty_objects()?;
+        let head = self.git_dir().join("HEAD");
+        if std::fs::metadata(&head).is_ok_and(|found| found.len() == 0) {
+            dirs::replace(&head, format!("{}\n", pending.base))?;
+        }
+        Ok(())
     }
 
     /// Ties a process to this worktree's pid file, so that the next owner can end it after a crash.
@@ -141,7 +112,8 @@ impl Lease {
     /// Returns a git command that names the git folder outright, since an agent may have removed or replaced `.git`.
     pub fn git(&self, arguments: &[&str]) -> Git {
         let git = Git::new(&self.path, arguments).env("GIT_DIR", self.git_dir()).env("GIT_WORK_TREE", &self.path);
-        git.map(|process| self.host(process))
+        // A split index depends on a second file, which an agent's git may remove.
+        git.config("core.splitIndex=false").map(|process| self.host(process))
     }
 
     /// Makes the worktree a clean checkout of `commit`. Ignored files stay.
@@ -160,6 +132,11 @@ impl Lease {
     fn rebuild(&mut self, commit: &str, cancel: &Cancel) -> Result<()> {
         self.discard()?;
         let added = self.repo.add_worktree(&self.path, commit, |git| git.map(|process| self.host(process)))?;
+        // Git does not sync the files that register a worktree, and cannot save its work without them.
+        for name in ["commondir", "HEAD", "gitdir"] {
+            dirs::sync(&added.git_dir().join(name))?;
+        }
+        dirs::sync(&self.path.join(".git"))?;
         self.record.git_dir = added.git_dir().strip_prefix(self.repo.common_dir()).ok().map(PathBuf::from);
         self.record.config_digest = self.config_digest();
         self.save_record()?;
@@ -206,10 +183,15 @@ impl Lease {
         self.record.environment = None;
         self.record.installed.clear();
         self.record.reads = Reads::default();
-        let folders =
-            [self.path.clone(), self.path.with_extension("target"), crate::environment::folder_of(&self.path)];
-        for folder in &folders {
-            if let Err(error) = dirs::remove(folder) {
+        // `.git` goes first, so that a worktree that is half removed never counts as intact.
+        let parts = [
+            self.path.join(".git"),
+            self.path.clone(),
+            self.path.with_extension("target"),
+            crate::environment::folder_of(&self.path),
+        ];
+        for part in &parts {
+            if let Err(error) = self.remove_part(part) {
                 self.record.quarantine = Some(Quarantine::Broken(error.to_string()));
                 return Err(error.into());
             }
@@ -219,6 +201,12 @@ impl Lease {
         }
         self.record.quarantine = None;
         Ok(self.save_record()?)
+    }
+
+    /// If the worktree's folder has become a link, what lies behind that link is not the worktree's.
+    fn remove_part(&self, part: &Path) -> io::Result<()> {
+        let is_behind_link = part.parent() == Some(self.path.as_path()) && self.path.is_symlink();
+        if is_behind_link { Ok(()) } else { dirs::remove(part) }
     }
 
     /// Removes the worktree, or returns the reason for keeping it.
@@ -239,7 +227,7 @@ impl Lease {
     }
 
     pub(super) fn save_record(&self) -> io::Result<()> {
-        dirs::save_json(&self.path.with_extension(RECORD_EXTENSION), &self.record)
+        self.record.save(&self.path)
     }
 
     fn pid_file(&self) -> PathBuf {

@@ -10,7 +10,8 @@ use crate::environment::is_virtualenv;
 use crate::git::paths;
 
 /// See <https://bford.info/cachedir/>.
-const CACHE_TAG: &str = "CACHEDIR.TAG";
+pub const CACHE_TAG: &str = "CACHEDIR.TAG";
+const LIST_IGNORED: [&str; 6] = ["ls-files", "-z", "--others", "--exclude-standard", "--ignored", "--directory"];
 
 impl Lease {
     pub(super) fn remove_leftovers(&mut self, provisioning: &Provisioning) -> Result<()> {
@@ -38,20 +39,20 @@ impl Lease {
 
     /// The outermost ignored files and folders, those in submodules included.
     pub(super) fn ignored_paths(&self) -> Result<Vec<PathBuf>> {
-        const LIST: [&str; 6] = ["ls-files", "-z", "--others", "--exclude-standard", "--ignored", "--directory"];
-        let mut listed = paths(&self.git(&LIST).run()?);
+        let mut listed = paths(&self.git(&LIST_IGNORED).run()?);
         if self.has_submodules() {
             let print_path = ["submodule", "--quiet", "foreach", "--recursive", r#"printf '%s\0' "$displaypath""#];
             for submodule in paths(&self.git(&print_path).config("submodule.active=.").run()?) {
-                let inner = paths(&crate::git::Git::new(&self.path.join(&submodule), &LIST).run()?);
+                let inner = paths(&crate::git::Git::new(&self.path.join(&submodule), &LIST_IGNORED).run()?);
                 listed.extend(inner.iter().map(|path| submodule.join(path)));
             }
         }
-        // Git also lists a folder that is not ignored itself, but holds nothing else.
-        let folders: HashSet<PathBuf> =
-            listed.iter().flat_map(|path| path.ancestors().skip(1)).map(PathBuf::from).collect();
-        listed.retain(|path| !folders.contains(path));
-        Ok(listed.iter().map(|path| path.components().collect()).collect())
+        Ok(without_enclosing_folders(listed))
+    }
+
+    /// The outermost ignored files and folders that this index lacks. Submodules are not searched.
+    pub(super) fn outermost_ignored(&self, index: &Path) -> Result<Vec<PathBuf>> {
+        Ok(without_enclosing_folders(paths(&self.git(&LIST_IGNORED).env("GIT_INDEX_FILE", index).run()?)))
     }
 
     /// Removes a file, or all that a folder holds, but for what is kept. Links are not followed.
@@ -74,4 +75,12 @@ impl Lease {
         }
         Ok(())
     }
+}
+
+/// Git also lists a folder that is not ignored itself, but holds nothing else.
+fn without_enclosing_folders(mut listed: Vec<PathBuf>) -> Vec<PathBuf> {
+    let folders: HashSet<PathBuf> =
+        listed.iter().flat_map(|path| path.ancestors().skip(1)).map(PathBuf::from).collect();
+    listed.retain(|path| !folders.contains(path));
+    listed.iter().map(|path| path.components().collect()).collect()
 }

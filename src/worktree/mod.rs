@@ -3,28 +3,40 @@
 //! Beside each worktree lie its lock, its pid file and its record. The record outlives a crash, and tells the next
 //! owner what must be ended and saved before the worktree is used again.
 
+mod damage;
+mod ignored;
 mod lease;
 mod leftovers;
 mod masking;
+mod letter_case;
 mod pending;
 mod provision;
 mod reads;
+mod record;
+mod registry;
 mod setup;
 mod snapshot;
+mod staging;
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use ignored::{IgnoredFiles, IgnoredSearch, is_in_build_folder};
 pub use lease::{Lease, shares_cargo_target};
 pub use provision::{ProvisionedFiles, Provisioning};
 pub use setup::SetupRun;
-pub use snapshot::{Snapshot, tree_of_folder};
+pub use snapshot::Snapshot;
+pub use staging::tree_of_folder;
 
 use crate::dirs;
 use crate::git::{GitError, Repo};
 use crate::protocol::Collected;
-use lease::{Quarantine, Record};
+use record::{Quarantine, RECORD_EXTENSION, Record};
+
+/// The folder in the pool for the worktrees that `laneway checkout` gives to the user.
+const CHECKOUTS: &str = "checkouts";
 
 #[derive(Debug, thiserror::Error)]
 pub enum WorktreeError {
@@ -43,7 +55,7 @@ pub enum WorktreeError {
 type Result<T> = std::result::Result<T, WorktreeError>;
 
 /// A worktree never changes its use, so no check runs where an agent has been.
-#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]
 pub enum Use {
     Agent,
@@ -52,6 +64,14 @@ pub enum Use {
     Reading,
     /// The worktree is made anew for each lease.
     Fresh,
+}
+
+impl Use {
+    /// Reads the use from a worktree's name, such as `agent-1`.
+    fn of(worktree: &Path) -> Option<Self> {
+        let (purpose, _) = worktree.file_name()?.to_str()?.split_once('-')?;
+        purpose.parse().ok()
+    }
 }
 
 pub struct Pool {
@@ -69,6 +89,32 @@ impl Pool {
 
     pub fn folder(&self) -> &Path {
         &self.folder
+    }
+
+    /// Returns where a new worktree of the user's own belongs.
+    pub fn checkout_path(&self, name: &str) -> PathBuf {
+        self.folder.join(CHECKOUTS).join(name)
+    }
+
+    /// Returns the user's worktree of this name, ready for use even if the repository has moved.
+    pub fn find_checkout(&self, name: &str) -> io::Result<Option<PathBuf>> {
+        let ending = Path::new(CHECKOUTS).join(name);
+        let registrations = registry::registrations(&self.repo)?;
+        let Some(found) = registrations.into_iter().find(|found| found.worktree.ends_with(&ending)) else {
+            return Ok(None);
+        };
+        found.reconnect()?;
+        Ok(Some(found.worktree))
+    }
+
+    /// Returns the worktree whose work has yet to be saved under this ref.
+    pub fn holder_of(&self, reference: &str) -> Result<Option<PathBuf>> {
+        for path in self.worktrees()? {
+            if Record::of(&self.repo, &path)?.is_pending(reference) {
+                return Ok(Some(path));
+            }
+        }
+        Ok(None)
     }
 
     /// Leases the preferred worktree if it is free, or else the first that is. The pool grows only when none is free.
@@ -108,15 +154,19 @@ impl Pool {
     /// be of another pool, if the repository or the state folder has moved.
     pub fn reclaim(&self, worktree: &Path, reference: &str) -> Result<Snapshot> {
         let mut findings = Vec::new();
-        while Record::of(worktree)?.pending_snapshot.is_some_and(|pending| pending.reference == reference) {
+        while Record::of(&self.repo, worktree)?.is_pending(reference) {
             match Lease::take(&self.repo, worktree.into())? {
                 Some(mut lease) => findings = lease.recover()?,
                 // Another run has the worktree, and saves the work before it does anything else.
                 None => std::thread::sleep(Duration::from_millis(20)),
             }
         }
-        let kept = match Record::of(worktree)?.quarantine {
+        let kept = match Record::of(&self.repo, worktree)?.quarantine {
             Some(Quarantine::UnsavedWork { reference: holder, reason }) if holder == reference => Some(reason),
+            Some(Quarantine::UnsavedWork { reference: holder, reason }) if holder.is_empty() => {
+                findings.push(format!("{} is kept: {reason}", worktree.display()));
+                None
+            }
             _ => None,
         };
         Ok(Snapshot { findings, kept })
@@ -126,7 +176,7 @@ impl Pool {
     pub fn sweep(&self) -> Result<Vec<String>> {
         let mut findings = Vec::new();
         for path in self.worktrees()? {
-            if Record::of(&path)?.occupied
+            if Record::of(&self.repo, &path)?.occupied
                 && let Some(mut lease) = Lease::take(&self.repo, path)?
             {
                 match lease.recover() {
@@ -138,10 +188,16 @@ impl Pool {
         Ok(findings)
     }
 
-    /// Removes every worktree that is free and holds nothing unsaved.
+    /// Removes every worktree that is free and holds nothing unsaved. This works on a full disk.
     pub fn collect(&self, collected: &mut Collected) -> Result<()> {
-        for path in self.worktrees()?.into_iter().filter(|path| path.exists()) {
-            let Some(mut lease) = Lease::take(&self.repo, path.clone())? else {
+        let mut worktrees = self.worktrees()?;
+        worktrees.retain(|path| path.exists());
+        // Saving work takes space, so the worktrees with nothing to save go first.
+        worktrees.sort_by_cached_key(|path| {
+            Record::of(&self.repo, path).is_ok_and(|record| record.pending_snapshot.is_some())
+        });
+        for path in worktrees {
+            let Some(mut lease) = Lease::take_without_writing(&self.repo, path.clone())? else {
                 collected.kept.push(format!("{}: in use", path.display()));
                 continue;
             };
@@ -166,15 +222,21 @@ impl Pool {
         Ok(())
     }
 
+    /// Returns the pool's worktrees, and those of the pools that the repository had before it or the state folder moved.
     fn worktrees(&self) -> io::Result<Vec<PathBuf>> {
-        let mut records = Vec::new();
+        let mut worktrees = BTreeSet::new();
         for entry in fs_err::read_dir(&self.folder)? {
             let path = entry?.path();
-            if path.extension().is_some_and(|extension| extension == lease::RECORD_EXTENSION) {
-                records.push(path);
+            if path.extension().is_some_and(|extension| extension == RECORD_EXTENSION) {
+                worktrees.insert(path.with_extension(""));
             }
         }
-        records.sort();
-        Ok(records.iter().map(|record| record.with_extension("")).collect())
+        for registry::Registration { worktree, .. } in registry::registrations(&self.repo)? {
+            let is_in_a_pool = worktree.parent().is_some_and(dirs::is_pool);
+            if is_in_a_pool && Use::of(&worktree).is_some() && worktree.with_extension("lock").exists() {
+                worktrees.insert(worktree);
+            }
+        }
+        Ok(worktrees.into_iter().collect())
     }
 }

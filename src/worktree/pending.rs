@@ -1,12 +1,14 @@
 //! Records how a worktree stood when work began in it, so that the work can be told apart and saved later.
 
 use std::collections::HashSet;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Lease, ProvisionedFiles, Result};
+use super::staging::case_renames;
+use super::{IgnoredFiles, Lease, ProvisionedFiles, Result};
 use crate::dirs;
 use crate::git::Repo;
 use crate::model::CommitId;
@@ -26,11 +28,19 @@ pub struct PendingSnapshot {
     pub sparse: bool,
     /// What the set-up had left in submodules.
     pub submodules: String,
-    copies: Vec<PathBuf>,
+    pub copies: Vec<PathBuf>,
     /// Files that the set-up wrote, each with its modification time. One that changes later counts as work.
     from_setup: Vec<(PathBuf, Option<SystemTime>)>,
     /// Ignored output of the set-up, which is not part of the work even if it stops being ignored.
     installed: Vec<PathBuf>,
+    /// When the work began, by the file system's clock, in seconds and nanoseconds.
+    #[serde(default)]
+    began: Option<(i64, i64)>,
+    /// Tracked files that were already spelled differently on disk, and so were not renamed by the work.
+    #[serde(default)]
+    pub misspelled: HashSet<PathBuf>,
+    #[serde(default)]
+    pub ignored: IgnoredFiles,
 }
 
 impl PendingSnapshot {
@@ -44,6 +54,25 @@ impl PendingSnapshot {
         }
         move |path| path.ancestors().any(|path| paths.contains(path))
     }
+
+    /// Returns whether a file was written or moved since the work began.
+    pub fn was_touched(&self, file: &Path) -> bool {
+        let (Some(began), Ok(found)) = (self.began, std::fs::symlink_metadata(file)) else { return false };
+        !found.is_dir() && (found.ctime(), found.ctime_nsec()) >= began
+    }
+
+    /// Returns whether the work wrote this plain file, which is neither a copy nor behind a link.
+    pub fn is_new_file(&self, worktree: &Path, path: &Path) -> bool {
+        self.was_touched(&worktree.join(path))
+            && !self.copies.iter().any(|copy| copy == path)
+            && !path.ancestors().any(|part| worktree.join(part).is_symlink())
+    }
+
+    /// Returns whether a file is empty although the work never wrote to it, as a power loss leaves a fresh checkout.
+    pub fn was_emptied_by_power_loss(&self, file: &Path) -> bool {
+        let (Some(began), Ok(found)) = (self.began, std::fs::symlink_metadata(file)) else { return false };
+        found.is_file() && found.len() == 0 && (found.mtime(), found.mtime_nsec()) <= began
+    }
 }
 
 impl Lease {
@@ -54,8 +83,16 @@ impl Lease {
     }
 
     /// Marks whatever is written in the worktree, from now until [`Lease::save`], as belonging under `reference`.
-    pub fn begin_work(&mut self, reference: &str, base: &str, provisioned: ProvisionedFiles) -> Result<()> {
-        link_own_index(&self.git_dir())?;
+    pub fn begin_work(
+        &mut self,
+        reference: &str,
+        base: &str,
+        provisioned: ProvisionedFiles,
+        ignored: IgnoredFiles,
+    ) -> Result<()> {
+        // Making a link sets a file's change time.
+        let own_index = fs_err::metadata(link_own_index(&self.git_dir())?)?;
+        let misspelled = case_renames(&self.repo, &self.path, |arguments: &[&str]| self.git(arguments))?;
         let mut from_setup = Vec::new();
         for path in provisioned.from_setup {
             let modified_at = modified(&self.path.join(&path));
@@ -71,8 +108,12 @@ impl Lease {
             copies: provisioned.copies,
             from_setup,
             installed: self.record.installed.clone(),
+            began: Some((own_index.ctime(), own_index.ctime_nsec())),
+            misspelled: misspelled.into_iter().map(|rename| rename.from).collect(),
+            ignored,
         });
-        Ok(self.save_record()?)
+        self.save_record()?;
+        Ok(self.record.save_backup(&self.git_dir())?)
     }
 }
 

@@ -176,7 +176,7 @@ impl Lease {
     }
 
     fn index_tree(&self) -> Result<String> {
-        Ok(self.git(&["write-tree", "--missing-ok"]).text()?)
+        Ok(self.git(&["write-tree"]).text()?)
     }
 
     /// The folder of installed dependencies that this path is, or lies in.
@@ -188,7 +188,7 @@ impl Lease {
         path.ancestors().filter(|folder| !folder.as_os_str().is_empty()).filter(holds_dependencies).last()
     }
 
-    fn is_dependency(&self, path: &Path) -> bool {
+    pub(super) fn is_dependency(&self, path: &Path) -> bool {
         self.dependency_folder(path).is_some()
     }
 

@@ -5,16 +5,21 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use super::lease::Quarantine;
-use super::pending::{OWN_INDEX, PendingSnapshot, link_own_index};
-use super::{Lease, Result, WorktreeError};
+use super::letter_case::Rename;
+use super::pending::{OWN_INDEX, PendingSnapshot};
+use super::record::{Quarantine, RECORD_BACKUP};
+use super::staging::{case_renames, changed_paths, is_folder, write_tree};
+use super::{IgnoredFiles, Lease, Result, WorktreeError};
 use crate::dirs;
-use crate::git::{Git, GitError, Repo, TreeId, paths, short_name};
+use crate::git::{Git, Repo, TreeId, paths, short_name};
 use crate::model::CommitId;
 use crate::text::list;
 
 const MAX_EXTRA_PARENTS: usize = 64;
+/// The index in which a snapshot is put together.
+const SAVING_INDEX: &str = "laneway-saving";
 /// Git keeps uncommitted work in these files during a rebase or a merge.
 const AUTOSTASHES: [&str; 3] = ["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"];
 
@@ -23,6 +28,30 @@ pub struct Snapshot {
     pub findings: Vec<String>,
     /// Why the worktree is kept, if the ref does not hold all of the work.
     pub kept: Option<String>,
+}
+
+/// How the work in a worktree came to its end.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ending {
+    Orderly,
+    /// The runner died, perhaps with the machine.
+    Crash,
+}
+
+/// The index with which a snapshot compares the files.
+#[derive(Clone, Copy, PartialEq)]
+enum StartingIndex {
+    /// The index from before the work, which spares git from reading unchanged files.
+    Own,
+    /// An index made from the base commit.
+    Rebuilt,
+}
+
+/// What has been learnt so far, while a snapshot is taken.
+struct Draft {
+    findings: Vec<String>,
+    /// The submodules that hold work.
+    unsaveable: BTreeSet<String>,
 }
 
 /// What the agent chose through the live index, which saving otherwise ignores.
@@ -35,11 +64,15 @@ struct IndexChoices {
 }
 
 impl Lease {
-    /// Saves the work under its ref. Returns `None` if no snapshot is pending.
+    /// Saves the work under its ref, whole and on disk. Returns `None` if no snapshot is pending.
     pub fn save(&mut self) -> Result<Option<Snapshot>> {
+        self.save_after(Ending::Orderly)
+    }
+
+    pub(super) fn save_after(&mut self, ending: Ending) -> Result<Option<Snapshot>> {
         let Some(pending) = &self.record.pending_snapshot else { return Ok(None) };
         let snapshot = self
-            .snapshot(pending)
+            .snapshot(pending, ending)
             .map_err(|cause| WorktreeError::Unsaved { path: self.path.clone(), cause: Box::new(cause) })?;
         self.record.quarantine = snapshot
             .kept
@@ -47,66 +80,163 @@ impl Lease {
             .map(|reason| Quarantine::UnsavedWork { reference: pending.reference.clone(), reason });
         self.record.pending_snapshot = None;
         self.save_record()?;
+        for name in [RECORD_BACKUP, OWN_INDEX] {
+            dirs::remove(&self.git_dir().join(name))?;
+        }
         Ok(Some(snapshot))
     }
 
     /// Returns a tree of what has been written so far. The worktree and both its indexes are left alone.
     pub fn checkpoint(&self) -> Result<TreeId> {
-        let index = self.git_dir().join("laneway-glimpse");
-        dirs::remove(&index)?;
-        dirs::remove(&index.with_extension("lock"))?;
+        let index = self.unused_index("laneway-glimpse")?;
         fs_err::hard_link(self.git_dir().join(OWN_INDEX), &index)?;
         let git = |arguments: &[&str]| self.git(arguments).env("GIT_INDEX_FILE", &index);
         let mut changed = changed_paths(git)?;
         changed.retain(|path| !is_folder(path));
+        let mut renames = Vec::new();
         if let Some(pending) = &self.record.pending_snapshot {
             let is_provisioned = pending.provisioned(&self.path);
             changed.retain(|path| !is_provisioned(path));
+            changed.extend(self.included_ignored_files(pending));
+            renames = self.renames(pending, git)?;
         }
-        Ok(write_tree(git, &changed)?)
+        Ok(write_tree(git, changed, &renames)?)
     }
 
-    fn snapshot(&self, pending: &PendingSnapshot) -> Result<Snapshot> {
-        let mut snapshot = Snapshot::default();
+    fn snapshot(&self, pending: &PendingSnapshot, ending: Ending) -> Result<Snapshot> {
         let has_files = self.path.exists();
         if !has_files && !self.git_dir().exists() {
-            return Ok(snapshot);
+            return Ok(Snapshot::default());
         }
         // A worktree's commits outlive its folder, and git needs a folder to read them from.
         fs_err::create_dir_all(&self.path)?;
-        let mut unsaveable = self.changed_submodules(pending);
-        if self.repo.resolve(&pending.reference)?.is_none() {
-            let parents = self.parents(pending, &mut snapshot.findings);
-            let parents: Vec<&str> = parents.iter().map(String::as_str).collect();
-            let tree = if has_files {
-                self.write_files(pending, &mut snapshot.findings, &mut unsaveable)?
-            } else {
-                // With the folder gone, the agent's last commit is all that is left of its work.
-                self.repo.tree_of(parents.get(1).unwrap_or(&parents[0]))?
-            };
-            let commit = self.repo.commit_internal(&tree, &parents, &format!("Work saved as {}", pending.reference))?;
-            let commit = self.without_secrets(pending, commit);
-            self.repo.unlock_ref(&pending.reference)?;
-            self.repo.create_ref(&pending.reference, &commit)?;
-            self.tidy_git_state(&pending.base)?;
+        let mut draft = Draft { findings: Vec::new(), unsaveable: self.changed_submodules(pending) };
+        let mut parents = self.parents(pending, &mut draft.findings);
+        let tree_of_files = |start: StartingIndex, parents: &[CommitId], draft: &mut Draft| -> Result<TreeId> {
+            if has_files {
+                return self.write_files(pending, start, ending, draft);
+            }
+            // With the folder gone, the agent's last commit is all that is left of its work.
+            Ok(self.repo.tree_of(parents.get(1).unwrap_or(&pending.base))?)
+        };
+        let first_try =
+            self.save_whole(pending, &pending.reference, &parents, || tree_of_files(StartingIndex::Own, &parents, &mut draft));
+        if let Err(error) = first_try {
+            // `git gc` or a power loss may have taken objects or the index, which the files can supply again.
+            tracing::info!("saving again, from the files alone: {error}");
+            parents.retain(|parent| *parent == pending.base || self.repo.new_objects(parent, &pending.base).is_ok());
+            self.save_whole(pending, &pending.reference, &parents, || {
+                tree_of_files(StartingIndex::Rebuilt, &parents, &mut draft)
+            })?;
         }
-        if !unsaveable.is_empty() {
-            snapshot.kept = Some(format!(
+        self.tidy_git_state(&pending.base)?;
+        if has_files {
+            self.save_files_that_do_not_land(pending, &mut draft.findings)?;
+        }
+        let kept = (!draft.unsaveable.is_empty()).then(|| {
+            format!(
                 "work inside the submodule {} cannot land from here; it is kept in {}",
-                list(unsaveable),
+                list(&draft.unsaveable),
                 self.path.display()
-            ));
+            )
+        });
+        Ok(Snapshot { findings: draft.findings, kept })
+    }
+
+    /// Commits a tree under a ref, unless the ref exists. The first parent is the base. Afterwards the ref holds
+    /// objects that are all present and on disk, or this fails and there is no ref.
+    fn save_whole(&self, pending: &PendingSnapshot, reference: &str, parents: &[CommitId], tree: impl FnOnce() -> Result<TreeId>) -> Result<()> {
+        let began = SystemTime::now();
+        let parents: Vec<&str> = parents.iter().map(String::as_str).collect();
+        self.repo.unlock_ref(reference)?;
+        let commit = match self.repo.resolve(reference)? {
+            Some(commit) => commit,
+            None => {
+                let commit = self.repo.commit_internal(&tree()?, &parents, &format!("Work saved as {reference}"))?;
+                let commit = self.without_secrets(pending, commit);
+                self.repo.create_ref(reference, &commit)?;
+                commit
+            }
+        };
+        // `git gc` may remove an object until a ref holds it, so the objects are counted only now.
+        let objects = self.repo.new_objects(&commit, parents.first().copied().unwrap_or(&commit));
+        let synced = objects.and_then(|objects| self.repo.sync_objects(&objects, began));
+        if synced.is_err() {
+            self.repo.delete_ref(reference)?;
         }
-        Ok(snapshot)
+        Ok(synced?)
+    }
+
+    /// Saves edited copies, and ignored files that may be source, each under a ref beside the work's.
+    fn save_files_that_do_not_land(&self, pending: &PendingSnapshot, findings: &mut Vec<String>) -> Result<()> {
+        let kinds = [
+            (self.edited_copies(pending)?, format!("{}-copies", pending.reference), "edits to copied files"),
+            (self.undecided_files()?, IgnoredFiles::undecided_ref(&pending.reference), "files that git ignores"),
+        ];
+        for (files, reference, kind) in kinds.into_iter().filter(|(files, ..)| !files.is_empty()) {
+            let names = list(files.iter().map(|path| path.display()));
+            self.save_whole(pending, &reference, std::slice::from_ref(&pending.base), || {
+                let index = self.empty_scratch_index()?;
+                Ok(write_tree(|arguments: &[&str]| self.git_without_sparseness(&index, arguments), files, &[])?)
+            })?;
+            findings.push(format!("{kind} do not land, and are saved as {reference}: {names}"));
+        }
+        Ok(())
+    }
+
+    /// Returns the copied files that the work changed, and that git does not ignore.
+    fn edited_copies(&self, pending: &PendingSnapshot) -> Result<Vec<PathBuf>> {
+        let contents = |folder: &Path, path: &Path| std::fs::read(folder.join(path)).ok();
+        let is_edited = |path: &&PathBuf| {
+            pending.was_touched(&self.path.join(path)) && contents(&self.path, path) != contents(self.repo.root(), path)
+        };
+        let mut edited: Vec<PathBuf> = pending.copies.iter().filter(is_edited).cloned().collect();
+        if !edited.is_empty() {
+            let not_ignored = paths(&self.git(&["ls-files", "-z", "--others", "--exclude-standard"]).run()?);
+            edited.retain(|path| not_ignored.contains(path));
+        }
+        Ok(edited)
     }
 
     /// Leaves an index that matches the files, for the next checkout, and no branch checked out.
     fn tidy_git_state(&self, base: &str) -> Result<()> {
-        fs_err::rename(self.git_dir().join(OWN_INDEX), self.git_dir().join("index"))?;
+        let saved_index = self.git_dir().join(SAVING_INDEX);
+        dirs::if_found(fs_err::rename(&saved_index, self.git_dir().join("index")))?;
+        // A rename does nothing if both names are links to one file.
+        dirs::remove(&saved_index)?;
         if let Err(error) = Repo::discover(&self.git_dir()).and_then(|worktree| worktree.detach_head(base)) {
             tracing::debug!("the next checkout will have to move HEAD: {error}");
         }
         Ok(())
+    }
+
+    /// Returns the path for an index in the worktree's git folder, with no file and no lock there.
+    fn unused_index(&self, name: &str) -> Result<PathBuf> {
+        let index = self.git_dir().join(name);
+        dirs::remove(&index)?;
+        dirs::remove(&index.with_extension("lock"))?;
+        Ok(index)
+    }
+
+    pub(super) fn empty_scratch_index(&self) -> Result<PathBuf> {
+        self.unused_index("laneway-scratch")
+    }
+
+    pub(super) fn git_without_sparseness(&self, index: &Path, arguments: &[&str]) -> Git {
+        self.git(arguments).env("GIT_INDEX_FILE", index).config("core.sparseCheckout=false")
+    }
+
+    fn included_ignored_files(&self, pending: &PendingSnapshot) -> Vec<PathBuf> {
+        let is_in_nested_repository =
+            |path: &PathBuf| !self.repositories_holding(std::slice::from_ref(path)).is_empty();
+        let included = pending.ignored.included().cloned();
+        included.filter(|path| pending.is_new_file(&self.path, path) && !is_in_nested_repository(path)).collect()
+    }
+
+    fn renames(&self, pending: &PendingSnapshot, git: impl Fn(&[&str]) -> Git) -> Result<Vec<Rename>> {
+        let mut renames = case_renames(&self.repo, &self.path, git)?;
+        renames.retain(|rename| !pending.misspelled.contains(&rename.from));
+        Ok(renames)
     }
 
     /// Returns the submodules that have gained changes or commits since the work began.
@@ -122,35 +252,40 @@ impl Lease {
         submodules
     }
 
-    /// Writes the worktree's files as a tree. Submodules with work in them are added to `unsaveable`.
+    /// Writes the worktree's files as a tree. The index from before the work stays as it is, for another try.
     fn write_files(
         &self,
         pending: &PendingSnapshot,
-        findings: &mut Vec<String>,
-        unsaveable: &mut BTreeSet<String>,
+        start: StartingIndex,
+        ending: Ending,
+        draft: &mut Draft,
     ) -> Result<TreeId> {
-        let own_index = self.git_dir().join(OWN_INDEX);
-        dirs::remove(&own_index.with_extension("lock"))?;
-        let choices = self.index_choices(&own_index)?;
+        let index = self.unused_index(SAVING_INDEX)?;
+        match start {
+            StartingIndex::Own => fs_err::hard_link(self.git_dir().join(OWN_INDEX), &index)?,
+            StartingIndex::Rebuilt => drop(self.git_without_sparseness(&index, &["read-tree", &pending.base]).run()?),
+        }
+        let choices = self.index_choices(&index)?;
         // While the checkout counts as sparse, git notices a file that has appeared outside its patterns.
         let git = |arguments: &[&str]| {
-            self.git(arguments)
-                .env("GIT_INDEX_FILE", &own_index)
-                .config(format!("core.sparseCheckout={}", pending.sparse))
+            self.git(arguments).env("GIT_INDEX_FILE", &index).config(format!("core.sparseCheckout={}", pending.sparse))
         };
         let is_provisioned = pending.provisioned(&self.path);
+        // With both indexes lost, nothing tells a deleted file from one outside the sparse patterns.
+        let is_sparseness_lost = pending.sparse && start == StartingIndex::Rebuilt && choices.sparse.is_empty();
+        let is_hidden = |path: &PathBuf| {
+            (is_sparseness_lost || choices.sparse.contains(path)) && self.path.join(path).symlink_metadata().is_err()
+        };
         let mut changed = loop {
             let mut changed = changed_paths(git)?;
-            let is_hidden =
-                |path: &PathBuf| choices.sparse.contains(path) && self.path.join(path).symlink_metadata().is_err();
             changed.retain(|path| !is_provisioned(path) && !is_hidden(path));
             let mut found_nested = false;
             for folder in self.repositories_holding(&changed) {
                 if self.path.join(&folder).join(".git").is_dir() {
-                    findings.push(self.unnest(&folder)?);
+                    draft.findings.push(self.unnest(&folder)?);
                     found_nested = true;
                 } else {
-                    unsaveable.insert(folder.display().to_string());
+                    draft.unsaveable.insert(folder.display().to_string());
                 }
             }
             // Git lists the files of a nested repository only once that is a plain folder.
@@ -159,8 +294,14 @@ impl Lease {
             }
         };
         changed.retain(|path| !is_folder(path));
-        changed.extend(choices.force_added.into_iter().filter(|path| !is_provisioned(path)));
-        Ok(write_tree(git, &changed)?)
+        changed.extend(choices.force_added.iter().filter(|path| !is_provisioned(path)).cloned());
+        changed.extend(self.included_ignored_files(pending));
+        if ending == Ending::Crash {
+            let tracked: HashSet<PathBuf> = paths(&git(&["ls-files", "-z"]).run()?).into_iter().collect();
+            changed
+                .retain(|path| !(tracked.contains(path) && pending.was_emptied_by_power_loss(&self.path.join(path))));
+        }
+        Ok(write_tree(git, changed, &self.renames(pending, git)?)?)
     }
 
     /// Returns the folders inside the worktree that have a `.git` of their own, and are or hold one of `paths`.
@@ -267,44 +408,4 @@ impl Lease {
         let index = if own_index.exists() { own_index } else { self.git_dir().join("index") };
         report.env("GIT_INDEX_FILE", index).text().unwrap_or_else(|error| format!("({error})"))
     }
-}
-
-/// Returns a tree of what a working tree holds now, and leaves its index alone.
-pub fn tree_of_folder(worktree: &Repo) -> std::result::Result<TreeId, GitError> {
-    let own_index = link_own_index(worktree.git_dir())?;
-    let git = |arguments: &[&str]| worktree.git(arguments).env("GIT_INDEX_FILE", &own_index);
-    let changed = changed_paths(git)?;
-    if let Some(nested) = changed.iter().find(|path| is_folder(path)) {
-        let nested = worktree.root().join(nested);
-        let cause = format!("{} is a repository of its own; remove its .git first", nested.display());
-        return Err(std::io::Error::other(cause).into());
-    }
-    write_tree(git, &changed)
-}
-
-/// Git lists a repository that lies inside the working tree as a folder, with a slash at its end.
-fn is_folder(path: &Path) -> bool {
-    path.as_os_str().as_bytes().ends_with(b"/")
-}
-
-fn changed_paths(git: impl Fn(&[&str]) -> Git) -> std::result::Result<Vec<PathBuf>, GitError> {
-    let mut changed = paths(&git(&["ls-files", "-z", "--modified", "--others", "--exclude-standard"]).run()?);
-    // Git lists new files first. One may lie where a tracked file or folder was, which must leave the index before.
-    changed.reverse();
-    Ok(changed)
-}
-
-fn write_tree(git: impl Fn(&[&str]) -> Git, changed: &[PathBuf]) -> std::result::Result<TreeId, GitError> {
-    if !changed.is_empty() {
-        let mut input: Vec<u8> = Vec::new();
-        for path in changed {
-            input.extend_from_slice(path.as_os_str().as_bytes());
-            input.push(0);
-        }
-        let update =
-            git(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]).config("core.safecrlf=false");
-        update.map(|process| process.stdin(input)).run()?;
-    }
-    // A partial clone lacks the blobs outside its sparse patterns.
-    git(&["write-tree", "--missing-ok"]).text()
 }

@@ -60,7 +60,10 @@ impl Attempt<'_> {
         self.progress.result.learnings = reply.learnings;
         self.progress.result.follow_ups = reply.follow_ups;
         self.progress.result.tests_changed = reply.tests_changed;
-        Ok(reply.question.map_or(Outcome::Completed, |question| Outcome::Asked { question }))
+        match reply.question {
+            Some(question) => Ok(Outcome::Asked { question }),
+            None => self.settle_ignored_files(agent_context, logs),
+        }
     }
 
     /// Returns the session to resume. A session holds absolute paths, so it is of no use in another worktree.

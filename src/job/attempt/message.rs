@@ -56,7 +56,7 @@ pub fn read(reply: &str) -> Message {
 }
 
 /// Returns the rest of a line that starts with `mark`. Models often wrap such a line in Markdown, which is dropped.
-fn after_mark<'a>(line: &'a str, mark: &str) -> Option<&'a str> {
+pub fn after_mark<'a>(line: &'a str, mark: &str) -> Option<&'a str> {
     Some(line.trim_start_matches([' ', '*', '-']).strip_prefix(mark)?.trim_matches([' ', '*']))
 }
 

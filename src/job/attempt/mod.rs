@@ -8,6 +8,7 @@ mod agent;
 mod checkpoint;
 mod gates;
 mod generated;
+mod ignored;
 mod inputs;
 mod listener;
 mod mcp;
@@ -54,7 +55,7 @@ struct AttemptProgress {
     left_out: Vec<String>,
     /// Commands that must still run, to regenerate files that were in conflict.
     regenerate: Vec<String>,
-    /// The engine was told of this assignment's end before its work could be saved.
+    /// The work may still be in the worktree alone, so the next assignment must save it and go on from it.
     unsaved: bool,
 }
 
@@ -65,6 +66,7 @@ struct Attempt<'a> {
     /// The user's messages that go into the prompt.
     steers: Vec<String>,
     inputs: inputs::Inputs,
+    ignored_choice: Option<ignored::IgnoredChoice>,
 }
 
 impl RepoContext<'_> {
@@ -106,6 +108,7 @@ impl<'a> Attempt<'a> {
             progress: AttemptProgress::default(),
             steers: request.briefing.steers.clone(),
             inputs: Default::default(),
+            ignored_choice: None,
         }
     }
 
@@ -129,18 +132,22 @@ impl<'a> Attempt<'a> {
             self.record_carried_work(&commit, merge, earlier.as_ref())?;
         }
         self.inputs = self.gather_inputs(cancel)?;
+        // Once the repository has moved, no progress can be saved. A worker's checkpoints stand in for unsaved work.
+        self.progress.unsaved = context.run_context.checkpoint_interval.is_none();
         self.save_progress()?;
-        lease.begin_work(&self.reference(request.assignment.number), &commit, provisioned)?;
+        lease.begin_work(&self.reference(request.assignment.number), &commit, provisioned, self.ignored_files())?;
 
         let worked = self.with_checkpoints(&lease, &commit, channel, |attempt| attempt.work(&lease, cancel, channel));
-        // An error waits until the worktree has been saved.
-        let recorded = worked.and_then(|outcome| {
-            self.progress.result.outcome = outcome;
-            self.save_progress()
-        });
+        if let Some(choice) = self.ignored_choice.take() {
+            lease.choose_ignored_files(choice.chosen, choice.search);
+        }
+        // The outcome is recorded only now, since a power loss could leave finished work cut short in the worktree.
         let snapshot = lease.save()?.unwrap_or_default();
+        self.progress.unsaved = false;
+        let recorded = worked.map(|outcome| self.progress.result.outcome = outcome);
         let is_fully_saved = snapshot.kept.is_none();
         self.record_snapshot(snapshot);
+        self.save_progress()?;
         if is_fully_saved {
             lease.review_setup(context.provisioning)?;
         }
@@ -172,10 +179,17 @@ impl<'a> Attempt<'a> {
 
     fn recover(&mut self) -> Result<()> {
         self.progress = dirs::load_json(&self.file("json"))?.unwrap_or_default();
-        if self.progress.start.is_some() {
-            let reference = self.reference(self.request.assignment.number);
-            let snapshot = self.context.pool.reclaim(&self.progress.worktree, &reference)?;
+        let reference = self.reference(self.request.assignment.number);
+        // With the file of progress lost, the worktrees' own records still tell where the work is.
+        let worktree = match self.progress.start {
+            Some(_) => Some(self.progress.worktree.clone()),
+            None => self.context.pool.holder_of(&reference)?,
+        };
+        if let Some(worktree) = worktree {
+            let snapshot = self.context.pool.reclaim(&worktree, &reference)?;
             self.record_snapshot(snapshot);
+            self.progress.unsaved = false;
+            self.save_progress()?;
         }
         Ok(())
     }
@@ -191,6 +205,7 @@ impl<'a> Attempt<'a> {
     fn work(&mut self, lease: &Lease, cancel: &Cancel, channel: &JobChannel) -> Result<Outcome> {
         let mut logs = Logs { readable: Log::create(&self.file("log"))?, raw: Log::create(&self.file("raw.log"))? };
         let agent_context = AgentContext { lease, cancel, channel };
+        self.restore_undecided_files(lease)?;
         let outcome = match self.request.assignment.role {
             Role::Review | Role::Judge => self.review(&agent_context, &mut logs)?,
             Role::Plan => self.plan(&agent_context, &mut logs)?,
@@ -283,6 +298,8 @@ impl<'a> Attempt<'a> {
     }
 
     fn save_progress(&self) -> Result<()> {
+        // If the repository has moved, its old folder must not be made again.
+        fs_err::metadata(self.context.home.common_dir())?;
         dirs::create_private(&task_folder(&self.context.folder(), &self.request.task.id))?;
         Ok(dirs::save_json(&self.file("json"), &self.progress)?)
     }

@@ -1,7 +1,7 @@
 //! Works out what an attempt finds in its worktree: a base, and any earlier work merged on top of it.
 
 use super::{Attempt, AttemptProgress};
-use crate::dirs;
+use crate::dirs::{self, SideFile};
 use crate::git::{Edit, Merge};
 use crate::job::Result;
 use crate::model::plan::Scope;
@@ -31,16 +31,25 @@ impl Attempt<'_> {
             if self.request_has_work_of(number) {
                 break;
             }
-            // In a cluster, this assignment may have been another worker's.
-            let Some(progress) = dirs::load_json::<AttemptProgress>(&self.numbered_file(number, "json"))? else {
-                continue;
+            let progress = match dirs::read_json::<AttemptProgress>(&self.numbered_file(number, "json"))? {
+                SideFile::Intact(progress) => progress,
+                // In a cluster, this assignment may have been another worker's.
+                SideFile::Missing => continue,
+                SideFile::Damaged => {
+                    let holder = self.context.pool.holder_of(&self.reference(number))?;
+                    dirs::set_aside(&self.numbered_file(number, "json"))?;
+                    let Some(worktree) = holder else { break };
+                    AttemptProgress { worktree, unsaved: true, ..Default::default() }
+                }
             };
             if !progress.unsaved {
                 break;
             }
             self.context.pool.reclaim(&progress.worktree, &self.reference(number))?;
             self.context.mask_saved_work(&self.request.task, &self.reference(number))?;
-            return self.saved_work(number, &progress);
+            if let Some(work) = self.saved_work(number, &progress)? {
+                return Ok(Some(work));
+            }
         }
         Ok(None)
     }

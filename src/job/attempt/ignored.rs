@@ -1,0 +1,107 @@
+//! Decides which of the files that an ignore rule hides are part of the work.
+//!
+//! A source file that the scope names in full always is. The agent is asked about others that may be source. If it
+//! gives no answer, those in the scope are part of the work, and the rest are saved beside it.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::agent::{AgentContext, Logs, Reply};
+use super::{Attempt, message};
+use crate::job::Result;
+use crate::model::plan::Scope;
+use crate::model::{Outcome, Role};
+use crate::present::task_text;
+use crate::text::render;
+use crate::worktree::{IgnoredFiles, IgnoredSearch, Lease, is_in_build_folder};
+
+const QUESTION: &str = include_str!("../prompts/ignored.md");
+const ADD: &str = "LANEWAY_ADD:";
+
+pub struct IgnoredChoice {
+    pub chosen: Vec<PathBuf>,
+    /// The search stays on unless the agent has ruled out the other files.
+    pub search: IgnoredSearch,
+}
+
+impl Attempt<'_> {
+    pub(super) fn ignored_files(&self) -> IgnoredFiles {
+        let task = &self.request.task;
+        if !self.may_write() {
+            return IgnoredFiles::default();
+        }
+        let named = task.scope.iter().filter(|pattern| !pattern.contains('*'));
+        IgnoredFiles {
+            named: named.map(|pattern| Path::new(pattern.trim_start_matches("./")).components().collect()).collect(),
+            chosen: Vec::new(),
+            // What a command writes into an ignored folder is its output.
+            search: if task.uses_agent() { IgnoredSearch::On } else { IgnoredSearch::Off },
+        }
+    }
+
+    fn may_write(&self) -> bool {
+        let only_reads = matches!(self.request.assignment.role, Role::Review | Role::Judge | Role::Plan);
+        !only_reads && !self.request.task.is_read_only()
+    }
+
+    /// Gives the agent back the ignored files of which the last attempt did not say whether they are source.
+    pub(super) fn restore_undecided_files(&self, lease: &Lease) -> Result<()> {
+        let Some(start) = self.progress.start.as_ref().filter(|_| self.may_write()) else { return Ok(()) };
+        for number in (1..self.request.assignment.number).rev() {
+            let reference = self.reference(number);
+            if let Some(commit) = self.context.repo.resolve(&IgnoredFiles::undecided_ref(&reference))? {
+                return Ok(lease.restore_undecided_files(&commit, start)?);
+            }
+            if self.context.repo.resolve(&reference)?.is_some() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Asks an agent that has finished about the ignored files that may be source, if there are any.
+    pub(super) fn settle_ignored_files(&mut self, agent_context: &AgentContext, logs: &mut Logs) -> Result<Outcome> {
+        let files = agent_context.lease.undecided_files()?;
+        if files.is_empty() {
+            return Ok(Outcome::Completed);
+        }
+        let earlier_steers = self.steers.len();
+        let prompt = |attempt: &Self| -> Result<String> {
+            let names: Vec<_> = files.iter().map(|path| path.to_string_lossy()).collect();
+            let steers: Vec<&String> = attempt.steers.iter().skip(earlier_steers).collect();
+            let task = task_text(&attempt.request.task);
+            Ok(render(QUESTION, json!({"task": task, "files": names, "steers": steers}))?)
+        };
+        let session = self.progress.result.session.clone();
+        let reply = match self.ask(agent_context, prompt, session, logs)? {
+            Reply::Message(reply) => reply,
+            // The work itself is finished, so a failure to answer does not count against it.
+            Reply::None(Outcome::Rejected { .. }) => String::new(),
+            Reply::None(outcome) => return Ok(outcome),
+        };
+        if let Some(question) = message::read(&reply).question {
+            return Ok(Outcome::Asked { question });
+        }
+        self.ignored_choice = Some(self.choose(files, &reply));
+        Ok(Outcome::Completed)
+    }
+
+    fn choose(&self, mut files: Vec<PathBuf>, reply: &str) -> IgnoredChoice {
+        let answers: Vec<&str> = reply
+            .lines()
+            .filter_map(|line| message::after_mark(line, ADD))
+            .map(|answer| answer.trim_matches('`').trim_start_matches("./"))
+            .filter(|answer| !answer.is_empty())
+            .collect();
+        if answers.is_empty() {
+            let scope = Scope::new(&self.request.task.scope).and_then(|scope| scope.matcher()).unwrap_or_default();
+            files.retain(|path| scope.is_match(path) && !is_in_build_folder(path));
+            return IgnoredChoice { chosen: files, search: IgnoredSearch::On };
+        }
+        let is_understood = |answer: &&str| *answer == "none" || files.iter().any(|path| path.starts_with(answer));
+        let search = if answers.iter().all(is_understood) { IgnoredSearch::Off } else { IgnoredSearch::On };
+        files.retain(|path| answers.iter().any(|answer| path.starts_with(answer)));
+        IgnoredChoice { chosen: files, search }
+    }
+}
