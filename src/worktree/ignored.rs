@@ -15,8 +15,8 @@ const MAX_FILES_PER_FOLDER: usize = 200;
 const MAX_SOURCE_BYTES: u64 = 1 << 20;
 
 const SOURCE_EXTENSIONS: &str = "astro bash c cc cjs clj cmake cpp cs css csv cts cxx dart elm erl ex exs fs go gql \
-    gradle graphql groovy h hpp hs html ini java jl js json jsx kt kts less lua m md mdx mjs mk ml mm mts nim nix php pl \
-    pm proto ps1 py pyi r rb rs rst sass scala scss sh sql svelte svg swift tf toml ts tsx vue xml yaml yml zig";
+    gradle graphql groovy h hpp hs html ini java jl js json jsx kt kts less lua m md mdx mjs mk ml mm mts nim nix php \
+    pl pm proto ps1 py pyi r rb rs rst sass scala scss sh sql svelte svg swift tf toml ts tsx vue xml yaml yml zig";
 /// Folders with these names hold only what tools wrote.
 const OUTPUT_FOLDERS: [&str; 7] =
     ["_build", "_site", "coverage", "dist", "htmlcov", "playwright-report", "test-results"];

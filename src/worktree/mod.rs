@@ -222,7 +222,7 @@ impl Pool {
         Ok(())
     }
 
-    /// Returns the pool's worktrees, and those of the pools that the repository had before it or the state folder moved.
+    /// Returns the pool's worktrees, and any from before the repository or the state folder moved.
     fn worktrees(&self) -> io::Result<Vec<PathBuf>> {
         let mut worktrees = BTreeSet::new();
         for entry in fs_err::read_dir(&self.folder)? {

@@ -42,25 +42,11 @@ fn finish_and_verify(project: &Project, tasks: &[&str]) -> String {
 
 #[cfg(target_os = "linux")]
 fn run_with_fault(project: &Project, fault: &str, at: u32) -> Ran {
-    static LIBRARY: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| {
-        // LD_PRELOAD cannot hold a path with a space, as the scratch folders have.
-        let library = tempfile::Builder::new().suffix(".so").tempfile().unwrap().keep().unwrap().1;
-        let mut compile = std::process::Command::new("cc");
-        Ran::of(
-            compile
-                .args(["-shared", "-fPIC", "-o"])
-                .arg(&library)
-                .arg(in_source_tree("tests/fixtures/faults.c"))
-                .arg("-ldl"),
-        )
-        .exits(0);
-        library.display().to_string()
-    });
     Ran::of(
         project
             .command(LANEWAY)
             .arg("run")
-            .env("LD_PRELOAD", &*LIBRARY)
+            .env("LD_PRELOAD", fault_library())
             .env("FAULT", fault)
             .env("FAULT_AT", at.to_string()),
     )

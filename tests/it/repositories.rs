@@ -117,3 +117,26 @@ fn a_signer_that_hangs_or_fails_is_found_before_agents_start() {
         assert_eq!(project.sh("git branch --list 'laneway/*'"), "");
     }
 }
+
+#[test]
+fn a_sparse_index_and_a_split_index_will_do() {
+    for prepare in [
+        "git sparse-checkout set --cone --sparse-index deep",
+        "git config core.splitIndex true; git update-index --split-index",
+    ] {
+        let project = planned(Project::new());
+        project.agent("echo $T > $T.txt; git add $T.txt").sh(prepare);
+        lands_and_integrates(&project, ".");
+        assert_eq!(project.sh("git show HEAD:other/file"), "y");
+        has(project.laneway("diff a").exits(0).stdout, "+a");
+    }
+}
+
+#[test]
+fn a_partial_clone_fetches_the_old_version_of_a_file_when_a_diff_needs_it() {
+    let project = planned(Project::new());
+    project.agent("mkdir -p other; echo $T > other/file");
+    project.sh(r#"git config uploadpack.allowFilter true; git clone -q --sparse --filter=blob:none "file://$PWD" ../clone; cp laneway.toml ../clone"#);
+    project.laneway("-C ../clone run --only a").exits(0);
+    project.laneway("-C ../clone diff a").exits(0).says("-y");
+}

@@ -186,3 +186,66 @@ fn a_repository_made_in_a_tracked_folder_does_not_reach_the_next_tenant() {
         .tasks(&["a", "b needs = ['a']"]);
     project.laneway("run").exits(0).says("src/ was a nested repository");
 }
+
+#[test]
+fn work_is_saved_whole_although_git_prunes_its_objects_in_the_middle() {
+    let project = Project::new();
+    project.tasks(&["a"]);
+    let git = which::which("git").unwrap().display().to_string();
+    let wrapper = format!(
+        r#"case "$*" in *write-tree*) once prune && env -i PATH=/usr/bin:/bin '{git}' -C '{}' prune --expire=now;; esac
+        exec '{git}' "$@""#,
+        project.root.display()
+    );
+    project.install("pruning-git", &wrapper);
+    project.sh(r#"mv -f "$(command -v pruning-git)" "$(command -v git)""#);
+    project.laneway("run").exits(0);
+    assert!(project.out.join("prune.once").exists());
+    assert_eq!((project.landed("a.txt"), project.outcomes()), ("a".into(), "a landed 1".into()));
+    project.sh("git fsck --no-dangling --no-progress");
+}
+
+#[test]
+fn work_lands_although_the_repository_moves_while_its_agent_runs() {
+    let project = Project::new();
+    project.agent("if once first; then echo first > first; hold a; fi; echo x > x");
+    let mut run = project.tasks(&["a"]).start("run");
+    project.stage.hear("a");
+    let moved = project.root.with_file_name("moved");
+    std::fs::rename(&project.root, &moved).unwrap();
+    project.stage.release("a");
+    assert!(!run.child.wait().unwrap().success());
+    let in_moved = |command: &str| Ran::of(project.command(LANEWAY).current_dir(&moved).arg(command)).exits(0);
+    in_moved("resume");
+    in_moved("gc");
+    std::fs::rename(&moved, &project.root).unwrap();
+    assert_eq!(project.landed("first"), "first");
+    assert_eq!(project.sh("git worktree list | wc -l").trim(), "1");
+}
+
+#[test]
+fn gc_in_a_copy_of_the_repository_leaves_the_originals_worktrees_alone() {
+    let project = Project::new();
+    project.tasks(&["a"]).laneway("run").exits(0);
+    project.sh("cp -R . ../copy; laneway -C ../copy gc");
+    project.laneway("gc").exits(0).says("Removed 1 folder");
+}
+
+#[test]
+fn a_rename_that_changes_only_letter_case_lands_where_git_ignores_case() {
+    let project = Project::new();
+    project.write("Src/a", "a").write("Tool", "t").tasks(&["a"]).sh("git config core.ignoreCase true");
+    project.agent("mv Src src; mv Tool tool; echo edited > tool").laneway("run").exits(0);
+    assert_eq!(project.landed_files(), "README.md src/a tasks.toml tool");
+    assert_eq!(project.landed("tool"), "edited");
+}
+
+#[test]
+fn an_edit_to_a_copied_file_that_git_does_not_ignore_is_saved_beside_the_work() {
+    let project = Project::new();
+    project.tasks(&["a"]).write("notes.txt", "one\n").settings("[worktree]\ncopy = ['notes.txt']");
+    project.agent("echo two >> notes.txt; echo x > x").laneway("run").exits(0).says("edits to copied files");
+    project.laneway("gc").exits(0);
+    assert_eq!(project.sh(&format!("git show {}-copies:notes.txt", project.work_ref("a", 1))), "one\ntwo");
+    assert_eq!((project.landed_files(), project.read("notes.txt")), ("README.md tasks.toml x".into(), "one\n".into()));
+}

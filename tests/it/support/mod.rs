@@ -280,3 +280,23 @@ pub fn text(value: &Value) -> &str {
 pub fn in_source_tree(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
+
+/// Compiles `tests/fixtures/faults.c` once, and returns its path for `LD_PRELOAD`.
+#[cfg(target_os = "linux")]
+pub fn fault_library() -> &'static str {
+    static LIBRARY: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| {
+        // LD_PRELOAD cannot hold a path with a space, as the scratch folders have.
+        let library = tempfile::Builder::new().suffix(".so").tempfile().unwrap().keep().unwrap().1;
+        let mut compile = Command::new("cc");
+        Ran::of(
+            compile
+                .args(["-shared", "-fPIC", "-o"])
+                .arg(&library)
+                .arg(in_source_tree("tests/fixtures/faults.c"))
+                .arg("-ldl"),
+        )
+        .exits(0);
+        library.display().to_string()
+    });
+    &LIBRARY
+}

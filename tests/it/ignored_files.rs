@@ -1,0 +1,70 @@
+//! A source file that an ignore rule hides is told from build output, and is never lost.
+
+use crate::support::*;
+
+const WORK: &str = "mkdir -p web/lib dist; echo api > web/lib/api.js; echo built > web/lib/built.js
+    echo built > dist/page.js; echo edited > web/page.js";
+
+fn project_with(agent: &str, task: &str) -> Project {
+    let project = Project::new();
+    project.write(".gitignore", "lib/\ndist/\n").write("web/page.js", "page\n").agent(agent).tasks(&[task]);
+    project
+}
+
+fn answering(answer: &str, work: &str) -> String {
+    format!("if grep -q 'Files that git ignores'; then note asked; echo '{answer}'; exit 0; fi\n{work}")
+}
+
+#[test]
+fn an_ignored_source_file_that_the_scope_names_lands_with_no_question() {
+    let work = "mkdir web/lib; echo api > web/lib/api.js";
+    let project = project_with(&answering("", work), "a scope = ['web/lib/api.js']");
+    project.laneway("run").exits(0);
+    assert_eq!((project.landed("web/lib/api.js"), project.notes().len()), ("api".into(), 0));
+}
+
+#[test]
+fn the_agent_is_asked_which_ignored_files_are_source_and_spends_no_attempt_on_that() {
+    let project = project_with(&answering("LANEWAY_ADD: web/lib/api.js", WORK), "a");
+    project.laneway("run").exits(0);
+    assert_eq!(project.landed_files(), ".gitignore README.md tasks.toml web/lib/api.js web/page.js");
+    assert_eq!((project.outcomes(), project.notes().len()), ("a landed 1".into(), 1));
+}
+
+#[test]
+fn the_agents_answer_outweighs_a_broad_scope() {
+    let project = project_with(&answering("LANEWAY_ADD: none", WORK), "a scope = ['web/**']");
+    project.laneway("run").exits(0);
+    lacks(project.landed_files(), "lib");
+}
+
+#[test]
+fn with_no_answer_the_scope_decides_and_the_rest_is_saved_beside_the_work() {
+    let project = project_with(WORK, "a scope = ['web/page.js', 'web/lib/a*']");
+    project.laneway("run").exits(0).says("files that git ignores");
+    project.laneway("gc").exits(0);
+    assert_eq!(project.landed_files(), ".gitignore README.md tasks.toml web/lib/api.js web/page.js");
+    let beside = project.sh(&format!("git ls-tree -r --name-only {}-ignored", project.work_ref("a", 1)));
+    assert_eq!(beside, "web/lib/built.js");
+}
+
+#[test]
+fn build_output_and_dependencies_raise_no_question() {
+    let work =
+        "mkdir -p dist lib/node_modules; echo > dist/a.js; echo > lib/node_modules/b.js; echo > lib/c.o; echo > x";
+    let project = project_with(&answering("", work), "a");
+    project.laneway("run").exits(0);
+    assert!(project.notes().is_empty());
+}
+
+#[test]
+fn an_ignored_source_file_survives_a_killed_runner_and_the_loss_of_its_worktree() {
+    let work = format!("if once first; then {WORK}; hold a; fi");
+    let project = project_with(&answering("LANEWAY_ADD: web/lib/api.js", &work), "a");
+    let run = project.start("run");
+    project.stage.hear("a");
+    run.kill();
+    project.laneway("gc").exits(0).says("Removed 1 folder");
+    project.laneway("resume").exits(0);
+    assert_eq!(project.landed("web/lib/api.js"), "api");
+}
