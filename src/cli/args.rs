@@ -194,6 +194,9 @@ pub enum Command {
         /// Push the branch and open or update a pull request instead, through gh or glab
         #[arg(long)]
         pr: bool,
+        /// Also publish the commits of the starting branch that the remote lacks
+        #[arg(long, requires = "pr")]
+        with_unpushed: bool,
         /// Go ahead although the run had no checks
         #[arg(long)]
         unverified: bool,

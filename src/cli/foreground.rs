@@ -43,7 +43,7 @@ impl App {
     }
 
     pub(super) fn integrate(&self, params: IntegrateRun) -> Result {
-        let handle = self.service.begin_integration(params, Hosting::InProcess)?;
+        let handle = self.service.begin_integration(&params, Hosting::InProcess)?;
         let run = handle.run.clone();
         // A repair or a final review takes time, so people see its events. JSON output is the result alone.
         let is_shown = |event: &Event| {
@@ -51,7 +51,7 @@ impl App {
             is_progress && self.terminal.mode != OutputMode::Json
         };
         let was_interrupted = self.follow_runner(handle, is_shown)?;
-        let integration = self.service.finish_integration(&run, &self.caller);
+        let integration = self.service.finish_integration(&run, &params, &self.caller);
         if was_interrupted && integration.is_err() {
             return Ok(Exit::CtrlC);
         }

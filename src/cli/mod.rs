@@ -70,7 +70,9 @@ impl App {
             Command::Plan(args) => self.plan(args.into()),
             Command::Run(args) => self.run(args.hosting(), args.into()),
             Command::Resume(args) => self.resume(args.hosting(), args.into()),
-            Command::Integrate { run, pr, unverified } => self.integrate(IntegrateRun { run: run.run, pr, unverified }),
+            Command::Integrate { run, pr, with_unpushed, unverified } => {
+                self.integrate(IntegrateRun { run: run.run, pr, unverified, with_unpushed })
+            }
 
             // These commands concern the project.
             Command::Init => self.show(service.init(NoParams {}, caller), render::initialised),

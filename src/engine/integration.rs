@@ -9,7 +9,7 @@ use super::{Effect, Event, RunEvent, Step, TaskEvent};
 use crate::model::plan::{Instruction, Task, TaskKind};
 use crate::model::{
     Blame, BranchMove, Cause, CheckResult, Culprit, Destination, FinalChecks, Finding, IntegrateRequest, Integrated,
-    Note, Occasion, Problem, Rejection, RepoBranch, Work, branch_ref,
+    Note, Occasion, Problem, Rejection, RepoBranch, SYNC_STEM, Work, branch_ref,
 };
 
 impl Step<'_> {
@@ -189,15 +189,34 @@ impl State {
                 into: queue.base_branch.clone(),
                 base: queue.base.clone(),
                 is_inherited,
+                runs: std::iter::once(&self.spec.id).chain(&self.spec.includes).cloned().collect(),
                 tip: queue.tip.clone(),
                 checks: self.planned_checks(repo, &[]),
                 has_changed_tests,
-                sync_id: self.unused_id_in("sync", repo),
+                sync_id: self.unused_id_in(SYNC_STEM, repo),
             }
         };
         // The plan's repository comes last, so that no task reads as done while its work is missing.
         let branches = self.repos().rev().map(branch).collect();
-        IntegrateRequest { destination, branches, tasks: landed().map(|entry| entry.task.clone()).collect() }
+        let tasks = landed().map(|entry| entry.task.clone()).collect();
+        IntegrateRequest { destination, branches, tasks, reverted: self.reverted_since_integration() }
+    }
+
+    /// A reverted task needs its undoing. The mark of one that has moved to another run is that run's concern.
+    fn reverted_since_integration(&self) -> Vec<Arc<Task>> {
+        let mut reverted = Vec::new();
+        for &undoing in self.landed.iter().skip(self.integrated) {
+            if self.tasks[undoing].task.kind != TaskKind::Revert {
+                continue;
+            }
+            for &at in &self.index.graph.dependents[undoing] {
+                let entry = &self.tasks[at];
+                if !matches!(entry.phase, Phase::Landed | Phase::Skipped { moved_to: Some(_) }) {
+                    reverted.push(entry.task.clone());
+                }
+            }
+        }
+        reverted
     }
 
     /// Why a task that an integration waits for cannot go on.

@@ -16,16 +16,28 @@ impl Repo {
 
     /// Returns the user's working tree that has this branch checked out. Worktrees directly in `pool` are Laneway's.
     pub fn checkout_of(&self, branch: &str, pool: &Path) -> Result<Option<PathBuf>> {
+        for git_dir in self.users_git_dirs(pool)? {
+            if branch_of_head(&git_dir)?.as_deref() == Some(branch)
+                && let Some(folder) = working_tree_of(&git_dir)?
+            {
+                return Ok(Some(folder));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Returns the git directory of each of the user's working trees.
+    pub(super) fn users_git_dirs(&self, pool: &Path) -> Result<Vec<PathBuf>> {
         let mut git_dirs = vec![self.common_dir.clone()];
         if let Some(entries) = dirs::if_found(fs_err::read_dir(self.common_dir.join("worktrees")))? {
-            for entry in entries.flatten() {
-                let git_dir = entry.path();
-                if is_users_worktree(&git_dir, pool) {
+            for entry in entries {
+                let git_dir = entry?.path();
+                if is_users_worktree(&git_dir, pool)? {
                     git_dirs.push(git_dir);
                 }
             }
         }
-        Ok(git_dirs.iter().find_map(|git_dir| workdir_on_branch(git_dir, branch)))
+        Ok(git_dirs)
     }
 
     /// Registers an empty worktree. Worktrees are added one at a time, since git fails on a half-made one.
@@ -53,13 +65,19 @@ impl Repo {
         Ok(dirs::lock(&dirs::journal(&self.common_dir).join("worktrees.lock"))?)
     }
 
-    /// Returns the user's files that would stop [`Self::fast_forward`].
+    /// Returns the user's files that would stop [`Self::move_branch`].
     pub fn blocking_files(&self, from: &str, to: &str, keep: &[String]) -> Result<Vec<String>> {
         let uncommitted: HashSet<String> = self.uncommitted()?.into_iter().collect();
+        let changes = self.changes(from, to)?;
+        // On a disk that ignores case, a file that is renamed only in case seems to be in its own way.
+        let deleted = changes.iter().filter(|(_, change)| *change == FileChange::Deleted);
+        let vacated: HashSet<String> = deleted.map(|(path, _)| path.to_lowercase()).collect();
         let mut blocking = Vec::new();
-        for (path, change) in self.changes(from, to)? {
+        for (path, change) in changes {
             let is_name_taken = change == FileChange::Added
-                && self.root.join(&path).symlink_metadata().is_ok_and(|found| !found.is_dir());
+                && !vacated.contains(&path.to_lowercase())
+                && self.root.join(&path).symlink_metadata().is_ok_and(|found| !found.is_dir())
+                && !self.is_behind_link(path.as_ref());
             let has_edits = uncommitted.contains(&path) && !keep.contains(&path);
             if is_name_taken || has_edits {
                 blocking.push(path);
@@ -68,22 +86,14 @@ impl Repo {
         Ok(blocking)
     }
 
-    /// Moves the checked-out branch and its files forward, or changes nothing. Uncommitted edits stay; in the files
-    /// of `keep` they stay even if the new commits change those files too.
-    pub fn fast_forward(&self, from: &str, to: &str, keep: &[String]) -> Result<()> {
-        let edited = self.edited_on_both_sides(from, to, keep)?;
-        // Git leaves a file alone when the index already has it as the new commit does.
-        self.stage_from(to, &edited)?;
-        let options = ["--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures"];
-        let merged = self.git(&["merge"]).args(options).args([to]).run();
-        if merged.is_err() {
-            self.stage_from(from, &edited)?;
-        }
-        merged.map(drop)
+    /// Returns whether one of the folders of a path is a link, so that the path leads to some other file.
+    pub(super) fn is_behind_link(&self, path: &Path) -> bool {
+        let mut folders = path.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
+        folders.any(|folder| self.root.join(folder).is_symlink())
     }
 
     /// Returns the files of `among` that have only unstaged edits, and that are also modified between the commits.
-    fn edited_on_both_sides(&self, from: &str, to: &str, among: &[String]) -> Result<Vec<PathBuf>> {
+    pub(super) fn edited_on_both_sides(&self, from: &str, to: &str, among: &[String]) -> Result<Vec<PathBuf>> {
         if among.is_empty() {
             return Ok(Vec::new());
         }
@@ -97,32 +107,33 @@ impl Repo {
         edited.retain(|path| incoming.contains(path) && !staged.contains(path));
         Ok(edited)
     }
-
-    /// Sets the index entries of these files to what a commit has.
-    fn stage_from(&self, commit: &str, files: &[PathBuf]) -> Result<()> {
-        // With no paths, `git reset` would move the branch instead.
-        if files.is_empty() {
-            return Ok(());
-        }
-        self.git(&["reset", "--quiet", commit, "--"]).env("GIT_LITERAL_PATHSPECS", "1").args(files).run().map(drop)
-    }
 }
 
-fn is_users_worktree(git_dir: &Path, pool: &Path) -> bool {
+/// A worktree that is still being added lacks some of its files, and has no branch checked out yet.
+fn is_users_worktree(git_dir: &Path, pool: &Path) -> Result<bool> {
     // The `gitdir` file holds the path of the worktree's `.git` file.
-    let Ok(link) = std::fs::read_to_string(git_dir.join("gitdir")) else { return false };
+    let link = dirs::if_found(fs_err::read(git_dir.join("gitdir")))?.unwrap_or_default();
+    let link = String::from_utf8_lossy(&link);
     let parent_of_worktree = Path::new(link.trim_end()).ancestors().nth(2);
-    parent_of_worktree != Some(pool)
+    Ok(!link.is_empty() && parent_of_worktree != Some(pool) && git_dir.join("HEAD").try_exists()?)
 }
 
-/// Returns the working tree of a git directory, if that has `branch` checked out.
-fn workdir_on_branch(git_dir: &Path, branch: &str) -> Option<PathBuf> {
-    let repo = git2::Repository::open(git_dir).ok()?;
-    let head = repo.find_reference("HEAD").ok()?;
-    if head.symbolic_target_bytes() != Some(branch.as_bytes()) {
-        return None;
+/// Returns the full name of the branch that a git directory's `HEAD` is on, unless it is detached.
+pub(super) fn branch_of_head(git_dir: &Path) -> Result<Option<String>> {
+    if let Ok(repo) = git2::Repository::open(git_dir)
+        && let Ok(head) = repo.find_reference("HEAD")
+    {
+        return Ok(head.symbolic_target_bytes().map(|name| String::from_utf8_lossy(name).into_owned()));
     }
+    // libgit2 may refuse a worktree whose folder is gone or unmounted. Git reads its `HEAD` all the same.
+    let command = Git::new(git_dir, &["symbolic-ref", "--quiet", "HEAD"]).env("GIT_DIR", git_dir);
+    let (status, name) = command.run_allowing(&[1])?;
+    Ok((status == 0).then(|| String::from_utf8_lossy(&name).trim_end().to_owned()))
+}
+
+/// Returns the working tree of a git directory, unless that is bare.
+pub(super) fn working_tree_of(git_dir: &Path) -> Result<Option<PathBuf>> {
+    let repo = git2::Repository::open(git_dir)?;
     // Rebuilding the path drops libgit2's trailing slash.
-    let workdir: PathBuf = repo.workdir()?.components().collect();
-    Some(workdir)
+    Ok(repo.workdir().map(|folder| folder.components().collect()))
 }

@@ -3,14 +3,17 @@
 //! libgit2 handles objects, trees, diffs and refs. The `git` program handles merges, signing and anything that touches
 //! a working tree, since only that program honours every driver, filter and sparse pattern.
 
+mod branch_move;
 mod checkout;
 mod command;
 mod commit;
 mod diff;
 mod entries;
 mod masking;
-mod merge;
 mod objects;
+mod history;
+mod merge;
+mod operation;
 mod refs;
 mod remote;
 mod tree;
@@ -27,6 +30,7 @@ pub use diff::{Binaries, FileChange, Patch};
 pub use entries::{ChangedEntry, EntryKind};
 use git2::{Oid, Repository};
 pub use masking::LeakFinder;
+pub use history::CommitInfo;
 pub use merge::Merge;
 pub use refs::{Start, short_name};
 pub use tree::Edit;

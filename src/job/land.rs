@@ -1,5 +1,6 @@
 //! Turns queued work into commits, and moves the run's branch.
 
+use super::history::Trailers;
 use super::{RepoContext, Result};
 use crate::git::GitError;
 use crate::memory::Memory;
@@ -50,7 +51,7 @@ impl RepoContext<'_> {
     fn commit_message(&self, task: &Task) -> String {
         let title = one_line(&self.secrets.mask(&task.title));
         let subject = if title.is_empty() { task.id.clone() } else { one_line(&abridge(&title, 200)) };
-        format!("{subject}\n\nLaneway-Task: {}\nLaneway-Run: {}\n", task.id, self.run)
+        format!("{subject}\n\n{}", Trailers { task: task.id.clone(), run: self.run.into() })
     }
 
     pub fn land(&self, request: &LandRequest) -> Result<(), JobAbort> {

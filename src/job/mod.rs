@@ -6,6 +6,7 @@ mod attempt;
 mod channel;
 mod check;
 mod context;
+mod history;
 mod import;
 mod integration;
 mod land;
@@ -24,8 +25,9 @@ pub use channel::{JobChannel, JobEvent, SteerSender};
 #[cfg(feature = "cluster")]
 pub use check::CheckLocks;
 pub use context::{RepoContext, RunContext, RunInfo};
-pub use import::{imported_change, merge_change};
-pub use integration::Proposal;
+pub use history::RunHistory;
+pub use import::{MergedCommit, imported_change, merge_change};
+pub use integration::{Proposal, Unpushed};
 pub use remote::{RemoteJobs, faulted_attempt};
 
 use crate::dirs;

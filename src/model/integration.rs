@@ -7,6 +7,14 @@ use serde::{Deserialize, Serialize};
 use super::plan::{Task, TaskId};
 use super::{Arrival, CheckResult, CommitId, Note, PlannedCheck, Work};
 
+/// The id of a task that merges the user's branch into a run begins with this word.
+pub const SYNC_STEM: &str = "sync";
+
+/// Returns whether a merge is of the user's branch. That of another run has the run's id, which begins with a date.
+pub fn is_sync_id(merge_task: &str) -> bool {
+    merge_task.starts_with(SYNC_STEM)
+}
+
 /// Where a run's work is to go.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Destination {
@@ -23,6 +31,8 @@ pub struct IntegrateRequest {
     pub branches: Vec<RepoBranch>,
     /// The tasks that have landed.
     pub tasks: Vec<Arc<Task>>,
+    /// The tasks that have been reverted since the last integration, and have not landed again.
+    pub reverted: Vec<Arc<Task>>,
 }
 
 /// The run's branch in one repository.
@@ -34,6 +44,8 @@ pub struct RepoBranch {
     pub base: CommitId,
     /// Whether `base` may hold the work of an earlier run.
     pub is_inherited: bool,
+    /// The runs whose commits are the branch's own work: this one, and those that it includes.
+    pub runs: Vec<String>,
     pub tip: CommitId,
     pub checks: Vec<PlannedCheck>,
     /// Whether landed work has changed tests, with a reason.

@@ -201,6 +201,9 @@ params! {
         /// Go ahead although the run had no checks.
         #[serde(default)]
         pub unverified: bool,
+        /// With `pr`, also publish the commits of the starting branch that the remote lacks.
+        #[serde(default)]
+        pub with_unpushed: bool,
     }
 
     pub struct OfTask {

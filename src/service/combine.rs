@@ -3,18 +3,21 @@
 use std::sync::Arc;
 
 use super::start::new_spec;
-use super::{Caller, Result, Run, Service};
+use super::{Caller, Project, Result, Run, Service};
 use crate::config;
-use crate::engine::{Command, Queue, State};
+use crate::engine::{Command, HOME, Queue, State};
 use crate::git::{Repo, Start};
-use crate::job::merge_change;
-use crate::model::{CommitId, ImportedChange, Problem, ProblemKind, RepoSpec, RunOptions, RunSpec};
+use crate::job::{MergedCommit, RunHistory, merge_change};
+use crate::model::{CommitId, ImportedChange, Problem, ProblemKind, RepoSpec, RunOptions, RunSpec, Settings};
 use crate::protocol::{CombineRuns, Status};
+use crate::source::MarkMerge;
 
 /// One of the runs that are being combined.
 struct Member {
     run: Run,
     state: State,
+    /// The run, and those whose work it holds.
+    lineage: Vec<String>,
 }
 
 impl Service {
@@ -30,9 +33,19 @@ impl Service {
             return Err(other.run.refusal("started from another branch than the first", "combine runs of one branch"));
         }
         let options = RunOptions { integrate: false, until: None, ..first.options.clone() };
-        let settings = config::load(project.repo.root(), &project.plugins, &options)?;
+        let settings = settings_with_every_check(&project, &options, &members)?;
         let start = project.repo.start(Some(first.base_branch.as_ref().unwrap_or(&first.base)))?;
-        let mut spec = RunSpec { includes: params.runs.clone(), ..new_spec(start, settings) };
+        let mut spec = new_spec(start, settings);
+        for id in members.iter().flat_map(|member| &member.lineage) {
+            if !spec.includes.contains(id) {
+                spec.includes.push(id.clone());
+            }
+        }
+        // A reload reads the settings anew, and finds checks that are not in the project's files only in the options.
+        spec.written = config::written(project.repo.root(), &project.plugins, &spec.options)?;
+        if spec.settings.checks != spec.written.checks {
+            spec.options.checks = spec.settings.checks.values().map(|check| check.run.clone()).collect();
+        }
 
         let mut merges = Vec::new();
         for member in &members {
@@ -58,7 +71,8 @@ impl Service {
                 return Err(run.refusal("has landed nothing", "leave it out"));
             }
             if members.iter().all(|member| member.run.id != run.id) {
-                members.push(Member { run, state });
+                let lineage = self.lineage(&state)?;
+                members.push(Member { run, state, lineage });
             }
         }
         Ok(members)
@@ -85,24 +99,48 @@ impl Member {
             let other_tip = &other.state.queues[other.state.repo_named(&queue.repo)].tip;
             other.state.spec.includes.contains(&self.run.id) && repo.contains(other_tip, &queue.tip).unwrap_or(false)
         };
-        if members.iter().any(holds_this_branch) || repo.contains(&base, &queue.tip)? {
+        let history = RunHistory::read(&repo, &self.lineage, &queue.tip)?;
+        if members.iter().any(holds_this_branch) || history.is_in(&base)? {
             return Ok(None);
         }
         // What this run shares with one that comes in before it is not its own change.
-        let shares_work = |earlier: &&ImportedChange| {
-            let shared = repo.merge_base(&earlier.work.commit, &queue.tip);
-            earlier.task.repo == queue.repo && shared.is_ok_and(|shared| !repo.contains(&base, &shared).unwrap_or(true))
-        };
-        let related = earlier_merges.iter().rfind(shares_work);
+        let mut related = None;
+        for earlier in earlier_merges.iter().filter(|earlier| earlier.task.repo == queue.repo) {
+            if let Some(shared) = repo.common_ancestor(&earlier.work.commit, &queue.tip)?
+                && history.is_own(&shared)
+                && !repo.contains(&base, &shared)?
+            {
+                related = Some(earlier);
+            }
+        }
         let onto = related.map_or(&base, |related| &related.work.commit);
         let id = match &queue.repo {
             Some(name) => format!("{}-{name}", self.run.id),
             None => self.run.id.clone(),
         };
         let branch = self.state.branch();
-        let mut merge = merge_change(&repo, &combined.id, &id, queue.repo.clone(), &branch, onto, queue.tip.clone())?;
+        let merge_base = if history.is_rewritten_in(&base)? {
+            history.merge_base(onto)?
+        } else {
+            repo.merge_base(onto, &queue.tip)?
+        };
+        let marks = MarkMerge { start: history.start(), base: &merge_base, users_head: &base, run_tip: &queue.tip };
+        let content = if at == HOME { self.without_outdated_marks(&repo, &marks)? } else { queue.tip.clone() };
+        let merged = MergedCommit { head: queue.tip.clone(), base: merge_base, content };
+        let mut merge = merge_change(&repo, &combined.id, &id, queue.repo.clone(), &branch, merged)?;
         Arc::make_mut(&mut merge.task).needs.extend(related.map(|related| related.task.id.clone()));
         Ok(Some(merge))
+    }
+
+    /// Returns the run's tip, or a child of it without the marks of tasks that the user has reworded since.
+    fn without_outdated_marks(&self, repo: &Repo, marks: &MarkMerge) -> Result<CommitId> {
+        let landed: Vec<_> = self.state.landed.iter().map(|&at| self.state.tasks[at].task.clone()).collect();
+        let sources = landed.iter().filter_map(|task| task.origin.as_ref()).map(|origin| &origin.source);
+        let tree = self.run.project.sources().without_outdated_marks(sources, &landed, marks)?;
+        if tree == repo.tree_of(marks.run_tip)? {
+            return Ok(marks.run_tip.into());
+        }
+        Ok(repo.commit_internal(&tree, &[marks.run_tip], "Reopen the tasks that changed")?)
     }
 
     /// Makes sure that the combined run has the queue's repository, and returns the commit that it starts from there.
@@ -114,6 +152,30 @@ impl Member {
         let as_it_stands = RepoSpec { path: own.path.clone(), base: commit, base_branch: branch };
         Ok(combined.repos.entry(name.clone()).or_insert(as_it_stands).base.clone())
     }
+}
+
+/// Returns the present settings, with the checks and the repositories that any of the runs was given besides.
+fn settings_with_every_check(project: &Project, options: &RunOptions, members: &[Member]) -> Result<Settings> {
+    let mut settings = config::load(project.repo.root(), &project.plugins, options)?;
+    for member in members {
+        let RunOptions { checks, plan_checks, plan_repos, .. } = member.state.spec.options.clone();
+        let options = RunOptions { checks, plan_checks, plan_repos, ..options.clone() };
+        let theirs = config::load(project.repo.root(), &project.plugins, &options)?;
+        for (name, check) in theirs.checks {
+            if settings.checks.values().any(|kept| *kept == check) {
+                continue;
+            }
+            let name = if settings.checks.contains_key(&name) { format!("{name}-{}", member.run.id) } else { name };
+            settings.checks.insert(name, check);
+        }
+        for (name, repo) in theirs.repos {
+            settings.repos.entry(name).or_insert(repo);
+        }
+        if settings.worktree.setup.is_none() {
+            settings.worktree.setup = theirs.worktree.setup;
+        }
+    }
+    Ok(settings)
 }
 
 /// The last of one run's merges is in the plan's repository. Its marks must not land without the work in the others.

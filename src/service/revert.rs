@@ -25,25 +25,9 @@ impl Service {
             Some(reason) => format!("{summary}: {}", run.redact(reason)?),
             None => format!("{summary}."),
         };
-        let marked = marked_in_checkout(&state, &reverted);
-        if !marked.is_empty() {
-            let tasks = list(state.ids(&marked));
-            run.send(Command::Warn(format!(
-                "your own copy of the plan still has {tasks} as done; `laneway resume` does them again all the same"
-            )))?;
-        }
         let command = Command::Revert { tasks: state.ids(&reverted), undoings: undoings.clone(), note };
         run.land_imported(&undoings, command, caller)
     }
-}
-
-/// Returns those of the tasks that `integrate` has marked done in the user's own file.
-fn marked_in_checkout(state: &State, tasks: &[usize]) -> Vec<usize> {
-    let is_marked_there = |origin: &Origin| origin.marking == Marking::Checkout && origin.mark.is_some();
-    let integrated = state.landed.iter().copied().take(state.integrated);
-    integrated
-        .filter(|&at| tasks.contains(&at) && state.tasks[at].task.origin.as_ref().is_some_and(is_marked_there))
-        .collect()
 }
 
 impl Run {

@@ -55,7 +55,7 @@ fn spec_of_split(old: &State, moved: &[usize]) -> RunSpec {
         base: old.home().tip.clone(),
         tasks: moved.iter().map(|&at| old.tasks[at].task.clone()).collect(),
         settings: old.settings.clone(),
-        includes: vec![old.spec.id.clone()],
+        includes: std::iter::once(&old.spec.id).chain(&old.spec.includes).cloned().collect(),
         ..old.spec.clone()
     };
     spec.done.extend(old.ids(&old.landed));

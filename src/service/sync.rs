@@ -2,10 +2,10 @@
 
 use super::{Caller, Hosting, Result, Run, Service, retry_while_locked};
 use crate::engine::{Command, HOME, State};
-use crate::git::{Repo, short_name};
-use crate::job::merge_change;
+use crate::git::short_name;
+use crate::job::{MergedCommit, RunHistory, merge_change};
 use crate::model::plan::{TaskId, TaskKind};
-use crate::model::{ImportedChange, Problem, ProblemKind};
+use crate::model::{ImportedChange, Problem, ProblemKind, SYNC_STEM, is_sync_id};
 use crate::protocol::{Event, OfRun, Status, TaskState};
 use crate::runner::{StartRequest, client};
 
@@ -16,6 +16,7 @@ impl Service {
         if state.queues.iter().all(|queue| queue.base_branch.is_none()) {
             return Err(run.refusal("did not start from a branch", "there is nothing for it to follow"));
         }
+        let runs = self.lineage(&state)?;
         let mut merges = Vec::new();
         for (at, queue) in state.queues.iter().enumerate() {
             let Some(branch) = &queue.base_branch else { continue };
@@ -24,33 +25,30 @@ impl Service {
             }
             let repo = run.repo(&state, at)?;
             let head = repo.start(Some(branch))?.commit;
-            if repo.contains(&queue.tip, &head)? {
+            let merged = MergedCommit::of_users_branch(&RunHistory::read(&repo, &runs, &queue.tip)?, head)?;
+            if merged.base == merged.head {
                 continue;
             }
-            for task in overtaken_merges(&state, at, &repo, &head) {
+            for task in unfinished_syncs(&state, at) {
                 run.send(Command::Skip(task))?;
             }
-            let id = state.unused_id_in("sync", at);
-            merges.push(merge_change(&repo, &run.id, &id, queue.repo.clone(), short_name(branch), &queue.tip, head)?);
+            let id = state.unused_id_in(SYNC_STEM, at);
+            merges.push(merge_change(&repo, &run.id, &id, queue.repo.clone(), short_name(branch), merged)?);
         }
         run.land_imported(&merges, Command::Import(merges.clone()), caller)
     }
 }
 
-/// Returns the unfinished tasks that were to merge an ancestor of `head`.
-fn overtaken_merges(state: &State, repo_at: usize, repo: &Repo, head: &str) -> Vec<TaskId> {
-    let mut overtaken = Vec::new();
+/// Returns the unfinished tasks that were to merge an earlier state of the user's branch.
+fn unfinished_syncs(state: &State, repo_at: usize) -> Vec<TaskId> {
+    let mut unfinished = Vec::new();
     for (at, entry) in state.tasks.iter().enumerate() {
-        if let TaskKind::Merge(older) = &entry.task.kind
-            && entry.repo == repo_at
-            && !entry.phase.is_met()
-            && !state.is_past_recall(at)
-            && repo.contains(head, older).unwrap_or(false)
-        {
-            overtaken.push(entry.task.id.clone());
+        let is_sync = matches!(entry.task.kind, TaskKind::Merge(_)) && is_sync_id(&entry.task.id);
+        if is_sync && entry.repo == repo_at && !entry.phase.is_met() && !state.is_past_recall(at) {
+            unfinished.push(entry.task.id.clone());
         }
     }
-    overtaken
+    unfinished
 }
 
 impl Run {

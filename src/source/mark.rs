@@ -65,15 +65,19 @@ impl Sources<'_> {
                 Lookup::Found(found) => origins.extend(&found.origin),
                 Lookup::NothingToMark => {}
                 Lookup::Changed => manual_steps.push(format!(
-                    "`{}` has changed in {} since the run, so mark it done yourself",
+                    "`{}` has changed in {} since its agent read it, so it is not marked done",
                     origin.id, origin.path
                 )),
             }
         }
 
         let mut to_close = Vec::new();
+        let mut kept_files = HashSet::new();
         for origin in origins {
-            if origin.mark.is_some() {
+            if let Some(path) = &origin.mark {
+                if kept_files.insert(path) {
+                    self.keep_version(source, path)?;
+                }
                 self.write_mark(source, origin)?;
             } else {
                 to_close.push(&origin.id);
@@ -93,15 +97,16 @@ impl Sources<'_> {
         current: &'t [Task],
     ) -> Lookup<'t> {
         let is_native = self.is_native(&origin.source);
-        let is_open_with_same_text = |task: &Task| {
-            task.standing != Standing::Done && task.title == landed.title && task.instruction == landed.instruction
-        };
+        let is_open_with_same_text = |task: &Task| task.standing != Standing::Done && has_same_text(task, landed);
         if let Some(task) = with_same_id {
             if task.standing == Standing::Done && (is_native || task.title == landed.title) {
                 return Lookup::NothingToMark;
             }
-            if is_native || origin.mark.is_none() || is_open_with_same_text(task) {
+            if has_same_text(task, landed) {
                 return Lookup::Found(task);
+            }
+            if is_native || origin.mark.is_none() {
+                return Lookup::Changed;
             }
         } else if is_native {
             return Lookup::NothingToMark;
@@ -144,18 +149,20 @@ impl Sources<'_> {
 
     /// Returns whether every task of the plan in the tree `before` is still there in `after`, with the same standing.
     pub fn keeps_marks(&self, source: &Source, before: &str, after: &str) -> Result<bool, Problem> {
-        let standings_before = self.standings(source, before)?;
-        let standings_after = self.standings(source, after)?;
-        Ok(standings_before.is_subset(&standings_after))
+        let (Some(before), Some(after)) = (self.standings(source, before)?, self.standings(source, after)?) else {
+            return Ok(false);
+        };
+        Ok(before.is_subset(&after))
     }
 
-    fn standings(&self, source: &Source, tree: &str) -> Result<HashSet<(String, Standing)>, Problem> {
-        let plan = self.read_from(source, self.tree(tree))?;
-        Ok(plan.tasks.into_iter().map(|task| (task.id, task.standing)).collect())
+    /// Returns `None` for a plan that cannot be read, since that says nothing about its marks.
+    fn standings(&self, source: &Source, tree: &str) -> Result<Option<HashSet<(String, Standing)>>, Problem> {
+        let Ok(plan) = self.read_from(source, self.tree(tree))?.require_valid() else { return Ok(None) };
+        Ok(Some(plan.tasks.into_iter().map(|task| (task.id, task.standing)).collect()))
     }
 
     /// Asks the plugin for the edit that marks a task done, and checks that the edit is to that task's file.
-    fn mark_edit(&self, origin: &Origin, files: impl Files) -> Result<api::Edit, Problem> {
+    pub(super) fn mark_edit(&self, origin: &Origin, files: impl Files) -> Result<api::Edit, Problem> {
         let mut instance = plugin::Source::new(self.plugins, &origin.source.format, files)?;
         let request = convert::request(&origin.source);
         let edit = instance.mark_done(&request, &origin.id)?.map_err(|cause| cannot_mark(origin, &cause))?;
@@ -165,6 +172,11 @@ impl Sources<'_> {
         }
         Ok(edit)
     }
+}
+
+pub(super) fn has_same_text(one: &Task, other: &Task) -> bool {
+    // Git may have converted the line ends between a commit and the checkout.
+    one.title == other.title && one.instruction.text().lines().eq(other.instruction.text().lines())
 }
 
 fn cannot_mark(origin: &Origin, cause: &str) -> Problem {

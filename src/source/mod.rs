@@ -7,9 +7,11 @@ mod mark;
 #[cfg(test)]
 mod properties;
 mod read;
+mod unmark;
 mod workflows;
 
 pub use read::ReadRequest;
+pub use unmark::MarkMerge;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

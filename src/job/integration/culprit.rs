@@ -5,7 +5,7 @@
 
 use super::final_checks::{CleanChecker, log_label};
 use crate::git::short_name;
-use crate::job::merge_change;
+use crate::job::{MergedCommit, merge_change};
 use crate::model::{
     BranchMove, CheckResult, CommitId, Culprit, FinalChecks, ImportedChange, PlannedCheck, Problem, ProblemKind,
 };
@@ -67,7 +67,8 @@ impl<'a> CulpritSearch<'a> {
         let context = self.checker.context;
         let branch = self.checker.branch;
         let name = short_name(&self.failed_move.branch);
-        merge_change(context.repo, context.run, &branch.sync_id, branch.repo.clone(), name, &branch.tip, users_head)
+        let merged = MergedCommit::of_users_branch(&branch.history(context.repo)?, users_head)?;
+        merge_change(context.repo, context.run, &branch.sync_id, branch.repo.clone(), name, merged)
     }
 
     /// Returns a commit of the run that fails while its parent passes, given that the base passes and the tip fails.
@@ -108,7 +109,8 @@ impl<'a> CulpritSearch<'a> {
         self.steps += 1;
         let label = format!("{}-search-{}", log_label(self.failed_move), self.steps);
         // A commit is not expected to pass tests that the user added or mended after it was made.
-        let known_from = self.checker.context.repo.merge_base(commit, &self.failed_move.from)?;
+        let shared = self.checker.context.repo.common_ancestor(commit, &self.failed_move.from)?;
+        let known_from = shared.unwrap_or_else(|| self.checker.branch.base.clone());
         let mut results = self.checker.check(commit, &known_from, &self.checks_to_run(), label)?;
         results.retain(|result| result.failed() && self.has_failed(&result.name));
         Ok(results)

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::refused;
+use super::{Unpushed, refused};
 use crate::git::short_name;
 use crate::job::{RepoContext, RunContext};
 use crate::model::{Destination, Forge, IntegrateRequest, Problem, RepoBranch, branch_of, branch_ref};
@@ -23,9 +23,9 @@ pub struct Proposal {
 }
 
 impl RunContext {
-    /// Fails if a branch has nowhere to be pushed or proposed, so that no time is spent on verifying it.
-    pub fn require_deliverable(&self, request: &IntegrateRequest) -> Result<(), Problem> {
-        self.pull_request_clients(request)?;
+    /// Fails if a branch cannot or must not be pushed, so that no time is spent on verifying it.
+    pub fn require_deliverable(&self, request: &IntegrateRequest, unpushed: Unpushed) -> Result<(), Problem> {
+        self.pull_request_clients(request, unpushed)?;
         Ok(())
     }
 
@@ -33,11 +33,12 @@ impl RunContext {
     pub fn deliver(
         &self,
         request: &IntegrateRequest,
+        unpushed: Unpushed,
         proposal: &Proposal,
         cancel: &Cancel,
     ) -> Result<Vec<String>, Problem> {
         let mut addresses = Vec::new();
-        for client in self.pull_request_clients(request)? {
+        for client in self.pull_request_clients(request, unpushed)? {
             let name_repo = |problem: Problem| client.context.name_repo_in(problem);
             client.push(cancel).map_err(name_repo)?;
             addresses.push(client.propose(proposal, cancel).map_err(name_repo)?);
@@ -48,10 +49,11 @@ impl RunContext {
     fn pull_request_clients<'a>(
         &'a self,
         request: &'a IntegrateRequest,
+        unpushed: Unpushed,
     ) -> Result<Vec<PullRequestClient<'a>>, Problem> {
         let mut clients = Vec::new();
         for (context, branch) in self.branches_with_work(request)? {
-            let client = PullRequestClient::new(context, branch);
+            let client = PullRequestClient::new(context, branch, unpushed);
             clients.push(client.map_err(|problem| context.nothing_done(Destination::PullRequest, problem))?);
         }
         Ok(clients)
@@ -71,7 +73,7 @@ struct PullRequestClient<'a> {
 }
 
 impl<'a> PullRequestClient<'a> {
-    fn new(context: RepoContext<'a>, branch: &'a RepoBranch) -> Result<Self, Problem> {
+    fn new(context: RepoContext<'a>, branch: &'a RepoBranch, unpushed: Unpushed) -> Result<Self, Problem> {
         context.require_branch_at(&branch.tip)?;
         let Some(target) = branch.into.as_deref().map(short_name) else {
             return Err(refused("the run did not start from a branch"));
@@ -80,6 +82,7 @@ impl<'a> PullRequestClient<'a> {
             let hint = format!("add one with `git remote add origin URL`, {AGAIN}");
             return Err(refused("the repository has no remote").hint(hint));
         };
+        context.require_publishable(branch, &remote, unpushed)?;
         let is_folder = !address.contains(':') || address.starts_with("file:");
         let address = if is_folder { None } else { Some(without_login(&address)) };
         let detected = if address.as_deref().is_some_and(is_gitlab) { Forge::GitLab } else { Forge::GitHub };
@@ -120,7 +123,10 @@ impl<'a> PullRequestClient<'a> {
             Forge::GitLab => ["--output", "json"],
         });
         let listing = self.call("list", &arguments, "", cancel)?;
-        let open: Vec<Value> = serde_json::from_str(&listing).unwrap_or_default();
+        let open: Vec<Value> = serde_json::from_str(&listing).map_err(|error| {
+            let cause = format!("{source} is pushed, but the list of open pull requests cannot be read: {error}");
+            refused(cause).hint(format!("update the forge's program, {AGAIN}"))
+        })?;
         // A fork may have a branch of the same name.
         let Some(ours) = open.iter().find(|found| !is_from_fork(found)) else { return Ok(None) };
         Ok(ours["iid"].as_u64().or(ours["number"].as_u64()))

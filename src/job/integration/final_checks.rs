@@ -9,6 +9,7 @@ use crate::model::{
     Purpose, RepoBranch, Revision, branch_of,
 };
 use crate::process::Cancel;
+use crate::source::MarkMerge;
 use crate::text::short;
 
 enum PlannedMove {
@@ -37,7 +38,7 @@ impl RunContext {
         // Every repository is merged before any is checked, since a conflict is much quicker to find.
         let mut planned = Vec::new();
         for (context, branch) in self.branches_with_work(request)? {
-            match context.plan_move(branch, request.destination, cancel) {
+            match context.plan_move(branch, request, cancel) {
                 Ok(PlannedMove::Ready(branch_move)) => {
                     planned.push((CleanChecker { context, branch, cancel, channel }, branch_move));
                 }
@@ -69,7 +70,7 @@ impl RepoContext<'_> {
     fn plan_move(
         &self,
         branch: &RepoBranch,
-        destination: Destination,
+        request: &IntegrateRequest,
         cancel: &Cancel,
     ) -> Result<PlannedMove, Problem> {
         self.require_branch_at(&branch.tip)?;
@@ -82,22 +83,46 @@ impl RepoContext<'_> {
                 results: Vec::new(),
             })
         };
-        if destination == Destination::PullRequest {
+        if request.destination == Destination::PullRequest {
             return Ok(ready(&branch.base, &branch.tip));
         }
+        self.repo.undo_interrupted_move()?;
         let head = self.head_of_target(branch)?;
         if self.repo.contains(&head, &branch.tip)? {
             return Ok(ready(&head, &head));
         }
-        if self.repo.contains(&branch.tip, &head)? {
-            return Ok(ready(&head, &branch.tip));
+        self.require_no_operation_on(branch.target_ref())?;
+
+        let history = branch.history(self.repo)?;
+        let base = history.merge_base(&head)?;
+        let marks = MarkMerge { start: history.start(), base: &base, users_head: &head, run_tip: &branch.tip };
+        let sources = self.plan_files().map(|(_, source)| source);
+        let run_tree = self.sources().without_outdated_marks(sources, &request.tasks, &marks)?;
+
+        let is_rewritten = history.is_rewritten_in(&head)?;
+        if !is_rewritten && base == head {
+            if run_tree == self.repo.tree_of(&branch.tip)? {
+                return Ok(ready(&head, &branch.tip));
+            }
+            let message = format!("Reopen the tasks that changed during {}\n", branch_of(self.run));
+            let commit = self.committer()?.commit(&run_tree, &[branch.tip.as_str()], &message, cancel)?;
+            return Ok(ready(&head, &commit));
         }
-        let merge = self.repo.merge(&head, &branch.tip)?;
+
+        let merge = if is_rewritten {
+            self.repo.apply_change(&base, &run_tree, &history.with_lost_work(&head, &base)?)?
+        } else {
+            self.repo.merge(&head, &self.repo.commit_internal(&run_tree, &[branch.tip.as_str()], "run")?)?
+        };
         if !merge.conflicts.is_empty() {
             return Ok(PlannedMove::Conflict(merge.conflicts));
         }
-        let message = format!("Merge {}\n", branch_of(self.run));
-        let commit = self.committer()?.commit(&merge.tree, &[head.as_str(), branch.tip.as_str()], &message, cancel)?;
+        let commit = if is_rewritten {
+            self.replay(&history, &head, merge.tree, cancel)?
+        } else {
+            let message = format!("Merge {}\n", branch_of(self.run));
+            self.committer()?.commit(&merge.tree, &[head.as_str(), branch.tip.as_str()], &message, cancel)?
+        };
         Ok(ready(&head, &commit))
     }
 

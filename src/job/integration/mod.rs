@@ -3,18 +3,23 @@
 //! | File | Job |
 //! | --- | --- |
 //! | `final_checks` | Works out where each branch would move to, and checks that commit in a clean worktree. |
+//! | `replay` | Copies the run's commits onto a branch that the user has rewritten. |
 //! | `culprit` | Finds what made the final checks fail. |
 //! | `move_branches` | Moves the user's branches and checkouts, and marks the tasks as done. |
 //! | `deliver` | Pushes the run's branches, and opens a pull request for each. |
+//! | `unpushed` | Keeps a pull request from publishing commits that are not the run's own. |
 
 mod culprit;
 mod deliver;
 mod final_checks;
 mod move_branches;
+mod replay;
+mod unpushed;
 
 pub use deliver::Proposal;
+pub use unpushed::Unpushed;
 
-use super::{RepoContext, RunContext};
+use super::{RepoContext, RunContext, RunHistory};
 use crate::git::{GitError, Repo};
 use crate::model::{CommitId, Destination, IntegrateRequest, Problem, ProblemKind, RepoBranch, branch_ref};
 
@@ -28,7 +33,7 @@ impl RunContext {
         for branch in &request.branches {
             let context = self.at(&branch.repo)?;
             // A run that was split off starts from commits that the user's branch may lack.
-            let has_inherited_work = branch.is_inherited && !branch.is_in(context.repo);
+            let has_inherited_work = branch.is_inherited && !branch.is_in(context.repo)?;
             if branch.tip != branch.base || has_inherited_work {
                 branches.push((context, branch));
             }
@@ -38,10 +43,14 @@ impl RunContext {
 }
 
 impl RepoBranch {
-    /// Returns whether the branch that the run started from contains the run's tip.
-    pub fn is_in(&self, repo: &Repo) -> bool {
-        let Ok(Some(head)) = repo.resolve(self.target_ref()) else { return false };
-        repo.contains(&head, &self.tip).unwrap_or(false)
+    /// Returns whether the branch that the run started from has all of the run's work.
+    pub fn is_in(&self, repo: &Repo) -> Result<bool, GitError> {
+        let Some(head) = repo.resolve(self.target_ref())? else { return Ok(false) };
+        self.history(repo)?.is_in(&head)
+    }
+
+    fn history<'a>(&self, repo: &'a Repo) -> Result<RunHistory<'a>, GitError> {
+        RunHistory::read(repo, &self.runs, &self.tip)
     }
 
     /// Returns the ref that the work goes to. A run that started from a bare commit has only `HEAD`.

@@ -8,6 +8,34 @@ use crate::model::{Arrival, BranchMove, Destination, IntegrateRequest, Integrate
 use crate::text::list;
 
 const STASH_HINT: &str = "commit or stash your edits to those files, then run `laneway integrate` again";
+const LOCK_FILES: &[&str] = &[
+    "Cargo.lock",
+    "Gemfile.lock",
+    "Package.resolved",
+    "Pipfile.lock",
+    "Podfile.lock",
+    "bun.lock",
+    "bun.lockb",
+    "composer.lock",
+    "conda-lock.yml",
+    "deno.lock",
+    "flake.lock",
+    "go.sum",
+    "gradle.lockfile",
+    "mix.lock",
+    "npm-shrinkwrap.json",
+    "package-lock.json",
+    "packages.lock.json",
+    "pdm.lock",
+    "pixi.lock",
+    "pnpm-lock.yaml",
+    "poetry.lock",
+    "pubspec.lock",
+    "pylock.toml",
+    "requirements.txt",
+    "uv.lock",
+    "yarn.lock",
+];
 const MARK_HINT: &str = "the work is integrated; mend the plan, then run `laneway integrate` again to mark its tasks";
 
 impl RunContext {
@@ -22,6 +50,7 @@ impl RunContext {
         }
 
         let mut arrivals: Vec<Arrival> = Vec::new();
+        let mut notes: Vec<String> = Vec::new();
         let mut own_checkout_has_work = false;
         for branch_move in moves {
             let context = self.at(&branch_move.repo)?;
@@ -30,6 +59,7 @@ impl RunContext {
             if checkout.is_some_and(|checkout| checkout.root() == self.home().repo.root()) {
                 own_checkout_has_work = true;
             }
+            notes.extend(context.advice_to_install(branch_move)?);
             arrivals.push(Arrival {
                 repo: branch_move.repo.clone(),
                 into: short_name(&branch_move.branch).into(),
@@ -37,10 +67,13 @@ impl RunContext {
             });
         }
 
-        let tasks = request.tasks.iter().map(|task| &**task);
-        let to_mark = tasks.filter(|task| own_checkout_has_work || is_marked_only_in_checkout(task));
-        let manual_steps =
-            self.home().sources().mark_in_checkout(to_mark).map_err(|problem| problem.hint(MARK_HINT))?;
+        let home = self.home();
+        let is_due = |task: &&Task| own_checkout_has_work || is_marked_only_in_checkout(task);
+        let to_unmark = request.reverted.iter().map(|task| &**task).filter(is_due);
+        let to_mark = request.tasks.iter().map(|task| &**task).filter(is_due);
+        let with_hint = |problem: Problem| problem.hint(MARK_HINT);
+        notes.extend(home.sources().unmark_in_checkout(to_unmark, home.base()).map_err(with_hint)?);
+        notes.extend(home.sources().mark_in_checkout(to_mark).map_err(with_hint)?);
         let Some(last) = arrivals.pop() else {
             return Err(self.home().nothing_done(Destination::Branch, refused("nothing has landed")));
         };
@@ -49,7 +82,7 @@ impl RunContext {
             commit: last.commit,
             others: arrivals,
             tasks: request.tasks.len(),
-            notes: manual_steps.into_iter().map(Note::from).collect(),
+            notes: notes.into_iter().map(Note::from).collect(),
         })
     }
 }
@@ -57,10 +90,6 @@ impl RunContext {
 impl RepoContext<'_> {
     fn require_movable(&self, branch_move: &BranchMove) -> Result<(), Problem> {
         if !self.needs_moving(branch_move)? {
-            return Ok(());
-        }
-        // With one repository, the move itself changes all or nothing.
-        if self.run_context.run.repos.is_empty() {
             return Ok(());
         }
         let Some(checkout) = self.checkout_for(branch_move)? else { return Ok(()) };
@@ -71,20 +100,38 @@ impl RepoContext<'_> {
         Ok(())
     }
 
-    /// Moves one branch, and returns the checkout that has it.
+    /// Moves one branch, and returns the checkout that has it. Both are looked at once more, right before the move.
     fn make_move(&self, branch_move: &BranchMove) -> Result<Option<Repo>, Problem> {
-        let BranchMove { branch, from, to, .. } = branch_move;
+        let needs_moving = self.needs_moving(branch_move)?;
         let checkout = self.checkout_for(branch_move)?;
-        if self.needs_moving(branch_move)? {
-            match &checkout {
-                Some(checkout) => {
-                    let moved = checkout.fast_forward(from, to, &self.plan_paths());
-                    moved.map_err(|error| refused(error).hint(STASH_HINT))?;
-                }
-                None => self.repo.advance_ref(branch, from, to)?,
-            }
+        if needs_moving {
+            let moved = self.repo.move_branch(branch_move, checkout.as_ref(), &self.plan_paths());
+            moved.map_err(|error| refused(error).hint("deal with that, then run `laneway integrate` again"))?;
         }
         Ok(checkout)
+    }
+
+    /// Git could not finish or abort such an operation properly on a branch that had moved meanwhile.
+    pub(super) fn require_no_operation_on(&self, branch: &str) -> Result<(), Problem> {
+        let Some(operation) = self.repo.operation_on(branch, self.pool.folder())? else { return Ok(()) };
+        let cause = format!("{operation} is under way on {}", short_name(branch));
+        Err(refused(cause).hint("finish or abort it, then run `laneway integrate` again"))
+    }
+
+    /// The checks passed with the dependencies of the new lock files, which the user's checkout does not have yet.
+    fn advice_to_install(&self, branch_move: &BranchMove) -> Result<Option<String>, Problem> {
+        let mut lock_files = Vec::new();
+        for (path, _) in self.repo.changes(&branch_move.from, &branch_move.to)? {
+            let name = path.rsplit('/').next().unwrap_or_default();
+            if LOCK_FILES.contains(&name) {
+                lock_files.push(path);
+            }
+        }
+        if lock_files.is_empty() {
+            return Ok(None);
+        }
+        let place = self.name.map(|name| format!(" in {name}")).unwrap_or_default();
+        Ok(Some(format!("{} changed{place}, so install your dependencies again", list(lock_files))))
     }
 
     /// Fails if the branch is not as the final checks found it: the user may have committed or switched meanwhile.
@@ -93,6 +140,7 @@ impl RepoContext<'_> {
         if branch_move.from == branch_move.to || head.as_ref() == Some(&branch_move.to) {
             return Ok(false);
         }
+        self.require_no_operation_on(&branch_move.branch)?;
         let is_no_longer_detached = branch_move.branch == "HEAD" && self.repo.start(None)?.branch.is_some();
         if head.as_ref() != Some(&branch_move.from) || is_no_longer_detached {
             let cause = format!("{} changed while the checks ran", short_name(&branch_move.branch));
@@ -107,7 +155,7 @@ impl RepoContext<'_> {
             return Ok(Some(self.repo.clone()));
         }
         match self.repo.checkout_of(&branch_move.branch, self.pool.folder())? {
-            Some(folder) => Ok(Some(Repo::discover(&folder)?)),
+            Some(folder) => Ok(Some(Repo::at(&folder)?)),
             None => Ok(None),
         }
     }

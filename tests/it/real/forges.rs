@@ -13,6 +13,7 @@ fn with_forge(program: &str, token: &str) -> (Project, Live) {
     let proxy = format!("http://127.0.0.1:{}", forge.find(Value::is_number));
     let address = format!("http://{}.localhost/acme/shop.git", if program == "gh" { "github" } else { "gitlab" });
     project.sh(&format!(r#"git init -q --bare ../bare; git remote add origin {address}; git config "url.$PWD/../bare.pushInsteadOf" {address}"#));
+    project.sh("git push -q origin main");
     let environment = [
         ("HTTP_PROXY", &*proxy),
         ("HTTPS_PROXY", &proxy),

@@ -475,6 +475,12 @@ export interface Methods {
        * @default false
        */
       unverified?: boolean;
+      /**
+       * With `pr`, also publish the commits of the starting branch that the remote lacks.
+       *
+       * @default false
+       */
+      withUnpushed?: boolean;
     };
     result: Integration;
   };
