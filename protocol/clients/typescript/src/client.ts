@@ -1,8 +1,8 @@
 import { addAbortListener, EventEmitter } from "node:events";
 import { ServerError } from "./errors.ts";
 import { Inbox } from "./inbox.ts";
-import type { Arguments, Listener, Method, Params, Result } from "./methods.ts";
-import type { Event, Notifications } from "./protocol.ts";
+import type { Arguments, Listener, Method, Params, Performed, RequestOptions, Result } from "./methods.ts";
+import type { Action, Event, Notifications } from "./protocol.ts";
 import { Server, type ServerOptions } from "./server.ts";
 
 const DEFAULT_BUFFER = 10_000;
@@ -37,6 +37,12 @@ export class Client implements AsyncDisposable {
 
   async request<M extends Method>(method: M, ...[params, options]: Arguments<M>): Promise<Result<M>> {
     return (await this.#connect().request(method, params ?? {}, options?.signal)) as Result<M>;
+  }
+
+  /** Takes an action of a status or an error. The person's text is sent only if the action has an `input`. */
+  async perform({ method, params, input }: Action, text?: string, options?: RequestOptions): Promise<Performed> {
+    const filled = input && text ? { ...params, [input.name]: text } : params;
+    return { method, result: await this.request(method as Method, filled, options) } as Performed;
   }
 
   /** Hears the notifications of all of this client's subscriptions. */

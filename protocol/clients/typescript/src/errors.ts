@@ -1,4 +1,4 @@
-import type { Diagnostic, Problem, ProblemKind } from "./protocol.ts";
+import type { Action, Diagnostic, Problem, ProblemKind } from "./protocol.ts";
 
 /** The server answered a request with an error. */
 export class LanewayError extends Error {
@@ -9,6 +9,8 @@ export class LanewayError extends Error {
   /** What to do about it. */
   readonly hint: string | undefined;
   readonly diagnostics: Diagnostic[];
+  /** What can be done instead. */
+  readonly actions: Action[];
 
   constructor({ code, message, data }: { code: number; message: string; data?: Partial<Problem> | undefined }) {
     super(message);
@@ -16,6 +18,7 @@ export class LanewayError extends Error {
     this.kind = data?.kind;
     this.hint = data?.hint ?? undefined;
     this.diagnostics = data?.diagnostics ?? [];
+    this.actions = data?.actions ?? [];
   }
 }
 

@@ -4,6 +4,9 @@ export type Method = keyof Methods;
 export type Params<M extends Method> = Methods[M]["params"];
 export type Result<M extends Method> = Methods[M]["result"];
 
+/** The reply to an action. Testing `method` narrows the type of `result`. */
+export type Performed = { [M in Method]: { method: M; result: Result<M> } }[Method];
+
 export interface RequestOptions {
   /** Cancels the request. A change that has taken effect still reports its result. */
   signal?: AbortSignal | undefined;

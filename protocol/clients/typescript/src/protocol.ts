@@ -1,5 +1,79 @@
 // Generated from protocol/openrpc.json by `npm run generate`. Do not edit.
 
+export type CauseKind =
+  | "pausedByUser"
+  | "stoppedByUser"
+  | "runnerDied"
+  | "question"
+  | "approval"
+  | "suggestion"
+  | "budgetSpent"
+  | "noAgent"
+  | "tasksFailed"
+  | "goalNotMet"
+  | "planError"
+  | "blocked"
+  | "finalReview"
+  /**
+   * The run has work that no runner has been asked to do.
+   */
+  | "newWork"
+  /**
+   * An agent has no login, quota or network.
+   */
+  | "agentUnavailable"
+  /**
+   * In a cluster, no worker has taken a job.
+   */
+  | "noWorker"
+  /**
+   * The checks fail without the task's work.
+   */
+  | "redBranch"
+  /**
+   * The checks fail on a tip that passed them before.
+   */
+  | "checkOutage"
+  /**
+   * A check's command cannot start.
+   */
+  | "brokenCheck"
+  /**
+   * Nothing can go on, as when the disk is full.
+   */
+  | "fault"
+  /**
+   * A gate, a check or a review turned the task's work down.
+   */
+  | "rejected"
+  /**
+   * The task's conflict was not resolved.
+   */
+  | "conflict"
+  /**
+   * The task cannot run, and no agent could mend that.
+   */
+  | "unworkable"
+  /**
+   * Another run has taken the task over.
+   */
+  | "moved"
+  /**
+   * The user's branch has moved, and conflicts with the run's.
+   */
+  | "branchConflict"
+  /**
+   * The checks failed before integrating.
+   */
+  | "finalChecks"
+  /**
+   * Something else kept the run from being integrated, such as the user's edits.
+   */
+  | "notIntegrated"
+  /**
+   * Only `reason` says what happened.
+   */
+  | "other";
 export type CheckOutcome =
   | "passed"
   | "skipped"
@@ -247,6 +321,10 @@ export interface Methods {
        */
       only?: string[];
       /**
+       * An earlier run to start over: its tasks as the plan now has them, with its options unless others are given.
+       */
+      restart?: string | null;
+      /**
        * Files or folders of tasks. The default, with no inline tasks, is as for `task/list`.
        *
        * @default []
@@ -441,6 +519,12 @@ export interface Methods {
        */
       retryFailed?: boolean;
       run?: string | null;
+      /**
+       * New limits for each task.
+       *
+       * @default {}
+       */
+      taskBudget?: Limits;
     };
     result: Resumed;
   };
@@ -546,6 +630,10 @@ export interface Methods {
   "task/approve": {
     params: {
       task: string;
+      /**
+       * The revision of the task's text, from its actions. The approval is refused if the text has changed since.
+       */
+      revision?: number | null;
       run?: string | null;
     };
     result: Status;
@@ -619,6 +707,10 @@ export interface Methods {
       reason: string;
       task: string;
       run?: string | null;
+      /**
+       * The ref of the work, from the task's actions. Accepting is refused if the task has other work by now.
+       */
+      work?: string | null;
     };
     result: Status;
   };
@@ -640,6 +732,10 @@ export interface Methods {
     params: {
       task: string;
       text: string;
+      /**
+       * The number of the question, from the task's actions. The answer is refused if another is open by now.
+       */
+      question?: number | null;
       run?: string | null;
     };
     result: Status;
@@ -829,6 +925,27 @@ export interface Notifications {
     };
   };
 }
+/**
+ * A request that would be accepted now. A client calls `method` with `params`.
+ */
+export interface Action {
+  input?: ActionInput | null;
+  label: string;
+  method: string;
+  /**
+   * They name what the action was offered for, so that it is refused once that has changed.
+   */
+  params: {
+    [k: string]: unknown;
+  };
+}
+/**
+ * The parameter of an action that takes the person's own text.
+ */
+export interface ActionInput {
+  name: string;
+  required: boolean;
+}
 export interface Adviser {
   done: boolean;
   /**
@@ -858,6 +975,28 @@ export interface Buffer {
    */
   path: string;
   text: string;
+}
+/**
+ * Why a run or a task is stuck, waiting or failed. Each kind has only the members that apply to it.
+ */
+export interface Cause {
+  /**
+   * The agent that is unavailable.
+   */
+  agent?: string | null;
+  /**
+   * The checks that failed.
+   */
+  checks?: string[];
+  kind: CauseKind;
+  /**
+   * The files that conflict, or that a gate turned down.
+   */
+  paths?: string[];
+  /**
+   * The tasks that it lies with.
+   */
+  tasks?: string[];
 }
 export interface CheckStatus {
   log?: string | null;
@@ -1137,6 +1276,10 @@ export interface PluginPath {
   path: string;
 }
 export interface Problem {
+  /**
+   * What can be done instead. The hint says the same in words.
+   */
+  actions?: Action[];
   diagnostics?: Diagnostic[];
   /**
    * What to do about it.
@@ -1187,6 +1330,10 @@ export interface RunList {
    * The latest comes first.
    */
   runs: RunSummary[];
+  /**
+   * The runs whose journal cannot be read. Nothing else takes them into account.
+   */
+  unreadable?: UnreadableRun[];
 }
 export interface RunSummary {
   /**
@@ -1226,7 +1373,11 @@ export interface Span {
 }
 export interface Status {
   /**
-   * Its planners and judges, which are tasks with logs like any other, and land nothing.
+   * What can be done about the run now, the most useful first.
+   */
+  actions: Action[];
+  /**
+   * Its planners, judges and final reviews, which are tasks with logs like any other, and land nothing.
    */
   advisers?: Adviser[];
   /**
@@ -1235,6 +1386,10 @@ export interface Status {
   base: string;
   baseBranch?: string | null;
   branch: string;
+  /**
+   * The same, for programs.
+   */
+  cause?: Cause | null;
   goal?: string | null;
   /**
    * Whether the base branch has everything that has landed.
@@ -1353,6 +1508,10 @@ export interface TaskLog {
 }
 export interface TaskReport {
   /**
+   * What can be done about the task now, the most useful first.
+   */
+  actions: Action[];
+  /**
    * The last to work on it.
    */
   agent?: string | null;
@@ -1364,6 +1523,10 @@ export interface TaskReport {
    * Attempts spent.
    */
   attempts: number;
+  /**
+   * Why it is stuck, waiting or failed, for programs.
+   */
+  cause?: Cause | null;
   /**
    * The check runs that it was part of.
    */
@@ -1427,6 +1590,10 @@ export interface TaskSource {
 }
 export interface TaskStatus {
   /**
+   * What can be done about the task now, the most useful first.
+   */
+  actions: Action[];
+  /**
    * The last to work on it.
    */
   agent?: string | null;
@@ -1434,6 +1601,10 @@ export interface TaskStatus {
    * Attempts spent.
    */
   attempts: number;
+  /**
+   * Why it is stuck, waiting or failed, for programs.
+   */
+  cause?: Cause | null;
   checks?: CheckStatus[];
   commit?: string | null;
   findings?: Finding[];
@@ -1510,6 +1681,10 @@ export interface Timeline {
    * RFC 3339.
    */
   started: string;
+}
+export interface UnreadableRun {
+  reason: string;
+  run: string;
 }
 export interface Usage {
   /**

@@ -23,6 +23,24 @@ test("an error has its code, kind, hint and diagnostics", async (t) => {
   assert.deepEqual([error.code, error.diagnostics.map(({ path }) => path)], [1003, ["tasks.toml"]]);
 });
 
+test("an answer goes only to the question that its action was offered for", async (t) => {
+  const [client] = await setUp(t);
+  const prompt = "$ if told 8080; then touch a; else echo 'LANEWAY_QUESTION: Which port?'; fi";
+  await client.request("run/start", { tasks: [{ id: "a", prompt }] });
+  const offered = (await client.request("run/wait")).tasks[0]?.actions[0] ?? assert.fail("nothing is offered");
+  await client.perform(offered, "Any");
+  await client.request("run/resume");
+  await client.request("run/wait");
+
+  const error = await client.perform(offered, "8080").catch((error: unknown) => error);
+  assert.ok(error instanceof LanewayError);
+  assert.match(error.message, /another question/);
+  const reply = await client.perform(error.actions[0] ?? assert.fail("nothing is offered instead"), "8080");
+  assert.ok(reply.method === "task/answer");
+  await client.perform(reply.result.actions[0] ?? assert.fail("the run cannot go on"), "This text is not sent.");
+  assert.equal((await client.request("run/wait")).state, "completed");
+});
+
 test("what the compiler refuses, the server refuses", async (t) => {
   const [client] = await setUp(t);
   // @ts-expect-error -- no such method
