@@ -59,5 +59,7 @@ test("the client in the manual runs a plan, and passes on an answer", (t) => {
   project.tasks({ greet: "", serve: 'needs = ["greet"]' });
   const printed = project.sh("echo 8080 | python3 ../client.py");
 
-  assert.match(printed, /greet: landed.*Which port\?.*serve: landed.*completed$/s);
+  // With a head start, `serve` may ask before `greet` has landed.
+  assert.match(printed, /greet: landed.*serve: landed/s);
+  assert.match(printed, /Which port\?.*serve: landed.*completed$/s);
 });
