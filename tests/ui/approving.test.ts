@@ -39,11 +39,11 @@ test("a suggestion shows its commands and prompts, and is approved", async ({ pr
   const commands = (texts: string[]) => expect(texts).toEqual([COMMAND, "test -e small.txt"]);
   commands(await ui.panel("Needs you").locator(".command").allInnerTexts());
 
-  await ui.click("Approve");
+  await ui.click("Approve suggestion 1");
   await expect(ui.dialog).toContainText("Mind the edges.");
   commands(await ui.dialog.locator(".command").allInnerTexts());
-  await ui.click("Approve", ui.dialog);
-  await ui.click("Resume");
+  await ui.click("Approve suggestion 1", ui.dialog);
+  await ui.click("Go on");
   await expect(ui.standing).toContainText("Completed");
   await ui.node("big").click();
   await ui.click("Summary");
@@ -54,9 +54,9 @@ test("a declined suggestion changes nothing, and its planner's log can be read",
   startFailingRun(project);
   await ui.open();
   await expect(ui.standing).toContainText("Paused");
-  await ui.click("Decline");
+  await ui.click("Decline suggestion 1");
   await expect(ui.panel("Needs you")).not.toContainText("Too large.");
-  await ui.click("Resume");
+  await ui.click("Go on");
   await expect(ui.standing).toContainText("Failed");
   await expect(page.locator(".node")).toHaveCount(1);
 

@@ -22,8 +22,8 @@ test("tasks are found, opened and acted on with no pointer", async ({ project, u
   await expect(ui.dialog.getByRole("textbox")).toBeFocused();
   await page.keyboard.type("do it/v?");
   await press("Control+Enter");
-  await expect(page.getByRole("status")).toContainText("Sent to leaf");
-  await expect(page.getByRole("button", { name: "Steer" })).toBeFocused();
+  await expect(page.getByRole("status")).toContainText("done for leaf");
+  await expect(page.getByRole("button", { name: "Tell its agent" })).toBeFocused();
   expect(project.laneway("events", "--json")).toContain('"text":"do it/v?"');
 
   await press("Escape");

@@ -24,7 +24,7 @@ test("a run is followed from its plan to its integration", async ({ project, ui 
   await expect(ui.panel("Timeline").getByRole("button", { name: /^b: .*on the critical path/ })).not.toHaveCount(0);
   await expect(ui.page.locator("path.critical")).toHaveAttribute("d", /C/);
 
-  await ui.confirm("Integrate");
+  await ui.confirm("Bring in what landed");
   await expect(ui.standing).toContainText("Integrated");
   expect(project.read("b.txt")).toBe("b\n");
 });

@@ -1,12 +1,12 @@
-// What the user can do, and when it is offered. The server has the last word on each.
+// Turns the actions that the server offers into buttons. The page adds only their dialogs and the words on the result.
 
-/** @import { Outline, Status, Suggestion, TaskState, TaskStatus } from "protocol" */
+/** @import { Action as Offer, Methods, Outline, Status, Suggestion, TaskStatus } from "protocol" */
 /** @import { View } from "./dom.js" */
 
-import { call } from "./connection.js";
+import { call, callOffer } from "./connection.js";
 import { h } from "./dom.js";
-import { count, short } from "./format.js";
-import { href } from "./route.js";
+import { capitalised, count, short } from "./format.js";
+import { go, href } from "./route.js";
 import { changeList, work } from "./suggestion.js";
 
 /**
@@ -15,163 +15,181 @@ import { changeList, work } from "./suggestion.js";
  * @property {string} label
  * @property {"primary" | "danger"} [weight]
  * @property {Prompt} [prompt] With none, it takes effect at once.
+ * @property {boolean} [toastStays] Its result has words to copy, so they stay until they are dismissed.
  * @property {(text: string) => Promise<string>} perform Gives the words that confirm it.
  */
 /** @typedef {{ title: string, about: string, details?: View, field?: { label: string, required: boolean } }} Prompt */
+/** @typedef {{ status?: Status, task?: TaskStatus, suggestion?: Suggestion }} Subject What an offer was shown with. */
+
+const DESTRUCTIVE = new Set(["run/stop", "task/skip", "task/revert"]);
+const ONLY_SHOWING = new Set(["task/log", "task/checkout"]);
+
+/** @param {Offer} offer */
+const isForRun = ({ params }) => params.task === undefined && params.suggestion === undefined;
+
+/** @param {Status} status */
+export const runActions = (status) => toActions(status.actions.filter(isForRun), { status });
+
+/** @param {TaskStatus} task */
+export const taskActions = (task) => toActions(task.actions, { task });
+
+/**
+ * A card has room for one button, and links to the task for reading.
+ * @param {TaskStatus} task
+ */
+export const cardActions = (task) =>
+  toActions(task.actions.filter(({ method }) => !ONLY_SHOWING.has(method)).slice(0, 1), { task });
 
 /**
  * @param {Status} status
- * @returns {Action[]}
+ * @param {Suggestion} suggestion
  */
-export function runActions({ run, state, pid, tasks, verified, integrated, baseBranch }) {
-  const amount = (/** @type {TaskState} */ wanted) => tasks.filter((task) => task.state === wanted).length;
-  const into = baseBranch ?? "HEAD";
-  const isResumable = state === "paused" || state === "stopped" || state === "interrupted";
-  return offered(run, [
-    state === "running" && {
-      label: "Pause",
-      perform: () => call("run/pause", { run }).then(() => "Paused. Running work will finish first."),
-    },
-    isResumable && {
-      label: "Resume",
-      weight: "primary",
-      perform: () => call("run/resume", { run }).then(() => "Resumed."),
-    },
-    state === "failed" && {
-      label: "Retry failed",
-      prompt: { title: "Retry every failed task?", about: "Each gets a fresh set of attempts, and the run goes on." },
-      perform: () => call("run/resume", { run, retryFailed: true }).then(() => "Resumed."),
-    },
-    (state === "running" || state === "interrupted" || Boolean(pid)) && {
-      label: "Stop",
-      weight: "danger",
-      prompt: { title: "Stop this run?", about: "Agents and checks end now. Their work is saved, and you can resume." },
-      perform: () => call("run/stop", { run }).then(() => "Stopped."),
-    },
-    !pid &&
-      !integrated &&
-      amount("landed") > 0 && {
-        label: "Integrate",
-        weight: isResumable ? undefined : "primary",
-        prompt: {
-          title: `Integrate into ${into}?`,
-          about: `This brings ${count(amount("landed"), "landed task")} into \`${into}\`${
-            verified ? ", if the checks pass." : ". The run is unverified: no check has judged its work."
-          }`,
-        },
-        async perform() {
-          const { commit, notes = [] } = await call("run/integrate", { run, unverified: !verified });
-          return [`Integrated into \`${into}\` as \`${short(commit)}\`.`, ...notes].join("\n");
-        },
-      },
-  ]);
+export function suggestionActions({ actions }, suggestion) {
+  const offers = actions.filter(({ params }) => params.suggestion === suggestion.id);
+  return toActions(offers, { suggestion });
 }
 
 /**
- * @param {string} run
- * @param {TaskStatus} status
- * @returns {Action[]}
+ * Decisions on tasks and suggestions are left out, since they belong beside the text that is decided on.
+ * @param {Offer[]} offers
  */
-export function taskActions(run, { id: task, state, question, proposal, reason, checks = [] }) {
-  const is = (/** @type {TaskState[]} */ ...states) => states.includes(state);
-  return offered(`${run} ${task}`, [
-    is("asking") && {
-      label: "Answer",
-      weight: "primary",
-      prompt: { title: `Answer ${task}`, about: question ?? "", field: { label: "Your answer", required: true } },
-      perform: (text) => call("task/answer", { run, task, text }).then(confirming(`Answered \`${task}\`.`)),
-    },
-    is("approval") && {
-      label: "Approve",
-      weight: "primary",
-      prompt: {
-        title: `Approve ${task}?`,
-        about: proposal?.title ?? "",
-        details: h("div.changes", {}, h("div", {}, proposal && work(proposal))),
-      },
-      perform: () => call("task/approve", { run, task }).then(confirming(`Approved \`${task}\`.`)),
-    },
-    is("failed", "skipped", "waiting") && {
-      label: "Retry",
-      weight: is("failed") ? "primary" : undefined,
-      prompt: {
-        title: `Retry ${task}`,
-        about: "The task gets a fresh set of attempts, starting from its saved work.",
-        field: { label: "Note for the agent (optional)", required: false },
-      },
-      perform: (note) =>
-        call("task/retry", { run, task, note: note || undefined }).then(confirming(`Put \`${task}\` back to work.`)),
-    },
-    is("running", "pending", "interrupted", "blocked") && {
-      label: "Steer",
-      prompt: {
-        title: `Steer ${task}`,
-        about: "An agent at work gets the message now. One that has yet to start gets it in its prompt.",
-        field: { label: "Message", required: true },
-      },
-      perform: (text) => call("task/steer", { run, task, text }).then(() => `Sent to \`${task}\`.`),
-    },
-    is("failed") &&
-      !checks.some(({ outcome }) => outcome === "failed") && {
-        label: "Accept",
-        prompt: {
-          title: `Accept ${task}`,
-          about: `This overrides a review or scope verdict. Checks still apply.\n\nIt failed because ${reason ?? ""}`,
-          field: { label: "Reason, for the record", required: true },
-        },
-        perform: (reason) => call("task/accept", { run, task, reason }).then(confirming(`Accepted \`${task}\`.`)),
-      },
-    !is("landed", "skipped") && {
-      label: "Skip",
-      weight: "danger",
-      prompt: { title: `Skip ${task}?`, about: "It is dropped from the run, and its dependents go on without it." },
-      perform: () => call("task/skip", { run, task }).then(confirming(`Skipped \`${task}\`.`)),
-    },
-  ]);
+export function refusalActions(offers) {
+  const selfContained = offers.filter((offer) => isForRun(offer) || ONLY_SHOWING.has(offer.method));
+  return toActions(selfContained, {});
 }
 
 /**
- * @param {string} run
- * @param {Suggestion} suggested
+ * @param {Offer[]} offers The most useful comes first.
+ * @param {Subject} subject
+ * @returns {Action[]}
  */
-export function suggestionActions(run, suggested) {
-  const { id: suggestion, reason } = suggested;
-  return offered(`${run} #${suggestion}`, [
-    {
-      label: "Approve",
-      weight: "primary",
-      prompt: { title: "Change the plan?", about: reason, details: changeList(suggested, { withPrompts: true }) },
-      perform: () => call("suggestion/approve", { run, suggestion }).then(confirming("Changed the plan.")),
-    },
-    { label: "Decline", perform: () => call("suggestion/decline", { run, suggestion }).then(confirming("Declined.")) },
-  ]);
+function toActions(offers, subject) {
+  return offers.map((offer, at) => ({
+    id: `${offer.method} ${JSON.stringify(offer.params)}`,
+    label: offer.label,
+    weight: DESTRUCTIVE.has(offer.method) ? "danger" : at === 0 ? "primary" : undefined,
+    prompt: promptFor(offer, subject),
+    toastStays: offer.method === "task/checkout",
+    perform: (text) => perform(offer, text),
+  }));
+}
+
+/**
+ * @param {Offer} offer
+ * @param {Subject} subject
+ * @returns {Prompt | undefined}
+ */
+function promptFor(offer, subject) {
+  const { label, input } = offer;
+  const explained = explanation(offer, subject);
+  if (!explained && !input) return undefined;
+  const field = input
+    ? { label: capitalised(input.name) + (input.required ? "" : " (optional)"), required: input.required }
+    : undefined;
+  return { title: subject.task ? `${label}: ${subject.task.id}` : label, about: "", ...explained, field };
+}
+
+/**
+ * Gives what a person should read before the action is taken. An action that has such words asks first.
+ * @param {Offer} offer
+ * @param {Subject} subject
+ * @returns {Pick<Prompt, "about" | "details"> | undefined}
+ */
+function explanation({ method, params }, { status, task, suggestion }) {
+  switch (method) {
+    case "run/start":
+      return { about: "A new run does these tasks from the beginning, as the plan now has them." };
+    case "run/stop":
+      return { about: "Agents and checks end now. Their work is saved, and you can go on later." };
+    case "run/resume": {
+      const limits = newLimits(params);
+      if (limits.length > 0) return { about: `The run goes on with ${limits.join(", ")}.` };
+      return params.retryFailed ? { about: "Every failed task gets a fresh set of attempts." } : undefined;
+    }
+    case "run/integrate": {
+      const into = status?.baseBranch ? `\`${status.baseBranch}\`` : "your branch";
+      const terms = params.unverified ? ". The run is unverified: no check has judged it." : ", if the checks pass.";
+      return { about: `This brings the work that landed into ${into}${terms}` };
+    }
+    case "suggestion/approve":
+      return suggestion && { about: suggestion.reason, details: changeList(suggestion, { withPrompts: true }) };
+    case "task/answer":
+      return { about: task?.question ?? "" };
+    case "task/approve":
+      return {
+        about: task?.proposal?.title ?? "",
+        details: h("div.changes", {}, h("div", {}, task?.proposal && work(task.proposal))),
+      };
+    case "task/accept":
+      return {
+        about: `This overrides the verdict on its work. Checks still apply.\n\n${capitalised(task?.reason ?? "")}`,
+      };
+    case "task/retry":
+      return { about: "The task gets a fresh set of attempts, starting from its saved work." };
+    case "task/steer":
+      return { about: "An agent at work gets the message now. One that has yet to start gets it in its prompt." };
+    case "task/skip":
+      return { about: "It is dropped from the run, and its dependents go on without it." };
+    case "task/revert":
+      return { about: "Its work and that of its dependents is taken out of the run, and they are opened again." };
+    default:
+      return undefined;
+  }
+}
+
+/**
+ * Spells out the amounts, which a label leaves unsaid: `budget: {usd: 2}` becomes `budget.usd = 2`.
+ * @param {Offer["params"]} params
+ * @returns {string[]}
+ */
+function newLimits(params, prefix = "") {
+  return Object.entries(params).flatMap(([name, value]) => {
+    if (name === "run" || typeof value === "boolean") return [];
+    if (typeof value === "object") return newLimits({ ...value }, `${prefix}${name}.`);
+    return `\`${prefix}${name} = ${JSON.stringify(value)}\``;
+  });
+}
+
+/**
+ * @param {Offer} offer
+ * @param {string} text
+ * @returns {Promise<string>}
+ */
+async function perform(offer, text) {
+  if (offer.method === "task/log") {
+    // The log's tab makes this request itself, and keeps the result fresh.
+    const { run, task } = /** @type {Methods["task/log"]["params"]} */ (offer.params);
+    go({ page: undefined, run: run ?? undefined, task, tab: "log" });
+    return "";
+  }
+  const { method, result } = await callOffer(offer, text);
+  if (method === "run/start") return showStarted(result);
+  if (method === "run/integrate") {
+    return [`Integrated into \`${result.into}\` as \`${short(result.commit)}\`.`, ...(result.notes ?? [])].join("\n");
+  }
+  if (method === "task/checkout") {
+    const conflicts = result.conflicts.map((path) => `\`${path}\` has conflict markers.`);
+    return [`The work of \`${result.task}\` is in \`${result.path}\`.`, ...conflicts].join("\n");
+  }
+  const { task } = offer.params;
+  const done = typeof task === "string" ? `${offer.label}: done for \`${task}\`.` : `${offer.label}: done.`;
+  const { actions = [] } = /** @type {Partial<Status>} */ (result);
+  const isWaiting = !isForRun(offer) && actions.some(({ method }) => method === "run/resume");
+  return isWaiting ? `${done} The run waits for you to go on.` : done;
 }
 
 /** @param {Outline} outline */
-export function planActions({ order }) {
-  return offered("plan", [
-    order.length > 0 && {
-      label: `Start ${count(order.length, "task")}`,
-      weight: "primary",
-      async perform() {
-        const { run } = await call("run/start", {});
-        if (run) location.hash = href({ run });
-        return run ? "Started." : "No task is open.";
-      },
-    },
-  ]);
+function showStarted({ run }) {
+  if (run) location.hash = href({ run });
+  return run ? "Started." : "No task is open.";
 }
 
 /**
- * @param {string} subject
- * @param {(Omit<Action, "id"> | false)[]} actions
+ * @param {Outline} outline
  * @returns {Action[]}
  */
-const offered = (subject, actions) =>
-  actions.filter((action) => action !== false).map((action) => ({ ...action, id: `${subject} ${action.label}` }));
-
-/** @type {(words: string) => (status: Status) => string} */
-const confirming =
-  (words) =>
-  ({ state }) =>
-    state === "running" || state === "completed" ? words : `${words} Resume the run to go on.`;
+export function planActions({ order }) {
+  if (order.length === 0) return [];
+  const label = `Start ${count(order.length, "task")}`;
+  return [{ id: "plan", label, weight: "primary", perform: () => call("run/start", {}).then(showStarted) }];
+}

@@ -2,7 +2,7 @@
 
 /** @import { Status, Suggestion, TaskStatus } from "protocol" */
 
-import { suggestionActions, taskActions } from "./actions.js";
+import { cardActions, suggestionActions } from "./actions.js";
 import { h } from "./dom.js";
 import { capitalised } from "./format.js";
 import { panel, prose, taskLink } from "./parts.js";
@@ -21,43 +21,40 @@ export const decisions = (status) => stuckTasks(status).length + (status.suggest
 
 /** @param {Status} status */
 export function attentionPanel(status) {
-  const { run, suggestions = [] } = status;
+  const { suggestions = [] } = status;
   const [tasks, amount] = [stuckTasks(status), decisions(status)];
   const cards = h(
     "ul",
     {},
-    suggestions.map((suggestion) => suggestionCard(run, suggestion)),
-    tasks.slice(0, MOST_CARDS).map((task) => taskCard(run, task)),
+    suggestions.map((suggestion) => suggestionCard(status, suggestion)),
+    tasks.slice(0, MOST_CARDS).map(taskCard),
     tasks.length > MOST_CARDS &&
       h("li.muted", {}, `And ${tasks.length - MOST_CARDS} more. Filter the tasks by state to see them.`),
   );
   return amount > 0 && panel("attention", "Needs you", [h("span.badge", {}, String(amount))], cards);
 }
 
-/**
- * @param {string} run
- * @param {TaskStatus} task
- */
-function taskCard(run, task) {
+/** @param {TaskStatus} task */
+function taskCard(task) {
   return h(
     "li",
     { key: `task ${task.id}` },
     h("div.subject", {}, stateLabel(TASK_LOOKS[task.state]), taskLink(task.id)),
-    actionButtons(taskActions(run, task).slice(0, 1)),
+    actionButtons(cardActions(task)),
     h("p.brief", {}, prose(task.question ?? capitalised(task.reason ?? task.title))),
   );
 }
 
 /**
- * @param {string} run
+ * @param {Status} status
  * @param {Suggestion} suggestion
  */
-function suggestionCard(run, suggestion) {
+function suggestionCard(status, suggestion) {
   return h(
     "li",
     { key: `suggestion ${suggestion.id}` },
     h("div.subject", {}, stateLabel({ label: "Suggestion", icon: "spark", tone: "violet" })),
-    actionButtons(suggestionActions(run, suggestion)),
+    actionButtons(suggestionActions(status, suggestion)),
     h("p", {}, prose(suggestion.reason)),
     changeList(suggestion, { withPrompts: false }),
   );

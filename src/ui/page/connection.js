@@ -1,7 +1,8 @@
 // JSON-RPC over the server's WebSocket, which is opened again whenever it closes.
 
-/** @import { Methods, Notifications, Problem } from "protocol" */
+/** @import { Action, Methods, Notifications, Problem } from "protocol" */
 /** @typedef {{ [M in keyof Notifications]: { method: M } & Notifications[M] }[keyof Notifications]} Notification */
+/** @typedef {{ [M in keyof Methods]: { method: M, result: Methods[M]["result"] } }[keyof Methods]} Performed */
 /** @typedef {{ id: number, result?: unknown, error?: { message: string, data?: Problem } }} Reply */
 
 import { parseJson } from "./format.js";
@@ -21,6 +22,7 @@ export class Refusal extends Error {
   constructor({ message, data }) {
     super(data?.message ?? message);
     this.hint = data?.hint;
+    this.actions = data?.actions ?? [];
   }
 }
 
@@ -63,6 +65,17 @@ export function connect(listener, retryMs = FIRST_RETRY_MS) {
  */
 export function call(method, params) {
   return /** @type {Promise<Methods[Method]["result"]>} */ (send(method, params));
+}
+
+/**
+ * Sends the parameters as they were offered, so that the server can refuse an offer that is out of date.
+ * @param {Action} offer
+ * @param {string} text
+ */
+export async function callOffer({ method, params, input }, text) {
+  /** @type {unknown} */
+  const result = await send(method, input && text ? { ...params, [input.name]: text } : params);
+  return /** @type {Performed} */ ({ method, result });
 }
 
 /**

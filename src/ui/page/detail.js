@@ -29,14 +29,14 @@ const OUTCOMES = {
  * @param {Status} status
  * @param {TaskStatus} task
  */
-export function runDetail({ run, tasks }, task) {
+export function runDetail({ tasks }, task) {
   const tab = currentTab();
   const tabs = switcher("Show", { summary: "Summary", log: "Log", diff: "Diff" }, tab, (tab) => go({ tab }));
   const body = () => {
     if (tab === "log") return whenRead(store.log, (log) => logView(task.id, log, store.checkOutput.get(task.id)));
     return tab === "diff" ? whenRead(store.diff, diffView) : summary(task, tasks);
   };
-  const tools = h("div.tools", {}, tabs, actionButtons(taskActions(run, task)));
+  const tools = h("div.tools", {}, tabs, actionButtons(taskActions(task)));
   return detail(task, TASK_LOOKS[task.state], tools, body());
 }
 

@@ -3,6 +3,8 @@
 /** @import { Action } from "./actions.js" */
 /** @import { Child } from "./dom.js" */
 
+import { refusalActions } from "./actions.js";
+import { Refusal } from "./connection.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
 import { iconButton, problem, prose } from "./parts.js";
@@ -17,8 +19,13 @@ const drafts = new Map();
 /** @param {Action[]} actions */
 export function actionButtons(actions) {
   const buttons = actions.map((action) => {
-    const click = () => (action.prompt ? update({ asking: action, refusal: undefined }) : void perform(action));
-    return button(action, { on: { click } });
+    const click = () => {
+      // The button may be among those of a refusal, in the dialog of another action.
+      if (store.asking) closeDialog();
+      if (action.prompt) update({ asking: action, refusal: undefined });
+      else void perform(action);
+    };
+    return button(action, { type: "button", on: { click } });
   });
   return buttons.length > 0 && h("div.actions", {}, buttons);
 }
@@ -35,7 +42,7 @@ function button({ id, label, weight }, props) {
 }
 
 /** @param {Action} action */
-async function perform({ id, perform }) {
+async function perform({ id, perform, toastStays }) {
   if (store.underWay.includes(id)) return;
   update({ underWay: [...store.underWay, id], refusal: undefined, toast: undefined });
   try {
@@ -43,7 +50,8 @@ async function perform({ id, perform }) {
     drafts.delete(id);
     if (store.asking?.id === id) closeDialog();
     update({ toast });
-    setTimeout(() => store.toast === toast && update({ toast: undefined }), TOAST_MS * toast.split("\n").length);
+    const dismiss = () => store.toast === toast && update({ toast: undefined });
+    if (!toastStays) setTimeout(dismiss, TOAST_MS * toast.split("\n").length);
   } catch (caught) {
     const error = /** @type {Error} */ (caught);
     update(store.asking?.id === id ? { refusal: error } : { toast: error });
@@ -51,6 +59,10 @@ async function perform({ id, perform }) {
   update({ underWay: store.underWay.filter((other) => other !== id) });
   refresh();
 }
+
+/** @param {Error} error */
+const failure = (error) =>
+  h("div.failure", {}, problem(error), error instanceof Refusal && actionButtons(refusalActions(error.actions)));
 
 export function closeDialog() {
   // Closing, unlike removal, gives the focus back.
@@ -82,7 +94,7 @@ export function actionDialog(action) {
     h("p.about", {}, prose(about)),
     details,
     field && h("label", {}, field.label, textArea(action.id, field.required)),
-    h("div", { role: "alert" }, store.refusal && problem(store.refusal)),
+    h("div", { role: "alert" }, store.refusal && failure(store.refusal)),
     h(
       "div.actions",
       {},
@@ -115,7 +127,7 @@ function textArea(id, required) {
 
 export function toast() {
   const { toast } = store;
-  const content = toast instanceof Error ? problem(toast) : toast && h("p", {}, prose(toast));
+  const content = toast instanceof Error ? failure(toast) : toast && h("p", {}, prose(toast));
   const dismiss = iconButton("close", "Dismiss", () => update({ toast: undefined }));
   return h("div.toasts", { key: "toasts", role: "status" }, content && h("div.toast", {}, content, dismiss));
 }
