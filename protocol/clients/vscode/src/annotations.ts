@@ -33,7 +33,7 @@ export function showLenses(model: Model): vscode.Disposable {
             const item = new PlannedItem(plan, task);
             const command = { title: "$(play) Run", command: "laneway.runTask", arguments: [item] };
             const range = new vscode.Range(task.place.line, 0, task.place.line, 0);
-            return item.actions.includes("runTask") ? [new vscode.CodeLens(range, command)] : [];
+            return item.commands.includes("runTask") ? [new vscode.CodeLens(range, command)] : [];
           }),
         ),
     },

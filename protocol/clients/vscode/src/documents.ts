@@ -3,8 +3,8 @@
 import type { Event, Notifications } from "laneway-client";
 import * as vscode from "vscode";
 import { coalesce } from "./coalesce.ts";
+import type { Connection } from "./connection.ts";
 import type { Model } from "./model.ts";
-import type { Run } from "./runs.ts";
 import { explain } from "./text.ts";
 
 const SCHEME = "laneway";
@@ -19,9 +19,9 @@ interface Subject {
   task: string;
 }
 
-export function documentUri(kind: Kind, run: Run, task: string): vscode.Uri {
-  const subject: Subject = { kind, folder: run.connection.folder.toString(), run: run.id, task };
-  return vscode.Uri.from({ scheme: SCHEME, path: `/${run.id}/${task}.${kind}`, query: JSON.stringify(subject) });
+export function documentUri(kind: Kind, { folder }: Connection, run: string, task: string): vscode.Uri {
+  const subject: Subject = { kind, folder: folder.toString(), run, task };
+  return vscode.Uri.from({ scheme: SCHEME, path: `/${run}/${task}.${kind}`, query: JSON.stringify(subject) });
 }
 
 class TaskDocument {

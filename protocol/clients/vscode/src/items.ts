@@ -5,9 +5,10 @@ import type { Suggestion, TaskStatus } from "laneway-client";
 import * as vscode from "vscode";
 import type { Connection } from "./connection.ts";
 import { documentUri } from "./documents.ts";
+import { type Command, commandsFor } from "./offers.ts";
 import type { Plan } from "./plans.ts";
 import type { Run } from "./runs.ts";
-import { type Action, runActions, runIcon, taskActions, taskIcon } from "./states.ts";
+import { runIcon, taskIcon } from "./states.ts";
 import { changes, cost, lines, phrases } from "./text.ts";
 
 const START = new Intl.DateTimeFormat(vscode.env.language, {
@@ -21,15 +22,15 @@ const START = new Intl.DateTimeFormat(vscode.env.language, {
 export abstract class Item extends vscode.TreeItem {
   declare label: string;
   declare description: string;
-  readonly actions: Action[];
+  readonly commands: Command[];
   children: Item[] = [];
 
-  constructor(name: string, description = "", actions: Action[] = []) {
+  constructor(name: string, description = "", commands: Command[] = []) {
     super(name);
     this.description = description;
     this.accessibilityInformation = { label: `${name}, ${description}` };
-    this.actions = actions.filter((action) => vscode.workspace.isTrusted || action === "log" || action === "diff");
-    this.contextValue = this.actions.join(" ");
+    this.commands = commands.filter((name) => vscode.workspace.isTrusted || name === "log" || name === "diff");
+    this.contextValue = this.commands.join(" ");
   }
 
   /** Differs whenever the row must be drawn again. */
@@ -63,7 +64,9 @@ export class RunItem extends Item {
     const { standing, status } = run;
     const { state, landed, tasks, integrated, verified, started } = standing;
     const stage = state === "completed" && integrated && landed > 0 ? "integrated" : state;
-    super(run.id, phrases(stage, `${landed}/${tasks}`, cost(status?.usage)), runActions(standing));
+    // An earlier run has no status until it is wanted, and `actions` then reads it.
+    const commands: Command[] = status ? commandsFor({ status }) : ["actions"];
+    super(run.id, phrases(stage, `${landed}/${tasks}`, cost(status?.usage)), commands);
     // The id is too long to leave room for the rest.
     this.label = START.format(new Date(started));
     this.id = `${run.connection.folder.toString()} ${run.id}`;
@@ -90,7 +93,8 @@ export class TaskItem extends Item {
     readonly task: TaskStatus,
   ) {
     const { id, title, state, question, reason, message, agent, usage, findings = [], warnings = [] } = task;
-    super(id, phrases(state, question ?? reason ?? (title !== id && title)), taskActions(task));
+    const reading: Command[] = (task.commit ?? task.work) ? ["log", "diff"] : ["log"];
+    super(id, phrases(state, question ?? reason ?? (title !== id && title)), [...commandsFor({ task }), ...reading]);
     this.id = `${run.connection.folder.toString()} ${run.id} ${id}`;
     this.iconPath = taskIcon(state);
     this.tooltip = lines(
@@ -101,7 +105,11 @@ export class TaskItem extends Item {
       ...findings.map((finding) => `${finding.severity}: ${finding.message}`),
       ...warnings,
     );
-    this.command = { title: "Show Log", command: "vscode.open", arguments: [documentUri("log", run, id)] };
+    this.command = {
+      title: "Show Log",
+      command: "vscode.open",
+      arguments: [documentUri("log", run.connection, run.id, id)],
+    };
   }
 }
 
@@ -111,7 +119,7 @@ export class SuggestionItem extends Item {
     readonly suggestion: Suggestion,
   ) {
     const { id, reason, add } = suggestion;
-    super(`Suggestion ${id}`, reason, ["approve", "decline"]);
+    super(`Suggestion ${id}`, reason, commandsFor({ status: run.status, suggestion }));
     this.iconPath = new vscode.ThemeIcon("lightbulb", new vscode.ThemeColor("charts.yellow"));
     const prompts = add.map((task) => task.prompt && `\nPrompt of ${task.id}: ${task.prompt}`);
     this.tooltip = lines(reason, changes(suggestion), ...prompts);

@@ -32,7 +32,7 @@ test("tasks and suggestions wait for a person", async (t) => {
   const editor = await Editor.open(t, project);
   const row = (name: string) => editor.row("Runs", name);
   const detail = () => editor.page.locator(".dialog-message-detail").innerText();
-  const resume = () => editor.notice("The run is paused.").getByRole("button", { name: "Resume" }).click();
+  const resume = () => editor.notice("The run is paused.").getByRole("button", { name: "Go on" }).click();
   await project.laneway("run", "--detach");
   const { run } = await project.status();
 
@@ -71,7 +71,7 @@ test("tasks and suggestions wait for a person", async (t) => {
   await editor.step("a cancelled approval changes nothing, and a confirmed one changes the plan", async () => {
     await editor.confirm("Cancel");
     await editor.press(row("Suggestion 2"), "Approve");
-    await editor.confirm("Approve");
+    await editor.confirm("Approve suggestion 2");
     await resume();
     await editor.shows(run, "completed · 3/3");
     assert.equal((await project.requests()).filter((method) => method === "suggestion/approve").length, 1);

@@ -101,6 +101,14 @@ export class Editor {
     await this.row("Runs", name).locator(".label-description", { hasText: description }).waitFor();
   }
 
+  /** The editor drops a click on a row that it is drawing again, so this clicks until the row is open. */
+  async expand(row: Locator): Promise<void> {
+    await eventually(async () => {
+      if ((await row.getAttribute("aria-expanded")) !== "true") await row.click();
+      await row.and(this.page.locator('[aria-expanded="true"]')).waitFor({ timeout: 3000 });
+    });
+  }
+
   async press(row: Locator, button: string): Promise<void> {
     await row.hover();
     await row.getByRole("button", { name: button }).click();

@@ -80,14 +80,14 @@ test("plans are written and run, in a workspace of several folders", async (t) =
   await editor.step("a refusal is shown with its hint", async () => {
     await editor.command("Laneway: Run Plan");
     await editor.choose("linked");
-    await editor.notice(/is not integrated.*laneway resume/).waitFor();
+    await editor.notice(/is not integrated.*laneway integrate/).waitFor();
   });
 
   await editor.step("unverified work is integrated only after a warning", async () => {
     await editor.press(editor.row("Runs", run), "Integrate Run");
     await editor.confirm("Cancel");
     await editor.press(editor.row("Runs", run), "Integrate Run");
-    await editor.confirm("Integrate Unverified");
+    await editor.confirm("Bring in what landed, unverified");
     await editor.shows(run, /^integrated/);
     assert.equal((await project.requests()).filter((method) => method === "run/integrate").length, 1);
   });

@@ -98,7 +98,7 @@ test("a run is watched and mended", async (t) => {
 
   await editor.step("a task is steered, and its log follows its check", async () => {
     await editor.press(task("parser"), "Steer Task");
-    await editor.reply("Steer parser", "Days too");
+    await editor.reply("Tell its agent: parser", "Days too");
     await editor.line("check at work").waitFor();
     await project.openGate("check");
     await editor.shows("parser", /^landed/);
@@ -111,7 +111,7 @@ test("a run is watched and mended", async (t) => {
 
   await editor.step("a failed task is retried with a note", async () => {
     await editor.press(task("docs"), "Retry Task");
-    await editor.reply("Retry docs", "Be brief");
+    await editor.reply("Retry: docs", "Be brief");
     await editor.shows("docs", /^landed/);
   });
 
@@ -169,14 +169,14 @@ test("a run is watched and mended", async (t) => {
   });
 
   await editor.step("an answer offers to resume the paused run", async () => {
-    await editor.reply("Answer clock", "Use UTC");
-    await editor.notice("The run is paused.").getByRole("button", { name: "Resume" }).click();
+    await editor.reply("Answer: clock", "Use UTC");
+    await editor.notice("The run is paused.").getByRole("button", { name: "Go on" }).click();
     await editor.shows(run, "completed · 4/5");
   });
 
   await editor.step("the run is integrated", async () => {
     await editor.press(task(run), "Integrate Run");
-    await editor.confirm("Integrate");
+    await editor.confirm("Bring in what landed");
     await editor.notice("Integrated into main.").waitFor();
     assert.equal(await project.read("parser"), "steered\n");
     await editor.shows(run, /^integrated/);

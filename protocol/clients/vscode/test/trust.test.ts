@@ -39,7 +39,7 @@ test("an untrusted workspace is listed, and nothing of it runs", async (t) => {
 
   await editor.step("plans, old runs, logs and diffs are shown", async () => {
     await editor.shows("later", /^landed/);
-    await editor.row("Runs", old).click();
+    await editor.expand(editor.row("Runs", old));
     await editor.row("Runs", "earlier").click();
     await editor.line("printed").waitFor();
     await editor.press(editor.row("Runs", "earlier"), "Show Diff");
@@ -55,7 +55,7 @@ test("an untrusted workspace is listed, and nothing of it runs", async (t) => {
     assert.equal(
       await page
         .locator(".sidebar")
-        .getByRole("button", { name: /^(Run |Integrate)/, includeHidden: true })
+        .getByRole("button", { name: /^(Run |Integrate|Choose Action)/, includeHidden: true })
         .count(),
       0,
     );
