@@ -13,7 +13,7 @@ tests['a question is announced and answered'] = function(project, editor)
   editor:says('a asks: Which of 1 2 [%d ]*…')
   editor:shows('paused.*\nasking +a [^\n]*\n +Which of [%d ]* 99%?$')
   editor:type('Ga80 | "x"<CR>')
-  editor:says('answered a; go on with :Laneway resume')
+  editor:says('Answer: done for a; go on with :Laneway resume')
   editor:type('C')
   editor:shows('completed')
 end
@@ -24,10 +24,10 @@ tests['a task is steered, and the run is paused, stopped and resumed'] = functio
   editor:type(':Laneway run<CR>')
   editor:point_at('pending', 'b')
   editor:type('sUse tabs<CR>')
-  editor:says('told b')
+  editor:says('Tell its agent: done for b')
   editor:point_at('running', 'a')
   editor:type('P')
-  editor:says('no more work starts')
+  editor:says('Pause: done')
   project:release('a')
   editor:shows('paused  1/2')
   editor:type('C')
@@ -48,13 +48,13 @@ tests['failed tasks are retried, skipped and accepted'] = function(project, edit
   editor:type(':Laneway retry a Try harder<CR>')
   editor:point_at('failed', 'b')
   editor:type('x<CR>:Laneway accept c It belongs there<CR>')
-  editor:says('retried a')
-  editor:says('accepted c')
+  editor:says('Retry: done for a')
+  editor:says('Accept the work: done for c')
   editor:point_at('skipped', 'b')
   editor:type('C')
   editor:shows('completed  2/3')
   editor:point_at('skipped', 'b')
-  editor:type('r')
+  editor:type('r<CR>')
   editor:shows('\npending +b ')
 end
 
@@ -69,7 +69,7 @@ tests['a task shows its commands, and starts once it is approved'] = function(pr
   editor:shows('paused  1/2.*\napproval +deploy.*\n +%$ test %-e deploy$')
   editor:point_at('approval', 'deploy')
   editor:type('A')
-  editor:says('approved deploy; go on with :Laneway resume')
+  editor:says('Approve: done for deploy; go on with :Laneway resume')
   editor:type('C')
   editor:shows('completed  2/2')
 end
@@ -91,14 +91,14 @@ tests['a suggestion shows its commands, and is declined or approved'] = function
     'paused.*%+ small[^\n]*\n +%$ touch small\n +> true\n +%$ test %-e small\n.*│ Mind the edges.\n +%- big$'
   )
   editor:type('GX<CR>')
-  editor:says('declined the suggestion')
+  editor:says('Decline suggestion 1: done')
   editor:type('C')
   editor:shows('failed  0/1')
 
   editor:type(':Laneway! resume<CR>')
   editor:shows('paused.*\nsuggestion +Too large')
   editor:type('GA')
-  editor:says('approved the suggestion; go on with :Laneway resume')
+  editor:says('Approve suggestion 2: done; go on with :Laneway resume')
   editor:type('C')
   editor:shows('completed  3/3.*big[^\n]*replaced by rest')
 end
@@ -109,9 +109,57 @@ tests['a run with no checks is integrated only with a bang'] = function(project,
   editor:type(':Laneway run a<CR>')
   editor:shows('completed  1/1 landed  unverified')
   editor:type(':Laneway integrate<CR>')
-  editor:says('no checks')
+  editor:says('not offered.*Bring in what landed, unverified')
   editor:type(':Laneway! integrate<CR>')
   editor:says('integrated into main')
+end
+
+tests['an answer is refused once the agent has asked something else'] = function(project, editor)
+  project:script('agent', 'grep -q "Use UTC" && echo LANEWAY_QUESTION: Drop it? || echo LANEWAY_QUESTION: Which zone?')
+  project:tasks('a')
+  editor:lua('vim.ui.input = function(_, reply) _G.reply = reply end')
+  editor:type(':Laneway run<CR>')
+  editor:shows('paused.*Which zone')
+  editor:type('Ga')
+  editor:expect('type(_G.reply)', 'function')
+  project:sh('laneway answer a "Use UTC" && laneway resume --detach')
+  editor:shows('Drop it')
+  editor:lua('reply("Yes")')
+  editor:says('now asks another question: Drop it')
+end
+
+tests['a spent budget is raised from the list of actions'] = function(project, editor)
+  project:script('agent', 'hold a; touch a')
+  project:tasks('a')
+  project:sh('laneway run --detach --budget-time 2s')
+  editor:type(':Laneway<CR>')
+  editor:shows('paused')
+  project:release('a')
+  editor:will_choose('^Go on with a higher budget %(budget%.time = ')
+  editor:type('ggm')
+  editor:shows('completed')
+end
+
+tests['the list of actions opens a log and saved work, and starts over'] = function(project, editor)
+  project:script('agent', 'echo Working hard; touch a')
+  project:script('check', '[ ! -e a ] || [ -e ~/mended ]')
+  project:tasks('a')
+  editor:type(':Laneway run<CR>')
+  editor:shows('failed  0/1')
+  editor:will_choose('See why')
+  editor:type(':Laneway actions a<CR>')
+  editor:shows('Working hard')
+  editor:will_choose('Open its work')
+  editor:type('q:Laneway actions a<CR>')
+  editor:says('the work is in')
+  editor:expect('vim.uv.fs_stat(vim.fn.expand("%:p") .. "/a") ~= nil', 'true')
+
+  -- Netrw leaves the message of an error that it has silenced.
+  editor:lua('vim.v.errmsg = ""')
+  project:write('../mended', '')
+  editor:will_choose('Start over', 'Yes')
+  editor:type(':tabclose<CR>ggm')
+  editor:shows('completed  1/1')
 end
 
 tests['mistakes are explained'] = function(project, editor)
@@ -124,7 +172,7 @@ tests['mistakes are explained'] = function(project, editor)
     ['dance'] = 'there is no action `dance`',
     ['retry'] = 'name a task',
     ['log nope'] = 'has no task `nope`',
-    ['answer a yes'] = 'has asked nothing',
+    ['answer a yes'] = '`answer` is not offered for a',
     ['decline'] = 'cursor on a suggestion',
     ['check'] = 'not a file',
   }) do

@@ -39,6 +39,19 @@ function Editor:type(keys)
   vim.rpcrequest(self.channel, 'nvim_input', keys)
 end
 
+--- Answers the next lists of `vim.ui.select`, each with the item that matches its pattern.
+---@param ... string
+function Editor:will_choose(...)
+  local code = [[
+    local patterns = { ... }
+    vim.ui.select = function(items, options, choose)
+      local pattern, format = table.remove(patterns, 1), options.format_item or tostring
+      choose(vim.iter(items):find(function(item) return format(item):find(pattern) ~= nil end))
+    end
+  ]]
+  vim.rpcrequest(self.channel, 'nvim_exec_lua', code, { ... })
+end
+
 --- Waits until a Lua expression gives a string that matches a pattern.
 ---@param expression string
 ---@param pattern string

@@ -1,6 +1,7 @@
 -- What each word after `:Laneway` does.
 
 local Server = require('laneway.server')
+local offers = require('laneway.offers')
 local plan = require('laneway.plan')
 local say = require('laneway.say')
 local task = require('laneway.task')
@@ -8,25 +9,13 @@ local view = require('laneway.view')
 
 ---@class laneway.Call: laneway.Subject
 ---@field folder string
+---@field name string The word after `:Laneway`.
 ---@field text string What follows the action, and its task if it takes one.
 ---@field bang boolean
 
 ---@class laneway.Action
 ---@field takes? 'task'|'plan tasks'
 ---@field perform fun(call: laneway.Call)
-
----@param call laneway.Call
----@param method string
----@param params table
----@param done string|fun(result: any): string
-local function change(call, method, params, done)
-  local function confirm(result)
-    local hint = result.state == 'paused' and (params.task or params.suggestion) and '; go on with :Laneway resume'
-      or ''
-    say.tell((type(done) == 'string' and done or done(result)) .. hint)
-  end
-  Server.ask(call.folder, method, vim.tbl_extend('force', params, { run = call.run }), say.or_complain(confirm))
-end
 
 ---@param perform fun(call: laneway.Call)
 ---@return laneway.Action
@@ -43,22 +32,27 @@ local function on_task(perform)
   }
 end
 
---- An action that sends a text, and asks for it if none was given.
----@param how { method: string, member: string, prompt: string, done: string }
+--- Gives what takes the offered action that has this method.
+---@param method string
+---@return fun(call: laneway.Call)
+local function taking(method)
+  return function(call)
+    offers.take(call, function(action)
+      return action.method == method
+    end)
+  end
+end
+
+--- An action for the run, whatever the cursor is on.
+---@param perform fun(call: laneway.Call)
 ---@return laneway.Action
-local function with_text(how)
-  return on_task(function(call)
-    local function send(text) ---@param text? string
-      if text and text ~= '' then
-        change(call, how.method, { task = call.task, [how.member] = text }, how.done:format(call.task))
-      end
-    end
-    if call.text == '' then
-      vim.ui.input({ prompt = how.prompt:format(call.task) }, send)
-    else
-      send(call.text)
-    end
-  end)
+local function on_run(perform)
+  return {
+    perform = function(call)
+      call.task, call.suggestion = nil, nil
+      perform(call)
+    end,
+  }
 end
 
 ---@param call laneway.Call
@@ -70,12 +64,7 @@ local function run(call)
   end
   local params = { sources = sources, only = vim.split(call.text, '[%s,]+', { trimempty = true }), again = call.bang }
   local function started(outline)
-    vim.tbl_map(say.tell, outline.warnings)
-    if outline.run then
-      view.open(call.folder)
-    else
-      say.tell('there are no open tasks')
-    end
+    view.open_started(call.folder, outline)
   end
   Server.ask(call.folder, 'run/start', params, say.or_complain(started))
 end
@@ -112,9 +101,7 @@ local function open_source(call)
   vim.fn.cursor(call.source.line or 1, 1)
 end
 
-local approve_task = on_task(function(call)
-  change(call, 'task/approve', { task = call.task }, 'approved ' .. call.task)
-end)
+local approve_task = on_task(taking('task/approve'))
 
 ---@type table<string, laneway.Action>
 return {
@@ -123,27 +110,19 @@ return {
   source = { perform = open_source },
   log = on_task(task.open_log),
   diff = on_task(task.open_diff),
-  steer = with_text({ method = 'task/steer', member = 'text', prompt = 'Tell %s: ', done = 'told %s' }),
-  answer = with_text({ method = 'task/answer', member = 'text', prompt = 'Answer %s: ', done = 'answered %s' }),
-  accept = with_text({ method = 'task/accept', member = 'reason', prompt = 'Why accept %s? ', done = 'accepted %s' }),
-  retry = on_task(function(call)
-    change(
-      call,
-      'task/retry',
-      { task = call.task, note = call.text ~= '' and call.text or nil },
-      'retried ' .. call.task
-    )
-  end),
-  skip = on_task(function(call)
-    change(call, 'task/skip', { task = call.task }, 'skipped ' .. call.task)
-  end),
+  actions = { takes = 'task', perform = offers.choose },
+  steer = on_task(taking('task/steer')),
+  answer = on_task(taking('task/answer')),
+  accept = on_task(taking('task/accept')),
+  retry = on_task(taking('task/retry')),
+  skip = on_task(taking('task/skip')),
   approve = {
     takes = 'task',
     perform = function(call)
       if call.task or not call.suggestion then
         return approve_task.perform(call)
       end
-      change(call, 'suggestion/approve', { suggestion = call.suggestion }, 'approved the suggestion')
+      taking('suggestion/approve')(call)
     end,
   },
   decline = {
@@ -151,32 +130,24 @@ return {
       if not call.suggestion then
         return say.complain('put the cursor on a suggestion')
       end
-      change(call, 'suggestion/decline', { suggestion = call.suggestion }, 'declined the suggestion')
+      taking('suggestion/decline')(call)
     end,
   },
-  pause = {
-    perform = function(call)
-      change(call, 'run/pause', {}, 'no more work starts')
-    end,
-  },
-  stop = {
-    perform = function(call)
-      change(call, 'run/stop', {}, 'stopped')
-    end,
-  },
-  resume = {
-    perform = function(call)
-      change(call, 'run/resume', { retryFailed = call.bang }, 'resumed')
-    end,
-  },
-  integrate = {
-    perform = function(call)
-      change(call, 'run/integrate', { unverified = call.bang }, function(result)
-        vim.cmd.checktime()
-        return table.concat({ 'integrated into ' .. result.into, unpack(result.notes or {}) }, '\n')
-      end)
-    end,
-  },
+  pause = on_run(taking('run/pause')),
+  stop = on_run(taking('run/stop')),
+  resume = on_run(function(call)
+    offers.take(call, function(action)
+      if call.bang then
+        return action.params.retryFailed == true
+      end
+      return offers.is_plain_resume(action)
+    end)
+  end),
+  integrate = on_run(function(call)
+    offers.take(call, function(action)
+      return action.method == 'run/integrate' and (call.bang or not action.params.unverified)
+    end)
+  end),
   check = {
     perform = function()
       if vim.bo.buftype ~= '' or vim.api.nvim_buf_get_name(0) == '' then

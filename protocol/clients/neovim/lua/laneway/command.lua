@@ -42,7 +42,7 @@ function M.execute(arguments, bang)
     if action.takes == 'task' and text ~= '' then
       subject.task, text = first_word(text)
     end
-    action.perform(vim.tbl_extend('force', subject, { text = text, bang = bang }))
+    action.perform(vim.tbl_extend('force', subject, { name = name, text = text, bang = bang }))
   end
 end
 

@@ -12,6 +12,7 @@ local HIGHLIGHTS = api.nvim_create_namespace('laneway.page')
 ---@field task? string
 ---@field suggestion? integer
 ---@field source? laneway.Source With an absolute path.
+---@field shown? laneway.Status What the view shows.
 
 ---@class laneway.Row
 ---@field text string

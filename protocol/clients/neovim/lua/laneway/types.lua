@@ -22,11 +22,19 @@
 ---@field outputTokens integer
 ---@field costUsd? number
 
+--- The protocol calls it `Action`.
+---@class laneway.Offer
+---@field method string
+---@field params table<string, any>
+---@field label string
+---@field input? { name: string, required: boolean }
+
 ---@class laneway.Task
 ---@field id string
 ---@field title string
 ---@field state string
 ---@field attempts integer
+---@field actions laneway.Offer[]
 ---@field reason? string
 ---@field question? string
 ---@field proposal? { commands: string[] }
@@ -48,6 +56,7 @@
 ---@field reason? string
 ---@field goal? string
 ---@field seq integer
+---@field actions laneway.Offer[]
 ---@field verified boolean
 ---@field integrated boolean
 ---@field usage? laneway.Usage

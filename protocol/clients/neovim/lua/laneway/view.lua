@@ -28,6 +28,7 @@ local KEYS = {
   X = ':Laneway decline',
   a = '<Cmd>Laneway answer<CR>',
   d = '<Cmd>Laneway diff<CR>',
+  m = '<Cmd>Laneway actions<CR>',
   o = '<Cmd>Laneway source<CR>',
   q = '<C-w>c',
   r = '<Cmd>Laneway retry<CR>',
@@ -73,7 +74,7 @@ local function load(page)
       if status.run ~= (followed and followed.run) then
         follow(status)
       end
-      page.subject.run = status.run
+      page.subject.run, page.subject.shown = status.run, status
       page:show(render.status(status))
     end
   end)
@@ -97,6 +98,17 @@ end
 ---@param run? string The default is whichever run is the latest.
 function M.open(folder, run)
   Page.open(run or 'latest', { folder = folder, run = run }, { filetype = 'laneway', hidden = 'hide', load = load })
+end
+
+---@param folder string
+---@param outline { run?: string, warnings: string[] } The result of `run/start`.
+function M.open_started(folder, outline)
+  vim.tbl_map(say.tell, outline.warnings)
+  if outline.run then
+    M.open(folder)
+  else
+    say.tell('there are no open tasks')
+  end
 end
 
 return M
