@@ -115,8 +115,14 @@ export class Editor {
   }
 
   async command(title: string): Promise<void> {
-    await this.page.keyboard.press("F1");
-    await this.#input.fill(`>${title}`);
+    // The editor registers some commands late, and an open palette does not gain them.
+    await eventually(async () => {
+      if (await this.#input.isVisible()) await this.#input.press("Escape");
+      await this.page.keyboard.press("F1");
+      await this.#input.fill(`>${title}`);
+      const entries = this.page.locator(".quick-input-list .label-name");
+      await entries.getByText(title, { exact: true }).first().waitFor({ timeout: 5000 });
+    });
     await this.choose(title);
   }
 
