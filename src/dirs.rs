@@ -11,6 +11,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use sha2::{Digest, Sha256};
 
 const DIGEST_BYTES: usize = 10;
+/// The folder in the user's home that holds the pools, unless the state folder is visible.
+const VISIBLE_POOLS: &str = "laneway-worktrees";
 
 /// Returns the folder for all that a repository's runs store.
 pub fn journal(common_dir: &Path) -> PathBuf {
@@ -25,14 +27,19 @@ pub fn run(common_dir: &Path, run: &str) -> PathBuf {
 /// Returns the folder for a repository's worktrees. That folder is outside the checkout, whose `node_modules` or Cargo
 /// workspace would leak into them.
 pub fn pool(common_dir: &Path) -> io::Result<PathBuf> {
-    Ok(state_folder()?.join(digest([common_dir.as_os_str().as_bytes()])))
+    let state_folder = state_folder()?;
+    // Tools skip files that have a hidden folder in their path, so a check there could pass without testing anything.
+    let is_hidden = state_folder.iter().any(|name| name.as_bytes().starts_with(b"."));
+    let parent =
+        if is_hidden { etcetera::home_dir().map_err(io::Error::other)?.join(VISIBLE_POOLS) } else { state_folder };
+    Ok(parent.join(digest([common_dir.as_os_str().as_bytes()])))
 }
 
 /// Returns whether a folder is named as [`pool`] names one, under any state folder.
 pub fn is_pool(folder: &Path) -> bool {
     let name = folder.file_name().unwrap_or_default().as_bytes();
     let is_digest = name.len() == 2 * DIGEST_BYTES && name.iter().all(u8::is_ascii_hexdigit);
-    is_digest && folder.parent().is_some_and(|parent| parent.ends_with("laneway"))
+    is_digest && folder.parent().is_some_and(|parent| parent.ends_with("laneway") || parent.ends_with(VISIBLE_POOLS))
 }
 
 /// Returns the folder for a worker's clone of one remote.

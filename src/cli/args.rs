@@ -116,7 +116,7 @@ pub enum Command {
     },
     /// Drop a task from a run, and let its dependents go on
     Skip(WhichTask),
-    /// Override a review or scope verdict; the checks still apply
+    /// Override a review's or a gate's verdict; the checks still apply
     Accept {
         #[command(flatten)]
         task: WhichTask,

@@ -98,7 +98,13 @@ impl State {
         if self.retryable_failures().next().is_some() {
             offers.push(Offer::RetryFailed);
         }
-        if self.open() > 0 || self.has_loose_ends() || (standing.state != RunState::Failed && !self.is_complete()) {
+        let is_out_of_budget = matches!(standing.cause, Some(Cause::BudgetSpent { task: None, .. }));
+        if is_out_of_budget {
+            offers.push(Offer::Reload);
+        } else if self.open() > 0
+            || self.has_loose_ends()
+            || (standing.state != RunState::Failed && !self.is_complete())
+        {
             offers.extend([Offer::Resume, Offer::Reload]);
         }
         let has_work_to_bring = self.landed.iter().any(|&at| !self.tasks[at].task.is_read_only());

@@ -8,6 +8,7 @@ use super::{RepoContext, Result};
 use crate::git::{EntryKind, FileChange, GitError, LeakFinder};
 use crate::model::plan::{Task, TaskKind};
 use crate::model::{CommitId, Work};
+use crate::worktree::refs_beside;
 
 impl<'a> RepoContext<'a> {
     /// Reads the secrets in a worktree's copies of the user's files, now and whenever those change.
@@ -21,8 +22,13 @@ impl<'a> RepoContext<'a> {
         self.leak_finder(&base, merged_commit(task)).mask_commit(saved)
     }
 
-    /// Masks the secrets in the work under a ref, which the journal must not name yet.
+    /// Masks the secrets in the work under a ref, which the journal must not name yet, and in the refs beside it.
     pub fn mask_saved_work(&self, task: &Task, reference: &str) -> Result<(), GitError> {
+        self.mask_ref(task, reference)?;
+        refs_beside(reference).iter().try_for_each(|beside| self.mask_ref(task, beside))
+    }
+
+    fn mask_ref(&self, task: &Task, reference: &str) -> Result<(), GitError> {
         let Some(saved) = self.repo.resolve(reference)? else { return Ok(()) };
         let masked = self.without_secrets(task, &saved)?;
         if masked == saved {
@@ -32,13 +38,8 @@ impl<'a> RepoContext<'a> {
         self.repo.advance_ref(reference, &saved, &masked)
     }
 
-    /// Returns each of the changed files that holds a secret or a placeholder for one, with the secret's name.
-    #[cfg(feature = "cluster")]
-    pub fn secrets_in(&self, work: &Work, changes: &[(String, FileChange)]) -> Result<Vec<String>> {
-        self.places_of_leaks(self.leak_finder(&work.base, None), work, changes)
-    }
-
-    /// Returns the same as `secrets_in`, but allows what the task was asked to merge.
+    /// Returns each of the changed files that holds a secret or a placeholder for one, with the secret's name. What the
+    /// task was asked to merge is no leak.
     pub fn secrets_in_work_of(
         &self,
         task: &Task,

@@ -48,7 +48,7 @@ macro_rules! with_methods {
             "task/add" add_tasks(AddTasks) -> Status, Changes, "Adds tasks to a run.";
             "task/retry" retry(RetryTask) -> Status, Changes, "Gives a task a fresh set of attempts.";
             "task/skip" skip(OfTask) -> Status, Changes, "Drops a task from a run, and lets its dependents go on.";
-            "task/accept" accept(AcceptTask) -> Status, Changes, "Overrides a review or scope verdict.";
+            "task/accept" accept(AcceptTask) -> Status, Changes, "Overrides a review's or a gate's verdict.";
             "task/steer" steer(TellTask) -> Status, Changes, "Sends a message to a task's agent.";
             "task/answer" answer(AnswerTask) -> Status, Changes, "Answers the question that a task's agent asked.";
             "task/diff" diff(OfTask) -> TaskDiff, Reads, "Shows a task's change.";

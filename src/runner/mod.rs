@@ -168,7 +168,7 @@ impl Runner {
             let Submission { id, command } = submission;
             if let Command::Reconfigure(settings) = &command {
                 match self.executor.run_context.with_settings(settings) {
-                    Ok(context) => self.executor.run_context = context.into(),
+                    Ok(context) => self.executor.run_context = crate::cluster::attach(context).into(),
                     Err(problem) => return Ok(Err(problem)),
                 }
             }

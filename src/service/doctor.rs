@@ -1,6 +1,7 @@
 //! Says what would stop a run, by taking the steps that starting one takes.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -88,7 +89,10 @@ impl Service {
             examine_environment(findings, &project, run_info(start, &settings, other_repos, known_tasks));
         }
         findings.warn("checks", project.settings_warnings(&settings));
-        findings.record("worktrees", pool_with_space(&project, &settings), |pool| pool.folder().display().to_string());
+        let pool = pool_with_space(&project, &settings);
+        if let Some(pool) = findings.record("worktrees", pool, |pool| pool.folder().display().to_string()) {
+            examine_side_files(findings, &pool);
+        }
     }
 
     fn open_tasks(&self, project: &Project) -> Result<Vec<Task>> {
@@ -105,6 +109,14 @@ fn examine_journal(findings: &mut Findings, project: &Project) {
     match unreadable_runs(project) {
         Ok(problems) => findings.warn("journal", problems.iter().map(Problem::with_hint).collect()),
         Err(problem) => findings.error("journal", problem),
+    }
+}
+
+fn examine_side_files(findings: &mut Findings, pool: &Pool) {
+    let describe = |path: &PathBuf| format!("{} is damaged, and will be rebuilt or set aside", path.display());
+    match pool.damaged_side_files() {
+        Ok(paths) => findings.warn("side files", paths.iter().map(describe).collect()),
+        Err(error) => findings.error("side files", error.into()),
     }
 }
 

@@ -12,6 +12,8 @@ use crate::text::list;
 impl Service {
     pub fn revert(&self, params: RevertTask, caller: &Caller) -> Result<Status> {
         let run = self.run_to_change(params.run.as_deref())?;
+        // An interrupted run may be halfway through a landing, which moves its tip.
+        run.recover(Command::Stop)?;
         let state = run.state()?;
         let at = state.find(&params.task).map_err(|refusal| run.explain(&state, &refusal))?;
         state.permit_revert(at).map_err(|refusal| run.explain(&state, &refusal))?;

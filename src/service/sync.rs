@@ -12,6 +12,8 @@ use crate::runner::{StartRequest, client};
 impl Service {
     pub fn sync(&self, params: OfRun, caller: &Caller) -> Result<Status> {
         let run = self.run_to_change(params.run.as_deref())?;
+        // An interrupted run may be halfway through a landing, which moves its tip.
+        run.recover(Command::Stop)?;
         let state = run.state()?;
         if state.queues.iter().all(|queue| queue.base_branch.is_none()) {
             return Err(run.refusal("did not start from a branch", "there is nothing for it to follow"));

@@ -119,8 +119,9 @@ impl Lease {
             // With the folder gone, the agent's last commit is all that is left of its work.
             Ok(self.repo.tree_of(parents.get(1).unwrap_or(&pending.base))?)
         };
-        let first_try =
-            self.save_whole(pending, &pending.reference, &parents, || tree_of_files(StartingIndex::Own, &parents, &mut draft));
+        let first_try = self.save_whole(pending, &pending.reference, &parents, || {
+            tree_of_files(StartingIndex::Own, &parents, &mut draft)
+        });
         if let Err(error) = first_try {
             // `git gc` or a power loss may have taken objects or the index, which the files can supply again.
             tracing::info!("saving again, from the files alone: {error}");
@@ -145,7 +146,13 @@ impl Lease {
 
     /// Commits a tree under a ref, unless the ref exists. The first parent is the base. Afterwards the ref holds
     /// objects that are all present and on disk, or this fails and there is no ref.
-    fn save_whole(&self, pending: &PendingSnapshot, reference: &str, parents: &[CommitId], tree: impl FnOnce() -> Result<TreeId>) -> Result<()> {
+    fn save_whole(
+        &self,
+        pending: &PendingSnapshot,
+        reference: &str,
+        parents: &[CommitId],
+        tree: impl FnOnce() -> Result<TreeId>,
+    ) -> Result<()> {
         let began = SystemTime::now();
         let parents: Vec<&str> = parents.iter().map(String::as_str).collect();
         self.repo.unlock_ref(reference)?;
@@ -170,7 +177,7 @@ impl Lease {
     /// Saves edited copies, and ignored files that may be source, each under a ref beside the work's.
     fn save_files_that_do_not_land(&self, pending: &PendingSnapshot, findings: &mut Vec<String>) -> Result<()> {
         let kinds = [
-            (self.edited_copies(pending)?, format!("{}-copies", pending.reference), "edits to copied files"),
+            (self.edited_copies(pending)?, copies_ref(&pending.reference), "edits to copied files"),
             (self.undecided_files()?, IgnoredFiles::undecided_ref(&pending.reference), "files that git ignores"),
         ];
         for (files, reference, kind) in kinds.into_iter().filter(|(files, ..)| !files.is_empty()) {

@@ -34,3 +34,11 @@ fn the_doctor_names_an_unreadable_run_which_can_then_be_forgotten() {
     project.laneway(&format!("forget --force {run}")).exits(0);
     lacks(project.laneway("doctor").exits(0).stdout, "cannot be read");
 }
+
+#[test]
+fn the_doctor_names_a_damaged_side_file() {
+    let project = Project::new();
+    project.check("true").tasks(&["a"]).laneway("run").exits(0);
+    project.sh("truncate -s 0 ~/laneway-worktrees/*/agent-1.json");
+    project.laneway("doctor").exits(0).says("agent-1.json is damaged");
+}

@@ -123,3 +123,10 @@ fn a_folder_whose_name_only_begins_like_the_checkouts_is_left_alone() {
     let data = project.sh(r#"mkdir "$PWD data"; echo "$PWD data""#);
     judges_the_worktree(&project.with_env("DATA", data), r#"test -d "$DATA" && grep sound lib/value"#);
 }
+
+#[test]
+fn no_worktree_lies_under_a_hidden_folder_whose_files_a_tool_would_skip() {
+    let project = Project::new();
+    let skips_hidden_paths = r#"case "${PWD#"$HOME"}" in */.*) exit 0;; esac; test ! -e bug"#;
+    project.agent("touch bug").check(skips_hidden_paths).tasks(&["a"]).laneway("run").exits(1);
+}

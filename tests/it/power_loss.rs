@@ -11,7 +11,7 @@ use crate::support::*;
 fn files_under(folder: &Path) -> Vec<(PathBuf, fs::Metadata)> {
     let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
     let files = entries.filter(|entry| entry.file_type().is_file());
-    files.filter_map(|entry| Some((entry.path().to_owned(), entry.metadata().ok()?))).collect()
+    files.filter_map(|entry| Some((entry.path().to_owned(), fs::metadata(entry.path()).ok()?))).collect()
 }
 
 /// The repository's git folder and the pool, of which the fault library notes each sync.

@@ -64,7 +64,7 @@ fn a_value_that_the_repository_holds_already_is_no_leak() {
 fn state_is_private_to_the_user() {
     let project = with_secrets("[checks.test]\nrun = 'true'");
     project.sh("umask 022; laneway run");
-    assert_eq!(project.sh(r"find .git/laneway -perm -004; find ~/.local/state/laneway -maxdepth 1 -perm -004"), "");
+    assert_eq!(project.sh(r"find .git/laneway -perm -004; find ~/laneway-worktrees -maxdepth 1 -perm -004"), "");
 }
 
 #[test]
