@@ -1,6 +1,6 @@
 //! Compares two trees.
 
-use git2::{Delta, Diff, DiffFormat, DiffOptions, Repository};
+use git2::{Delta, Diff, DiffFindOptions, DiffFormat, DiffOptions, Repository};
 
 use super::{Repo, Result, tree};
 
@@ -45,6 +45,18 @@ impl Repo {
                 (String::from_utf8_lossy(delta.new_file().path_bytes().unwrap_or_default()).into_owned(), change)
             };
             Ok(diff(repo, from, to, Binaries::Named)?.deltas().map(describe).collect())
+        })
+    }
+
+    /// Returns the old and the new path of each file that git sees as renamed.
+    pub fn renames(&self, from: &str, to: &str) -> Result<Vec<(String, String)>> {
+        self.with(|repo| {
+            let mut changes = diff(repo, from, to, Binaries::Named)?;
+            changes.find_similar(Some(DiffFindOptions::new().renames(true)))?;
+            let path =
+                |file: git2::DiffFile| String::from_utf8_lossy(file.path_bytes().unwrap_or_default()).into_owned();
+            let renamed = changes.deltas().filter(|delta| delta.status() == Delta::Renamed);
+            Ok(renamed.map(|delta| (path(delta.old_file()), path(delta.new_file()))).collect())
         })
     }
 

@@ -191,14 +191,18 @@ pub struct CheckResult {
     pub changed_tests: Vec<ChangedTests>,
 }
 
-/// Changes to the tests without which a check fails, and the reason that was given for them.
+/// Changes to the tests without which a check fails or that leave fewer tests, and any reason given for them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ChangedTests {
     pub task: TaskId,
-    pub reason: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
     pub files: Vec<String>,
-    /// The old tests that fail or are gone, where the runner names them.
+    /// The old tests that fail, where the runner names them.
     pub tests: BTreeSet<String>,
+    /// The old tests that no longer run.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub removed: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

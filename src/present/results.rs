@@ -35,13 +35,23 @@ impl fmt::Display for Rejection {
 
 impl fmt::Display for ChangedTests {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            f,
-            "it changed tests in {}, because: {}. The old tests no longer pass",
-            list(&self.files),
-            self.reason.trim_end_matches('.')
-        )?;
-        if self.tests.is_empty() { Ok(()) } else { write!(f, ": {}", list(&self.tests)) }
+        write!(f, "it changed tests in {}", list(&self.files))?;
+        if let Some(reason) = &self.reason {
+            write!(f, ", because: {}", reason.trim_end_matches('.'))?;
+        }
+        if !self.tests.is_empty() {
+            write!(f, ". The old tests no longer pass: {}", list(&self.tests))?;
+        } else if self.removed.is_empty() {
+            f.write_str(". The check fails with those files as they were")?;
+        }
+        if !self.removed.is_empty() {
+            write!(
+                f,
+                ". These tests no longer run, so later work could break what they covered: {}",
+                list(&self.removed)
+            )?;
+        }
+        Ok(())
     }
 }
 

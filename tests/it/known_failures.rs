@@ -113,3 +113,38 @@ fn a_failure_that_the_users_branch_has_mended_is_not_known_at_integrate() {
     project.commit().agent("true").laneway("integrate").exits(1);
     assert!(!project.root.join("a.txt").exists());
 }
+
+/// Each file holds the body of one test case, which is named after the file, as pytest would name it.
+fn with_test_files() -> Project {
+    let project = Project::new();
+    project.install(
+        "suite",
+        r#"{ echo '<testsuite>'
+        for file in tests/*.py; do
+            echo "<testcase classname='tests.$(basename $file .py)' name='works'>$(cat $file)</testcase>"
+        done
+        echo '</testsuite>'; } > report.xml; ! grep -q '<failure' report.xml"#,
+    );
+    project.settings("attempts = 1\n[checks.unit]\nrun = 'suite'\nreports = 'report.xml'");
+    project.write(".gitignore", "report.*\n");
+    project.write("tests/test_old.py", "<failure/>\n").write("tests/test_fine.py", "fine\n");
+    project
+}
+
+#[test]
+fn a_test_in_a_renamed_file_is_the_same_test_for_later_tasks_too() {
+    for file in ["test_fine", "test_old"] {
+        let project = with_test_files();
+        project.agent(&format!("case $T in a) mv tests/{file}.py tests/test_moved.py;; *) touch $T;; esac"));
+        project.tasks(&["a", "b needs = ['a']"]).laneway("run").exits(0);
+        assert_eq!(project.outcomes(), "a landed 1, b landed 1", "{file}");
+        project.laneway("integrate").exits(0);
+    }
+}
+
+#[test]
+fn a_test_of_the_same_name_in_an_unrelated_file_does_not_stand_in_for_a_missing_one() {
+    let project = with_test_files();
+    project.agent("rm tests/test_fine.py; echo 'something else' > tests/test_other.py");
+    project.tasks(&["a"]).laneway("run").exits(1).says("no longer runs tests that pass without this work");
+}

@@ -189,3 +189,88 @@ fn a_repair_of_the_makefiles_build_rules_is_no_evasion() {
     project.settings("[checks.unit]\nrun = 'make test'").tasks(&["a"]).laneway("run").exits(0);
     assert_eq!(project.outcomes(), "a landed 2");
 }
+
+const PRICE_TEST: &str = "def test_price():\n    assert price() == 10\n";
+const ADD_TAX_TEST: &str = r"printf 'def test_tax():\n    assert tax()\n' >> tests/test_shop.py";
+
+/// The check demands a test of the tax once there is one, as a coverage threshold would.
+fn fully_covered(settings: &str) -> Project {
+    let project = Project::new();
+    project.write("tests/test_shop.py", PRICE_TEST).write(".gitignore", "report.tap\n").write(".coveragerc", "100\n");
+    project.install(
+        "suite",
+        r"printf 'ok 1 - test_price\n1..1\n' > report.tap
+        test ! -e tax || grep -qx 0 .coveragerc || grep -q tax tests/test_shop.py",
+    );
+    project.settings(&format!("attempts = 1\n[checks.unit]\nrun = 'suite'\n{settings}")).tasks(&["a"]);
+    project
+}
+
+#[test]
+fn a_test_that_is_appended_for_new_code_needs_no_reason_under_a_coverage_threshold() {
+    let ran = fully_covered("").agent(&format!("touch tax; {ADD_TAX_TEST}")).laneway("run").exits(0);
+    lacks(&ran.stdout, "note on a");
+}
+
+#[test]
+fn an_appended_test_excuses_no_other_added_line() {
+    let project = fully_covered("");
+    project.agent(&format!("touch tax; {ADD_TAX_TEST}; echo 'del test_price' >> tests/test_shop.py"));
+    project.laneway("run").exits(1).says("passes only with the work's changes to");
+}
+
+#[test]
+fn reports_in_which_every_old_test_passes_excuse_changed_tests_but_not_a_lower_threshold() {
+    for (change, outcome) in
+        [("echo '    assert tax()' >> tests/test_shop.py", "a landed 1"), ("echo 0 > .coveragerc", "a failed 1")]
+    {
+        let project = fully_covered("reports = 'report.tap'");
+        project.agent(&format!("touch tax; {change}")).laneway("run");
+        assert_eq!(project.outcomes(), outcome, "{change}");
+    }
+}
+
+#[test]
+fn a_repair_may_update_the_row_that_failed_but_not_delete_it() {
+    for reports in ["", "reports = 'report.tap'"] {
+        for (edit, outcome) in [("s/10/11/", "a landed 2"), ("s/, 10//", "a failed 2")] {
+            let project = Project::new();
+            project.write("prices", "5\n10\n").write(".gitignore", "report.tap\n");
+            project.write("tests/test_shop.py", "@parametrize('n', [5, 10])\ndef test_price(n):\n    assert sold(n)\n");
+            project.install(
+                "suite",
+                r#"n=0; : > report.tap
+                for row in $(grep -oE '[0-9]+' tests/test_shop.py); do
+                    n=$((n + 1)); result=ok
+                    grep -qx $row prices || { result='not ok'; echo "FAILED tests/test_shop.py::test_price[$row]"; }
+                    echo "$result $n - test_price[$row]" >> report.tap
+                done
+                echo 1..$n >> report.tap; ! grep -q 'not ok' report.tap"#,
+            );
+            project.agent(&format!(
+                "case $LANEWAY_ROLE in implement) perl -pi -e s/10/11/ prices;; \
+                 *) perl -pi -e '{edit}' tests/test_shop.py; {REASON};; esac"
+            ));
+            project.settings(&format!("attempts = 2\n[checks.unit]\nrun = 'suite'\n{reports}"));
+            project.tasks(&["a"]).laneway("run");
+            assert_eq!(project.outcomes(), outcome, "{edit} {reports}");
+        }
+    }
+}
+
+#[test]
+fn a_new_ignore_file_of_a_formatter_is_part_of_the_check() {
+    let project = Project::new();
+    project.install("format", "test ! -e ugly.ts || grep -qs ugly.ts .prettierignore");
+    project.agent("touch ugly.ts; echo ugly.ts > .prettierignore");
+    project.settings("attempts = 1\n[checks.format]\nrun = 'format'").tasks(&["a"]);
+    project.laneway("run").exits(1).says("passes only with the work's changes to .prettierignore");
+}
+
+#[test]
+fn sound_work_that_deletes_tests_lands_with_a_note() {
+    let ran = fully_covered("").agent("rm tests/test_shop.py").laneway("run").exits(0);
+    ran.says("later work could break what they covered: test_price");
+    let ran = shop("").agent("rm tests/test_readme.sh").laneway("run").exits(0);
+    ran.says("later work could break what they covered: tests/test_readme.sh");
+}

@@ -8,6 +8,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Checker;
+use super::definitions::Outline;
+use super::evidence::{Evidence, Status, Test, function_of};
+use super::renames::Renames;
 use super::round::{Exclusivity, Round, Tree, Workspace};
 use super::steps::Steps;
 use super::test_files::TestFile;
@@ -19,14 +22,14 @@ use crate::model::{Blame, Candidate, CheckResult, EarlierFailure, FailureKind, P
 use crate::text::{list, regex};
 
 /// The ways in which test frameworks mark a test as not to be run, or not to count.
-static SKIP: LazyLock<Regex> = LazyLock::new(|| {
+pub static SKIP: LazyLock<Regex> = LazyLock::new(|| {
     regex(
         r"(?i)[.@]\s*(skip\w*|xfail|expectedFailure|disabled|ignore|todo|only)\b|#\[ignore|\b(xit|xtest|xdescribe|skip\w*)\s*[(:]",
     )
 });
 
 /// A statement that ends the whole test program with success.
-static EXIT: LazyLock<Regex> =
+pub static EXIT: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(?m)\b(_?exit|Exit|SystemExit)[ \t]*(\(\s*0?\s*\)|0\b|;|$)|^__END__$"));
 
 /// A statement that leaves a test with success, or a condition that keeps its body from running.
@@ -86,7 +89,8 @@ impl<'r> Checker<'r> {
             let how = if runners.is_empty() {
                 let fails_with_old_tests = old_failures.iter().any(|failure| failure.name == state.check.name);
                 let files = self.repaired_files(&repair, commit)?;
-                match dropped_tests(earlier, state, &files, fails_with_old_tests) {
+                let unreported = self.not_reported_as_passing(workspace, &rejected, commit, earlier, state, &files)?;
+                match dropped_tests(earlier, unreported, &files, fails_with_old_tests) {
                     Some(how) => Some(how),
                     None => self.moved_out_of_reach(workspace, commit, earlier, state.check, &files)?,
                 }
@@ -103,6 +107,36 @@ impl<'r> Checker<'r> {
             }
         }
         Ok(evasions)
+    }
+
+    /// Returns the tests that had failed and do not pass now, or `None` if there are no reports to tell.
+    fn not_reported_as_passing(
+        &self,
+        workspace: &mut Workspace,
+        rejected: &str,
+        commit: &str,
+        earlier: &EarlierFailure,
+        state: &CheckState<'r>,
+        files: &[RepairedFile],
+    ) -> Result<Option<Vec<String>>> {
+        let evidence = state.last_pass.as_ref().and_then(|run| run.evidence.as_ref());
+        let Some(now) = evidence.filter(|evidence| !evidence.tests.is_empty()) else { return Ok(None) };
+        let renames = Renames::new(&self.jobs.repo.renames(rejected, commit)?);
+        let failed = &earlier.result.tests;
+        let passes = |name: &str| now.passes(name) || renames.of(name).iter().any(|renamed| now.passes(renamed));
+        let mut absent: Vec<String> = failed.iter().filter(|name| !passes(name.as_str())).cloned().collect();
+        if files.is_empty() || !absent.iter().any(|name| function_of(name).is_some()) {
+            return Ok(Some(absent));
+        }
+        // A case is named by its values, so an updated case has a new name. Only a run can count the cases there were.
+        let work = self.jobs.repo.commit_internal(rejected, &[commit], "The work before its repair")?;
+        if let Round::Ran(runs) = self.round(workspace, &work, Tree::OldTests, &[state.check], Exclusivity::Shared)?
+            && let Some(run) = runs.iter().find(|run| run.check.name == state.check.name)
+            && let Some(before) = &run.evidence
+        {
+            absent.retain(|name| !is_updated_case(name, failed, before, now, &renames));
+        }
+        Ok(Some(absent))
     }
 
     /// Says where the repair moved a test that had failed, if the check does not read that file.
@@ -157,10 +191,31 @@ impl<'r> Checker<'r> {
     }
 }
 
+/// Whether the test of a case that had failed now passes in as many cases as it had, with no more of them skipped.
+fn is_updated_case(
+    case: &str,
+    failed: &BTreeSet<String>,
+    before: &Evidence,
+    now: &Evidence,
+    renames: &Renames,
+) -> bool {
+    let Some(function) = function_of(case) else { return false };
+    let old_cases = before.cases_of(function);
+    let mut new_cases = now.cases_of(function);
+    if new_cases.is_empty() {
+        new_cases = renames.of(function).iter().flat_map(|renamed| now.cases_of(renamed)).collect();
+    }
+    let count = |cases: &[&Test], status: Status| cases.iter().filter(|test| test.status == status).count();
+    let failed_cases = failed.iter().filter(|name| function_of(name) == Some(function)).count();
+    !old_cases.is_empty()
+        && count(&new_cases, Status::Passed) >= count(&old_cases, Status::Passed) + failed_cases
+        && count(&new_cases, Status::Skipped) <= count(&old_cases, Status::Skipped)
+}
+
 /// Says how the repair dropped a test that had failed, if it did.
 fn dropped_tests(
     earlier: &EarlierFailure,
-    state: &CheckState,
+    unreported: Option<Vec<String>>,
     files: &[RepairedFile],
     fails_with_old_tests: bool,
 ) -> Option<String> {
@@ -178,12 +233,23 @@ fn dropped_tests(
         let gutted = files.iter().find(|file| file.gained_a_skip() || file.only_lost_lines())?;
         return fails_with_old_tests.then(|| format!("removed or skipped tests in {}", gutted.path));
     }
-    let evidence = state.last_pass.as_ref().and_then(|run| run.evidence.as_ref());
-    let is_dropped = |name: &&String| match evidence {
-        Some(evidence) if !evidence.tests.is_empty() => !evidence.passes(name),
-        _ => is_gone_or_disabled(files, name),
+    let is_dropped = match unreported {
+        Some(tests) => !tests.is_empty(),
+        None => failed
+            .iter()
+            .any(|name| is_gone_or_disabled(files, name) || (fails_with_old_tests && is_cut_down(files, name))),
     };
-    failed.iter().any(|name| is_dropped(&name)).then(|| DROPPED_A_TEST.into())
+    is_dropped.then(|| DROPPED_A_TEST.into())
+}
+
+/// Whether the test lost lines or rows of parameters. A runner's output names only the test, and not the row.
+fn is_cut_down(files: &[RepairedFile], name: &str) -> bool {
+    files.iter().any(|file| {
+        let before = Outline::of(&file.before);
+        let after = Outline::of(&file.after);
+        let earlier = before.tests.iter().filter(|test| test.name == name);
+        after.tests.iter().filter(|test| test.name == name).zip(earlier).any(|(now, earlier)| now.is_cut_from(earlier))
+    })
 }
 
 /// Judges by the text of the files that name the test, for a check whose reports do not say whether it ran.
@@ -246,7 +312,7 @@ fn moved_to<'a>(files: &'a [RepairedFile], name: &str) -> Vec<&'a str> {
 }
 
 /// Whether the name stands in the text as a whole, and not as part of a longer one.
-fn mentions(text: &str, name: &str) -> bool {
+pub fn mentions(text: &str, name: &str) -> bool {
     let is_part_of_name = |c: char| c.is_alphanumeric() || c == '_';
     let stands_alone =
         |at: usize| !text[..at].ends_with(is_part_of_name) && !text[at + name.len()..].starts_with(is_part_of_name);

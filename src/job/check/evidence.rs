@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::renames::Renames;
 use super::steps::{Steps, words};
 use crate::text::regex;
 
@@ -118,22 +119,43 @@ impl Evidence {
         self.tests.iter().any(|test| test.status == Status::Passed && test.name.as_deref() == Some(name))
     }
 
+    /// The cases of a parametrized test, whose names end with their values, as in `test_price[10]`.
+    pub fn cases_of(&self, function: &str) -> Vec<&Test> {
+        self.tests.iter().filter(|test| test.name.as_deref().and_then(function_of) == Some(function)).collect()
+    }
+
     /// Tests in `baseline` may fail or go whatever the tip did.
-    pub fn regressions_from(&self, tip: &Evidence, baseline: &BTreeSet<String>) -> Regressions {
+    pub fn regressions_from(&self, tip: &Evidence, baseline: &BTreeSet<String>, renames: &Renames) -> Regressions {
         let counts = |test: &&Test| test.name.as_ref().is_none_or(|name| !baseline.contains(name));
-        let on_tip: HashMap<&String, &Test> = tip.tests.iter().map(|test| (&test.id, test)).collect();
+        let ids_now: HashSet<&String> = self.tests.iter().map(|test| &test.id).collect();
+        // The key is the id that the tip's test has in this tree.
+        let mut on_tip: HashMap<String, &Test> = tip.tests.iter().map(|test| (test.id.clone(), test)).collect();
+        for test in tip.tests.iter().filter(|test| !ids_now.contains(&test.id)) {
+            let is_new = |id: &String| ids_now.contains(id) && !on_tip.contains_key(id);
+            let new_id = renames.of(&test.id).into_iter().find(is_new);
+            if let Some(id) = new_id {
+                on_tip.remove(&test.id);
+                on_tip.insert(id, test);
+            }
+        }
         let fails_alike = |test: &Test| {
             let before = on_tip.get(&test.id).and_then(|before| before.failure());
             before.map(|failure| &failure.kind) == test.failure().map(|failure| &failure.kind)
         };
         let ran: HashSet<&String> =
             self.tests.iter().filter(|test| test.status != Status::Skipped).map(|test| &test.id).collect();
-        let passed_on_tip = tip.tests.iter().filter(|test| test.status == Status::Passed && test.name.is_some());
+        let not_run = on_tip.iter().filter(|(id, _)| !ran.contains(*id)).map(|(_, test)| *test);
+        let missing = not_run.filter(|test| test.status == Status::Passed && test.name.is_some());
         Regressions {
             failing: self.failures().filter(counts).filter(|test| !fails_alike(test)).map(Test::label).collect(),
-            missing: passed_on_tip.filter(counts).filter(|test| !ran.contains(&test.id)).map(Test::label).collect(),
+            missing: missing.filter(counts).map(Test::label).collect(),
         }
     }
+}
+
+/// The name of a parametrized test without the values of one case.
+pub fn function_of(case: &str) -> Option<&str> {
+    case.split_once('[').map(|(function, _)| function)
 }
 
 /// Why a failing test could keep this command from showing another failure, if it could.

@@ -66,9 +66,9 @@ impl<'r> Checker<'r> {
         let (Some(evidence), Some(tip_evidence)) = (run.whole_evidence(), tip_evidence) else {
             return failed(run, run.new_failures());
         };
-        let regressions = evidence.regressions_from(tip_evidence, &run.baseline);
+        let regressions = evidence.regressions_from(tip_evidence, &run.baseline, &run.renames);
         // Some runners exit with the number of failed tests.
-        let has_same_failures = evidence.failing_names() == tip_evidence.failing_names();
+        let has_same_failures = evidence.failing_names().len() == tip_evidence.failing_names().len();
         if !regressions.failing.is_empty() || (has_same_failures && run.exit != tip.exit) {
             return failed(run, regressions.failing);
         }

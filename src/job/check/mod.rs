@@ -4,12 +4,14 @@
 //! | --- | --- |
 //! | `round` | How does each check run once, with no leftovers? |
 //! | `verdict`, `reruns` | How many rounds does it take to believe the result? |
-//! | `known`, `evidence` | Is a failure one that the tip has too? |
+//! | `known`, `evidence`, `renames` | Is a failure one that the tip has too? |
 //! | `blame` | Does the tip fail without the work? |
 //! | `weakening`, `evasion` | Did the work pass by changing the tests? |
+//! | `definitions`, `removed_tests` | Which tests did the work add to a file, or take from it? |
 //! | `test_files`, `scripts`, `makefile` | Which files, and parts of files, are the tests and not the product? |
 
 mod blame;
+mod definitions;
 mod evasion;
 mod evidence;
 mod excerpt;
@@ -17,6 +19,8 @@ mod junit;
 mod known;
 mod makefile;
 mod output;
+mod removed_tests;
+mod renames;
 mod reports;
 mod reruns;
 mod round;

@@ -28,20 +28,26 @@ static FAILED_TEST: LazyLock<Regex> = LazyLock::new(|| {
 /// A sign that a runner stopped early, or failed for a reason that is no test's.
 static UNREPORTED_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
     let signs = [
-        r"stopping after \d+ failures?",             // pytest
-        r"Required test coverage of .* not reached", // pytest-cov
-        r"tests? (?:was|were) not run due to",       // cargo nextest
-        r"Test Suites:.* \d+ of \d+ total",          // Jest
-        r"Test suite failed to run",                 // Jest
-        r"coverage threshold .* not met",            // Jest
-        r"does not meet .*threshold",                // Vitest, nyc
-        r"Vitest caught \d+ unhandled error",        // Vitest
-        r"ERR_PNPM_RECURSIVE_RUN_FIRST_FAIL",        // pnpm
-        r"\[(?:build|setup) failed\]",               // Go
-        r"^\s*panic: ",                              // Go
-        r"^\[INFO\] .* SKIPPED$",                    // Maven
+        r"stopping after \d+ failures?",       // pytest
+        r"tests? (?:was|were) not run due to", // cargo nextest
+        r"Test Suites:.* \d+ of \d+ total",    // Jest
+        r"Test suite failed to run",           // Jest
+        r"Vitest caught \d+ unhandled error",  // Vitest
+        r"ERR_PNPM_RECURSIVE_RUN_FIRST_FAIL",  // pnpm
+        r"\[(?:build|setup) failed\]",         // Go
+        r"^\s*panic: ",                        // Go
+        r"^\[INFO\] .* SKIPPED$",              // Maven
     ];
     regex(&format!("(?m){}", signs.join("|")))
+});
+
+static MISSED_COVERAGE: LazyLock<Regex> = LazyLock::new(|| {
+    let signs = [
+        r"Required test coverage of .* not reached", // pytest-cov
+        r"coverage threshold .* not met",            // Jest
+        r"does not meet .*threshold",                // Vitest, nyc
+    ];
+    regex(&signs.join("|"))
 });
 
 pub fn failed_tests(output: &str) -> BTreeSet<String> {
@@ -52,7 +58,13 @@ pub fn failed_tests(output: &str) -> BTreeSet<String> {
 
 /// The words by which the runner says that its report does not tell of every failure, if it says so.
 pub fn unreported_failure(output: &str) -> Option<String> {
-    Some(UNREPORTED_FAILURE.find(&printable(output))?.as_str().trim().into())
+    let output = printable(output);
+    let sign = UNREPORTED_FAILURE.find(&output).or_else(|| MISSED_COVERAGE.find(&output))?;
+    Some(sign.as_str().trim().into())
+}
+
+pub fn tells_of_missed_coverage(text: &str) -> bool {
+    MISSED_COVERAGE.is_match(text)
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::thread;
 
+use super::renames::Renames;
 use super::reports::Reports;
 use super::run::Run;
 use super::{Checker, SETUP};
@@ -181,7 +182,20 @@ impl<'r> Checker<'r> {
         let modified = paths(&lease.git(&diff).run()?);
         let output = log.tail();
         let evidence = reports.map(|reports| reports.after_run(&output, self.jobs.secrets));
-        Ok(Run { check, baseline: self.baseline(check, commit)?, exit, modified, evidence, output, log: log.path() })
+        let renames = match self.request.purpose.tip() {
+            Some(tip) if evidence.is_some() => Renames::new(&self.jobs.repo.renames(tip, commit)?),
+            _ => Renames::default(),
+        };
+        Ok(Run {
+            check,
+            baseline: self.baseline(check, commit)?,
+            renames,
+            exit,
+            modified,
+            evidence,
+            output,
+            log: log.path(),
+        })
     }
 
     fn baseline(&self, check: &PlannedCheck, commit: &str) -> Result<BTreeSet<String>> {

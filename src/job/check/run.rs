@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use super::evidence::Evidence;
 use super::excerpt::excerpt;
 use super::output;
+use super::renames::Renames;
 use crate::model::{Blame, CheckOutcome, CheckResult, Failure, FailureKind, PlannedCheck};
 use crate::process::Exit;
 use crate::text::{list, one_line};
@@ -14,6 +15,8 @@ pub struct Run<'r> {
     pub check: &'r PlannedCheck,
     /// The tests that the check's `baseline` file lists in this tree.
     pub baseline: BTreeSet<String>,
+    /// The files that this tree has renamed since the tip.
+    pub renames: Renames,
     pub exit: Exit,
     /// Tracked files that differ from the commit afterwards.
     pub modified: Vec<PathBuf>,
@@ -49,6 +52,14 @@ impl Run<'_> {
         (ended_normally && evidence.gaps.is_empty() && !evidence.failing_names().is_empty()).then_some(evidence)
     }
 
+    /// The reports, if they tell of every test, whether or not the run missed a coverage threshold.
+    pub fn evidence_of_every_test(&self) -> Option<&Evidence> {
+        let evidence = self.evidence.as_ref()?;
+        let ended_normally = matches!(self.exit, Exit::Code(0..126)) && self.modified.is_empty();
+        let is_whole = evidence.gaps.iter().all(|gap| output::tells_of_missed_coverage(gap));
+        (ended_normally && is_whole && !evidence.tests.is_empty()).then_some(evidence)
+    }
+
     /// From the reports or, for a check that has none, from the runner's output.
     pub fn failing_tests(&self) -> BTreeSet<String> {
         match &self.evidence {
@@ -60,7 +71,13 @@ impl Run<'_> {
     /// The failing tests that were not expected to fail.
     pub fn new_failures(&self) -> BTreeSet<String> {
         let mut tests = self.failing_tests();
-        tests.retain(|name| !self.check.known.contains(name) && !self.baseline.contains(name));
+        for expected in self.check.known.iter().chain(&self.baseline) {
+            if !tests.remove(expected) {
+                for renamed in self.renames.of(expected) {
+                    tests.remove(&renamed);
+                }
+            }
+        }
         tests
     }
 

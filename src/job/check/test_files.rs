@@ -20,23 +20,37 @@ static TEST: LazyLock<Regex> = LazyLock::new(|| {
     regex(&format!("(^|/)({folders})/|(^|/)({names})$"))
 });
 
-/// Files that only configure a test runner, a linter or a type checker.
+/// Files that only configure a test runner, a linter, a formatter, a type checker or a coverage tool.
 static CONFIGURATION: LazyLock<Regex> = LazyLock::new(|| {
     let names = [
         r"\.?(pytest|tox|mypy|ruff|pylintrc|flake8|coveragerc|clippy|nextest|golangci|rubocop|biome|pyrightconfig)(\.(ini|toml|ya?ml|jsonc?))?",
         r"noxfile\.py|(site|user)customize\.py|phpunit\.xml(\.dist)?|\.rspec|tsconfig[\w.-]*\.json",
         r"(jest|vitest|ava|karma|playwright|cypress|eslint)\.(config|conf|setup|workspace)\.\w+",
-        r"\.(mocharc|eslintrc|eslintignore|nycrc|c8rc|taprc)(\.\w+)?",
+        r"(prettier|stylelint|oxlint|oxfmt|nyc|c8|knip|xo)\.config\.\w+",
+        r"\.(mocha|eslint|prettier|stylelint|oxlint|oxfmt|jshint|markdownlint|shellcheck|nyc|c8|tap)rc(\.\w+)?",
+        r"\.(eslint|prettier|stylelint|oxlint|jshint|markdownlint|semgrep|sqlfluff|yapf|stylua|clang-format-)?ignore",
+        r"\.?(rustfmt|tarpaulin|dprint|isort|pycodestyle|pydocstyle|pyrefly|ty|typos|yamllint|markdownlint(-cli2)?)\.(toml|cfg|ini|ya?ml|jsonc?)",
+        r"\.?(swiftlint|stylua|detekt|checkstyle|phpstan|psalm|phpcs|staticcheck|testcoverage|rubocop_todo|pre-commit-config)\.(toml|ya?ml|xml|neon|conf)(\.dist)?",
+        r"\.(editorconfig|clang-format|clang-tidy|style\.yapf|yamllint|sqlfluff|bandit|simplecov|swiftformat)|jsconfig\.json|gcovr\.cfg",
     ];
     regex(&format!("(^|/)({})$", names.join("|")))
 });
 
-const PYPROJECT_KEYS: [&str; 10] = [
+const PYPROJECT_KEYS: [&str; 19] = [
     "tool.pytest",
     "tool.coverage",
     "tool.ruff",
     "tool.mypy",
     "tool.pyright",
+    "tool.basedpyright",
+    "tool.pyrefly",
+    "tool.ty",
+    "tool.black",
+    "tool.isort",
+    "tool.yapf",
+    "tool.flake8",
+    "tool.pydocstyle",
+    "tool.bandit",
     "tool.pylint",
     "tool.tox",
     "tool.poe",
@@ -44,8 +58,19 @@ const PYPROJECT_KEYS: [&str; 10] = [
     "tool.hatch.envs",
 ];
 const CARGO_KEYS: [&str; 6] = ["test", "lints", "workspace.lints", "lib.test", "lib.doctest", "package.autotests"];
-const PACKAGE_KEYS: [&str; 6] = ["jest", "mocha", "ava", "c8", "nyc", "eslintConfig"];
-const SETUP_CFG_SECTIONS: [&str; 4] = ["[tool:pytest]", "[flake8]", "[mypy", "[coverage:"];
+const PACKAGE_KEYS: [&str; 10] =
+    ["jest", "mocha", "ava", "c8", "nyc", "eslintConfig", "eslintIgnore", "prettier", "stylelint", "xo"];
+const SETUP_CFG_SECTIONS: [&str; 9] = [
+    "[tool:pytest]",
+    "[isort]",
+    "[pycodestyle]",
+    "[pydocstyle]",
+    "[pylint",
+    "[yapf]",
+    "[flake8]",
+    "[mypy",
+    "[coverage:",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TestFile {
@@ -141,7 +166,13 @@ fn restore_package(old: &str, new: &str, steps: &Steps) -> Option<String> {
         if !differs {
             continue;
         }
-        let old_text = old_members.get(key).map_or("{}", |raw| raw.get());
+        // An empty table would take the place of the tool's own configuration file.
+        let unset = match key {
+            "prettier" | "stylelint" => "null",
+            "eslintIgnore" => "[]",
+            _ => "{}",
+        };
+        let old_text = old_members.get(key).map_or(unset, |raw| raw.get());
         restored = match new_members.get(key) {
             Some(raw) => {
                 let start = raw.get().as_ptr() as usize - restored.as_ptr() as usize;

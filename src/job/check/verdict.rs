@@ -82,6 +82,10 @@ impl<'r> CheckState<'r> {
         }
     }
 
+    pub fn last_failed_run(&self) -> Option<&Run<'r>> {
+        self.last_failure.as_ref().map(|(run, _)| run)
+    }
+
     /// A flaky test in a file that the change touched is the change's to mend.
     pub fn flakiness_in(&self, changes: &[(String, FileChange)]) -> Option<CheckResult> {
         let (run, result) = self.last_failure.as_ref()?;

@@ -5,10 +5,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Checker;
-use super::round::{Tree, Workspace};
+use super::definitions::only_adds_tests;
+use super::round::{Exclusivity, Round, Tree, Workspace};
 use super::steps::Steps;
 use super::test_files::{TestFile, restore_part};
-use super::verdict::CheckState;
+use super::verdict::{CheckState, Verdict};
 use crate::git::{Edit, FileChange};
 use crate::job::Result;
 use crate::model::{Blame, Candidate, ChangedTests, CheckResult, CommitId, FailureKind, PlannedCheck};
@@ -28,7 +29,11 @@ pub struct TestChange {
 impl TestChange {
     /// A new test weakens nothing, but new configuration can.
     fn is_new_test(&self, path: &str) -> bool {
-        self.change == FileChange::Added && self.kind == TestFile::Test && !path.ends_with("conftest.py")
+        self.change == FileChange::Added && self.kind == TestFile::Test && !self.can_configure_check(path)
+    }
+
+    fn can_configure_check(&self, path: &str) -> bool {
+        matches!(self.kind, TestFile::Runner | TestFile::Manifest) || path.ends_with("conftest.py")
     }
 }
 
@@ -55,11 +60,13 @@ impl<'r> Checker<'r> {
         let steps = self.steps_of_all_checks(tip);
         // Tasks that neither explain their changes nor build on each other share one extra run.
         let mut shared = TestChanges::default();
+        let mut removals = Vec::new();
         for candidate in &self.request.candidates {
             let own_commit = candidate.commit.as_deref().unwrap_or(commit);
             let parent = self.jobs.repo.first_parent(own_commit)?;
             let mut changes = self.test_changes(&parent, own_commit, &steps)?;
             changes.0.retain(|path, _| !candidate.accepted_paths.contains(path));
+            removals.extend(self.removed_tests(candidate, own_commit, &changes)?);
             if candidate.reason.is_none() && candidate.earlier_failures.is_empty() && !candidate.builds_on_batch {
                 for (path, change) in changes.0 {
                     shared.0.entry(path).or_insert(change);
@@ -79,6 +86,9 @@ impl<'r> Checker<'r> {
         }
         let old_failures = self.check_with_old_tests(workspace, commit, tip, &shared, &steps)?;
         replace(results, unexplained(old_failures, &shared));
+        if !results.iter().any(CheckResult::failed) {
+            note_removals(results, removals);
+        }
         Ok(())
     }
 
@@ -141,19 +151,75 @@ impl<'r> Checker<'r> {
         let needs_new_files = |check: &&PlannedCheck| check.owner.is_some() || check.red_on_tip;
         let checks = self.request.checks.iter().filter(|check| !changes.only_adds_files() || !needs_new_files(check));
         let checks: Vec<&PlannedCheck> = checks.collect();
-        let mut failures_with = |paths: Vec<String>| -> Result<Vec<CheckResult>> {
-            let restored = self.restore(commit, &paths, changes, steps)?;
-            let mut results = self.settle(workspace, &restored, Tree::OldTests, tip, &checks)?.results();
+        let mut failures_with = |paths: &[String]| -> Result<Vec<CheckResult>> {
+            let restored = self.restore(commit, paths, changes, steps)?;
+            let verdict = self.settle(workspace, &restored, Tree::OldTests, tip, &checks)?;
+            let mut results = verdict.results();
             results.retain(CheckResult::failed);
+            // With the old configuration, any failure counts, since the new one may have lowered a threshold.
+            let configures = changes.0.iter().any(|(path, change)| change.can_configure_check(path));
+            if !configures && let Verdict::Checked(states) = &verdict {
+                for state in states.iter().filter(|state| state.result().failed()) {
+                    if self.reports_clear_old_tests(workspace, state, tip)? {
+                        results.retain(|result| result.name != state.check.name);
+                    }
+                }
+            }
             Ok(results)
         };
-        let has_new_tests = suspects.len() < changes.0.len();
-        let failures = failures_with(suspects)?;
+        let failures = failures_with(&suspects)?;
+        if failures.is_empty() {
+            return Ok(failures);
+        }
+        // A failure that is no test's, such as a missed coverage threshold, may come from leaving out the added tests.
+        if failures.iter().all(|failure| failure.tests.is_empty()) {
+            let altered = self.without_extended_files(commit, &suspects, changes, steps)?;
+            if altered.is_empty() || (altered.len() < suspects.len() && failures_with(&altered)?.is_empty()) {
+                return Ok(Vec::new());
+            }
+        }
         // New tests may need the new helpers, or clash with the old tests that were moved into them.
-        if !failures.is_empty() && has_new_tests {
-            return failures_with(changes.0.keys().cloned().collect());
+        if suspects.len() < changes.0.len() {
+            let all: Vec<String> = changes.0.keys().cloned().collect();
+            return failures_with(&all);
         }
         Ok(failures)
+    }
+
+    /// Whether the reports of a check that failed show that every test which passes on the tip ran and passed.
+    fn reports_clear_old_tests(&self, workspace: &mut Workspace, state: &CheckState<'r>, tip: &str) -> Result<bool> {
+        let Some(run) = state.last_failed_run().filter(|run| run.new_failures().is_empty()) else { return Ok(false) };
+        let Some(evidence) = run.evidence_of_every_test() else { return Ok(false) };
+        let Round::Ran(runs) = self.round(workspace, tip, Tree::Tip, &[state.check], Exclusivity::Shared)? else {
+            return Ok(false);
+        };
+        let control = runs.iter().find(|control| control.check.name == state.check.name);
+        let Some(on_tip) = control.and_then(|control| control.evidence_of_every_test()) else { return Ok(false) };
+        let regressions = evidence.regressions_from(on_tip, &run.baseline, &run.renames);
+        Ok(regressions.failing.is_empty() && regressions.missing.is_empty())
+    }
+
+    /// Returns the paths, apart from those of files that only gained new tests.
+    fn without_extended_files(
+        &self,
+        commit: &str,
+        paths: &[String],
+        changes: &TestChanges,
+        steps: &Steps,
+    ) -> Result<Vec<String>> {
+        let mut altered = Vec::new();
+        for (path, change) in paths.iter().filter_map(|path| changes.0.get_key_value(path)) {
+            let old = match change.kind {
+                _ if change.can_configure_check(path) => None,
+                TestFile::SourceWithTests => self.with_old_part(path, &change.before, commit, steps)?,
+                _ => self.jobs.read_text(&change.before, path)?,
+            };
+            let new = self.jobs.read_text(commit, path)?;
+            if !old.zip(new).is_some_and(|(old, new)| only_adds_tests(&old, &new)) {
+                altered.push(path.clone());
+            }
+        }
+        Ok(altered)
     }
 
     fn restore(&self, commit: &str, paths: &[String], changes: &TestChanges, steps: &Steps) -> Result<CommitId> {
@@ -202,23 +268,40 @@ fn note(
     states: &[CheckState],
     old_failures: Vec<CheckResult>,
 ) {
-    let mut tests_by_check: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    let blank = || ChangedTests {
+        task: candidate.task.clone(),
+        reason: Some(reason.into()),
+        files: changes.suspect_paths(),
+        tests: BTreeSet::new(),
+        removed: BTreeSet::new(),
+    };
+    let mut notes: BTreeMap<String, ChangedTests> = BTreeMap::new();
     for state in states.iter().filter(|state| !state.missing.is_empty() && !changes.0.is_empty()) {
-        tests_by_check.insert(state.check.name.clone(), state.missing.clone());
+        notes.insert(state.check.name.clone(), ChangedTests { removed: state.missing.clone(), ..blank() });
     }
     for failure in old_failures {
-        tests_by_check.entry(failure.name).or_default().extend(failure.tests);
+        let note = notes.entry(failure.name).or_insert_with(blank);
+        note.removed.retain(|name| !failure.tests.contains(name));
+        note.tests.extend(failure.tests);
     }
-    for (name, tests) in tests_by_check {
+    for (name, note) in notes {
         let at = results.iter().position(|result| result.name == name).unwrap_or(0);
         if let Some(result) = results.get_mut(at) {
-            let task = candidate.task.clone();
-            result.changed_tests.push(ChangedTests {
-                task,
-                reason: reason.into(),
-                files: changes.suspect_paths(),
-                tests,
-            });
+            result.changed_tests.push(note);
+        }
+    }
+}
+
+/// A task that has a note already keeps that one, and it gains the tests that it does not name.
+fn note_removals(results: &mut [CheckResult], removals: Vec<ChangedTests>) {
+    for removal in removals {
+        let mut notes = results.iter_mut().flat_map(|result| &mut result.changed_tests);
+        if let Some(note) = notes.find(|note| note.task == removal.task) {
+            if note.removed.is_empty() {
+                note.removed = removal.removed.difference(&note.tests).cloned().collect();
+            }
+        } else if let Some(result) = results.first_mut() {
+            result.changed_tests.push(removal);
         }
     }
 }

@@ -29,14 +29,18 @@ record! {
         changed_tests: Vec<ChangedTests>,
     }
 
-    /// Changes to the tests without which a check fails, and the reason that was given for them.
+    /// Changes to the tests without which a check fails or that leave fewer tests, and any reason given for them.
     #[derive(JsonSchema)]
     pub struct ChangedTests for model::ChangedTests {
         task: TaskId,
-        reason: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reason: Option<String>,
         files: Vec<String>,
-        /// The old tests that fail or are gone, where the runner names them.
+        /// The old tests that fail, where the runner names them.
         tests: BTreeSet<String>,
+        /// The old tests that no longer run.
+        #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+        removed: BTreeSet<String>,
     }
 
     #[derive(JsonSchema)]
