@@ -111,7 +111,7 @@ impl RunContext {
         for state in repos.values() {
             copied_files.extend(state.provisioning.copies().iter().map(|path| state.repo.root().join(path)));
         }
-        let secrets = Arc::new(Secrets::gather(copied_files.iter())).with_values(run.settings.mcp_variables());
+        let secrets = Arc::new(Secrets::gather(copied_files.iter()).with_values(run.settings.mcp_variables()));
         let plugins = plugins.with_pinned(&own_files, &run.settings.plugins);
         Ok(Self {
             run,

@@ -27,7 +27,7 @@ pub use ignored::{IgnoredFiles, IgnoredSearch, is_in_build_folder};
 pub use lease::{Lease, shares_cargo_target};
 pub use provision::{ProvisionedFiles, Provisioning};
 pub use setup::SetupRun;
-pub use snapshot::Snapshot;
+pub use snapshot::{Snapshot, refs_beside};
 pub use staging::tree_of_folder;
 
 use crate::dirs;

@@ -416,3 +416,12 @@ impl Lease {
         report.env("GIT_INDEX_FILE", index).text().unwrap_or_else(|error| format!("({error})"))
     }
 }
+
+/// Returns the refs beside a work's ref, which hold the files of that attempt that do not land.
+pub fn refs_beside(reference: &str) -> [String; 2] {
+    [copies_ref(reference), IgnoredFiles::undecided_ref(reference)]
+}
+
+fn copies_ref(reference: &str) -> String {
+    format!("{reference}-copies")
+}
