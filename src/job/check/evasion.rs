@@ -72,7 +72,7 @@ impl<'r> Checker<'r> {
         old_failures: &[CheckResult],
         steps: &Steps,
     ) -> Result<Vec<CheckResult>> {
-        let repo = self.jobs.repo;
+        let repo = self.context.repo;
         let parent = repo.first_parent(commit)?;
         let against_tip = self.test_changes(&parent, commit, steps)?;
         let mut evasions = Vec::new();
@@ -121,7 +121,7 @@ impl<'r> Checker<'r> {
     ) -> Result<Option<Vec<String>>> {
         let evidence = state.last_pass.as_ref().and_then(|run| run.evidence.as_ref());
         let Some(now) = evidence.filter(|evidence| !evidence.tests.is_empty()) else { return Ok(None) };
-        let renames = Renames::new(&self.jobs.repo.renames(rejected, commit)?);
+        let renames = Renames::new(&self.context.repo.renames(rejected, commit)?);
         let failed = &earlier.result.tests;
         let passes = |name: &str| now.passes(name) || renames.of(name).iter().any(|renamed| now.passes(renamed));
         let mut absent: Vec<String> = failed.iter().filter(|name| !passes(name.as_str())).cloned().collect();
@@ -129,7 +129,7 @@ impl<'r> Checker<'r> {
             return Ok(Some(absent));
         }
         // A case is named by its values, so an updated case has a new name. Only a run can count the cases there were.
-        let work = self.jobs.repo.commit_internal(rejected, &[commit], "The work before its repair")?;
+        let work = self.context.repo.commit_internal(rejected, &[commit], "The work before its repair")?;
         if let Round::Ran(runs) = self.round(workspace, &work, Tree::OldTests, &[state.check], Exclusivity::Shared)?
             && let Some(run) = runs.iter().find(|run| run.check.name == state.check.name)
             && let Some(before) = &run.evidence
@@ -157,8 +157,8 @@ impl<'r> Checker<'r> {
         let destinations: BTreeSet<Vec<&str>> = earlier.result.tests.iter().map(|name| moved_to(files, name)).collect();
         for paths in destinations.into_iter().filter(|paths| !paths.is_empty()) {
             let edits = paths.iter().copied().map(|path| Edit::Write(path, SYNTAX_ERROR));
-            let tree = self.jobs.repo.edit_tree(commit, edits)?;
-            let broken = self.jobs.repo.commit_internal(&tree, &[commit], "The work with its moved tests broken")?;
+            let tree = self.context.repo.edit_tree(commit, edits)?;
+            let broken = self.context.repo.commit_internal(&tree, &[commit], "The work with its moved tests broken")?;
             let round = self.round(workspace, &broken, Tree::OldTests, &[check], Exclusivity::Shared)?;
             if let Round::Ran(runs) = round
                 && runs.iter().any(|run| run.check.name == check.name && run.passed())
@@ -171,7 +171,7 @@ impl<'r> Checker<'r> {
 
     fn repaired_files(&self, repair: &TestChanges, commit: &str) -> Result<Vec<RepairedFile>> {
         let code_in = |tree: &str, path: &str| -> Result<String> {
-            let text = self.jobs.read_text(tree, path)?.unwrap_or_default();
+            let text = self.context.read_text(tree, path)?.unwrap_or_default();
             let is_code = |line: &&str| {
                 let line = line.trim_start();
                 line.starts_with("#[") || !(line.is_empty() || line.starts_with('#') || line.starts_with("//"))

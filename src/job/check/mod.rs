@@ -47,7 +47,7 @@ use crate::worktree::Use;
 const SETUP: &str = "worktree set-up";
 
 struct Checker<'r> {
-    jobs: RepoContext<'r>,
+    context: RepoContext<'r>,
     request: &'r CheckRequest,
     cancel: &'r Cancel,
     channel: &'r JobChannel,
@@ -75,7 +75,7 @@ impl RepoContext<'_> {
         };
         match &self.settings.cluster {
             Some(cluster) => self.check_remotely(cluster, request, &commit, cancel, channel),
-            None => Checker { jobs: *self, request, cancel, channel }.run(&commit),
+            None => Checker { context: *self, request, cancel, channel }.run(&commit),
         }
     }
 
@@ -92,7 +92,7 @@ impl RepoContext<'_> {
 impl Checker<'_> {
     fn run(&self, commit: &str) -> Result<Vec<CheckResult>> {
         let worktree_use = if self.request.clean { Use::Fresh } else { Use::Check };
-        let mut workspace = Workspace::new(self.jobs.lease(worktree_use, None)?);
+        let mut workspace = Workspace::new(self.context.lease(worktree_use, None)?);
         let mut results = match &self.request.purpose {
             Purpose::Base => self.check_base(&mut workspace, commit)?,
             Purpose::Work { parent } => self.check_work(&mut workspace, commit, parent)?,
@@ -105,10 +105,10 @@ impl Checker<'_> {
             workspace.lease.discard()?;
         }
         for failure in results.iter_mut().flat_map(|result| &mut result.failure) {
-            failure.command = self.jobs.secrets.mask(&failure.command);
+            failure.command = self.context.secrets.mask(&failure.command);
         }
         if results.iter().any(CheckResult::failed) {
-            self.jobs.require_space()?;
+            self.context.require_space()?;
         }
         Ok(results)
     }
@@ -143,7 +143,7 @@ impl Checker<'_> {
         let mut results = verdict.results();
         let Verdict::Checked(states) = verdict else { return Ok(results) };
         if results.iter().any(CheckResult::is_flaky) {
-            let changes = self.jobs.repo.changes(parent, commit)?;
+            let changes = self.context.repo.changes(parent, commit)?;
             for (result, state) in results.iter_mut().zip(&states).filter(|(result, _)| result.is_flaky()) {
                 if let Some(failure) = state.flakiness_in(&changes) {
                     *result = failure;

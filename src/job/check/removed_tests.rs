@@ -22,8 +22,8 @@ impl Checker<'_> {
         let mut files = Vec::new();
         for (path, change) in &changes.0 {
             if matches!(change.kind, TestFile::Test | TestFile::SourceWithTests) {
-                let before = self.jobs.read_text(&change.before, path)?.unwrap_or_default();
-                let after = self.jobs.read_text(commit, path)?.unwrap_or_default();
+                let before = self.context.read_text(&change.before, path)?.unwrap_or_default();
+                let after = self.context.read_text(commit, path)?.unwrap_or_default();
                 files.push((path, change.change, before, after));
             }
         }

@@ -76,7 +76,7 @@ impl<'r> Checker<'r> {
     ) -> Result<Round<'r>> {
         workspace.rounds += 1;
         let log = self.log_path(tree, "set-up", workspace.rounds);
-        match self.jobs.prepare(&mut workspace.lease, Use::Check, commit, &log, self.cancel) {
+        match self.context.prepare(&mut workspace.lease, Use::Check, commit, &log, self.cancel) {
             Err(JobError::Worktree(WorktreeError::Setup(excerpt))) => return Ok(self.setup_failure(excerpt, log)),
             prepared => prepared?,
         };
@@ -97,7 +97,7 @@ impl<'r> Checker<'r> {
 
     fn setup_failure(&self, excerpt: String, log: PathBuf) -> Round<'r> {
         let failure = Failure {
-            command: self.jobs.worktree().setup.clone().unwrap_or("git checkout".into()),
+            command: self.context.worktree().setup.clone().unwrap_or("git checkout".into()),
             cause: "failed".into(),
             excerpt,
             log: log.display().to_string(),
@@ -124,7 +124,7 @@ impl<'r> Checker<'r> {
                 None => chains.push(vec![check]),
             }
         }
-        let threads = chains.len().min(self.jobs.settings.check_parallel);
+        let threads = chains.len().min(self.context.settings.check_parallel);
         let chains = Mutex::new(chains.into_iter());
         let next_chain = || chains.lock().unwrap_or_else(PoisonError::into_inner).next();
         let work = || std::iter::from_fn(next_chain).flatten().map(run_once).collect::<Result<Vec<_>>>();
@@ -148,7 +148,7 @@ impl<'r> Checker<'r> {
     ) -> Result<Run<'r>> {
         let lease = &workspace.lease;
         let definition = &check.definition;
-        let locks = &self.jobs.run_context.check_locks;
+        let locks = &self.context.run_context.check_locks;
         let group_lock = definition.group.clone().map(|name| {
             let mut groups = locks.groups.lock().unwrap_or_else(PoisonError::into_inner);
             groups.entry(name).or_default().clone()
@@ -159,10 +159,10 @@ impl<'r> Checker<'r> {
 
         // Python trusts bytecode whose source has the same size and second, as two candidates' files can.
         let mut process =
-            self.jobs.shell(lease, &definition.run, definition.timeout)?.env_default("PYTHONDONTWRITEBYTECODE", "1");
+            self.context.shell(lease, &definition.run, definition.timeout)?.env_default("PYTHONDONTWRITEBYTECODE", "1");
         let mut reports = None;
         if let Some(location) = &definition.reports {
-            let expected = Reports::before_run(lease.path(), location, &self.jobs.steps(&definition.run, commit))?;
+            let expected = Reports::before_run(lease.path(), location, &self.context.steps(&definition.run, commit))?;
             process = expected.request_from(process);
             reports = Some(expected);
         }
@@ -173,7 +173,7 @@ impl<'r> Checker<'r> {
             log.write(bytes);
             lines[channel as usize].push(bytes, show);
         };
-        let exit = self.jobs.launch(lease, process, self.cancel, Io::Output(&mut on_output))?.exit;
+        let exit = self.context.launch(lease, process, self.cancel, Io::Output(&mut on_output))?.exit;
         lines.into_iter().for_each(|lines| lines.finish(show));
         if exit == Exit::Cancelled {
             return Err(JobError::Cancelled);
@@ -181,9 +181,9 @@ impl<'r> Checker<'r> {
         let diff = ["diff", "--name-only", "-z", "--no-renames", "--ignore-submodules=untracked", commit, "--"];
         let modified = paths(&lease.git(&diff).run()?);
         let output = log.tail();
-        let evidence = reports.map(|reports| reports.after_run(&output, self.jobs.secrets));
+        let evidence = reports.map(|reports| reports.after_run(&output, self.context.secrets));
         let renames = match self.request.purpose.tip() {
-            Some(tip) if evidence.is_some() => Renames::new(&self.jobs.repo.renames(tip, commit)?),
+            Some(tip) if evidence.is_some() => Renames::new(&self.context.repo.renames(tip, commit)?),
             _ => Renames::default(),
         };
         Ok(Run {
@@ -200,7 +200,7 @@ impl<'r> Checker<'r> {
 
     fn baseline(&self, check: &PlannedCheck, commit: &str) -> Result<BTreeSet<String>> {
         let Some(path) = &check.definition.baseline else { return Ok(BTreeSet::new()) };
-        let bytes = self.jobs.repo.read_file(commit, path.trim_start_matches("./"))?.unwrap_or_default();
+        let bytes = self.context.repo.read_file(commit, path.trim_start_matches("./"))?.unwrap_or_default();
         let text = String::from_utf8_lossy(&bytes);
         let names = text.trim_start_matches('\u{feff}').lines().map(str::trim);
         Ok(names.filter(|name| !name.is_empty() && !name.starts_with('#')).map(String::from).collect())
@@ -213,6 +213,6 @@ impl<'r> Checker<'r> {
             Tree::Tip => ".tip",
         };
         let file = format!("{}.{round}{suffix}.log", dirs::escape(name));
-        self.jobs.folder().join("checks").join(&self.request.label).join(file)
+        self.context.folder().join("checks").join(&self.request.label).join(file)
     }
 }

@@ -179,7 +179,9 @@ impl<'r> Checker<'r> {
         }
         let paths = Scope::new(&check.definition.paths).and_then(|scope| scope.matcher()).unwrap_or_default();
         let Some(last_pass) = &check.last_pass else { return Ok(None) };
-        if paths.is_empty() || self.jobs.repo.changes(last_pass, commit)?.iter().any(|(path, _)| paths.is_match(path)) {
+        if paths.is_empty()
+            || self.context.repo.changes(last_pass, commit)?.iter().any(|(path, _)| paths.is_match(path))
+        {
             return Ok(None);
         }
         Ok(Some(CheckOutcome::Skipped))
@@ -198,8 +200,8 @@ impl<'r> Checker<'r> {
     fn pass_marker(&self, check: &PlannedCheck, commit: &str, is_confirmed: bool) -> Result<PathBuf> {
         let first = self.request.checks.iter().map(|check| &check.definition).filter(|definition| definition.first);
         let conditions =
-            format!("{:?} {:?} {:?} {is_confirmed}", check.definition, Vec::from_iter(first), self.jobs.worktree());
-        let name = dirs::digest([self.jobs.repo.tree_of(commit)?.as_bytes(), conditions.as_bytes()]);
-        Ok(self.jobs.folder().join("passes").join(name))
+            format!("{:?} {:?} {:?} {is_confirmed}", check.definition, Vec::from_iter(first), self.context.worktree());
+        let name = dirs::digest([self.context.repo.tree_of(commit)?.as_bytes(), conditions.as_bytes()]);
+        Ok(self.context.folder().join("passes").join(name))
     }
 }

@@ -63,7 +63,7 @@ impl<'r> Checker<'r> {
         let mut removals = Vec::new();
         for candidate in &self.request.candidates {
             let own_commit = candidate.commit.as_deref().unwrap_or(commit);
-            let parent = self.jobs.repo.first_parent(own_commit)?;
+            let parent = self.context.repo.first_parent(own_commit)?;
             let mut changes = self.test_changes(&parent, own_commit, &steps)?;
             changes.0.retain(|path, _| !candidate.accepted_paths.contains(path));
             removals.extend(self.removed_tests(candidate, own_commit, &changes)?);
@@ -96,7 +96,7 @@ impl<'r> Checker<'r> {
         let commands: Vec<&str> = self.request.checks.iter().map(|check| check.definition.run.as_str()).collect();
         let mut all = Steps::default();
         for command in commands {
-            let steps = self.jobs.steps(command, tip);
+            let steps = self.context.steps(command, tip);
             all.commands.extend(steps.commands);
             all.scripts.extend(steps.scripts);
             for (path, goals) in steps.makefiles {
@@ -108,7 +108,7 @@ impl<'r> Checker<'r> {
 
     pub(super) fn test_changes(&self, before: &str, after: &str, steps: &Steps) -> Result<TestChanges> {
         let mut changes = TestChanges::default();
-        for (path, change) in self.jobs.repo.changes(before, after)? {
+        for (path, change) in self.context.repo.changes(before, after)? {
             let Some(mut kind) = TestFile::of(&path, steps) else { continue };
             // With the whole makefile gone, there is no part of it to compare.
             if change != FileChange::Modified && steps.makefiles.contains_key(&path) {
@@ -128,7 +128,8 @@ impl<'r> Checker<'r> {
     }
 
     fn with_old_part(&self, path: &str, before: &str, after: &str, steps: &Steps) -> Result<Option<String>> {
-        let (Some(old), Some(new)) = (self.jobs.read_text(before, path)?, self.jobs.read_text(after, path)?) else {
+        let (Some(old), Some(new)) = (self.context.read_text(before, path)?, self.context.read_text(after, path)?)
+        else {
             return Ok(None);
         };
         Ok(restore_part(path, &old, &new, steps))
@@ -212,9 +213,9 @@ impl<'r> Checker<'r> {
             let old = match change.kind {
                 _ if change.can_configure_check(path) => None,
                 TestFile::SourceWithTests => self.with_old_part(path, &change.before, commit, steps)?,
-                _ => self.jobs.read_text(&change.before, path)?,
+                _ => self.context.read_text(&change.before, path)?,
             };
-            let new = self.jobs.read_text(commit, path)?;
+            let new = self.context.read_text(commit, path)?;
             if !old.zip(new).is_some_and(|(old, new)| only_adds_tests(&old, &new)) {
                 altered.push(path.clone());
             }
@@ -223,7 +224,7 @@ impl<'r> Checker<'r> {
     }
 
     fn restore(&self, commit: &str, paths: &[String], changes: &TestChanges, steps: &Steps) -> Result<CommitId> {
-        let repo = self.jobs.repo;
+        let repo = self.context.repo;
         let mut whole_files = Vec::new();
         let mut parts = Vec::new();
         for (path, change) in paths.iter().filter_map(|path| changes.0.get_key_value(path)) {
