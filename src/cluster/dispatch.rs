@@ -194,7 +194,7 @@ impl<'a> Dispatch<'a> {
             changes.retain(|(path, _)| !work.omitted.contains(path));
             let places = self.context.secrets_in_work_of(task, work, &changes)?;
             if !places.is_empty() {
-                result.outcome = Outcome::Rejected { setback: Rejection::Secrets { places } };
+                result.outcome = Outcome::Rejected { rejection: Rejection::Secrets { places } };
             }
         }
         result.message = self.context.secrets.mask(&result.message);

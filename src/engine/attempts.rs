@@ -94,7 +94,7 @@ impl Step<'_> {
             Outcome::Completed => self.send_to_next_gate(at),
             Outcome::Drafted { draft } => self.on_drafted(at, draft),
             Outcome::Reviewed { findings } => self.on_reviewed(at, findings),
-            Outcome::Rejected { setback } => self.reject(at, setback),
+            Outcome::Rejected { rejection } => self.reject(at, rejection),
             Outcome::Unchanged if assignment.role == Role::Resolve => self.give_up_resolving(at),
             Outcome::Unchanged => self.on_unchanged_repair(at),
             Outcome::Asked { question } => self.emit_for(at, TaskEvent::Asked { question }),

@@ -42,7 +42,7 @@ impl State {
         Briefing {
             prerequisites: self.index.graph.needs[at].iter().map(|&need| report_of(&self.tasks[need])).collect(),
             landed_since,
-            setback: entry.rejection().cloned(),
+            rejection: entry.rejection().cloned(),
             rejected: entry.verdicts.rejected.as_ref().and_then(|rejected| rejected.work.clone()),
             outline,
             recalled: entry.head_start == HeadStart::Recalled,

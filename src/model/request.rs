@@ -143,8 +143,9 @@ pub struct Briefing {
     pub prerequisites: Vec<PrerequisiteReport>,
     /// The tasks that landed after the earlier work began or, for the final review, all that landed.
     pub landed_since: Vec<LandedTask>,
-    /// Why the task's last work was rejected. Prompt templates know this field by its name.
-    pub setback: Option<Rejection>,
+    /// Why the task's last work was rejected. Prompt templates get this as `setback`.
+    #[serde(rename = "setback")]
+    pub rejection: Option<Rejection>,
     /// The work that was rejected.
     pub rejected: Option<Work>,
     /// The plan so far, for a planner or a judge.

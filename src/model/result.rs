@@ -48,7 +48,8 @@ pub enum Outcome {
     #[serde(rename = "delivered")]
     Completed,
     Rejected {
-        setback: Rejection,
+        #[serde(rename = "setback")]
+        rejection: Rejection,
     },
     /// A repair left rejected work as it was.
     Unchanged,

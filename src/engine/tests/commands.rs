@@ -38,7 +38,7 @@ fn accept(work: &str) -> Command {
 
 #[test]
 fn accepting_other_work_than_was_last_turned_down_is_refused() {
-    let out_of_scope = Outcome::Rejected { setback: Rejection::Scope { paths: vec!["Cargo.toml".into()] } };
+    let out_of_scope = Outcome::Rejected { rejection: Rejection::Scope { paths: vec!["Cargo.toml".into()] } };
     let mut run = Run::started([task("a", &[]), task("b", &[])], Settings { attempts: 2, ..settings() });
     run.finish("a", out_of_scope.clone());
     run.finish("a", out_of_scope).emits(&["a: AttemptFinished", "a: Rejected", "a: Failed"]);

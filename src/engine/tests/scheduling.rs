@@ -84,7 +84,7 @@ fn a_head_start_is_recalled_at_no_cost_when_its_prerequisite_is_rejected() {
 #[test]
 fn a_task_that_has_spent_its_attempts_fails_and_blocks_its_dependents() {
     let mut run = Run::started([task("a", &[]), task("b", &["a"])], Settings { attempts: 2, ..settings() });
-    let no_change = Outcome::Rejected { setback: Rejection::NoChange };
+    let no_change = Outcome::Rejected { rejection: Rejection::NoChange };
     run.finish("a", no_change.clone()).emits(&["a: AttemptFinished", "a: Rejected", "a: Started(repair)"]);
     run.finish("a", no_change).emits(&[
         "a: AttemptFinished",

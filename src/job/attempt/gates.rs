@@ -63,7 +63,7 @@ impl Attempt<'_> {
         self.progress.result.outcome = if self.repaired_nothing(&work, rejection.as_ref())? {
             Outcome::Unchanged
         } else if let Some(rejection) = rejection {
-            Outcome::Rejected { setback: rejection }
+            Outcome::Rejected { rejection }
         } else {
             Outcome::Completed
         };
@@ -174,7 +174,7 @@ impl Attempt<'_> {
         let repo = self.context.repo;
         let briefing = &self.request.briefing;
         let Some(rejected) = &briefing.rejected else { return Ok(false) };
-        let rejection_stands = match &briefing.setback {
+        let rejection_stands = match &briefing.rejection {
             // Work that lacked only a reason for its changes to the tests may now have one.
             Some(Rejection::Checks { failures })
                 if failures.iter().all(|result| result.is(FailureKind::ChangedTests)) =>

@@ -227,7 +227,7 @@ impl<'a> Attempt<'a> {
         let is_carried = task.uses_agent() || work.as_ref().is_some_and(Work::is_by_hand);
         is_carried
             && self.progress.conflicts.is_empty()
-            && briefing.setback.is_none()
+            && briefing.rejection.is_none()
             && briefing.steers.len() == briefing.steers_delivered
     }
 
@@ -318,5 +318,5 @@ impl<'a> Attempt<'a> {
 }
 
 fn failure(cause: String) -> Outcome {
-    Outcome::Rejected { setback: Rejection::Agent { cause } }
+    Outcome::Rejected { rejection: Rejection::Agent { cause } }
 }

@@ -34,7 +34,7 @@ impl Attempt<'_> {
         };
         problems.truncate(MAX_PROBLEMS);
         self.progress.result.message = abridge(&reply, MAX_QUOTED_BYTES).into();
-        Ok(Outcome::Rejected { setback: Rejection::Draft { problems } })
+        Ok(Outcome::Rejected { rejection: Rejection::Draft { problems } })
     }
 }
 

@@ -110,7 +110,7 @@ impl Attempt<'_> {
         let conflicts = &self.progress.conflicts;
         if conflicts.is_empty() {
             // A check may fail only with both changes in place, and nothing shows which landed task is the other.
-            return Ok(matches!(self.request.briefing.setback, Some(Rejection::Checks { .. })));
+            return Ok(matches!(self.request.briefing.rejection, Some(Rejection::Checks { .. })));
         }
         let repo = self.context.repo;
         let parent = repo.first_parent(&landed.commit)?;
@@ -151,7 +151,7 @@ impl Attempt<'_> {
         values["attachments"] = json!(self.inputs.files);
         values["repos"] = json!(other_repos);
         values["prerequisites"] = json!(prerequisites);
-        values["setback"] = json!(briefing.setback);
+        values["setback"] = json!(briefing.rejection);
         values["last_message"] = json!(briefing.last_message);
         values["findings"] = json!(in_words(&briefing.findings));
         values["concerns"] = json!(in_words(&briefing.concerns));

@@ -25,11 +25,11 @@ impl Attempt<'_> {
                     Ok(findings) => return Ok(Outcome::Reviewed { findings }),
                     Err(cause) => Some(cause),
                 },
-                Reply::None(Outcome::Rejected { setback: rejection }) => Some(rejection.to_string()),
+                Reply::None(Outcome::Rejected { rejection }) => Some(rejection.to_string()),
                 Reply::None(outcome) => return Ok(outcome),
             };
         }
-        Ok(Outcome::Rejected { setback: Rejection::Unreviewed { cause: complaint.unwrap_or_default() } })
+        Ok(Outcome::Rejected { rejection: Rejection::Unreviewed { cause: complaint.unwrap_or_default() } })
     }
 }
 

@@ -124,7 +124,7 @@ record! {
         Completed,
         Rejected {
             #[serde(rename = "setback")]
-            setback: Rejection,
+            rejection: Rejection,
         },
         /// A repair left rejected work as it was.
         Unchanged,

@@ -74,13 +74,13 @@ impl World {
         };
         match request.assignment.role {
             Role::Review | Role::Judge if request.task.kind.is_advisory() && stumbles => {
-                Outcome::Rejected { setback: Rejection::Unreviewed { cause: "it gave no verdict".into() } }
+                Outcome::Rejected { rejection: Rejection::Unreviewed { cause: "it gave no verdict".into() } }
             }
             Role::Review if request.task.kind == TaskKind::FinalReview => review(self.chance(25)),
             Role::Review => review(stumbles),
             Role::Judge => review(has_room(request) && self.chance(50)),
             Role::Plan if stumbles => {
-                Outcome::Rejected { setback: Rejection::Draft { problems: vec!["no JSON".into()] } }
+                Outcome::Rejected { rejection: Rejection::Draft { problems: vec!["no JSON".into()] } }
             }
             Role::Plan if has_room(request) => Outcome::Drafted { draft: self.draft(outline(request)) },
             Role::Plan => Outcome::Drafted { draft: Draft::default() },
@@ -99,7 +99,7 @@ impl World {
         }
         let crash = Rejection::Agent { cause: "crashed".into() };
         let out_of_scope = Rejection::Scope { paths: vec!["elsewhere".into()] };
-        Outcome::Rejected { setback: self.pick([crash, out_of_scope]) }
+        Outcome::Rejected { rejection: self.pick([crash, out_of_scope]) }
     }
 
     fn write_code(&mut self, task: &str, base: &str) -> Work {
