@@ -1,4 +1,4 @@
-//! What follows when an agent, a command or a reviewer is done: the next gate, a repair, or the task's failure.
+//! What follows when an agent, a command or a reviewer is done: a review, the queue, a repair, or the task's failure.
 
 use super::state::*;
 use super::{JobId, RemoteJob, RunEvent, Shutdown, ShutdownMode, Step, TaskEvent};
@@ -91,7 +91,7 @@ impl Step<'_> {
     fn follow_outcome(&mut self, at: usize, assignment: Assignment, result: AttemptResult) {
         let costly_outages = self.state.tasks[at].attempts.costly_outages;
         match result.outcome {
-            Outcome::Completed => self.send_to_next_gate(at),
+            Outcome::Completed => self.send_to_review_or_queue(at),
             Outcome::Drafted { draft } => self.on_drafted(at, draft),
             Outcome::Reviewed { findings } => self.on_reviewed(at, findings),
             Outcome::Rejected { rejection } => self.reject(at, rejection),
@@ -123,7 +123,7 @@ impl Step<'_> {
     }
 
     /// An agent's work on a task of the plan is checked by itself and reviewed, if there is a reviewer.
-    pub(super) fn send_to_next_gate(&mut self, at: usize) {
+    pub(super) fn send_to_review_or_queue(&mut self, at: usize) {
         let entry = &self.state.tasks[at];
         let is_reviewable = entry.task.uses_agent() && !entry.task.is_read_only() && entry.task.kind == TaskKind::Work;
         let event = if self.state.settings.reviewer.is_empty() || !is_reviewable {
@@ -154,7 +154,7 @@ impl Step<'_> {
         match &entry.verdicts.rejected {
             Some(Rejected { rejection: Rejection::Checks { .. }, tip: judged_on, .. }) if judged_on != tip => {
                 self.emit_for(at, TaskEvent::Rechecked {});
-                self.send_to_next_gate(at);
+                self.send_to_review_or_queue(at);
             }
             _ => {
                 let rejection = Box::new(entry.rejection().cloned().unwrap_or(Rejection::NoChange));

@@ -95,7 +95,7 @@ impl State {
 
     /// What one agent may spend. The run's remainder is shared among all that may be at work.
     pub(super) fn usd_left(&self, at: usize) -> Option<f64> {
-        let spenders = self.settings.jobs.min(self.open()).max(1);
+        let spenders = self.settings.jobs.min(self.count_open()).max(1);
         let share = self.account_of_run().usd_left().map(|left| left / spenders as f64);
         share.into_iter().chain(self.account_of(at).usd_left()).reduce(f64::min)
     }

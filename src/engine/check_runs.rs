@@ -12,8 +12,8 @@ impl Step<'_> {
     /// The base goes first, then the queue, then work that awaits its review.
     pub(super) fn fill_check_slots(&mut self) {
         while self.has_free_check_slot() {
-            let has_started =
-                self.state.repos().any(|repo| self.check_base(repo) || self.form_batch(repo)) || self.preview();
+            let has_started = self.state.repos().any(|repo| self.check_base(repo) || self.form_batch(repo))
+                || self.start_preview_check();
             if !has_started {
                 return;
             }
@@ -31,7 +31,7 @@ impl Step<'_> {
         let state = &*self.state;
         let queue = &state.queues[repo];
         let matters = if repo == HOME { state.spec.kind == RunKind::Work } else { queue.is_used };
-        let is_over = state.open() == 0 && (state.spec.options.until.is_none() || state.tasks.is_empty());
+        let is_over = state.count_open() == 0 && (state.spec.options.until.is_none() || state.tasks.is_empty());
         if !matters || is_over || state.knows_tip(repo) || state.is_checking(repo, &Subject::Base) {
             return false;
         }
@@ -44,7 +44,7 @@ impl Step<'_> {
     }
 
     /// Checks one task's work by itself, ahead of its review. Returns whether it started a check run.
-    fn preview(&mut self) -> bool {
+    fn start_preview_check(&mut self) -> bool {
         let state = &*self.state;
         let subject_of = |at: usize| Subject::Preview { task: state.id(at) };
         let is_unchecked = |&at: &usize| !state.is_checking(state.tasks[at].repo, &subject_of(at));
@@ -125,7 +125,7 @@ impl Step<'_> {
         }
     }
 
-    /// A failure that is not the task's own is left for the queue, which is the real gate.
+    /// A failure that is not the task's own is left for the queue, whose checks decide whether work lands.
     fn judge_preview(&mut self, task: &str, commit: &str, results: Vec<CheckResult>) {
         let Some(at) = self.state.position(task) else { return };
         let entry = &self.state.tasks[at];

@@ -50,7 +50,8 @@ pub enum Command {
     /// `tasks` are the one to revert and its landed dependents, in the order that they landed.
     Revert {
         tasks: Vec<TaskId>,
-        undoings: Vec<ImportedChange>,
+        #[serde(rename = "undoings")]
+        reverting_changes: Vec<ImportedChange>,
         note: String,
     },
     /// Gives a task the work that it had in another run.
@@ -127,8 +128,8 @@ impl State {
                 let problems = if *approved { draft.problems(&self.outline()) } else { Vec::new() };
                 if problems.is_empty() { Ok(()) } else { Err(Refusal::OutdatedSuggestion { problems }) }
             }
-            Command::Revert { tasks, undoings, .. } => {
-                self.permit_new(undoings.iter().map(|change| &change.task))?;
+            Command::Revert { tasks, reverting_changes, .. } => {
+                self.permit_new(reverting_changes.iter().map(|change| &change.task))?;
                 self.permit_revert_of(tasks)
             }
             Command::Inherit { task, .. } => self.find(task).map(drop),
@@ -169,7 +170,7 @@ impl State {
     }
 
     fn permit_setting_aside(&self, at: usize) -> Result<(), Refusal> {
-        if self.is_past_recall(at) {
+        if self.is_landed_or_landing(at) {
             Err(Refusal::Landed(self.id(at)))
         } else if self.tasks[at].task.kind == TaskKind::FinalReview && self.integration.is_some() {
             Err(Refusal::Integrating)
@@ -251,30 +252,30 @@ impl State {
             return Err(Refusal::Integrating);
         }
         // Finding the dependents takes time, which a status would spend for every landed task.
-        if self.halfway_tasks().next().is_none() {
+        if self.partly_landed_tasks().next().is_none() {
             return Ok(());
         }
         let affected = self.undone_with(at);
-        match self.halfway_tasks().find(|other| affected.contains(other)) {
+        match self.partly_landed_tasks().find(|other| affected.contains(other)) {
             Some(other) => Err(Refusal::UnderWay(self.id(other))),
             None => Ok(()),
         }
     }
 
-    /// A task is halfway when a branch has its work, or is about to, and the task does not count as landed yet.
-    fn halfway_tasks(&self) -> impl Iterator<Item = usize> + '_ {
+    /// Returns the tasks whose work a branch has, or is about to have, and that do not count as landed yet.
+    fn partly_landed_tasks(&self) -> impl Iterator<Item = usize> + '_ {
         let landing = self.queues.iter().filter_map(Queue::landing).flat_map(|batch| &batch.tasks);
         self.index.half_landed.iter().chain(landing).copied()
     }
 
-    /// The undoing was prepared from an earlier state, so it must still be of the same tasks.
+    /// The reverting changes were prepared from an earlier state, so they must still cover the same tasks.
     fn permit_revert_of(&self, tasks: &[TaskId]) -> Result<(), Refusal> {
         let positions = tasks.iter().map(|task| self.find(task)).collect::<Result<Vec<_>, _>>()?;
         let Some(&first) = positions.first() else { return Err(Refusal::NothingLanded) };
         let affected = self.with_dependents(positions.iter().copied());
         if self.integration.is_some() {
             Err(Refusal::Integrating)
-        } else if let Some(at) = self.halfway_tasks().find(|at| affected.contains(at)) {
+        } else if let Some(at) = self.partly_landed_tasks().find(|at| affected.contains(at)) {
             Err(Refusal::UnderWay(self.id(at)))
         } else if self.landed_among(&affected) != positions {
             Err(Refusal::UnderWay(self.id(first)))
@@ -296,7 +297,7 @@ impl State {
 
     /// Whether the run's branches stand still, and hold only the work that the run counts.
     pub fn require_rest(&self) -> Result<(), Refusal> {
-        if self.has_loose_ends() {
+        if self.has_work_in_flight() {
             return Err(Refusal::Running);
         }
         match self.tasks.iter().find(|entry| entry.task.kind == TaskKind::Revert && !entry.phase.is_met()) {

@@ -44,7 +44,7 @@ impl Step<'_> {
             Command::Accept { task, reason, .. } => self.on_task(&task, |step, at| step.accept(at, reason)),
             Command::Decide { suggestion, approved } => self.decide_on_suggestion(suggestion, approved),
             Command::Import(changes) => self.import(changes),
-            Command::Revert { tasks, undoings, note } => self.revert(&tasks, undoings, note),
+            Command::Revert { tasks, reverting_changes, note } => self.revert(&tasks, reverting_changes, note),
             Command::Inherit { task, work, recalled_by } => {
                 self.record(Event::Task(task.clone(), TaskEvent::Imported { work, paths: Vec::new() }));
                 if let Some(by) = recalled_by {
@@ -100,7 +100,7 @@ impl Step<'_> {
         if has_been_reviewed {
             self.emit_for(at, TaskEvent::Queued {});
         } else {
-            self.send_to_next_gate(at);
+            self.send_to_review_or_queue(at);
         }
         self.unblock_dependents(at);
     }

@@ -17,12 +17,12 @@ impl Step<'_> {
     }
 
     /// The tasks are open again at once, and wait for their undoing to land.
-    pub(super) fn revert(&mut self, tasks: &[TaskId], undoings: Vec<ImportedChange>, note: String) {
+    pub(super) fn revert(&mut self, tasks: &[TaskId], reverting_changes: Vec<ImportedChange>, note: String) {
         let landed: Vec<usize> = self.state.positions_of(tasks);
         let Some(&first) = landed.first() else { return };
         let affected = self.state.with_dependents(landed.iter().copied());
-        let after: Vec<TaskId> = undoings.iter().map(|change| change.task.id.clone()).collect();
-        self.import(undoings);
+        let after: Vec<TaskId> = reverting_changes.iter().map(|change| change.task.id.clone()).collect();
+        self.import(reverting_changes);
         for &at in &landed {
             self.emit_for(at, TaskEvent::Reopened { after: after.clone(), note: note.clone() });
         }

@@ -6,7 +6,7 @@ use crate::model::{Cause, Destination, RunState};
 
 impl Step<'_> {
     pub(super) fn resume(&mut self, then: Option<Command>) {
-        self.emit(RunEvent::Resumed { tasks: self.state.open() });
+        self.emit(RunEvent::Resumed { tasks: self.state.count_open() });
         self.count_time();
         for at in self.state.index.busy.clone() {
             if let Some(request) = self.state.attempt_request(at) {
@@ -87,7 +87,7 @@ impl Step<'_> {
         }
         if !state.check_runs.is_empty() {
             // With nothing left to land, only a goal needs to know how the base fares.
-            if state.open() == 0 && state.spec.options.until.is_none() {
+            if state.count_open() == 0 && state.spec.options.until.is_none() {
                 self.cancel_check_runs(|_| true);
             }
             return;
@@ -107,7 +107,7 @@ impl Step<'_> {
         if matches!(self.state.activity, Activity::Integration(_)) {
             return false;
         }
-        let has_run_dry = self.state.open() == 0 || self.state.waits_for_green();
+        let has_run_dry = self.state.count_open() == 0 || self.state.waits_for_green();
         if has_run_dry && self.state.activity == Activity::Everything && self.pursue_goal() {
             return true;
         }
@@ -115,7 +115,7 @@ impl Step<'_> {
             self.emit(RunEvent::IntegrationStarted { destination: Destination::Branch });
             return true;
         }
-        if self.state.open() > 0 && self.waits_for_a_backoff() {
+        if self.state.count_open() > 0 && self.waits_for_a_backoff() {
             return true;
         }
         if self.state.count(&[PhaseKind::Waiting]) > 1 && !self.state.has_pooled {
@@ -163,7 +163,7 @@ impl State {
     fn waits_for_green(&self) -> bool {
         let waiting = self.count(&[PhaseKind::Waiting]);
         let has_had_its_try = waiting == 1 || (waiting > 1 && self.has_pooled);
-        has_had_its_try && self.open() == waiting + self.count(&[PhaseKind::Unready])
+        has_had_its_try && self.count_open() == waiting + self.count(&[PhaseKind::Unready])
     }
 
     fn is_due_to_integrate(&self) -> bool {
@@ -182,7 +182,7 @@ impl State {
         {
             return earlier.clone();
         }
-        let has_nothing_left = self.open() == 0 && self.suggestions.is_empty();
+        let has_nothing_left = self.count_open() == 0 && self.suggestions.is_empty();
         match &self.phase {
             RunPhase::ShuttingDown(shutdown) if !has_nothing_left || self.spec.options.until.is_some() => {
                 End { state: shutdown.state, cause: Some(shutdown.cause.clone()) }
@@ -190,7 +190,7 @@ impl State {
             _ if has_nothing_left => End { state: RunState::Failed, cause: Some(self.why_failed()) },
             _ => match self.obstacle() {
                 Some(cause) => End { state: RunState::Paused, cause: Some(cause) },
-                None => End { state: RunState::Failed, cause: Some(Cause::NotStarted { tasks: self.open() }) },
+                None => End { state: RunState::Failed, cause: Some(Cause::NotStarted { tasks: self.count_open() }) },
             },
         }
     }
@@ -250,7 +250,7 @@ impl State {
                 End { state: RunState::Completed, cause: None }
             }
             (RunState::Completed, _) if !self.is_complete() => paused(Cause::NewWork),
-            (RunState::Failed, _) if self.open() == 0 => End { state: end.state, cause: Some(self.why_failed()) },
+            (RunState::Failed, _) if self.count_open() == 0 => End { state: end.state, cause: Some(self.why_failed()) },
             (RunState::Failed, None | Some(Cause::TasksFailed { .. })) => paused(Cause::NewWork),
             (_, Some(Cause::Question { .. } | Cause::Approval { .. } | Cause::Suggestion { .. })) => {
                 paused(self.waits_for_a_person().unwrap_or(Cause::NewWork))

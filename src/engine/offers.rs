@@ -101,8 +101,8 @@ impl State {
         let is_out_of_budget = matches!(standing.cause, Some(Cause::BudgetSpent { task: None, .. }));
         if is_out_of_budget {
             offers.push(Offer::Reload);
-        } else if self.open() > 0
-            || self.has_loose_ends()
+        } else if self.count_open() > 0
+            || self.has_work_in_flight()
             || (standing.state != RunState::Failed && !self.is_complete())
         {
             offers.extend([Offer::Resume, Offer::Reload]);

@@ -145,7 +145,7 @@ impl State {
             cause: entry.cause(),
             may_be_superseded: entry.task.kind == TaskKind::Work
                 && entry.phase.kind() != PhaseKind::Skipped
-                && !self.is_past_recall(at)
+                && !self.is_landed_or_landing(at)
                 && !entry.lacks_approval(),
         });
         let done = |id: &TaskId| ExistingTask {

@@ -111,7 +111,7 @@ impl Runner {
         crate::dirs::remove(&address)?;
         let listener = UnixListener::bind(&address)?;
         let lock = RunnerLock::acquire(repo.common_dir(), &run)?;
-        let opened = Opened { after: journal.seq(), open_tasks: state.open() };
+        let opened = Opened { after: journal.seq(), open_tasks: state.count_open() };
         let command_ids: Vec<i64> = submissions.iter().map(|submission| submission.id).collect();
         journal.append(&decision.events, &command_ids)?;
         journal.announce()?;

@@ -132,7 +132,7 @@ impl Run {
 
     /// Gives an interrupted run a runner that only saves its work and applies `shutdown`. Returns whether it did so.
     pub(super) fn recover(&self, shutdown: Command) -> Result<bool> {
-        if self.liveness()?.is_alive() || !self.state()?.has_loose_ends() {
+        if self.liveness()?.is_alive() || !self.state()?.has_work_in_flight() {
             return Ok(false);
         }
         let request = StartRequest::Resume { run: self.id.clone(), first: Vec::new(), then: Some(Box::new(shutdown)) };

@@ -31,7 +31,7 @@ impl Service {
                 collected.kept.push(format!("the logs of run {run}, whose journal cannot be read"));
                 continue;
             };
-            if !state.has_loose_ends() {
+            if !state.has_work_in_flight() {
                 project.clear_cluster_refs(&state, &mut collected);
             }
             if age > 0 && state.is_complete() && state.is_integrated() {

@@ -34,7 +34,7 @@ impl Service {
             let state = run.state()?;
             match reply {
                 Ok(()) => {
-                    let opened = Opened { after, open_tasks: state.open() };
+                    let opened = Opened { after, open_tasks: state.count_open() };
                     Ok(Some(RunHandle { run: run.id.clone(), opened, runner: None }))
                 }
                 // A runner that is stopping cannot go on, so a new one takes over once it has left.

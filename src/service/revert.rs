@@ -18,17 +18,18 @@ impl Service {
         let at = state.find(&params.task).map_err(|refusal| run.explain(&state, &refusal))?;
         state.permit_revert(at).map_err(|refusal| run.explain(&state, &refusal))?;
         let reverted = state.tasks_to_revert(at);
-        let mut undoings = Vec::new();
+        let mut reverting_changes = Vec::new();
         for repo in state.repos().rev() {
-            undoings.extend(run.reverting_change(&state, repo, &reverted)?);
+            reverting_changes.extend(run.reverting_change(&state, repo, &reverted)?);
         }
         let summary = format!("An earlier version of `{}` landed, and was taken out with its dependents", params.task);
         let note = match &params.reason {
             Some(reason) => format!("{summary}: {}", run.redact(reason)?),
             None => format!("{summary}."),
         };
-        let command = Command::Revert { tasks: state.ids(&reverted), undoings: undoings.clone(), note };
-        run.land_imported(&undoings, command, caller)
+        let command =
+            Command::Revert { tasks: state.ids(&reverted), reverting_changes: reverting_changes.clone(), note };
+        run.land_imported(&reverting_changes, command, caller)
     }
 }
 

@@ -16,7 +16,7 @@ impl Service {
         }
         let is_chosen = |&at: &usize| params.tasks.is_empty() || params.tasks.contains(&state.tasks[at].task.id);
         let moved = Vec::from_iter(state.unfinished_around((0..state.tasks.len()).filter(is_chosen).collect()));
-        if moved.is_empty() || moved.iter().any(|&at| state.is_past_recall(at)) {
+        if moved.is_empty() || moved.iter().any(|&at| state.is_landed_or_landing(at)) {
             return Err(run.refusal("has no such unfinished tasks", "`laneway status` lists its tasks"));
         }
 

@@ -46,7 +46,7 @@ fn unfinished_syncs(state: &State, repo_at: usize) -> Vec<TaskId> {
     let mut unfinished = Vec::new();
     for (at, entry) in state.tasks.iter().enumerate() {
         let is_sync = matches!(entry.task.kind, TaskKind::Merge(_)) && is_sync_id(&entry.task.id);
-        if is_sync && entry.repo == repo_at && !entry.phase.is_met() && !state.is_past_recall(at) {
+        if is_sync && entry.repo == repo_at && !entry.phase.is_met() && !state.is_landed_or_landing(at) {
             unfinished.push(entry.task.id.clone());
         }
     }

@@ -203,7 +203,7 @@ impl State {
     }
 
     /// Whether a branch holds the task's work, or is about to.
-    pub fn is_past_recall(&self, at: usize) -> bool {
+    pub fn is_landed_or_landing(&self, at: usize) -> bool {
         self.tasks[at].commits.work.is_some()
             || self.queues.iter().filter_map(Queue::landing).any(|batch| batch.tasks.contains(&at))
     }
@@ -262,7 +262,7 @@ impl State {
     }
 
     /// Returns how many tasks may still land without being retried.
-    pub fn open(&self) -> usize {
+    pub fn count_open(&self) -> usize {
         self.tasks.len() - self.count_met() - self.count(&[PhaseKind::Failed, PhaseKind::Blocked])
     }
 
@@ -297,8 +297,8 @@ impl State {
         matches!(&self.phase, RunPhase::ShuttingDown(shutdown) if shutdown.mode == ShutdownMode::Cancel)
     }
 
-    /// Whether a runner was cut off with work to save or a landing to finish.
-    pub fn has_loose_ends(&self) -> bool {
+    /// Whether the run has not ended, or has work to save or a landing to finish. With no runner, it was cut off.
+    pub fn has_work_in_flight(&self) -> bool {
         !self.is_over() || !self.index.busy.is_empty() || self.is_landing()
     }
 

@@ -112,7 +112,7 @@ impl Simulation {
     fn revert(&mut self, task: &str) -> Command {
         let state = &self.state;
         let landed = state.tasks_to_revert(state.position(task).unwrap());
-        let mut undoings = Vec::new();
+        let mut reverting_changes = Vec::new();
         for repo in state.repos().rev() {
             if landed.iter().all(|&at| state.tasks[at].commit_in(repo).is_none()) {
                 continue;
@@ -130,14 +130,14 @@ impl Simulation {
                 repo: queue.repo.clone(),
                 ..plan::task(&id, &[])
             };
-            undoings.push(ImportedChange { task: Arc::new(task), work, paths: Vec::new() });
+            reverting_changes.push(ImportedChange { task: Arc::new(task), work, paths: Vec::new() });
         }
-        Command::Revert { tasks: state.ids(&landed), undoings, note: "It was wrong".into() }
+        Command::Revert { tasks: state.ids(&landed), reverting_changes, note: "It was wrong".into() }
     }
 
     /// Moves some unfinished tasks to a second run, unless that has been done already.
     pub fn split(&mut self) {
-        if self.state.has_loose_ends() {
+        if self.state.has_work_in_flight() {
             // The work of a runner that died is saved first.
             return self.decide(Input::Resume { then: Some(Box::new(Command::Stop)) });
         }
@@ -147,7 +147,7 @@ impl Simulation {
         let state = &self.state;
         let chosen = (0..state.tasks.len()).filter(|_| self.world.chance(60)).collect();
         let moved: Vec<usize> = state.unfinished_around(chosen).into_iter().collect();
-        if moved.is_empty() || moved.iter().any(|&at| state.is_past_recall(at)) {
+        if moved.is_empty() || moved.iter().any(|&at| state.is_landed_or_landing(at)) {
             return;
         }
 
