@@ -231,6 +231,7 @@ pub fn demo_intro(project: &Path, agent: Option<&str>) -> String {
 }
 
 pub fn demo_next_steps(terminal: &Terminal) -> String {
-    let (logs, diff) = (terminal.command("logs slug"), terminal.command("diff greet"));
+    let logs = terminal.command("logs slug");
+    let diff = terminal.command("diff greet");
     format!("\nLook around:\n  {logs}\n  {diff}\nThen, in a project of your own: {}", style("laneway init").cyan())
 }

@@ -36,7 +36,9 @@ impl State {
         }
         let mut outline = entry.task.kind.is_advisory().then(|| self.outline());
         // A draft is a whole new plan, so the task that writes it is no part of it.
-        if let (TaskKind::Draft, Some(outline)) = (&entry.task.kind, &mut outline) {
+        if matches!(entry.task.kind, TaskKind::Draft)
+            && let Some(outline) = &mut outline
+        {
             outline.present.clear();
         }
         Briefing {

@@ -151,7 +151,7 @@ impl State {
     pub(super) fn planned_checks(&self, repo: usize, tasks: &[usize]) -> Vec<PlannedCheck> {
         let queue = &self.queues[repo];
         let mut checks = Vec::new();
-        for (name, definition) in self.settings.of_repo(queue.repo.as_ref()).0 {
+        for (name, definition) in self.settings.checks_of(queue.repo.as_ref()) {
             let mut check = PlannedCheck::new(name.clone(), definition.clone());
             match queue.health.get(name) {
                 Some(Health::Green { at }) => check.last_pass = Some(at.clone()),
@@ -194,7 +194,7 @@ impl State {
 
     pub(super) fn knows_tip(&self, repo: usize) -> bool {
         let queue = &self.queues[repo];
-        self.settings.of_repo(queue.repo.as_ref()).0.keys().all(|name| queue.health.contains_key(name))
+        self.settings.checks_of(queue.repo.as_ref()).keys().all(|name| queue.health.contains_key(name))
     }
 
     fn is_checking(&self, repo: usize, subject: &Subject) -> bool {

@@ -188,7 +188,7 @@ impl State {
         let mut shortfalls: Vec<Shortfall> =
             findings.map(|finding| Shortfall::Finding { finding: finding.clone() }).collect();
         for queue in self.queues.iter().filter(|queue| queue.repo.is_none() || queue.is_used) {
-            for name in self.settings.of_repo(queue.repo.as_ref()).0.keys() {
+            for name in self.settings.checks_of(queue.repo.as_ref()).keys() {
                 if !matches!(queue.health.get(name), Some(Health::Green { .. })) {
                     shortfalls.push(Shortfall::FailingCheck { name: name.clone() });
                 }

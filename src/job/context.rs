@@ -102,7 +102,7 @@ impl RunContext {
         let mut repos = BTreeMap::new();
         for (name, spec) in &run.repos {
             let repo = Repo::at(&home.root().join(&spec.path))?;
-            let (_, worktree) = run.settings.of_repo(Some(name));
+            let worktree = run.settings.worktree_of(Some(name));
             repos.insert(Some(name.clone()), RepoState::open(repo, worktree, &spec.base)?);
         }
         repos.insert(None, RepoState::open(home.clone(), &run.settings.worktree, &run.base)?);

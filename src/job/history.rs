@@ -55,7 +55,7 @@ impl RunCommit {
 
     /// Returns the commit of the user's that this one merges, if it is a `sync`.
     fn synced_commit(&self) -> Option<&CommitId> {
-        self.info.parents.get(1).filter(|_| is_sync_id(&self.trailers.task))
+        if is_sync_id(&self.trailers.task) { self.info.parents.get(1) } else { None }
     }
 
     /// Returns the parents that are, or once were, the tip of a run's branch.

@@ -68,14 +68,12 @@ impl<'a> RepoContext<'a> {
     }
 
     fn checks(&self) -> impl Iterator<Item = &'a Check> {
-        let (checks, _) = self.settings.of_repo(self.name);
-        checks.values()
+        self.settings.checks_of(self.name).values()
     }
 
     /// Returns this repository's `[worktree]` settings.
     pub fn worktree(&self) -> &'a Worktree {
-        let (_, worktree) = self.settings.of_repo(self.name);
-        worktree
+        self.settings.worktree_of(self.name)
     }
 
     /// Returns the folder of the run's logs.

@@ -151,6 +151,18 @@ impl Settings {
             None => (&self.checks, &self.worktree),
         }
     }
+
+    /// Returns the checks of the named repository, or else of the plan's own.
+    pub fn checks_of(&self, name: Option<&String>) -> &BTreeMap<String, Check> {
+        let (checks, _) = self.of_repo(name);
+        checks
+    }
+
+    /// Returns the worktree settings of the named repository, or else of the plan's own.
+    pub fn worktree_of(&self, name: Option<&String>) -> &Worktree {
+        let (_, worktree) = self.of_repo(name);
+        worktree
+    }
 }
 
 /// What the planner may do when a task fails for good, or an agent reports more to do.

@@ -239,10 +239,7 @@ fn is_verified(settings: &Settings, tasks: &[Task]) -> bool {
     if repos.is_empty() {
         repos.push(None);
     }
-    repos.into_iter().all(|repo| {
-        let (checks, _) = settings.of_repo(repo);
-        !checks.is_empty()
-    })
+    repos.into_iter().all(|repo| !settings.checks_of(repo).is_empty())
 }
 
 /// Returns a placeholder for each kind of task that `--until` adds, so that a missing agent is found at the start.

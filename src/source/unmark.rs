@@ -249,7 +249,9 @@ fn cannot_unmark(origin: &Origin) -> Problem {
 /// Undoes in `current` the edit that turned `before` into `after`. Returns `None` if what it wrote has changed since.
 /// Words are compared rather than lines, because a checkbox shares its line with the task's text.
 fn undo_edit(before: &str, after: &str, current: &str) -> Option<String> {
-    let (before, after, current) = (words(before), words(after), words(current));
+    let before = words(before);
+    let after = words(after);
+    let current = words(current);
     // The places just past the ends correspond too.
     let mut place_in_current = HashMap::from([(after.len(), current.len())]);
     for change in capture_diff_slices(Algorithm::Myers, &after, &current) {
@@ -262,9 +264,11 @@ fn undo_edit(before: &str, after: &str, current: &str) -> Option<String> {
     pieces.push(String::new());
     // Without the common ends, the diff cannot shift a change into the text around it.
     let skipped = after.iter().zip(&before).take_while(|(one, other)| one == other).count();
-    let (after, before) = (&after[skipped..], &before[skipped..]);
+    let after = &after[skipped..];
+    let before = &before[skipped..];
     let common_end = after.iter().rev().zip(before.iter().rev()).take_while(|(one, other)| one == other).count();
-    let (after, before) = (&after[..after.len() - common_end], &before[..before.len() - common_end]);
+    let after = &after[..after.len() - common_end];
+    let before = &before[..before.len() - common_end];
     for change in capture_diff_slices(Algorithm::Myers, after, before) {
         let (tag, written, replaced) = change.as_tag_tuple();
         if tag == DiffTag::Equal {

@@ -93,7 +93,8 @@ impl Lease {
     }
 
     fn copy_in(&self, path: &Path) -> std::io::Result<()> {
-        let (from, to) = (self.repo.root().join(path), self.path.join(path));
+        let from = self.repo.root().join(path);
+        let to = self.path.join(path);
         let Some(original) = dirs::if_found(fs_err::symlink_metadata(&from))?.filter(|found| !found.is_dir()) else {
             return Ok(());
         };

@@ -87,7 +87,7 @@ impl State {
     /// What a landing has shown meanwhile is newer than what the base's check says.
     fn learn_health(&mut self, check_run: &CheckRun, results: &[CheckResult]) {
         let queue = &mut self.queues[check_run.repo];
-        let (checks, _) = self.settings.of_repo(queue.repo.as_ref());
+        let checks = self.settings.checks_of(queue.repo.as_ref());
         for result in results.iter().filter(|result| checks.contains_key(&result.name)) {
             let health = health_after(result, &check_run.commit).unwrap_or(Health::Red);
             queue.health.entry(result.name.clone()).or_insert(health);

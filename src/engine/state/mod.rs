@@ -176,7 +176,7 @@ impl State {
     /// Whether checks judge all that lands. A repository that gets only done marks needs none.
     pub fn verified(&self) -> bool {
         let is_checked =
-            |queue: &Queue| !self.settings.of_repo(queue.repo.as_ref()).0.is_empty() && !queue.tip_is_unchecked;
+            |queue: &Queue| !self.settings.checks_of(queue.repo.as_ref()).is_empty() && !queue.tip_is_unchecked;
         let mut used = self.queues.iter().filter(|queue| queue.is_used).peekable();
         if used.peek().is_some() { used.all(is_checked) } else { is_checked(self.home()) }
     }

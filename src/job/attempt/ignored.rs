@@ -47,7 +47,10 @@ impl Attempt<'_> {
 
     /// Gives the agent back the ignored files of which the last attempt did not say whether they are source.
     pub(super) fn restore_undecided_files(&self, lease: &Lease) -> Result<()> {
-        let Some(start) = self.progress.start.as_ref().filter(|_| self.may_write()) else { return Ok(()) };
+        if !self.may_write() {
+            return Ok(());
+        }
+        let Some(start) = &self.progress.start else { return Ok(()) };
         for number in (1..self.request.assignment.number).rev() {
             let reference = self.reference(number);
             if let Some(commit) = self.context.repo.resolve(&IgnoredFiles::undecided_ref(&reference))? {

@@ -100,7 +100,8 @@ pub fn restore(old: &str, new: &str, goals: &BTreeSet<String>) -> Option<String>
     if words(old).any(|word| word.contains('.') && is_test_path(word) && !new_words.contains(word)) {
         return Some(old.to_owned());
     }
-    let (old, new) = (statements(old), statements(new));
+    let old = statements(old);
+    let new = statements(new);
     let mut names = runner_targets(&old, goals);
     add_runner_variables(&old, &mut names);
     if what_runs(&old, &names) == what_runs(&new, &names) {
