@@ -33,15 +33,18 @@ pub enum Command {
         answer: String,
         question: Option<u32>,
     },
+    /// Lets a task start that asks for approval.
     Approve {
         task: TaskId,
         revision: Option<u32>,
     },
+    /// Overrides the rejection of a task's work.
     Accept {
         task: TaskId,
         reason: String,
         work: Option<String>,
     },
+    /// Approves or declines a planner's suggestion.
     Decide {
         suggestion: u32,
         approved: bool,
@@ -60,6 +63,7 @@ pub enum Command {
         work: Work,
         recalled_by: Option<TaskId>,
     },
+    /// Records that these tasks have moved to the run `to`.
     HandOver {
         tasks: Vec<TaskId>,
         to: String,

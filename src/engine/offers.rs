@@ -88,7 +88,7 @@ impl State {
         self.permitted(offers)
     }
 
-    /// The offers for a run that has no runner and stands like this, the most useful first.
+    /// The offers for a run that has no runner, given how it ended. The most useful come first.
     pub fn offers_at_rest(&self, standing: &End) -> Vec<Offer> {
         let mut offers = self.decisions();
         offers.extend(standing.cause.as_ref().and_then(|cause| self.remedy(cause)));

@@ -66,7 +66,7 @@ pub fn normalise(name: &str) -> String {
 #[derive(Default)]
 pub struct Declarations {
     pub projects: BTreeSet<String>,
-    /// Those of every extra and group too.
+    /// The projects' requirements, including those of every extra and group.
     pub requirements: Vec<Requirement>,
 }
 

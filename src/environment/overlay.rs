@@ -33,7 +33,7 @@ static INSTALLS: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"\b(pip[\d.]* install|uv (sync|run)|(poetry|pdm|pipenv) (install|sync)|maturin develop|build_ext|tox|nox)\b")
 });
 
-/// These install the project in virtualenvs of their own, and may themselves need the user's copy of it.
+/// These tools install the project in virtualenvs of their own, and may themselves need the user's copy of it.
 const SEPARATE_INSTALLERS: [&str; 2] = ["nox", "tox"];
 
 #[derive(Debug)]

@@ -27,7 +27,7 @@ pub struct Packages {
 #[derive(Debug)]
 struct Package {
     name: String,
-    /// Its `.dist-info` folder.
+    /// The package's `.dist-info` folder.
     metadata: PathBuf,
     origin: Origin,
     dependencies: Vec<Dependency>,

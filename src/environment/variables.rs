@@ -26,11 +26,11 @@ const SEARCH_PATHS: [&str; 15] = [
     "RUBYLIB",
 ];
 
-/// These say where the user's own state is, such as a login, even if that lies in the checkout.
+/// These variables say where the user's own state is, such as a login, even if that lies in the checkout.
 const USER_STATE: [&str; 6] = ["_", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "HOME", "OLDPWD", "PWD"];
 const USER_STATE_PREFIXES: [&str; 4] = ["GIT_", "LANEWAY_", "SSH_", "XDG_"];
 
-/// The system's package manager fills these, and following their many links would delay every run.
+/// The system's package manager fills these folders, and following their many links would delay every run.
 const SYSTEM_FOLDERS: [&str; 4] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
 
 /// The folder of programs that stand in for those that a worktree lacks, and the text of each.

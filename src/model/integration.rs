@@ -10,7 +10,7 @@ use super::{Arrival, CheckResult, CommitId, Note, PlannedCheck, Work};
 /// The id of a task that merges the user's branch into a run begins with this word.
 pub const SYNC_STEM: &str = "sync";
 
-/// Returns whether a merge is of the user's branch. That of another run has the run's id, which begins with a date.
+/// Returns whether a merge is of the user's branch. A merge of another run is named by that run's dated id.
 pub fn is_sync_id(merge_task: &str) -> bool {
     merge_task.starts_with(SYNC_STEM)
 }
@@ -76,11 +76,11 @@ pub enum FinalChecks {
 /// What made the final checks fail.
 #[derive(Clone, Debug)]
 pub enum Culprit {
-    /// This is the first commit on the run's branch that fails them.
+    /// The first commit on the run's branch that fails the final checks.
     Commit(CommitId),
     /// Each side passes alone. The change brings the user's new commits into the run.
     Merge(ImportedChange),
-    /// They fail without the run's work too.
+    /// The final checks fail without the run's work too.
     Branch { is_merged: bool },
 }
 

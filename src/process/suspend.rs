@@ -1,4 +1,4 @@
-//! Ctrl-Z. Commands run in sessions of their own, which the terminal's signal does not reach.
+//! Passes Ctrl-Z on to commands. They run in sessions of their own, which the terminal's signal does not reach.
 
 use std::collections::HashSet;
 use std::io;

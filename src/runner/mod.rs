@@ -41,7 +41,7 @@ pub struct Runner {
     executor: Executor,
     notices: Notices,
     notifiers: Vec<std::thread::JoinHandle<()>>,
-    /// These were decided and journalled in [`Runner::open`].
+    /// The effects of the first decision, whose events were journalled in [`Runner::open`].
     first_effects: Vec<Effect>,
     /// Whether the user is notified when this runner ends. The caller of `integrate` waits for it, so needs no notice.
     notifies_of_its_end: bool,

@@ -230,6 +230,7 @@ impl Lease {
         self.record.save(&self.path)
     }
 
+    /// The extension is the one that earlier releases wrote, so that their leftover processes are found too.
     fn pid_file(&self) -> PathBuf {
         self.path.with_extension("roll")
     }

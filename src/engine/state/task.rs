@@ -37,7 +37,7 @@ pub struct TaskState {
 pub enum Phase {
     /// A prerequisite has yet to land.
     Unready,
-    /// The task would be ready, but for a person's approval.
+    /// The task may not start until a person has approved its text.
     Unapproved,
     Ready,
     Working,

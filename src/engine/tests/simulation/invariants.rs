@@ -104,7 +104,7 @@ impl Simulation {
         self.tasks_up_to(repo, &self.world.branches[&self.state.queues[repo].repo])
     }
 
-    /// These hold after every decision.
+    /// Asserts the invariants that hold after every decision.
     pub fn assert_promises(&self) {
         let state = &self.state;
         for queue in &state.queues {
