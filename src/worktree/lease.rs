@@ -230,7 +230,7 @@ impl Lease {
         self.record.save(&self.path)
     }
 
-    /// The extension is the one that earlier releases wrote, so that their leftover processes are found too.
+    /// The extension stays as earlier releases wrote it, since worktrees outlive an upgrade.
     fn pid_file(&self) -> PathBuf {
         self.path.with_extension("roll")
     }
