@@ -34,26 +34,28 @@ const fn shape(
     Shape { name, prefixes, punctuation, length }
 }
 
-static SHAPES: [Shape; 19] = [
+static SHAPES: [Shape; 20] = [
     shape("age_key", &["AGE-SECRET-KEY-1"], "", 58..=58),
     shape("Anthropic_key", &["sk-ant-"], "-_", 40..=LONGEST),
     shape("AWS_key", &["AKIA", "ASIA"], "", 16..=16),
     shape("DigitalOcean_token", &["dop_v1_", "doo_v1_", "dor_v1_"], "", 64..=64),
     shape("Docker_token", &["dckr_pat_", "dckr_oat_"], "-_", 27..=LONGEST),
-    shape("GitHub_token", &["ghp_", "gho_", "ghu_", "ghs_", "ghr_"], "", 36..=LONGEST),
+    shape("GitHub_token", &["ghp_", "gho_", "ghu_", "ghr_"], "", 36..=LONGEST),
+    // An installation's token may be an app's id and a JWT.
+    shape("GitHub_token", &["ghs_"], "-_.", 36..=LONGEST),
     shape("GitHub_token", &["github_pat_"], "_", 60..=LONGEST),
-    shape("GitLab_token", &["glpat-", "gldt-", "glrt-", "glptt-", "gloas-"], "-_", 20..=LONGEST),
+    shape("GitLab_token", &["glpat-", "gldt-", "glrt-", "glptt-", "gloas-"], "-_.", 20..=LONGEST),
     shape("Google_client_secret", &["GOCSPX-"], "-_", 28..=28),
     shape("Hugging_Face_token", &["hf_"], "", 34..=34),
     shape("npm_token", &["npm_"], "", 36..=36),
     shape("OpenAI_key", &["sk-proj-", "sk-svcacct-", "sk-admin-"], "-_", 40..=LONGEST),
     shape("PyPI_token", &["pypi-AgE"], "-_", 50..=LONGEST),
     shape("RubyGems_key", &["rubygems_"], "", 48..=48),
-    shape("SendGrid_key", &["SG."], "-_.", 66..=67),
+    shape("SendGrid_key", &["SG."], "-_.", 66..=66),
     shape("Shopify_token", &["shpat_", "shpca_", "shppa_", "shpss_"], "", 32..=32),
     shape("Slack_token", &["xoxb-", "xoxp-", "xapp-"], "-", 40..=LONGEST),
     shape("Stripe_key", &["sk_live_", "rk_live_"], "", 24..=LONGEST),
-    shape("Vault_token", &["hvs.", "hvb."], "-_", 90..=LONGEST),
+    shape("Vault_token", &["hvs.", "hvb.", "hvr."], "-_", 24..=LONGEST),
 ];
 
 static PREFIXES: LazyLock<Vec<(&str, &Shape)>> = LazyLock::new(|| {
@@ -71,7 +73,11 @@ impl Shape {
 pub fn find(bytes: &[u8]) -> Vec<Occurrence> {
     let mut occurrences = Vec::new();
     for (start, prefix, shape) in prefixes_in(bytes) {
-        let body = shape.body(&bytes[start + prefix.len()..]);
+        let mut body = shape.body(&bytes[start + prefix.len()..]);
+        // No token ends in a dot, though the sentence around it may.
+        while let [rest @ .., b'.'] = body {
+            body = rest;
+        }
         if shape.length.contains(&body.len()) && !is_stand_in(prefix, body) {
             let range = start..start + prefix.len() + body.len();
             let text = String::from_utf8_lossy(&bytes[range.clone()]).into_owned();
@@ -125,8 +131,10 @@ fn is_stand_in(prefix: &str, body: &[u8]) -> bool {
     // A prefix with no punctuation also occurs in base64, but its tokens have no lower-case letters.
     let is_other_data = prefix.chars().all(|c| c.is_ascii_uppercase()) && has_lower_case;
     let is_words = !has_digit && !(has_upper_case && has_lower_case);
+    let is_lower_case_name = !has_upper_case && body.iter().any(|byte| b"_.".contains(byte));
     is_other_data
         || is_words
+        || is_lower_case_name
         || body.iter().collect::<BTreeSet<_>>().len() < MIN_DIFFERENT_CHARACTERS
         || STAND_IN_WORDS.iter().any(|word| lower_case.contains(word))
 }

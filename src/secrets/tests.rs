@@ -108,6 +108,30 @@ fn a_token_is_known_by_its_shape_and_a_stand_in_is_not() {
 }
 
 #[test]
+fn a_token_is_masked_whole_and_the_full_stop_after_it_stays() {
+    let tokens = [
+        made_up("ghs_", 36),
+        [made_up("ghs_12345_", 36), made_up("-", 380), made_up("_", 86)].join("."),
+        made_up("glpat-", 20),
+        made_up("glpat-", 36) + ".01.0z1a2b3c4",
+        [made_up("SG.", 22), made_up("", 43)].join("."),
+        made_up("hvs.", 24),
+        made_up("hvr.", 24),
+        made_up("hvb.", 140),
+    ];
+    for token in tokens {
+        assert_eq!(Secrets::default().mask(&format!("Use {token}.")), "Use [secret].", "{token}");
+    }
+}
+
+#[test]
+fn a_name_that_begins_like_a_token_is_not_masked() {
+    for name in ["ghs_pop_e2020_globe_r2023a_54009_100_v1_0.tif", "hvs.count_of_hosts_with_ipv6_routes"] {
+        assert_eq!(Secrets::default().mask(name), name);
+    }
+}
+
+#[test]
 fn a_secret_is_masked_wherever_a_stream_is_cut() {
     let secrets = of_variable("TOKEN", "sk-sk-12345678");
     let text = format!("sk-sk-sk-12345678 {} sk-\n", made_up("ghp_", 36)).into_bytes();
