@@ -93,13 +93,17 @@ fn sync_parent(path: &Path) -> io::Result<()> {
 /// On macOS, `File::sync_all` would also empty the drive's cache, which is too slow to do for every file.
 fn sync_file(file: &fs_err::File) -> io::Result<()> {
     use rustix::io::Errno;
-    match rustix::io::retry_on_intr(|| rustix::fs::fsync(file.file())) {
+    let synced = if cfg!(target_os = "macos") {
+        rustix::io::retry_on_intr(|| rustix::fs::fsync(file.file())).map_err(io::Error::from)
+    } else {
+        file.file().sync_all()
+    };
+    match synced {
         // Some network file systems cannot sync a folder.
-        Ok(()) | Err(Errno::INVAL | Errno::NOTSUP) => Ok(()),
-        Err(errno) => {
-            let error = io::Error::from(errno);
+        Err(error) if !matches!(Errno::from_io_error(&error), Some(Errno::INVAL | Errno::NOTSUP)) => {
             Err(io::Error::new(error.kind(), format!("cannot write {} to disk: {error}", file.path().display())))
         }
+        _ => Ok(()),
     }
 }
 

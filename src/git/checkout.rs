@@ -46,7 +46,13 @@ impl Repo {
         // With `--force` twice, git takes over the registration of a worktree whose creation was interrupted.
         let add = self.git(&["worktree", "add", "--quiet", "--detach", "--no-checkout", "--force", "--force"]);
         adjust(add.args([folder.as_os_str(), commit.as_ref()])).run()?;
-        Repo::discover(folder)
+        let worktree = Repo::discover(folder)?;
+        // Git does not sync the files that tie a worktree to its repository, and cannot save work without them.
+        let git_dir = worktree.git_dir();
+        for file in [folder.join(".git"), git_dir.join("commondir"), git_dir.join("gitdir"), git_dir.join("HEAD")] {
+            crate::dirs::sync(&file)?;
+        }
+        Ok(worktree)
     }
 
     /// Unregisters one worktree. `git worktree prune` would also unregister the user's unmounted worktrees.

@@ -55,7 +55,11 @@ impl Repo {
 
     /// Creates a ref unless it exists. The ref must be named after its target, since an existing one is not checked.
     pub fn ensure_ref(&self, reference: &str, target: &str) -> Result<()> {
-        if self.resolve(reference)?.is_none() { self.create_ref(reference, target) } else { Ok(()) }
+        if self.resolve(reference)?.is_some() {
+            return Ok(());
+        }
+        self.unlock_ref(reference)?;
+        self.create_ref(reference, target)
     }
 
     pub fn delete_ref(&self, reference: &str) -> Result<()> {

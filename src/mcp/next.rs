@@ -20,7 +20,7 @@ pub fn next_steps(status: &Status) -> String {
     if status.pid.is_none() {
         actions.extend(&status.actions);
     }
-    if actions.iter().any(|action| action.method.ends_with("/approve")) {
+    if actions.iter().any(|action| matches!(&*action.method, "task/approve" | "suggestion/approve")) {
         sentences.push(
             "Only the user can approve, with `laneway approve`. Tell them what waits, and do not skip it for them."
                 .into(),

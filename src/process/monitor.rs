@@ -184,8 +184,10 @@ impl Monitor<'_> {
             }
             self.read_output(ready)?;
         }
-        for stream in &self.streams {
-            self.handler.on_output(stream.channel, &stream.held);
+        if let Some(secrets) = &self.process.secrets {
+            for stream in &self.streams {
+                self.handler.on_output(stream.channel, &secrets.mask_bytes(&stream.held));
+            }
         }
         Ok(())
     }

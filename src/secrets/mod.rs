@@ -84,10 +84,15 @@ impl Secrets {
         masked
     }
 
-    /// Masks the next piece of a stream. What may be the start of a secret stays in `held` for the next call.
+    /// Masks the next piece of a stream. What may be the start of a secret stays in `held` for the next call,
+    /// and at the stream's end has yet to be masked.
     pub fn mask_stream(&self, held: &mut Vec<u8>, bytes: &[u8]) -> Vec<u8> {
-        let mut masked = self.mask_bytes(&[held, bytes].concat());
-        let held_length = self.known_values().unfinished_length(&masked).max(shapes::unfinished_length(&masked));
+        let mut text = [held, bytes].concat();
+        // A token that reaches the end may go on in the next piece, so it cannot be masked yet.
+        let unfinished_token = text.split_off(text.len() - shapes::unfinished_length(&text));
+        let mut masked = self.mask_bytes(&text);
+        masked.extend_from_slice(&unfinished_token);
+        let held_length = self.known_values().unfinished_length(&masked).max(unfinished_token.len());
         *held = masked.split_off(masked.len() - held_length);
         masked
     }

@@ -92,7 +92,7 @@ pub fn unfinished_length(text: &[u8]) -> usize {
     let end = &text[text.len().saturating_sub(LONGEST)..];
     for (start, prefix, shape) in prefixes_in(end) {
         let rest = &end[start + prefix.len()..];
-        if shape.body(rest).len() == rest.len() && rest.len() < *shape.length.start() {
+        if shape.body(rest).len() == rest.len() && rest.len() <= *shape.length.end() {
             return end.len() - start;
         }
     }
@@ -129,8 +129,9 @@ fn is_stand_in(prefix: &str, body: &[u8]) -> bool {
     let has_upper_case = body.iter().any(u8::is_ascii_uppercase);
     let has_lower_case = body.iter().any(u8::is_ascii_lowercase);
     // A prefix with no punctuation also occurs in base64, but its tokens have no lower-case letters.
-    let is_other_data = prefix.chars().all(|c| c.is_ascii_uppercase()) && has_lower_case;
-    let is_words = !has_digit && !(has_upper_case && has_lower_case);
+    let is_upper_case_shape = prefix.chars().all(|c| c.is_ascii_uppercase());
+    let is_other_data = is_upper_case_shape && has_lower_case;
+    let is_words = !is_upper_case_shape && !has_digit && !(has_upper_case && has_lower_case);
     let is_lower_case_name = !has_upper_case && body.iter().any(|byte| b"_.".contains(byte));
     is_other_data
         || is_words

@@ -134,7 +134,7 @@ fn a_name_that_begins_like_a_token_is_not_masked() {
 #[test]
 fn a_secret_is_masked_wherever_a_stream_is_cut() {
     let secrets = of_variable("TOKEN", "sk-sk-12345678");
-    let text = format!("sk-sk-sk-12345678 {} sk-\n", made_up("ghp_", 36)).into_bytes();
+    let text = format!("sk-sk-sk-12345678 {} sk-\n", made_up("ghp_", 50)).into_bytes();
     for cut in 0..text.len() {
         let mut held = Vec::new();
         let masked = [&text[..cut], &text[cut..]].map(|piece| secrets.mask_stream(&mut held, piece)).concat();

@@ -2,6 +2,8 @@
 //!
 //! A run leaves the journal last, so a `forget` that is cut off is finished by the next.
 
+use std::collections::BTreeSet;
+
 use super::history::{done_tasks_of, if_readable};
 use super::{Caller, Result, Run, Service, retry_while_locked};
 use crate::engine::{Command, Phase, State};
@@ -10,7 +12,7 @@ use crate::model::{Problem, ProblemKind, branch_of, branch_ref};
 use crate::protocol::{Collected, ForgetRuns, Forgotten};
 use crate::runner::Journal;
 use crate::text::list;
-use crate::worktree::Pool;
+use crate::worktree::{Pool, refs_beside};
 use crate::{dirs, present};
 
 /// A run that is about to be forgotten. Holding its journal keeps any runner from starting.
@@ -103,6 +105,14 @@ impl Claimed {
                 break;
             }
         }
+        for (_, repo) in &self.repos {
+            let references = BTreeSet::from_iter(repo.refs_in(&format!("refs/laneway/{run}"))?);
+            let beside_work =
+                list(references.iter().flat_map(|work| refs_beside(work)).filter(|beside| references.contains(beside)));
+            if !beside_work.is_empty() {
+                losses.push(format!("the files that did not land, in {beside_work}"));
+            }
+        }
         let has_left =
             |phase: &Phase| matches!(phase, Phase::Landed | Phase::Advised | Phase::Skipped { moved_to: Some(_) });
         let unlanded = state.tasks.iter().filter(|entry| entry.output.work.is_some() && !has_left(&entry.phase));
@@ -119,6 +129,8 @@ impl Claimed {
         let mut collected = Collected { removed: Vec::new(), kept: Vec::new() };
         if let Some(state) = &state {
             run.project.clear_cluster_refs(state, &mut collected);
+        } else {
+            collected.kept.push(format!("any branch or ref of run {} in another repository or on a remote", run.id));
         }
         for (_, repo) in &repos {
             let mut references = repo.refs_in(&format!("refs/laneway/{}", run.id))?;

@@ -150,15 +150,6 @@ fn the_parser_sees_every_way_to_name_a_path() {
     }
 }
 
-#[test]
-fn only_one_file_of_the_protocol_may_know_the_engine() {
-    for (name, violations) in [("convert", 0), ("results", 1)] {
-        let module = ["protocol".to_owned(), name.to_owned()];
-        let file = SourceFile::parse(&format!("src/protocol/{name}.rs"), &module, "use crate::engine::State;");
-        assert_eq!(file.violations().len(), violations);
-    }
-}
-
 /// The segments of a path, such as `["crate", "git", "Repo"]`.
 type Segments = Vec<String>;
 

@@ -23,7 +23,7 @@ struct Disk {
 impl Disk {
     /// All that exists now counts as synced.
     fn of(project: &Project) -> Self {
-        let folders = [project.root.join(".git"), project.root.with_file_name("home").join(".local")];
+        let folders = [project.root.join(".git"), project.root.with_file_name("home").join("laneway-worktrees")];
         let disk = Self { folders, notes: project.out.join("synced") };
         fs::create_dir(&disk.notes).unwrap();
         for (path, file) in disk.files() {
