@@ -111,5 +111,5 @@ fn no_task_is_sent_back_when_the_users_own_branch_fails_the_final_checks() {
     let mut run = in_final_checks();
     fail_final_checks(&mut run, Culprit::Branch { is_merged: true })
         .emits(&["IntegrationFailed", "Finished(completed)"]);
-    assert!(matches!(run.standing().cause, Some(Cause::FinalChecks { is_merged: true, .. })));
+    assert!(matches!(run.integration_failure(), Some(Cause::FinalChecks { is_merged: true, .. })));
 }

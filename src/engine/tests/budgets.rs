@@ -90,5 +90,5 @@ fn the_final_review_counts_against_the_budget() {
         "final-review-1: Advised",
         "Finished(completed)",
     ]);
-    assert_eq!(run.standing().cause, Some(RUN_BUDGET_SPENT));
+    assert_eq!(run.integration_failure(), Some(RUN_BUDGET_SPENT));
 }

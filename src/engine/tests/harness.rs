@@ -165,6 +165,13 @@ impl Run {
         &self.task(task).attempts.running.as_ref().expect("the task has no assignment").assignment
     }
 
+    pub fn integration_failure(&self) -> Option<crate::model::Cause> {
+        match &self.state.last_integration {
+            Some(crate::engine::IntegrationOutcome::Failed(cause)) => Some(cause.clone()),
+            _ => None,
+        }
+    }
+
     /// Returns how the run stands, once it has ended.
     pub fn standing(&self) -> End {
         assert!(self.state.is_over(), "the run has not ended");

@@ -95,9 +95,14 @@ impl RepoContext<'_> {
 
         let history = branch.history(self.repo)?;
         let base = history.merge_base(&head)?;
-        let marks = MarkMerge { start: history.start(), base: &base, users_head: &head, run_tip: &branch.tip };
-        let sources = self.plan_files().map(|(_, source)| source);
-        let run_tree = self.sources().without_outdated_marks(sources, &request.tasks, &marks)?;
+        // Only the plan's own repository holds done marks.
+        let run_tree = if self.name.is_none() {
+            let marks = MarkMerge { start: history.start(), base: &base, users_head: &head, run_tip: &branch.tip };
+            let sources = self.plan_files().map(|(_, source)| source);
+            self.sources().without_outdated_marks(sources, &request.tasks, &marks)?
+        } else {
+            self.repo.tree_of(&branch.tip)?
+        };
 
         let is_rewritten = history.is_rewritten_in(&head)?;
         if !is_rewritten && base == head {

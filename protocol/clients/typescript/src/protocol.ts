@@ -15,6 +15,10 @@ export type CauseKind =
   | "blocked"
   | "finalReview"
   /**
+   * The runner and its agents are suspended, as by Ctrl-Z.
+   */
+  | "runnerSuspended"
+  /**
    * The run has work that no runner has been asked to do.
    */
   | "newWork"
@@ -605,6 +609,21 @@ export interface Methods {
     result: Status;
   };
   /**
+   * Removes runs, with their branches and refs.
+   */
+  "run/forget": {
+    params: {
+      runs: string[];
+      /**
+       * Go ahead although that drops work which is nowhere else.
+       *
+       * @default false
+       */
+      force?: boolean;
+    };
+    result: Forgotten;
+  };
+  /**
    * Takes a planner's changes.
    */
   "suggestion/approve": {
@@ -700,7 +719,7 @@ export interface Methods {
     result: Status;
   };
   /**
-   * Overrides a review or scope verdict.
+   * Overrides a review's or a gate's verdict.
    */
   "task/accept": {
     params: {
@@ -1083,6 +1102,13 @@ export interface Finding {
   message: string;
   path?: string | null;
   severity: Priority;
+}
+export interface Forgotten {
+  /**
+   * What could not be removed, and why.
+   */
+  kept: string[];
+  runs: string[];
 }
 export interface Health {
   findings: HealthFinding[];
