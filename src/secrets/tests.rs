@@ -89,6 +89,12 @@ fn a_name_counts_by_its_words() {
         ("TOKEN_URL", "https://example.com/oauth2", false),
         ("TOKENIZER", "cl100k_base", false),
         ("AUTH_HOST", "localhost:8080", false),
+        ("AUTH", "oauth2_pkce", false),
+        ("CACHE_KEY", "itsdangerous_v2", false),
+        ("AUTH", "k3j9x_2mq8z", true),
+        ("AUTH_TOKEN", "oauth2_pkce", true),
+        ("API_KEY", "itsdangerous_v2", true),
+        ("SECRET_CACHE_KEY", "itsdangerous_v2", true),
         ("API_KEY", "${OTHER_KEY1}", false),
     ] {
         assert_eq!(of_variable(name, value).mask(value).contains(MASK), is_secret, "{name}");

@@ -38,6 +38,9 @@ const NON_SECRET_LAST_WORDS: [&str; 22] = [
     "PREFIX",
 ];
 const PUBLIC_WORDS: [&str; 2] = ["PUBLIC", "PUBLISHABLE"];
+/// After one of these words, a key is usually the name of something.
+const WORDS_BEFORE_NAMING_KEYS: &str = "CACHE FOREIGN GROUP IDEMPOTENCY INDEX LOOKUP OBJECT PARTITION \
+    PRIMARY RANGE ROUTING ROW SHARD SORT STORAGE";
 const PLACEHOLDERS: [&str; 6] = ["changeme", "example", "placeholder", "your_", "your-", "xxxx"];
 /// The first line of an OpenSSH key begins like this, and is the same in all keys of a kind.
 const OPENSSH_HEADER: &str = "b3BlbnNzaC1rZXktdjE";
@@ -53,7 +56,7 @@ pub fn secret_lines<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
         value.contains("://") && !words_of(name).iter().any(|word| word == "WEBHOOK" || word == "SECRET");
     // In a pair of `key` and `value`, the key is the name of a setting.
     let is_label = name == "key" && value.chars().all(|c| c.is_ascii_alphabetic() || "._-:".contains(c));
-    if !is_secret_name(name) || is_only_address || is_label {
+    if !is_secret_name(name) || is_only_address || is_label || (is_ambiguous_name(name) && is_identifier(value)) {
         return Vec::new();
     }
     value.lines().map(|line| line.trim().trim_start_matches("Bearer ").trim_start_matches("Basic ")).collect()
@@ -67,6 +70,27 @@ pub fn is_secret_name(name: &str) -> bool {
         return false;
     }
     words.iter().any(|word| is_secret_word(word))
+}
+
+/// Returns whether a name is as fit for a setting as for a secret, as `AUTH` and `CACHE_KEY` are.
+fn is_ambiguous_name(name: &str) -> bool {
+    let words = words_of(name);
+    let mut previous = "";
+    for word in &words {
+        let is_naming_key = (word == "KEY" || word == "KEYS")
+            && WORDS_BEFORE_NAMING_KEYS.split_whitespace().any(|known| known == previous);
+        if is_secret_word(word) && word != "AUTH" && !is_naming_key {
+            return false;
+        }
+        previous = word.as_str();
+    }
+    true
+}
+
+/// Returns whether a value is lower-case words that are joined as in code, such as `oauth2_pkce`.
+fn is_identifier(value: &str) -> bool {
+    static IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| regex(r"^[a-z]+[0-9]{0,2}([_.-][a-z]+[0-9]{0,2})+$"));
+    IDENTIFIER.is_match(value)
 }
 
 fn is_secret_word(word: &str) -> bool {
