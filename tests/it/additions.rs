@@ -61,6 +61,14 @@ fn folders_that_tools_have_filled_are_turned_down() {
 }
 
 #[test]
+fn a_folder_that_pip_installed_into_is_turned_down() {
+    let project =
+        with_one_attempt("mkdir -p deps/six-1.dist-info; echo > deps/six.py; echo > deps/six-1.dist-info/RECORD");
+    project.laneway("run").exits(1);
+    assert_eq!(rejection(&project)["folders"], json!(["deps/"]));
+}
+
+#[test]
 fn source_folders_fixtures_and_folders_that_the_project_tracks_land() {
     let project = with_one_attempt(
         "for file in build/release.sh src/target/debug/mod.rs vendor/new/dist/i.js dist/new.js packages/b/dist/i.js \

@@ -122,6 +122,17 @@ fn is_filled_by_a_tool(repo: &Repo, work: &Work, folder: &Path, files: &[&Path])
     if TOOL_FOLDERS.contains(&name) || name.ends_with(".egg-info") || holds_path(TOOL_MARKS) {
         return Ok(true);
     }
+    if is_installed_package_record(folder) && holds_path(&["RECORD", "INSTALLER"]) {
+        return Ok(true);
+    }
+    let is_beside_packages = |file: &&Path| {
+        file.iter().count() == 2
+            && file.parent().is_some_and(is_installed_package_record)
+            && ["RECORD", "INSTALLER"].contains(&name_of(file))
+    };
+    if files.iter().any(is_beside_packages) {
+        return Ok(true);
+    }
     // Among sources, `target` and `dist` are names of modules.
     let is_module = folder.parent().is_some_and(|parent| name_of(parent) == "src");
     let has_evidence_inside = holds_path(entries_for(name, FOLDERS_WITH_MARKS))
@@ -155,6 +166,11 @@ fn is_typescript_output(repo: &Repo, work: &Work, folder: &Path) -> Result<bool,
         }
     }
     Ok(false)
+}
+
+/// A Python installer puts one such folder beside each package that it installs.
+fn is_installed_package_record(folder: &Path) -> bool {
+    name_of(folder).ends_with(".dist-info")
 }
 
 fn entries_for(name: &str, table: &[(&str, &'static [&'static str])]) -> &'static [&'static str] {
