@@ -8,7 +8,7 @@ use super::leftovers::CACHE_TAG;
 use super::pending::{OWN_INDEX, PendingSnapshot};
 use super::staging::with_paths;
 use super::{Lease, Result};
-use crate::git::paths;
+use crate::git::{Repo, paths};
 
 /// An ignored folder with more new source files than this was generated.
 const MAX_FILES_PER_FOLDER: usize = 200;
@@ -17,6 +17,12 @@ const MAX_SOURCE_BYTES: u64 = 1 << 20;
 const SOURCE_EXTENSIONS: &str = "astro bash c cc cjs clj cmake cpp cs css csv cts cxx dart elm erl ex exs fs go gql \
     gradle graphql groovy h hpp hs html ini java jl js json jsx kt kts less lua m md mdx mjs mk ml mm mts nim nix php \
     pl pm proto ps1 py pyi r rb rs rst sass scala scss sh sql svelte svg swift tf toml ts tsx vue xml yaml yml zig";
+/// Tools write files with these extensions, whether or not an ignore rule names them.
+const OUTPUT_EXTENSIONS: &str = "a bak class d gcda gcno gcov lcov log map o obj out pid pyc so tap tmp tsbuildinfo";
+/// Folders with these names mostly hold what a program wrote as it ran, so only an extension shows source in them.
+const SCRATCH_FOLDERS: [&str; 7] = ["cache", "generated", "log", "logs", "reports", "temp", "tmp"];
+/// No ignore rule names this, so only a rule for a whole folder hides it.
+const NEUTRAL_NAME: &str = "laneway-neutral-name";
 /// Folders with these names hold only what tools wrote.
 const OUTPUT_FOLDERS: [&str; 7] =
     ["_build", "_site", "coverage", "dist", "htmlcov", "playwright-report", "test-results"];
@@ -76,8 +82,19 @@ impl Lease {
         let outermost = self.outermost_ignored(&self.git_dir().join("index"));
         let outermost = outermost.or_else(|_| self.outermost_ignored(&self.git_dir().join(OWN_INDEX)))?;
         let mut files = Vec::new();
+        let worktree = Repo::discover(&self.git_dir());
+        let may_be_source = |path: &Path| {
+            has_source_extension(path)
+                || (!has_extension_among(path, OUTPUT_EXTENSIONS)
+                    && !is_in_scratch_folder(path)
+                    && worktree.as_ref().is_ok_and(|worktree| is_ignored_only_for_its_folder(worktree, path))
+                    && read_small_text(&self.path.join(path)).is_some())
+        };
         for ignored in outermost {
-            files.extend(self.new_source_under(&ignored, pending));
+            // A great many data files must not hide the few source files among them.
+            let found = self.new_files_under(&ignored, pending, &may_be_source);
+            let found = found.or_else(|| self.new_files_under(&ignored, pending, &has_source_extension));
+            files.extend(found.unwrap_or_default());
             files.extend(pending.ignored.named.iter().filter(|path| path.starts_with(&ignored)).cloned());
         }
         files.retain(|path| pending.is_new_file(&self.path, path) && pending.ignored.included().all(|own| own != path));
@@ -109,25 +126,31 @@ impl Lease {
         Ok(())
     }
 
-    fn new_source_under(&self, ignored: &Path, pending: &PendingSnapshot) -> Vec<PathBuf> {
+    /// Returns `None` if there are too many files to have been written by hand.
+    fn new_files_under(
+        &self,
+        ignored: &Path,
+        pending: &PendingSnapshot,
+        may_be_source: &dyn Fn(&Path) -> bool,
+    ) -> Option<Vec<PathBuf>> {
         if ignored.ancestors().skip(1).any(|folder| self.holds_output(folder)) {
-            return Vec::new();
+            return Some(Vec::new());
         }
         let relative = |entry: &walkdir::DirEntry| entry.path().strip_prefix(&self.path).ok().map(PathBuf::from);
         let may_hold_source = |entry: &walkdir::DirEntry| {
             !entry.file_type().is_dir() || relative(entry).is_some_and(|folder| !self.holds_output(&folder))
         };
         let is_new_source = |path: &PathBuf| {
-            has_source_extension(path)
-                && !is_hidden(path)
+            !is_hidden(path)
                 && pending.is_new_file(&self.path, path)
                 && std::fs::metadata(self.path.join(path)).is_ok_and(|found| found.len() <= MAX_SOURCE_BYTES)
+                && may_be_source(path)
         };
         let walk = walkdir::WalkDir::new(self.path.join(ignored)).follow_root_links(false);
         let entries = walk.into_iter().filter_entry(may_hold_source).flatten();
         let files: Vec<PathBuf> =
             entries.filter_map(|entry| relative(&entry)).filter(is_new_source).take(MAX_FILES_PER_FOLDER + 1).collect();
-        if files.len() > MAX_FILES_PER_FOLDER { Vec::new() } else { files }
+        (files.len() <= MAX_FILES_PER_FOLDER).then_some(files)
     }
 
     fn holds_output(&self, folder: &Path) -> bool {
@@ -148,12 +171,41 @@ pub fn is_in_build_folder(path: &Path) -> bool {
     folders.any(|name| BUILD_FOLDERS.iter().chain(&OUTPUT_FOLDERS).any(|known| name == *known))
 }
 
-fn has_source_extension(path: &Path) -> bool {
+pub(super) fn is_in_scratch_folder(path: &Path) -> bool {
+    let mut folders = path.parent().into_iter().flatten();
+    folders.any(|name| SCRATCH_FOLDERS.iter().any(|known| name == *known))
+}
+
+/// Returns whether a rule hides the file's folder, and none would hide a file of its name in another folder.
+pub(super) fn is_ignored_only_for_its_folder(worktree: &Repo, path: &Path) -> bool {
+    let Some(name) = path.file_name() else { return false };
+    let is_ignored = |path: &Path| worktree.ignores(path).unwrap_or(false);
+    let neighbour = path.with_file_name(NEUTRAL_NAME);
+    let mut other_folders = path.ancestors().skip(1).map(|folder| folder.join(NEUTRAL_NAME));
+    let visible_folder = other_folders.find(|folder| !is_ignored(folder));
+    is_ignored(&neighbour) && visible_folder.is_none_or(|folder| !is_ignored(&folder.join(name)))
+}
+
+/// Returns `None` for a link, a special file, or a file that is large or binary.
+pub(super) fn read_small_text(file: &Path) -> Option<String> {
+    let found = std::fs::symlink_metadata(file).ok()?;
+    if !found.is_file() || found.len() > MAX_SOURCE_BYTES {
+        return None;
+    }
+    let bytes = std::fs::read(file).ok()?;
+    (!bytes.contains(&0)).then(|| String::from_utf8_lossy(&bytes).into_owned())
+}
+
+pub fn has_source_extension(path: &Path) -> bool {
+    has_extension_among(path, SOURCE_EXTENSIONS)
+}
+
+pub(super) fn has_extension_among(path: &Path, extensions: &str) -> bool {
     let Some(extension) = path.extension() else { return false };
-    SOURCE_EXTENSIONS.split_whitespace().any(|known| extension.eq_ignore_ascii_case(known))
+    extensions.split_whitespace().any(|known| extension.eq_ignore_ascii_case(known))
 }
 
 /// Ignored names that begin with a dot are the caches and local settings of tools.
-fn is_hidden(path: &Path) -> bool {
+pub(super) fn is_hidden(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }

@@ -5,6 +5,7 @@
 
 mod damage;
 mod ignored;
+mod imports;
 mod lease;
 mod leftovers;
 mod letter_case;
@@ -23,7 +24,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use ignored::{IgnoredFiles, IgnoredSearch, is_in_build_folder};
+pub use ignored::{IgnoredFiles, IgnoredSearch, has_source_extension, is_in_build_folder};
 pub use lease::{Lease, shares_cargo_target};
 pub use provision::{ProvisionedFiles, Provisioning};
 pub use setup::SetupRun;

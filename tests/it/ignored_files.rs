@@ -68,3 +68,24 @@ fn an_ignored_source_file_survives_a_killed_runner_and_the_loss_of_its_worktree(
     project.laneway("resume").exits(0);
     assert_eq!(project.landed("web/lib/api.js"), "api");
 }
+
+#[test]
+fn any_text_file_in_an_ignored_folder_may_be_source_unless_a_rule_names_it() {
+    let work = "mkdir web/lib; for name in Makefile t.j2 a.cov a.log; do echo x > web/lib/$name; done
+        head -c 9 /dev/zero > web/lib/binary";
+    let project = project_with(&answering("LANEWAY_ADD: web/lib", work), "a");
+    project.write(".gitignore", "lib/\n*.cov\n").commit().laneway("run").exits(0);
+    assert_eq!(project.landed_files(), ".gitignore README.md tasks.toml web/lib/Makefile web/lib/t.j2 web/page.js");
+}
+
+#[test]
+fn with_no_answer_what_the_work_imports_lands_and_what_it_writes_does_not() {
+    let work = "mkdir -p lib; echo 'from lib import util' > main.py; echo 'from .deep import x' > lib/util.py
+        touch lib/deep.py lib/__init__.py lib/unused.py lib/made.js; echo 'echo > lib/made.js' > make.sh";
+    let project = project_with(work, "a");
+    project.laneway("run").exits(0);
+    assert_eq!(
+        project.landed_files(),
+        ".gitignore README.md lib/__init__.py lib/deep.py lib/util.py main.py make.sh tasks.toml web/page.js"
+    );
+}

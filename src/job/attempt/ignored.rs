@@ -1,7 +1,8 @@
 //! Decides which of the files that an ignore rule hides are part of the work.
 //!
 //! A source file that the scope names in full always is. The agent is asked about others that may be source. If it
-//! gives no answer, those in the scope are part of the work, and the rest are saved beside it.
+//! gives no answer, source in the scope and files that the work refers to are part of it, and the rest are saved
+//! beside it.
 
 use std::path::{Path, PathBuf};
 
@@ -14,7 +15,7 @@ use crate::model::plan::Scope;
 use crate::model::{Outcome, Role};
 use crate::present::task_text;
 use crate::text::render;
-use crate::worktree::{IgnoredFiles, IgnoredSearch, Lease, is_in_build_folder};
+use crate::worktree::{IgnoredFiles, IgnoredSearch, Lease, has_source_extension, is_in_build_folder};
 
 const QUESTION: &str = include_str!("../prompts/ignored.md");
 const ADD: &str = "LANEWAY_ADD:";
@@ -86,11 +87,11 @@ impl Attempt<'_> {
         if let Some(question) = message::read(&reply).question {
             return Ok(Outcome::Asked { question });
         }
-        self.ignored_choice = Some(self.choose(files, &reply));
+        self.ignored_choice = Some(self.choose(agent_context.lease, files, &reply));
         Ok(Outcome::Completed)
     }
 
-    fn choose(&self, mut files: Vec<PathBuf>, reply: &str) -> IgnoredChoice {
+    fn choose(&self, lease: &Lease, mut files: Vec<PathBuf>, reply: &str) -> IgnoredChoice {
         let answers: Vec<&str> = reply
             .lines()
             .filter_map(|line| message::after_mark(line, ADD))
@@ -99,7 +100,18 @@ impl Attempt<'_> {
             .collect();
         if answers.is_empty() {
             let scope = Scope::new(&self.request.task.scope).and_then(|scope| scope.matcher()).unwrap_or_default();
-            files.retain(|path| scope.is_match(path) && !is_in_build_folder(path));
+            let named = self.ignored_files().named;
+            let is_source_in_scope = |path: &PathBuf| {
+                scope.is_match(path)
+                    && !is_in_build_folder(path)
+                    && (has_source_extension(path) || named.contains(path))
+            };
+            // The files are saved beside the work in any case, so a failed search must not fail the task.
+            let needed = lease.files_that_the_work_needs(&files).unwrap_or_else(|error| {
+                tracing::warn!("could not tell which ignored files the work refers to: {error}");
+                Vec::new()
+            });
+            files.retain(|path| is_source_in_scope(path) || needed.contains(path));
             return IgnoredChoice { chosen: files, search: IgnoredSearch::On };
         }
         let is_understood = |answer: &&str| *answer == "none" || files.iter().any(|path| path.starts_with(answer));
