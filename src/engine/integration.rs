@@ -191,6 +191,7 @@ impl State {
                 is_inherited,
                 runs: std::iter::once(&self.spec.id).chain(&self.spec.includes).cloned().collect(),
                 tip: queue.tip.clone(),
+                integrated_tips: queue.integrated_tips.clone(),
                 checks: self.planned_checks(repo, &[]),
                 has_changed_tests,
                 sync_id: self.unused_id_in(SYNC_STEM, repo),

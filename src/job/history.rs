@@ -2,7 +2,8 @@
 //!
 //! Ancestry is not enough for that, because the user may amend, reset or rebase their branch. The commits that the run
 //! started from are then no longer wanted, and those of the run may be there only as copies. A copy is recognised by
-//! its `Laneway-Task` and `Laneway-Run` trailers.
+//! its `Laneway-Task` and `Laneway-Run` trailers. Commits that have been integrated need no trailers: they count as
+//! delivered whatever the user has made of them, unless the integration was wholly undone.
 
 use std::collections::{HashMap, HashSet};
 
@@ -74,17 +75,25 @@ pub struct RunHistory<'a> {
     positions: HashMap<CommitId, usize>,
     /// The user's commits that those runs started from.
     starts: Vec<CommitId>,
+    /// The last of these commits that each integration delivered.
+    integrated_tips: HashSet<CommitId>,
 }
 
 impl<'a> RunHistory<'a> {
-    /// `runs` are the run and all that it includes.
-    pub fn read(repo: &'a Repo, runs: &[String], tip: &str) -> Result<Self> {
+    /// `runs` are the run and all that it includes, and `integrated_tips` their tips at each integration.
+    pub fn read(repo: &'a Repo, runs: &[String], tip: &str, integrated_tips: &[CommitId]) -> Result<Self> {
         enum Step {
             Visit(CommitId),
             Add(RunCommit),
         }
-        let mut history =
-            Self { repo, tip: tip.into(), commits: Vec::new(), positions: HashMap::new(), starts: Vec::new() };
+        let mut history = Self {
+            repo,
+            tip: tip.into(),
+            commits: Vec::new(),
+            positions: HashMap::new(),
+            starts: Vec::new(),
+            integrated_tips: HashSet::new(),
+        };
         let mut visited = HashSet::new();
         let mut steps = vec![Step::Visit(tip.into())];
         while let Some(step) = steps.pop() {
@@ -108,6 +117,14 @@ impl<'a> RunHistory<'a> {
                     steps.push(Step::Add(commit));
                     steps.extend(parents);
                 }
+            }
+        }
+        for integrated in integrated_tips {
+            // An included run may have gone on before it was integrated, and git may have pruned that tip since.
+            if let Ok(Some(shared)) = repo.common_ancestor(integrated, tip)
+                && history.is_own(&shared)
+            {
+                history.integrated_tips.insert(shared);
             }
         }
         Ok(history)
@@ -210,13 +227,14 @@ impl<'a> RunHistory<'a> {
         Ok(held)
     }
 
-    /// Returns the run's commits that are in the history of `head`, and those of which it has only a copy.
+    /// Returns the run's commits that are in the history of `head`, and those that it has only in another form.
     fn originals_and_copies_in(&self, head: &str) -> Result<(HashSet<CommitId>, HashSet<CommitId>)> {
         let mut originals = HashSet::new();
         let mut dates_of_copies: HashMap<Trailers, Vec<i64>> = HashMap::new();
-        for commit in self.repo.history_since(head, self.before_every_start()?.as_deref())? {
+        let users_commits = self.repo.history_since(head, self.before_every_start()?.as_deref())?;
+        for commit in &users_commits {
             if self.is_own(&commit.id) {
-                originals.insert(commit.id);
+                originals.insert(commit.id.clone());
                 continue;
             }
             for trailers in Trailers::all_in(&commit.message) {
@@ -234,7 +252,73 @@ impl<'a> RunHistory<'a> {
                 copied.insert(commit.info.id.clone());
             }
         }
+
+        // The latest integration comes first, since it answers for those before it.
+        for tip in self.commits.iter().rev().filter(|commit| self.integrated_tips.contains(&commit.info.id)) {
+            let is_held = |id: &CommitId| originals.contains(id) || copied.contains(id);
+            let brought = self.ancestors(tip, &self.integrated_tips);
+            if brought.into_iter().any(is_held) || self.is_any_change_made_by(tip, &users_commits)? {
+                let delivered = self.ancestors(tip, &HashSet::new());
+                copied.extend(delivered.into_iter().filter(|id| !originals.contains(*id)).cloned());
+            }
+        }
         Ok((originals, copied))
+    }
+
+    /// Returns `tip` and the run's commits before it. The search stops short of each of `limits`.
+    fn ancestors<'s>(&'s self, tip: &'s RunCommit, limits: &HashSet<CommitId>) -> HashSet<&'s CommitId> {
+        let mut found = HashSet::new();
+        let mut unvisited = vec![tip];
+        while let Some(commit) = unvisited.pop() {
+            if found.insert(&commit.info.id) {
+                let parents = commit.run_parents().filter(|parent| !limits.contains(*parent));
+                unvisited.extend(parents.filter_map(|parent| self.find(parent)));
+            }
+        }
+        found
+    }
+
+    /// Returns whether one of `commits` makes a change that the integration of `tip` brought, as a squash does.
+    fn is_any_change_made_by(&self, tip: &RunCommit, commits: &[CommitInfo]) -> Result<bool> {
+        let before = self.before_integration_of(tip);
+        let brought = self.changed_paths(&before, &tip.info.id)?;
+        for commit in commits {
+            let parent = match commit.parents.first() {
+                Some(parent) => parent.clone(),
+                None => self.repo.empty_tree()?,
+            };
+            let mut paths = self.changed_paths(&parent, &commit.id)?;
+            paths.retain(|path| brought.contains(path));
+            if paths.is_empty() {
+                continue;
+            }
+            // A file has a change if undoing that change alters it. A conflict may be the user's own work instead.
+            let undone = self.repo.apply_change(&tip.info.id, &before, &commit.id)?;
+            let altered = self.changed_paths(&commit.id, &undone.tree)?;
+            if paths.iter().any(|path| altered.contains(path) && !undone.conflicts.contains(path)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Returns the commit from which `tip` differs by just the work that its integration brought.
+    fn before_integration_of(&self, tip: &RunCommit) -> CommitId {
+        let mut commit = tip;
+        loop {
+            if let Some(synced) = commit.synced_commit() {
+                return synced.clone();
+            }
+            let Some(parent) = commit.info.parents.first() else { return self.start().clone() };
+            match self.find(parent) {
+                Some(earlier) if !self.integrated_tips.contains(parent) => commit = earlier,
+                _ => return parent.clone(),
+            }
+        }
+    }
+
+    fn changed_paths(&self, from: &str, to: &str) -> Result<HashSet<String>> {
+        Ok(self.repo.changes(from, to)?.into_iter().map(|(path, _)| path).collect())
     }
 
     /// Returns a commit whose history is too old to hold any of the run's work, so that searches can end there.

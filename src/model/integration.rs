@@ -47,6 +47,8 @@ pub struct RepoBranch {
     /// The runs whose commits are the branch's own work: this one, and those that it includes.
     pub runs: Vec<String>,
     pub tip: CommitId,
+    /// The tips that those runs had at each of their integrations. The engine knows only those of its own run.
+    pub integrated_tips: Vec<CommitId>,
     pub checks: Vec<PlannedCheck>,
     /// Whether landed work has changed tests, with a reason.
     pub has_changed_tests: bool,

@@ -11,7 +11,7 @@ use super::Notices;
 use crate::engine::{Effect, Input, JobId};
 use crate::job::{JobChannel, JobEvent, RepoContext, RunContext, SteerSender};
 use crate::model::plan::{Task, TaskId};
-use crate::model::{AttemptResult, JobAbort, Outcome, Problem, ProblemKind};
+use crate::model::{AttemptResult, IntegrateRequest, JobAbort, Outcome, Problem, ProblemKind};
 use crate::process::{Cancel, Canceller};
 use crate::protocol::Output;
 
@@ -76,7 +76,10 @@ impl Executor {
             }
             Effect::FinalChecks(request) => {
                 self.spawn(Job::new(JobId::FinalChecks, None), move |context, cancel, channel| {
-                    Input::FinallyChecked(context.run_context.final_checks(&request, cancel, channel))
+                    Input::FinallyChecked(
+                        with_included_integrations(context.run_context, request)
+                            .and_then(|request| context.run_context.final_checks(&request, cancel, channel)),
+                    )
                 });
             }
             Effect::Integrate(request, moves) => {
@@ -208,4 +211,15 @@ fn fault(id: JobId, cause: String) -> Input {
         JobId::FinalChecks => Input::FinallyChecked(Err(Problem::new(ProblemKind::System, cause))),
         JobId::Integrate => Input::Integrated(Err(Problem::new(ProblemKind::System, cause))),
     }
+}
+
+/// Completes the engine's request with the integrations of the runs that this one includes.
+fn with_included_integrations(
+    context: &RunContext,
+    mut request: IntegrateRequest,
+) -> Result<IntegrateRequest, Problem> {
+    for branch in request.branches.iter_mut().filter(|branch| branch.is_inherited) {
+        branch.integrated_tips = super::integrated_tips(context.home().repo.common_dir(), &branch.runs, &branch.repo)?;
+    }
+    Ok(request)
 }

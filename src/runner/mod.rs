@@ -3,6 +3,7 @@
 pub mod client;
 pub mod detach;
 mod executor;
+mod integrated;
 mod journal;
 mod liveness;
 mod notify;
@@ -15,6 +16,7 @@ use std::time::Duration;
 
 use client::Submission;
 use executor::Executor;
+pub use integrated::integrated_tips;
 use jiff::Timestamp;
 pub use journal::Journal;
 pub use liveness::Liveness;

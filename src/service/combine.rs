@@ -10,6 +10,7 @@ use crate::git::{Repo, Start};
 use crate::job::{MergedCommit, RunHistory, merge_change};
 use crate::model::{CommitId, ImportedChange, Problem, ProblemKind, RepoSpec, RunOptions, RunSpec, Settings};
 use crate::protocol::{CombineRuns, Status};
+use crate::runner::integrated_tips;
 use crate::source::MarkMerge;
 
 /// One of the runs that are being combined.
@@ -99,7 +100,8 @@ impl Member {
             let other_tip = &other.state.queues[other.state.repo_named(&queue.repo)].tip;
             other.state.spec.includes.contains(&self.run.id) && repo.contains(other_tip, &queue.tip).unwrap_or(false)
         };
-        let history = RunHistory::read(&repo, &self.lineage, &queue.tip)?;
+        let integrated = integrated_tips(self.run.common_dir(), &self.lineage, &queue.repo)?;
+        let history = RunHistory::read(&repo, &self.lineage, &queue.tip, &integrated)?;
         if members.iter().any(holds_this_branch) || history.is_in(&base)? {
             return Ok(None);
         }

@@ -164,7 +164,10 @@ impl Run {
 
     /// Puts a refusal into words, with the actions that would be accepted.
     pub(super) fn explain(&self, state: &State, refusal: &Refusal) -> Problem {
-        if !state.is_over() && self.liveness().is_ok_and(|liveness| liveness.is_alive()) {
+        let is_suspended = self.liveness().is_ok_and(|liveness| liveness.suspended_pid().is_some());
+        if is_suspended && matches!(refusal, Refusal::Running) {
+            present::runner_suspended(&self.id)
+        } else if !state.is_over() && self.liveness().is_ok_and(|liveness| liveness.is_alive()) {
             present::refusal(state, refusal, &state.offers_while_running())
         } else {
             present::refusal_at_rest(state, refusal)

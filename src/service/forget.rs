@@ -8,7 +8,7 @@ use super::history::{done_tasks_of, if_readable};
 use super::{Caller, Result, Run, Service, retry_while_locked};
 use crate::engine::{Command, Phase, State};
 use crate::git::{Repo, short_name};
-use crate::model::{Problem, ProblemKind, branch_of, branch_ref};
+use crate::model::{Destination, Problem, ProblemKind, branch_of, branch_ref};
 use crate::protocol::{Collected, ForgetRuns, Forgotten};
 use crate::runner::Journal;
 use crate::text::list;
@@ -99,7 +99,7 @@ impl Claimed {
             let queue = &state.queues[*at];
             // The user may have added commits to the branch. Once it is deleted, there is nothing left to lose.
             let Some(tip) = repo.resolve(&branch_ref(run))? else { continue };
-            let holds_nothing_new = tip == queue.tip && (tip == queue.base || state.is_integrated());
+            let holds_nothing_new = tip == queue.tip && (tip == queue.base || is_still_integrated(state, *at, repo)?);
             if !holds_nothing_new && !is_on_another_branch(repo, &tip, all_forgotten)? {
                 losses.push(format!("the commits on {}", branch_of(run)));
                 break;
@@ -143,6 +143,15 @@ impl Claimed {
         dirs::remove(&dirs::run(run.common_dir(), &run.id))?;
         journal.forget(&state.as_ref().map(done_tasks_of).unwrap_or_default())?;
         Ok(collected.kept)
+    }
+}
+
+/// The user may have undone an integration since the journal recorded it.
+fn is_still_integrated(state: &State, repo_at: usize, repo: &Repo) -> Result<bool> {
+    let branches = state.integrate_request(Destination::Branch).branches;
+    match branches.iter().find(|branch| branch.repo == state.queues[repo_at].repo) {
+        Some(branch) if state.is_integrated() => Ok(branch.is_in(repo)?),
+        _ => Ok(false),
     }
 }
 

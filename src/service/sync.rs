@@ -7,7 +7,7 @@ use crate::job::{MergedCommit, RunHistory, merge_change};
 use crate::model::plan::{TaskId, TaskKind};
 use crate::model::{ImportedChange, Problem, ProblemKind, SYNC_STEM, is_sync_id};
 use crate::protocol::{Event, OfRun, Status, TaskState};
-use crate::runner::{StartRequest, client};
+use crate::runner::{StartRequest, client, integrated_tips};
 
 impl Service {
     pub fn sync(&self, params: OfRun, caller: &Caller) -> Result<Status> {
@@ -27,7 +27,9 @@ impl Service {
             }
             let repo = run.repo(&state, at)?;
             let head = repo.start(Some(branch))?.commit;
-            let merged = MergedCommit::of_users_branch(&RunHistory::read(&repo, &runs, &queue.tip)?, head)?;
+            let integrated = integrated_tips(run.common_dir(), &runs, &queue.repo)?;
+            let history = RunHistory::read(&repo, &runs, &queue.tip, &integrated)?;
+            let merged = MergedCommit::of_users_branch(&history, head)?;
             if merged.base == merged.head {
                 continue;
             }

@@ -71,3 +71,13 @@ fn a_task_with_no_mark_stays_done_when_its_run_is_forgotten() {
     project.laneway(&format!("forget {}", latest_run(&project))).exits(0);
     project.laneway(run).exits(0).says("no open tasks");
 }
+
+#[test]
+fn an_integration_counts_when_it_is_reworded_but_not_when_it_is_undone() {
+    for (rewrite, status) in [("git commit -q --amend -m Reworded", 0), ("git reset -q --hard HEAD~", 2)] {
+        let project = Project::new();
+        project.check("true").tasks(&["a"]).laneway("run --integrate").exits(0);
+        project.sh(rewrite);
+        project.laneway(&format!("forget {}", latest_run(&project))).exits(status);
+    }
+}

@@ -107,3 +107,35 @@ fn a_pull_request_never_publishes_a_dropped_commit() {
     project.sh(&format!("laneway run; {AMEND}"));
     project.laneway("integrate --pr --with-unpushed").exits(2).complains("main no longer has");
 }
+
+#[test]
+fn what_the_user_took_out_of_integrated_commits_stays_out() {
+    let rewrites =
+        ["git reset -q --soft HEAD~2; git rm -qf a.txt; git commit -qm Squashed", "git rebase -q --onto HEAD~2 HEAD~"];
+    for rewrite in rewrites {
+        for next in ["true", "laneway sync", "laneway split"] {
+            let project = Project::new();
+            project.check("true").tasks(&["a", "b needs = ['a']", "c approval = true"]).laneway("run").exits(3);
+            project.sh(&format!("laneway integrate; {rewrite}; {next}"));
+            project.sh("laneway approve c; laneway resume; laneway integrate");
+            assert_eq!(project.sh("git ls-files '*.txt' | xargs"), "b.txt c.txt", "{rewrite}; {next}");
+        }
+    }
+}
+
+#[test]
+fn a_revert_takes_out_a_commit_that_the_user_has_reworded() {
+    let project = Project::new();
+    project.check("true").tasks(&["a"]).laneway("run --integrate").exits(0);
+    project.sh("git commit -q --amend -m 'Add a'; laneway revert a --reason Wrong; laneway integrate");
+    assert_eq!(project.sh("git ls-files '*.txt'"), "");
+}
+
+#[test]
+fn an_integration_that_was_wholly_undone_is_brought_again() {
+    let project = Project::new();
+    project.check("true").tasks(&["a", "b approval = true"]).laneway("run").exits(3);
+    project.sh("laneway integrate; git commit -q --amend -m 'Add a'; laneway approve b; laneway resume");
+    project.sh("laneway integrate; git reset -q --hard HEAD~; laneway integrate");
+    assert_eq!(project.sh("git ls-files '*.txt' | xargs"), "a.txt b.txt");
+}

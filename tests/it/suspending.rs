@@ -33,7 +33,8 @@ fn the_agents_are_suspended_and_woken_with_the_runner() {
 fn a_command_for_a_suspended_runner_is_refused_and_stop_wakes_it() {
     let project = Project::new();
     let run = suspended_run(&project);
-    for command in ["skip a", "wait"] {
+    let forget = format!("forget {}", text(&project.status()["run"]));
+    for command in ["skip a", "wait", "integrate", forget.as_str()] {
         project.laneway(command).exits(2).complains("is suspended").complains("laneway resume");
     }
     project.laneway("stop").exits(0);

@@ -135,7 +135,12 @@ impl State {
             }
 
             RunEvent::IntegrationStarted { destination } => self.start_integration(*destination),
-            RunEvent::FinalChecksStarted {} => self.set_integration_stage(IntegrationStage::Checking),
+            RunEvent::FinalChecksStarted {} => {
+                for queue in &mut self.queues {
+                    queue.tip_at_final_checks = Some(queue.tip.clone());
+                }
+                self.set_integration_stage(IntegrationStage::Checking);
+            }
             RunEvent::IntegrationPostponed { task, is_merged } => {
                 if let Some(task) = self.position(task) {
                     self.set_integration_stage(IntegrationStage::Repairing { task, is_merged: *is_merged });
@@ -152,6 +157,11 @@ impl State {
             RunEvent::Verified { notes } => self.end_integration(IntegrationOutcome::Verified { notes: notes.clone() }),
             RunEvent::Integrated(done) => {
                 self.integrated = done.tasks.min(self.landed.len());
+                for queue in &mut self.queues {
+                    // A journal of format 1 does not record the start of the final checks.
+                    let tip = queue.tip_at_final_checks.take().unwrap_or_else(|| queue.tip.clone());
+                    queue.integrated_tips.push(tip);
+                }
                 self.warnings.extend(done.notes.iter().cloned());
                 self.end_integration(IntegrationOutcome::Integrated(done.clone()));
             }

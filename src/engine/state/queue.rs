@@ -14,6 +14,10 @@ pub struct Queue {
     /// The full ref of the branch that the run started from here, unless that was a bare commit.
     pub base_branch: Option<String>,
     pub tip: CommitId,
+    /// The tip when the final checks last began. Work that lands after that is no part of the integration.
+    pub tip_at_final_checks: Option<CommitId>,
+    /// The tip that each successful integration delivered.
+    pub integrated_tips: Vec<CommitId>,
     /// Whether any task has work to land here.
     pub is_used: bool,
     /// Each batch is built on the one before, and the first on the tip.

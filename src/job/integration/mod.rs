@@ -50,7 +50,7 @@ impl RepoBranch {
     }
 
     fn history<'a>(&self, repo: &'a Repo) -> Result<RunHistory<'a>, GitError> {
-        RunHistory::read(repo, &self.runs, &self.tip)
+        RunHistory::read(repo, &self.runs, &self.tip, &self.integrated_tips)
     }
 
     /// Returns the ref that the work goes to. A run that started from a bare commit has only `HEAD`.
