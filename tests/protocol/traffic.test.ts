@@ -182,7 +182,7 @@ async function mendAndDeliver(server: Connection, project: Project) {
   const address = "https://github.localhost/acme/shop.git";
   project.script("gh", FORGE).sh(`git init -q --bare ../bare && git remote add origin ${address}`);
   project.sh(`git config "url.$HOME/bare.pushInsteadOf" ${address}`);
-  await following(server, () => server.call("run/integrate", { pr: true }));
+  await following(server, () => server.call("run/integrate", { pr: true, withUnpushed: true }));
   await server.call("run/report", { run: first });
 }
 
@@ -203,6 +203,8 @@ async function lookBack(server: Connection, project: Project) {
   for (const method of ["task/diff", "task/log"]) await server.call(method, { task: "serve" });
   await server.call("memory/remove", { all: true });
   await server.call("project/gc");
+  const { run } = await server.call<{ run: string }>("run/status");
+  await server.call("run/forget", { runs: [run] });
   project.sh("mv .git ../git");
   await server.fails(1001, "run/list");
 }
