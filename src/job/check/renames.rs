@@ -81,7 +81,7 @@ mod tests {
     fn only_the_files_part_of_a_name_is_replaced() {
         let renames = Renames::new(&[("api/tests/test_a.py".into(), "api/tests/unit/test_b.py".into())]);
         assert_eq!(renames.of("tests.test_a.test_a[1]"), ["tests.unit.test_b.test_a[1]"]);
-        assert_eq!(renames.of("adds in /work/api/tests/test_a.py"), ["adds in /work/api/tests/unit/test_b.py"]);
+        assert_eq!(renames.of("adds in /srv/api/tests/test_a.py"), ["adds in /srv/api/tests/unit/test_b.py"]);
         assert!(renames.of("tests.test_all.test_a").is_empty());
         let renames = Renames::new(&[("test/a.test.ts".into(), "test/unit/a.test.ts".into())]);
         assert_eq!(renames.of("test/a.test.ts.adds"), ["test/unit/a.test.ts.adds"]);
