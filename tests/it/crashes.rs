@@ -143,7 +143,8 @@ fn a_kill_at_random_moments_loses_nothing() {
     project.laneway("run").exits(0);
     let (span, mut random, mut states) =
         (began.elapsed(), fastrand::Rng::with_seed(1), std::collections::BTreeMap::new());
-    while states.get("interrupted") < Some(&200) {
+    let kills = std::env::var("LANEWAY_RANDOM_KILLS").map_or(200, |number| number.parse().unwrap());
+    while states.get("interrupted") < Some(&kills) {
         let project = project_with(&tasks);
         let run = project.start("run");
         // This sleep waits for nothing: it chooses the moment.
