@@ -6,7 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Signal, getpgid, getsid, kill_process};
+use nix::unistd::{getpgid, getsid};
+use rustix::process::{Signal, kill_process};
 use serde::{Deserialize, Serialize};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
@@ -155,11 +156,12 @@ impl ProcessTree {
     }
 
     /// The session must match too, since the id of a group that has emptied may be given to another.
+    ///
+    /// In a container, a group or session whose leader is outside has the id 0. `nix` allows that, unlike `rustix`.
     fn is_in_group(&self, process: &sysinfo::Process) -> bool {
-        let Some(group) = self.group.and_then(raw_pid) else { return false };
-        let own_session = getsid(None).ok().map(|session| session.as_raw_pid() as u32);
-        process.session_id().map(Pid::as_u32) == own_session
-            && raw_pid(process.pid().as_u32()).is_some_and(|pid| getpgid(Some(pid)) == Ok(group))
+        let Some(group) = self.group else { return false };
+        let pid = Some(nix::unistd::Pid::from_raw(process.pid().as_u32().cast_signed()));
+        getpgid(pid).is_ok_and(|its_group| its_group.as_raw().cast_unsigned() == group) && getsid(pid) == getsid(None)
     }
 
     fn is_tagged(&self, process: &sysinfo::Process) -> bool {
