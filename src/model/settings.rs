@@ -57,6 +57,7 @@ pub struct Settings {
     pub agents: BTreeMap<String, Agent>,
     pub checks: BTreeMap<String, Check>,
     pub worktree: Worktree,
+    pub sandbox: Sandbox,
     pub repos: BTreeMap<String, Repository>,
     pub cluster: Option<Cluster>,
     /// The project's own templates by name, as read from their files.
@@ -96,6 +97,7 @@ impl Default for Settings {
             agents: BTreeMap::new(),
             checks: BTreeMap::new(),
             worktree: Worktree::default(),
+            sandbox: Sandbox::default(),
             plugins: BTreeMap::new(),
             regenerate: BTreeMap::new(),
         }
@@ -293,8 +295,6 @@ pub struct Agent {
     /// The program and its first arguments.
     pub command: Vec<String>,
     pub args: Vec<String>,
-    /// Shell commands that a worker may run besides the checks, where its harness confines it by a list.
-    pub allow: Vec<String>,
     /// Put at the top of every prompt that this agent gets.
     pub instructions: Option<String>,
     pub mcp: BTreeMap<String, McpServer>,
@@ -318,7 +318,6 @@ impl Default for Agent {
             program: None,
             command: Vec::new(),
             args: Vec::new(),
-            allow: Vec::new(),
             instructions: None,
             mcp: BTreeMap::new(),
             queue: None,
@@ -396,6 +395,27 @@ impl Default for Worktree {
             caches: Vec::new(),
             min_free_mb: 500,
         }
+    }
+}
+
+/// What agents, checks and set-up may reach. A path is absolute, or begins with `~` or a variable.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sandbox {
+    pub enabled: bool,
+    /// Paths that commands may write, with all that they hold, and sockets that they may connect to.
+    pub write: Vec<String>,
+    /// Paths that commands may read, although they are hidden by default.
+    pub read: Vec<String>,
+    /// More paths that commands may not read.
+    pub hide: Vec<String>,
+    /// Variables that commands keep, although they are removed by default.
+    pub env: Vec<String>,
+}
+
+impl Default for Sandbox {
+    fn default() -> Self {
+        Self { enabled: true, write: Vec::new(), read: Vec::new(), hide: Vec::new(), env: Vec::new() }
     }
 }
 

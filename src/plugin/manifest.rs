@@ -56,6 +56,37 @@ pub struct HarnessManifest {
     /// The harness can pass MCP servers to its program.
     #[serde(default)]
     pub mcp: bool,
+    /// The oldest version of the program that the harness works with, as `--version` prints it.
+    pub oldest_version: Option<String>,
+    #[serde(default)]
+    pub sandbox: ProgramPaths,
+}
+
+/// What an agent program needs in the sandbox. A path may begin with `~`, `$NAME` or `${NAME:-default}`.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProgramPaths {
+    /// Other programs that use these paths, such as adapters for ACP.
+    pub other_programs: Vec<String>,
+    /// Folders that the program writes. They are made if missing, and hidden from every other command.
+    pub state: Vec<String>,
+    /// Paths that the program only reads. They are hidden from every other command.
+    pub read: Vec<String>,
+    /// Paths within `state` that can name commands, which the program would later run outside the sandbox.
+    pub settings: Vec<String>,
+    pub providers: Vec<ProviderPaths>,
+}
+
+/// The credentials of a cloud provider, which a program gets only if it is set to use that provider.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProviderPaths {
+    /// One of these must name a variable that is set, or occur in the agent's model, arguments or `settings` files.
+    pub chosen_by: Vec<String>,
+    pub read: Vec<String>,
+    pub write: Vec<String>,
+    /// Variables that the sandbox would otherwise remove.
+    pub env: Vec<String>,
 }
 
 /// The keys that a manifest has in every version of the interface.

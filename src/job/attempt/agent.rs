@@ -221,7 +221,7 @@ impl Attempt<'_> {
             effort: assignment.effort.clone().or(agent.effort.clone()),
             session: session
                 .map(|session| api::Session { id: session.id.clone(), usage: session.usage.map(convert_usage) }),
-            checks: self.check_commands().iter().chain(&agent.allow).map(|command| secrets.mask(command)).collect(),
+            checks: self.check_commands().iter().map(|command| secrets.mask(command)).collect(),
             budget_usd: budget_usd.map(|budget| (budget - spent_usd).max(0.01)),
             worktree: worktree.to_string_lossy().into(),
             scratch: scratch.to_string_lossy().into(),
