@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
@@ -215,9 +215,21 @@ pub fn set_aside(path: &Path) -> io::Result<()> {
 /// Removes a file, a link or a folder, if it is there. Links are not followed.
 pub fn remove(path: &Path) -> io::Result<()> {
     match if_found(fs_err::symlink_metadata(path))? {
-        Some(found) if found.is_dir() => fs_err::remove_dir_all(path),
+        Some(found) if found.is_dir() => fs_err::remove_dir_all(path).or_else(|_| {
+            unlock_folders(path);
+            fs_err::remove_dir_all(path)
+        }),
         Some(_) => fs_err::remove_file(path),
         None => Ok(()),
+    }
+}
+
+/// Makes every folder under `path` writable. Go's module cache, for one, has folders that are not.
+fn unlock_folders(path: &Path) {
+    for entry in walkdir::WalkDir::new(path).into_iter().flatten().filter(|entry| entry.file_type().is_dir()) {
+        if let Err(error) = fs_err::set_permissions(entry.path(), std::fs::Permissions::from_mode(0o700)) {
+            tracing::debug!("{error}");
+        }
     }
 }
 

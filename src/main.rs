@@ -19,6 +19,7 @@ mod process;
 mod protocol;
 mod rpc;
 mod runner;
+mod sandbox;
 mod secrets;
 mod service;
 mod source;

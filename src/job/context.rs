@@ -14,6 +14,7 @@ use crate::git::{Committer, GitError, Repo};
 use crate::model::plan::Source;
 use crate::model::{CommitId, Problem, ProblemKind, RepoSpec, Settings, Worktree};
 use crate::plugin::Plugins;
+use crate::sandbox::Sandbox;
 use crate::secrets::Secrets;
 use crate::worktree::{Pool, Provisioning};
 
@@ -40,6 +41,7 @@ pub struct RunContext {
     pub checkpoint_interval: Option<Duration>,
     remote_jobs: Option<Arc<dyn RemoteJobs>>,
     own_files: PathBuf,
+    sandbox: OnceLock<Result<Option<Sandbox>, Problem>>,
     /// The plan's own repository is under the key `None`.
     repos: BTreeMap<Option<String>, RepoState>,
 }
@@ -121,6 +123,7 @@ impl RunContext {
             checkpoint_interval: None,
             remote_jobs: None,
             own_files,
+            sandbox: OnceLock::new(),
             repos,
         })
     }
@@ -152,6 +155,12 @@ impl RunContext {
 
     pub fn secrets(&self) -> &Secrets {
         &self.secrets
+    }
+
+    /// The first call proves the sandbox, and fails if it does not hold. Returns `None` if it is turned off.
+    pub fn sandbox(&self) -> Result<Option<&Sandbox>, Problem> {
+        let opened = self.sandbox.get_or_init(|| super::sandbox::open(&self.run.settings.sandbox, &self.plugins));
+        opened.as_ref().map(Option::as_ref).map_err(Problem::clone)
     }
 
     pub fn require_plugins(&self) -> Result<(), Problem> {

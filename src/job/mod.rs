@@ -15,6 +15,7 @@ mod leaks;
 #[cfg(feature = "cluster")]
 mod readiness;
 mod remote;
+mod sandbox;
 
 use std::path::{Path, PathBuf};
 

@@ -6,10 +6,11 @@ use super::{RepoContext, Result};
 use crate::model::{Problem, ProblemKind};
 
 impl RepoContext<'_> {
-    /// Fails if this machine has no room for a worktree, or no environment in which to run commands there.
+    /// Fails if this machine has no room for a worktree, or no environment and sandbox in which to run commands there.
     pub fn require_able_to_run_commands(&self) -> Result<()> {
         self.require_space()?;
         self.environment()?;
+        self.run_context.sandbox()?;
         Ok(())
     }
 

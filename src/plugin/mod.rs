@@ -12,7 +12,7 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 pub use harness::{Harness, api as harness_api};
 pub use installed::{read, sha256};
-pub use manifest::{HarnessManifest, INTERFACE, Kind, Manifest, SourceManifest, is_name};
+pub use manifest::{HarnessManifest, INTERFACE, Kind, Manifest, ProgramPaths, ProviderPaths, SourceManifest, is_name};
 use runtime::Runtime;
 pub use source::{Files, Source, api as source_api};
 use wasmtime::component::Component;

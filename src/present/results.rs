@@ -71,7 +71,7 @@ impl Failure {
     pub fn pointer(&self) -> String {
         let last = self.excerpt.lines().rev().find(|line| !line.trim().is_empty());
         last.map_or(self.log.clone(), |line| {
-            format!("{}, which ends: {}", self.log, crate::text::abridge(line.trim(), 200))
+            format!("{}, which ends: {}", self.log, crate::text::abridge(line.trim(), 400))
         })
     }
 }

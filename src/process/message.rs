@@ -15,6 +15,7 @@ use rustix::net::{
 use serde::{Deserialize, Serialize};
 
 use super::{Exit, Leftovers};
+use crate::sandbox::Confinement;
 
 /// The space needed to pass two descriptors: a command's stdout and stderr.
 const ANCILLARY_BYTES: usize = rustix::cmsg_space!(ScmRights(2));
@@ -22,7 +23,7 @@ const ANCILLARY_BYTES: usize = rustix::cmsg_space!(ScmRights(2));
 /// A message from the runner to a supervisor. Closing the socket stops the command too.
 #[derive(Serialize, Deserialize)]
 pub enum Request {
-    Spawn(SpawnSpec),
+    Spawn(Box<SpawnSpec>),
     /// This many bytes for the command's stdin follow the line.
     Input(usize),
     CloseInput,
@@ -42,6 +43,7 @@ pub struct SpawnSpec {
     pub tag: String,
     pub leftovers: Leftovers,
     pub pid_file: Option<PathBuf>,
+    pub confinement: Option<Confinement>,
 }
 
 /// A supervisor's only reply, which it sends once the command has ended.

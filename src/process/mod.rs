@@ -34,6 +34,7 @@ use serde::{Deserialize, Serialize};
 pub use suspend::{is_suspended, suspend_with_commands, wake};
 pub use tree::end_leftovers;
 
+use crate::sandbox::Confinement;
 use crate::secrets::Secrets;
 
 /// A command to run, with its limits.
@@ -51,6 +52,7 @@ pub struct Process {
     pub pid_file: Option<PathBuf>,
     /// These values are masked in the output before anything else sees it.
     pub secrets: Option<Arc<Secrets>>,
+    pub confinement: Option<Confinement>,
 }
 
 /// What becomes of processes that the command leaves behind when it exits by itself.
@@ -74,6 +76,7 @@ impl Process {
             leftovers: Leftovers::End,
             pid_file: None,
             secrets: None,
+            confinement: None,
         }
     }
 
@@ -109,10 +112,6 @@ impl Process {
     pub fn run(mut self, cancel: &Cancel, on_output: impl FnMut(Channel, &[u8])) -> io::Result<Ended> {
         let input = vec![Input::Bytes(std::mem::take(&mut self.stdin)), Input::Close];
         self.run_with(cancel, &mut OutputSink { on_output, input })
-    }
-
-    pub fn run_logged(self, cancel: &Cancel, log: &mut Log) -> io::Result<Ended> {
-        self.run(cancel, |_, bytes| log.write(bytes))
     }
 }
 

@@ -6,9 +6,10 @@ use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use super::message::{ExitReport, Request, SpawnSpec};
-use super::pool::SupervisorHandle;
+use super::pool::{SupervisorHandle, UserNamespace};
 use super::tree::{self, ProcessTree};
 use super::{Activity, Cancel, Channel, Ended, Exit, Input, IoHandler, Leftovers, Process, wait_readable};
+use crate::sandbox::Confinement;
 
 /// How long a program may stay alive after it has given its result.
 const LINGER_TIMEOUT: Duration = Duration::from_secs(5);
@@ -22,7 +23,9 @@ pub fn run(process: Process, cancel: &Cancel, handler: &mut dyn IoHandler) -> io
     if cancel.is_cancelled() {
         return Ok(Ended { exit: Exit::Cancelled, leftovers: Vec::new() });
     }
-    let supervisor = SupervisorHandle::acquire()?;
+    let needs_namespace = process.confinement.as_ref().is_some_and(Confinement::needs_user_namespace);
+    let supervisor =
+        SupervisorHandle::acquire(if needs_namespace { UserNamespace::Own } else { UserNamespace::Inherited })?;
     let tag = tree::new_tag(process.pid_file.as_deref());
     let streams = spawn(&supervisor.socket, &process, &tag)?;
     let monitor = Monitor {
@@ -66,8 +69,9 @@ fn spawn(socket: &UnixStream, process: &Process, tag: &str) -> io::Result<[Strea
         tag: tag.to_owned(),
         leftovers: process.leftovers,
         pid_file,
+        confinement: process.confinement.clone(),
     };
-    Request::Spawn(spec).send(socket, &[], &[stdout_writer.as_fd(), stderr_writer.as_fd()])?;
+    Request::Spawn(Box::new(spec)).send(socket, &[], &[stdout_writer.as_fd(), stderr_writer.as_fd()])?;
     Ok([Stream::new(Channel::Stdout, stdout_reader), Stream::new(Channel::Stderr, stderr_reader)])
 }
 

@@ -34,21 +34,30 @@ pub const API_KEY_VARIABLE: &str = "TEMPORAL_API_KEY";
 
 static IDLE: Mutex<Vec<SupervisorHandle>> = Mutex::new(Vec::new());
 
+/// The user namespace of a supervisor. It needs its own to make a sandbox's mounts, and git must not run in that one,
+/// where the user's other groups and root's files have no names.
+#[derive(Clone, Copy, PartialEq)]
+pub enum UserNamespace {
+    Inherited,
+    Own,
+}
+
 /// A running supervisor. Dropping the handle ends the supervisor and its command.
 pub struct SupervisorHandle {
     pub socket: UnixStream,
     child: Child,
+    namespace: UserNamespace,
 }
 
 impl SupervisorHandle {
     /// Takes an idle supervisor from the pool, or else starts one.
-    pub fn acquire() -> io::Result<Self> {
-        while let Some(handle) = pop_idle() {
+    pub fn acquire(namespace: UserNamespace) -> io::Result<Self> {
+        while let Some(handle) = pop_idle(namespace) {
             if handle.is_alive() {
                 return Ok(handle);
             }
         }
-        Self::spawn()
+        Self::spawn(namespace)
     }
 
     /// Returns the supervisor to the pool, or ends it if the pool is full.
@@ -59,15 +68,18 @@ impl SupervisorHandle {
         }
     }
 
-    fn spawn() -> io::Result<Self> {
+    fn spawn(namespace: UserNamespace) -> io::Result<Self> {
         let (socket, child_socket) = UnixStream::pair()?;
         let mut command = own_command(supervisor::SUBCOMMAND)?;
+        if namespace == UserNamespace::Own {
+            command.arg(supervisor::USER_NAMESPACE_OPTION);
+        }
         for name in GIT_REPOSITORY_VARIABLES {
             command.env_remove(name);
         }
         command.env_remove(API_KEY_VARIABLE);
         command.current_dir("/").stdin(OwnedFd::from(child_socket)).stdout(Stdio::null()).stderr(Stdio::null());
-        Ok(Self { socket, child: command.spawn()? })
+        Ok(Self { socket, child: command.spawn()?, namespace })
     }
 
     /// An idle supervisor sends nothing, so a readable socket means that it has exited.
@@ -93,8 +105,10 @@ pub fn shut_down_supervisors() {
 }
 
 /// Releases the pool's lock before returning, so that the caller does not hold it while it waits for a supervisor.
-fn pop_idle() -> Option<SupervisorHandle> {
-    lock_idle().pop()
+fn pop_idle(namespace: UserNamespace) -> Option<SupervisorHandle> {
+    let mut idle = lock_idle();
+    let at = idle.iter().rposition(|handle| handle.namespace == namespace)?;
+    Some(idle.remove(at))
 }
 
 fn lock_idle() -> MutexGuard<'static, Vec<SupervisorHandle>> {

@@ -20,6 +20,7 @@ use super::tree::{ProcessId, ProcessTree, TAG_VARIABLE};
 use super::{Ended, Exit, Leftovers, platform};
 
 pub const SUBCOMMAND: &str = "__supervise";
+pub(super) const USER_NAMESPACE_OPTION: &str = "--user-namespace";
 /// The last stages of a pipeline get this long to flush before they count as leftovers.
 const FLUSH_TIMEOUT: Duration = Duration::from_millis(100);
 
@@ -40,6 +41,9 @@ struct Supervisor {
 pub fn main() -> io::Result<()> {
     // A new session is out of the terminal's reach, which leaves Ctrl-C for the runner to act on.
     rustix::process::setsid()?;
+    if std::env::args_os().any(|argument| argument == USER_NAMESPACE_OPTION) {
+        crate::sandbox::enter_user_namespace()?;
+    }
     let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let events = listen(socket.try_clone()?)?;
     let mut supervisor = Supervisor { events, is_subreaper: platform::become_subreaper(), should_exit: false };
@@ -164,17 +168,24 @@ impl Supervisor {
 }
 
 fn spawn(spec: &SpawnSpec, stdout: OwnedFd, stderr: OwnedFd) -> io::Result<Child> {
-    Command::new(&spec.program)
-        .args(&spec.arguments)
-        .current_dir(&spec.folder)
-        .env("PWD", &spec.folder)
-        .envs(spec.environment.iter().cloned())
-        .env(TAG_VARIABLE, &spec.tag)
-        .stdin(Stdio::piped())
-        .stdout(stdout)
-        .stderr(stderr)
-        .process_group(0)
-        .spawn()
+    let configure = |command: &mut Command| {
+        command
+            .args(&spec.arguments)
+            .current_dir(&spec.folder)
+            .env("PWD", &spec.folder)
+            .envs(spec.environment.iter().cloned())
+            .env(TAG_VARIABLE, &spec.tag)
+            .stdin(Stdio::piped())
+            .stdout(stdout)
+            .stderr(stderr)
+            .process_group(0);
+    };
+    if let Some(confinement) = &spec.confinement {
+        return confinement.spawn(&spec.program, configure);
+    }
+    let mut command = Command::new(&spec.program);
+    configure(&mut command);
+    command.spawn()
 }
 
 /// Writes a command's stdin on a separate thread, because the command may never read it.

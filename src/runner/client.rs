@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::Liveness;
+use super::permit::Permit;
 use crate::engine::Command;
 use crate::model::{Problem, ProblemKind};
 use crate::process::{self, Cancel, wait_readable};
@@ -88,6 +89,7 @@ pub fn send(common_dir: &Path, run: &str, submissions: &[Submission]) -> Result<
         None => Ok(()),
     };
     require_awake()?;
+    let _permit = Permit::issue(common_dir, submissions)?;
     let Some(mut stream) = call(common_dir, run, &Request::Commands(submissions.to_vec()))? else { return Ok(None) };
     let began = Instant::now();
     while began.elapsed() < REPLY_TIMEOUT {

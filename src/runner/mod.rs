@@ -8,6 +8,7 @@ mod journal;
 mod liveness;
 mod notify;
 mod open;
+mod permit;
 mod server;
 
 use std::os::unix::net::UnixListener;
@@ -114,7 +115,10 @@ impl Runner {
                 Some(input) = self.executor.next() => self.step(input),
                 () = tokio::time::sleep(wait.unwrap_or_default()), if wait.is_some() => self.step(Input::Advance),
                 Some(CommandRequest { commands, mut client }) = requests.recv() => {
-                    let handled = self.handle_commands(commands);
+                    let handled = match permit::Permit::take(self.repo.common_dir(), &commands) {
+                        Ok(()) => self.handle_commands(commands),
+                        Err(_) => Ok(Err(permit::missing())),
+                    };
                     let reply = match &handled {
                         Ok(reply) => reply.clone(),
                         Err(error) => Err(Problem::from(error)),

@@ -152,6 +152,8 @@ fn first_decision(
 fn require_ready(context: &RunContext, state: &State) -> Result<(), Problem> {
     if let Some(settings) = &state.settings.cluster {
         cluster::require(context, settings)?;
+    } else {
+        context.sandbox()?;
     }
     for queue in used_repos(state) {
         let repo_context = context.at(&queue.repo)?;

@@ -12,6 +12,7 @@ use crate::model::plan::{Instruction, Standing, Task};
 use crate::model::{Cluster, Problem, ProblemKind, RepoSpec, RunOptions, Settings, Severity};
 use crate::process::{Cancel, Process};
 use crate::protocol::{AgentChoice, Health, HealthFinding, NoParams};
+use crate::sandbox::Sandbox;
 use crate::source::ReadRequest;
 use crate::store::Store;
 use crate::text::{count, list, short};
@@ -178,7 +179,7 @@ fn run_info(start: &Start, settings: &Settings, mut repos: BTreeMap<String, Repo
     }
 }
 
-/// Inspects the user's environment for each repository of the run, as a runner does before it starts any agent.
+/// Proves the sandbox, and inspects the user's environment for each repository, as a runner does before any agent starts.
 fn examine_environment(findings: &mut Findings, project: &Project, run: RunInfo) {
     let context = match RunContext::new(&project.repo, &project.plugins, run) {
         Ok(context) => context,
@@ -187,6 +188,12 @@ fn examine_environment(findings: &mut Findings, project: &Project, run: RunInfo)
             return;
         }
     };
+    if findings
+        .record("sandbox", context.sandbox(), |sandbox| describe_sandbox(*sandbox))
+        .is_some_and(|on| on.is_none())
+    {
+        findings.warn("sandbox", vec!["agents and checks can read and change all that you can".into()]);
+    }
     for repo_context in context.all() {
         let subject = match repo_context.name {
             Some(name) => format!("environment of {name}"),
@@ -194,6 +201,15 @@ fn examine_environment(findings: &mut Findings, project: &Project, run: RunInfo)
         };
         findings.record(&subject, repo_context.environment(), |_| "lets checks test a worktree".into());
     }
+}
+
+fn describe_sandbox(sandbox: Option<&Sandbox>) -> String {
+    let Some(backend) = sandbox.map(Sandbox::backend) else { return "turned off in the settings".into() };
+    let gaps = backend.gaps();
+    if gaps.is_empty() {
+        return format!("{backend}; it stops writing outside, reading credentials, signals and Unix sockets");
+    }
+    format!("{backend}; it stops writing outside and reading credentials, but not {}", gaps.join(", or "))
 }
 
 /// Looks for the program of each check, git filter and set-up command.

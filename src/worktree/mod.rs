@@ -3,6 +3,7 @@
 //! Beside each worktree lie its lock, its pid file and its record. The record outlives a crash, and tells the next
 //! owner what must be ended and saved before the worktree is used again.
 
+mod companions;
 mod damage;
 mod ignored;
 mod imports;
@@ -197,9 +198,11 @@ impl Pool {
         worktrees.sort_by_cached_key(|path| {
             Record::of(&self.repo, path).is_ok_and(|record| record.pending_snapshot.is_some())
         });
+        let mut is_any_in_use = false;
         for path in worktrees {
             let Some(mut lease) = Lease::take_without_writing(&self.repo, path.clone())? else {
                 collected.kept.push(format!("{}: in use", path.display()));
+                is_any_in_use = true;
                 continue;
             };
             match lease.recover().and_then(|_| lease.discard_unless_unsaved()) {
@@ -207,6 +210,11 @@ impl Pool {
                 Ok(Some(reason)) => collected.kept.push(format!("{}: {reason}", path.display())),
                 Err(error) => collected.kept.push(format!("{}: {error}", path.display())),
             }
+        }
+        let caches = self.folder.join(companions::CACHES);
+        if !is_any_in_use && caches.exists() {
+            dirs::remove(&caches)?;
+            collected.removed.push(caches.display().to_string());
         }
         Ok(())
     }

@@ -71,7 +71,7 @@ const RULES: &[Rule] = &[
     },
     Rule { modules: &["runner"], may_only_use: None, must_not_know: &[SERVICE, FRONT_ENDS] },
     Rule {
-        modules: &["job", "git", "process", "plugin", "cluster", "worktree", "environment"],
+        modules: &["job", "git", "process", "sandbox", "plugin", "cluster", "worktree", "environment"],
         may_only_use: None,
         must_not_know: &[ENGINE, JOURNAL, RUNNER, SERVICE, FRONT_ENDS],
     },

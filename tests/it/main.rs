@@ -38,6 +38,8 @@ mod review;
 mod rewritten_base;
 mod routing;
 mod running;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod saving;
 mod scope;
 mod secrets;

@@ -5,6 +5,7 @@ use std::path::Path;
 use jiff::Timestamp;
 
 use super::listener::{Finished, Listener};
+use super::program_paths::{self, WatchedSettings};
 use super::{Attempt, failure, mcp, message};
 use crate::dirs;
 use crate::job::launch::Io;
@@ -15,6 +16,7 @@ use crate::model::{
 };
 use crate::plugin::{Harness, harness_api as api};
 use crate::process::{Cancel, Exit, Log, Process};
+use crate::sandbox::Needs;
 use crate::text::{abridge, list};
 use crate::worktree::Lease;
 
@@ -115,7 +117,6 @@ impl Attempt<'_> {
             || Problem::new(ProblemKind::Settings, format!("the harness `{}` is not installed", agent.harness));
         let (plugin, manifest) = context.run_context.plugins.harness(&agent.harness).ok_or_else(missing)?;
         let mut harness = Harness::new(plugin)?;
-        // Agents' sandboxes keep them out of `.git`, and a program must be able to read its scratch files.
         let scratch = tempfile::Builder::new().prefix("laneway-").tempdir()?;
         let launch = harness.start(&self.harness_request(
             &agent,
@@ -130,15 +131,24 @@ impl Attempt<'_> {
         };
         let program = process.program.to_string_lossy().into_owned();
 
+        let needs = self.needs(&agent, agent_context.lease, scratch.path());
+        let watched_settings = WatchedSettings::before_run(context.run_context.sandbox()?, &needs);
+
         agent_context.channel.send(JobEvent::Steered(self.steers.len()));
         let mut listener = Listener::new(self, harness, agent_context, logs, session);
         for event in launch.events {
             listener.handle_event(event);
         }
-        let ended =
-            context.launch(agent_context.lease, process, agent_context.cancel, Io::Interactive(&mut listener))?;
+        let ended = context.launch(
+            agent_context.lease,
+            process,
+            needs,
+            agent_context.cancel,
+            Io::Interactive(&mut listener),
+        )?;
         let had_concluded = listener.has_concluded();
         let Finished { harness, pending_steers } = listener.finish()?;
+        watched_settings.require_unchanged()?;
         if !ended.leftovers.is_empty() {
             self.warn(format!("ended processes that {} left running: {}", self.subject(), list(&ended.leftovers)));
         }
@@ -198,6 +208,23 @@ impl Attempt<'_> {
         if self.request.assignment.agent.is_some() { "the agent" } else { "the command" }
     }
 
+    fn is_read_only(&self) -> bool {
+        self.request.task.is_read_only() || self.request.assignment.role == Role::Review
+    }
+
+    fn needs(&self, agent: &Agent, lease: &Lease, scratch: &Path) -> Needs {
+        let mut needs = program_paths::needs_of(agent, &self.context.run_context.plugins);
+        needs.write.push(scratch.into());
+        if !self.is_read_only() {
+            needs.write.push(lease.path().into());
+        }
+        needs.read.extend(self.inputs.folders().into_iter().map(Into::into));
+        // An MCP server's program or its data may lie in a temporary folder.
+        let words = agent.mcp.values().flat_map(|server| server.command.iter().chain(server.env.values().flatten()));
+        needs.named.extend(words.map(Into::into));
+        needs
+    }
+
     fn harness_request(
         &self,
         agent: &Agent,
@@ -206,17 +233,16 @@ impl Attempt<'_> {
         worktree: &Path,
         scratch: &Path,
     ) -> Result<api::Request> {
-        let AttemptRequest { task, assignment, budget_usd, .. } = self.request;
+        let AttemptRequest { assignment, budget_usd, .. } = self.request;
         let secrets = self.context.secrets;
         let prompt = match &agent.instructions {
             Some(instructions) => format!("{}\n\n{prompt}", instructions.trim()),
             None => prompt.into(),
         };
-        let is_read_only = task.is_read_only() || assignment.role == Role::Review;
         let spent_usd = self.progress.result.usage.and_then(|used| used.cost_usd).unwrap_or(0.0);
         Ok(api::Request {
             prompt: secrets.mask(&prompt),
-            access: if is_read_only { api::Access::ReadOnly } else { api::Access::ReadWrite },
+            access: if self.is_read_only() { api::Access::ReadOnly } else { api::Access::ReadWrite },
             model: agent.model.clone(),
             effort: assignment.effort.clone().or(agent.effort.clone()),
             session: session

@@ -14,6 +14,7 @@ mod listener;
 mod mcp;
 mod message;
 mod plan;
+mod program_paths;
 mod prompt;
 mod review;
 mod scope;
@@ -235,7 +236,8 @@ impl<'a> Attempt<'a> {
     fn regenerate(&mut self, lease: &Lease, cancel: &Cancel, log: &mut Log) -> Result<Outcome> {
         while let Some(command) = self.progress.regenerate.first() {
             let process = self.context.shell(lease, command, self.context.worktree().setup_timeout)?;
-            let ended = self.context.launch(lease, process, cancel, Io::Log(&mut *log))?;
+            let ended =
+                self.context.launch(lease, process, super::launch::writing(lease), cancel, Io::Log(&mut *log))?;
             match ended.exit {
                 Exit::Code(0) => {
                     self.progress.regenerate.remove(0);

@@ -49,6 +49,11 @@ impl Reports {
         }
     }
 
+    /// Returns the file that [`Self::request_from`] has a runner write, if there is one.
+    pub fn file_outside_worktree(&self) -> Option<PathBuf> {
+        self.second_reporter.as_ref().map(|reporter| reporter.report.path().into())
+    }
+
     pub fn after_run(self, printed: &str, secrets: &Secrets) -> Evidence {
         let mut evidence = Evidence::default();
         let mut written = list(&self.path);

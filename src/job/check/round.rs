@@ -11,7 +11,7 @@ use super::run::Run;
 use super::{Checker, SETUP};
 use crate::dirs;
 use crate::git::paths;
-use crate::job::launch::Io;
+use crate::job::launch::{self, Io};
 use crate::job::{JobError, JobEvent, Result};
 use crate::model::{Blame, CheckOutcome, CheckResult, Failure, FailureKind, PlannedCheck};
 use crate::process::{Channel, Exit, Lines, Log};
@@ -160,10 +160,12 @@ impl<'r> Checker<'r> {
         // Python trusts bytecode whose source has the same size and second, as two candidates' files can.
         let mut process =
             self.context.shell(lease, &definition.run, definition.timeout)?.env_default("PYTHONDONTWRITEBYTECODE", "1");
+        let mut needs = launch::writing(lease);
         let mut reports = None;
         if let Some(location) = &definition.reports {
             let expected = Reports::before_run(lease.path(), location, &self.context.steps(&definition.run, commit))?;
             process = expected.request_from(process);
+            needs.write.extend(expected.file_outside_worktree());
             reports = Some(expected);
         }
         let mut log = Log::create(&self.log_path(tree, &check.name, workspace.rounds))?;
@@ -173,7 +175,7 @@ impl<'r> Checker<'r> {
             log.write(bytes);
             lines[channel as usize].push(bytes, show);
         };
-        let exit = self.context.launch(lease, process, self.cancel, Io::Output(&mut on_output))?.exit;
+        let exit = self.context.launch(lease, process, needs, self.cancel, Io::Output(&mut on_output))?.exit;
         lines.into_iter().for_each(|lines| lines.finish(show));
         if exit == Exit::Cancelled {
             return Err(JobError::Cancelled);

@@ -1,0 +1,139 @@
+//! Reads a failed command's output for signs that the sandbox was in its way.
+
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::paths::abbreviate;
+use super::{Access, Confinement, credentials, expand};
+use crate::text::regex;
+
+static REFUSAL: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r"(?i)permission denied|read-only file system|operation not permitted|\b(EACCES|EROFS|EPERM)\b")
+});
+/// An absolute path, which ends at a quote, a colon or a bracket.
+static PATH: LazyLock<Regex> = LazyLock::new(|| regex(r#"(?:^|[\s'"`‘(=]|unix://)(/[^'"`’:(),]+)"#));
+
+/// What programs say when they lack a credential, and the store that they would have read.
+const MISSING_CREDENTIALS: [(&str, &str); 9] = [
+    (r"\(publickey|Host key verification failed", "~/.ssh"),
+    (r"\b(E401|E403|ENEEDAUTH|ERR_PNPM_FETCH_40[13])\b", credentials::NPMRC),
+    (r"no token found for", "${CARGO_HOME:-~/.cargo}/credentials.toml"),
+    (r"Unable to locate credentials|Could not load credentials", "~/.aws"),
+    (r"default credentials", "${CLOUDSDK_CONFIG:-~/.config/gcloud}"),
+    (r"pull access denied|no basic auth credentials", "${DOCKER_CONFIG:-~/.docker}/config.json"),
+    (r"could not read Username", "~/.git-credentials"),
+    (r"gh auth login", "${XDG_CONFIG_HOME:-~/.config}/gh"),
+    (r"\b401 (Unauthorized|Error|Client Error)|could not read Username", credentials::NETRC),
+];
+
+#[derive(Debug, PartialEq)]
+pub enum Denial {
+    Read(PathBuf),
+    Write(PathBuf),
+    Socket(PathBuf),
+    Variable(String),
+    /// The path is in the user's checkout or its git folder.
+    Repository(PathBuf),
+}
+
+impl Denial {
+    /// Names what was denied, and the line of `settings_file` that grants it.
+    pub fn describe(&self, settings_file: &Path) -> String {
+        let (what, key, value) = match self {
+            Self::Read(path) => ("hides", "read", abbreviate(path)),
+            Self::Write(path) => ("does not let commands write", "write", abbreviate(path)),
+            Self::Socket(path) => ("does not let commands connect to", "write", abbreviate(path)),
+            Self::Variable(name) => ("removes the variable", "env", name.clone()),
+            Self::Repository(path) => {
+                let path = abbreviate(path);
+                return format!(
+                    "the sandbox does not let commands write {path}, in your own checkout; use a relative path"
+                );
+            }
+        };
+        let (quoted, file) = (toml::Value::from(value.as_str()), abbreviate(settings_file));
+        format!("the sandbox {what} {value}; to grant it, add `{key} = [{quoted}]` under [sandbox] in {file}")
+    }
+}
+
+/// `hidden` holds the paths that the sandbox would hide, as they are spelled before links are resolved.
+pub(super) fn find(confinement: &Confinement, hidden: &[&Path], repository: &[&Path], output: &str) -> Option<Denial> {
+    let is_hidden = |path: &Path| path.canonicalize().is_ok_and(|real| confinement.access_to(&real) == Access::Hidden);
+    let is_named = |path: &Path| output.contains(&*path.to_string_lossy());
+    if let Some(path) = hidden.iter().find(|path| is_named(path) && is_hidden(path)) {
+        return Some(if is_socket(path) { Denial::Socket(path.into()) } else { Denial::Read(path.into()) });
+    }
+    for (sign, store) in MISSING_CREDENTIALS {
+        if let Some(store) = expand(store).filter(|store| is_hidden(store))
+            && regex(sign).is_match(output)
+        {
+            return Some(Denial::Read(store));
+        }
+    }
+    let mut refusals = output.lines().filter(|line| REFUSAL.is_match(line));
+    if let Some(denial) = refusals.find_map(|line| refused_path(confinement, repository, line)) {
+        return Some(denial);
+    }
+    let is_missed =
+        |name: &&String| name.ends_with("TOKEN") && output.contains(*name) && std::env::var_os(name).is_some();
+    confinement.removed_variables.iter().find(is_missed).cloned().map(Denial::Variable)
+}
+
+/// Programs put their own name first, so the last path on the line is the one that was refused.
+fn refused_path(confinement: &Confinement, repository: &[&Path], line: &str) -> Option<Denial> {
+    let path = Path::new(PATH.captures_iter(line).last()?.get(1)?.as_str().trim_end_matches([' ', '.']));
+    let existing = path.ancestors().find(|ancestor| ancestor.exists())?;
+    let real = existing.canonicalize().ok()?;
+    let is_writable_outside = rustix::fs::access(&real, rustix::fs::Access::WRITE_OK).is_ok();
+    if confinement.access_to(&real) == Access::Write || !is_writable_outside {
+        return None;
+    }
+    if repository.iter().any(|folder| real.starts_with(folder)) {
+        return Some(Denial::Repository(path.into()));
+    }
+    if is_socket(path) {
+        return Some(Denial::Socket(path.into()));
+    }
+    // Granting the whole home would undo the sandbox, so the grant is for the path within it.
+    let is_too_wide = |folder: &Path| expand("~").is_some_and(|home| home.starts_with(folder));
+    let folder = if existing.is_dir() { existing } else { existing.parent()? };
+    let grant =
+        if is_too_wide(folder) { folder.join(path.strip_prefix(folder).ok()?.iter().next()?) } else { folder.into() };
+    Some(Denial::Write(grant))
+}
+
+fn is_socket(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| found.file_type().is_socket())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sandbox::{Backend, Rule};
+
+    #[test]
+    fn the_refused_path_is_found_in_the_words_of_each_language() {
+        let scratch = tempfile::tempdir().unwrap();
+        let [cache, worktree] = ["a cache", "worktree"].map(|name| scratch.path().canonicalize().unwrap().join(name));
+        [&cache, &worktree].iter().for_each(|folder| std::fs::create_dir(folder).unwrap());
+        let confinement =
+            Confinement::new(Backend::Mounts, vec![Rule { path: worktree.clone(), access: Access::Write }]);
+        let lines = [
+            "/bin/sh: 1: cannot create PATH/x: Read-only file system",
+            "PermissionError: [Errno 13] Permission denied: 'PATH/x'",
+            "Error: EACCES: permission denied, mkdir 'PATH/x/y'",
+            "mkdir: cannot create directory ‘PATH/x’: Permission denied",
+            "open PATH/x: read-only file system",
+            "java.io.FileNotFoundException: PATH/x (Permission denied)",
+        ];
+        for line in lines {
+            let denial = |folder: &Path| find(&confinement, &[], &[], &line.replace("PATH", folder.to_str().unwrap()));
+            assert_eq!(denial(&cache), Some(Denial::Write(cache.clone())), "{line}");
+            assert_eq!(denial(&worktree), None, "{line}");
+        }
+        MISSING_CREDENTIALS.iter().for_each(|(sign, _)| assert!(!regex(sign).is_match("3 tests failed")));
+    }
+}
