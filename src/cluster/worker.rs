@@ -16,7 +16,7 @@ use super::payload::{
     VERSION, checkpoint_ref, job_ref, response_ref,
 };
 use super::temporal::{self, Heartbeat, SharedHeartbeat, Ticket, WorkerFailure};
-use crate::config::McpEnvironments;
+use crate::config::{self, McpEnvironments};
 use crate::dirs;
 use crate::git::{Git, GitError, Repo};
 use crate::job::{CheckLocks, JobChannel, JobEvent, RepoContext, Result, RunContext, RunInfo, task_folder, work_ref};
@@ -193,8 +193,10 @@ impl Worker {
     }
 
     fn context_for(&self, home: &Repo, mut run: RunInfo, own_files: &Path) -> Result<RunContext, Problem> {
+        let settings = Arc::make_mut(&mut run.settings);
+        settings.sandbox = config::sandbox_on_worker(&settings.sandbox)?;
         // With no cluster in the settings, the job runs here instead of being sent on.
-        let cluster = Arc::make_mut(&mut run.settings).cluster.take();
+        let cluster = settings.cluster.take();
         let mut context = RunContext::with_own_files(home, &self.plugins, run, own_files.into())?;
         context.check_locks = self.check_locks.clone();
         context.checkpoint_interval = cluster.map(|cluster| cluster.snapshot_interval);

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde::Deserialize;
 
-use super::FILE;
+use super::files::SettingsFile;
 use crate::model::{McpServer, Problem, ProblemKind, Settings};
 use crate::text;
 
@@ -19,7 +19,7 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| text::regex(r"\$\{(\w+)(?::
 
 /// Only the servers are parsed, so that a mistake elsewhere in the settings does not stop a run that has begun.
 #[derive(Default, Deserialize)]
-struct SettingsFile {
+struct OnlyServers {
     #[serde(default)]
     agents: BTreeMap<String, AgentTable>,
 }
@@ -39,11 +39,16 @@ impl Settings {
         self
     }
 
-    /// Fills in the missing values from the settings file in `root`. A value that the file lacks stays missing.
+    /// Fills in the missing values from the user's settings file and the one in `root`. A value that they lack stays
+    /// missing.
     pub fn read_mcp_values(&mut self, root: &Path) {
-        let written = text::read(&root.join(FILE)).unwrap_or_default().replace("\r\n", "\n");
-        let file: SettingsFile = toml::from_str(&written).unwrap_or_default();
-        for (agent, table) in file.agents {
+        let mut agents: BTreeMap<String, AgentTable> = BTreeMap::new();
+        // The project's file comes last, since its table of an agent replaces the user's.
+        let files = [SettingsFile::of_user(), SettingsFile::of_project(root)];
+        for file in files.into_iter().filter_map(|file| file.ok().flatten()) {
+            agents.extend(file.parse::<OnlyServers>().unwrap_or_default().agents);
+        }
+        for (agent, table) in agents {
             let environments: McpEnvironments =
                 table.mcp.into_iter().map(|(name, server)| (name, server.env)).collect();
             self.fill_mcp_values(&agent, &environments);
@@ -83,7 +88,8 @@ impl McpServer {
         let mut environment = Vec::new();
         for (variable, value) in &self.env {
             let Some(value) = value else {
-                let cause = format!("{FILE} no longer gives `{variable}` in the `env` of the MCP server `{name}`");
+                let cause =
+                    format!("the settings file no longer gives `{variable}` in the `env` of the MCP server `{name}`");
                 let hint = "a run does not store these values; put it back and resume, or resume with --reload";
                 return Err(Problem::new(ProblemKind::Settings, cause).hint(hint));
             };

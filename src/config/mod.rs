@@ -1,23 +1,29 @@
-//! Works out a run's settings from `laneway.toml`, from what the project's files imply, and from the run's options.
+//! Works out a run's settings from the settings files, from what the project's files imply, and from the run's options.
 
 mod detect;
+mod files;
 mod forge;
 mod mcp;
 mod prompts;
 mod python;
 mod repos;
+mod sandbox;
 mod validate;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub use detect::suites;
+pub use files::{DEMO_MARKER, user_file};
+use files::{SettingsFile, SettingsFiles};
 #[cfg(feature = "cluster")]
 pub use mcp::McpEnvironments;
 pub use python::{is_virtualenv, setup as python_setup};
+#[cfg(feature = "cluster")]
+pub use sandbox::on_worker as sandbox_on_worker;
+use validate::SettingsError;
 
-use crate::dirs;
-use crate::model::{Agent, Check, Diagnostic, Pin, Problem, ProblemKind, RunOptions, Settings, Worktree};
+use crate::model::{Agent, Check, Pin, Problem, ProblemKind, RunOptions, Sandbox, Settings, Worktree};
 use crate::plugin::Plugins;
 
 pub const FILE: &str = "laneway.toml";
@@ -49,29 +55,40 @@ pub fn reload(root: &Path, plugins: &Plugins, options: &RunOptions, before: &Set
     complete(now, root, plugins, &options)
 }
 
-/// Returns what the project's files and its plan say, before the run's other options are applied.
+/// Returns what the user's and the project's files and the plan say, before the run's other options are applied.
 pub fn written(root: &Path, plugins: &Plugins, options: &RunOptions) -> Result<Settings, Problem> {
     plugins.require_loaded()?;
-    let text = dirs::if_found(crate::text::read(&root.join(FILE))).map_err(|error| invalid(error, None))?;
-    let mut settings = match &text {
-        Some(text) => validate::parse(text, plugins)?.without_mcp_values(),
-        None => implied(root),
-    };
-    if settings.checks.is_empty() || text.is_none() {
+    let files = SettingsFiles::read(root)?;
+    let mut settings = validate::parse(&files, plugins)?.without_mcp_values();
+
+    // What is detected stands in for the project's file, so it too wins over the user's.
+    let detected = if files.project.is_none() { implied(root) } else { Settings::default() };
+    if detected.worktree.setup.is_some() {
+        settings.worktree.setup = detected.worktree.setup;
+    }
+    let project_checks = files.project_value(&["checks"]).and_then(toml::Value::as_table);
+    if project_checks.is_none_or(|checks| checks.is_empty()) {
         let mut plan_checks = BTreeMap::new();
         for (name, script) in &options.plan_checks {
             plan_checks.insert(name.clone(), forge::from_plan(name, script)?);
         }
         let forge_checks = forge::checks(root)?;
-        if !plan_checks.is_empty() {
-            settings.checks = plan_checks;
-        } else if let Some(checks) = forge_checks {
-            settings.checks = checks;
-        }
+        let found = if plan_checks.is_empty() { forge_checks.unwrap_or(detected.checks) } else { plan_checks };
+        settings.checks.extend(found);
     }
     settings.prompts = prompts::read(root)?;
     repos::complete(&mut settings, root, &options.plan_repos)?;
     Ok(settings)
+}
+
+/// Returns the `[sandbox]` settings as the files now give them. Mistakes in other tables are ignored.
+pub fn sandbox_settings(root: &Path) -> Result<Sandbox, Problem> {
+    SettingsFiles::read(root)?.sandbox()
+}
+
+/// Returns whether the project has checks in `.forge`.
+pub fn has_forge_checks(root: &Path) -> Result<bool, Problem> {
+    Ok(forge::checks(root)?.is_some())
 }
 
 /// Applies a run's options to the [`written`] settings, fills in the defaults, and validates the result.
@@ -91,7 +108,7 @@ pub fn complete(
     settings.jobs = options.jobs.unwrap_or(settings.jobs);
     settings.max_rounds = options.max_rounds.or(settings.max_rounds);
     settings.budget = settings.budget.with(options.budget, crate::model::Limits::default());
-    complete_agents(&mut settings, plugins, options)?;
+    complete_agents(&mut settings, root, plugins, options)?;
     settings.validate(plugins)?;
     Ok(settings)
 }
@@ -105,14 +122,19 @@ fn checks_from_commands(commands: &[String]) -> BTreeMap<String, Check> {
     checks
 }
 
-fn complete_agents(settings: &mut Settings, plugins: &Plugins, options: &RunOptions) -> Result<(), Problem> {
+fn complete_agents(
+    settings: &mut Settings,
+    root: &Path,
+    plugins: &Plugins,
+    options: &RunOptions,
+) -> Result<(), Problem> {
     if let Some(agent) = &options.agent {
         settings.agent = vec![agent.clone()];
         settings.routing.s.clear();
         settings.routing.m.clear();
         settings.routing.l.clear();
     } else if settings.agent.is_empty() {
-        settings.agent = default_agent(settings, plugins)?.into_iter().collect();
+        settings.agent = default_agent(settings, &SettingsFiles::read(root)?, plugins)?.into_iter().collect();
     }
     // An agent that has no table of its own is a harness with its defaults.
     for (plugin, _) in plugins.harnesses().filter(|(_, manifest)| manifest.program.is_some()) {
@@ -145,8 +167,15 @@ pub fn pins(root: &Path) -> BTreeMap<String, Pin> {
     struct File {
         plugins: BTreeMap<String, Pin>,
     }
-    let text = crate::text::read(&root.join(FILE)).unwrap_or_default();
-    toml::from_str::<File>(&text).map(|file| file.plugins).unwrap_or_default()
+    let pins_in = |file: Result<Option<SettingsFile>, Problem>| match file {
+        Ok(Some(file)) => file.parse::<File>().map(|file| file.plugins).unwrap_or_default(),
+        Ok(None) | Err(_) => BTreeMap::new(),
+    };
+    let mut pins = pins_in(SettingsFile::of_user());
+    // A relative path in the user's file must not lead into the project.
+    pins.retain(|_, pin| Path::new(&pin.path).is_absolute());
+    pins.extend(pins_in(SettingsFile::of_project(root)));
+    pins
 }
 
 /// Returns the settings that a project gets without a settings file.
@@ -174,25 +203,26 @@ pub fn installed_harness(plugins: &Plugins) -> Option<String> {
     None
 }
 
-/// Chooses the agent for settings that name none. An agent that has another role is passed over.
-fn default_agent(settings: &Settings, plugins: &Plugins) -> Result<Option<String>, Problem> {
+/// Chooses the agent for settings that name none. An agent that has another role is passed over, and the
+/// project's agents come before the user's.
+fn default_agent(settings: &Settings, files: &SettingsFiles, plugins: &Plugins) -> Result<Option<String>, Problem> {
     let other_roles = [&settings.reviewer, &settings.planner, &settings.routing.escalate_to];
     let has_other_role = |name: &String| other_roles.iter().any(|role| role.contains(name));
-    let candidates: Vec<&String> = settings.agents.keys().filter(|name| !has_other_role(name)).collect();
+    let mut candidates: Vec<&String> = settings.agents.keys().filter(|name| !has_other_role(name)).collect();
+    let is_of_project = |name: &&String| files.project_value(&["agents", name.as_str()]).is_some();
+    if candidates.iter().any(is_of_project) {
+        candidates.retain(is_of_project);
+    }
     match candidates[..] {
         [] => Ok(installed_harness(plugins).or(settings.planner.first().cloned())),
         [only] => Ok(Some(only.clone())),
         _ if !settings.routing.m.is_empty() => Ok(settings.routing.m.first().cloned()),
-        [first, ..] => Err(invalid("there are several agents, and `agent` does not say which to use", None)
-            .hint(format!("add `agent = \"{first}\"` at the top of the file"))),
+        [first, ..] => {
+            let cause = "there are several agents, and `agent` does not say which to use";
+            let problem = files.problem(&SettingsError::new(&["agents", first.as_str()], cause));
+            Err(problem.hint(format!("add `agent = \"{first}\"` at the top of the file")))
+        }
     }
-}
-
-fn invalid(cause: impl ToString, line: Option<u32>) -> Problem {
-    Problem::diagnosed(
-        ProblemKind::Settings,
-        vec![Diagnostic::error("invalid-settings", cause.to_string()).at(Some(FILE.into()), line)],
-    )
 }
 
 impl Settings {

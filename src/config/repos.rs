@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::files::SettingsFile;
 use super::{FILE, forge, implied};
-use crate::model::{Problem, ProblemKind, Repository, Settings, Worktree};
-use crate::{dirs, text};
+use crate::model::{Problem, Repository, Settings, Worktree};
 
 /// Adds the repositories that the plan names. A repository with no checks gets the checks that its own runs would have.
 pub fn complete(settings: &mut Settings, root: &Path, from_plan: &BTreeMap<String, String>) -> Result<(), Problem> {
@@ -24,12 +24,9 @@ pub fn complete(settings: &mut Settings, root: &Path, from_plan: &BTreeMap<Strin
 
 fn own_settings(root: &Path) -> Result<Settings, Problem> {
     let path = root.join(FILE);
-    let invalid = |cause: &dyn ToString| {
-        Problem::new(ProblemKind::Settings, format!("{}: {}", path.display(), cause.to_string()))
-    };
-    let written = dirs::if_found(text::read(&path)).map_err(|error| invalid(&error))?;
-    let mut settings: Settings = match &written {
-        Some(text) => toml::from_str(&text.replace("\r\n", "\n")).map_err(|error| invalid(&error.message()))?,
+    let written = SettingsFile::read(&path, path.display().to_string())?;
+    let mut settings = match &written {
+        Some(file) => file.settings()?,
         None => implied(root),
     };
     if settings.checks.is_empty() || written.is_none() {

@@ -1,39 +1,31 @@
-//! Parses settings, and finds what is wrong with them and on which line.
+//! Finds what is wrong with settings, and under which key.
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path};
 use std::time::Duration;
 
-use toml::de::DeTable;
-
-use super::invalid;
+use super::files::SettingsFiles;
 use crate::model::plan::Scope;
 use crate::model::{Agent, Check, Cluster, MAX_COUNT, Problem, ProblemKind, Settings};
 use crate::plugin::Plugins;
-use crate::text::{line_at, list};
+use crate::text::list;
 
 /// Something that is wrong with the settings.
-struct SettingsError {
+pub struct SettingsError {
     /// The path of TOML keys that leads to the wrong value.
-    keys: Vec<String>,
-    cause: String,
+    pub keys: Vec<String>,
+    pub cause: String,
 }
 
 impl SettingsError {
-    fn new(keys: &[&str], cause: impl ToString) -> Self {
+    pub fn new(keys: &[&str], cause: impl ToString) -> Self {
         Self { keys: keys.iter().map(|key| (*key).to_owned()).collect(), cause: cause.to_string() }
     }
 }
 
-pub fn parse(text: &str, plugins: &Plugins) -> Result<Settings, Problem> {
-    // Multi-line strings keep the file's line ends, and a shell would take a CR as part of a word.
-    let text = &text.replace("\r\n", "\n");
-    let line = |offset| line_at(text.as_bytes(), offset);
-    let mut settings: Settings = toml::from_str(text).map_err(|error| {
-        let line = error.span().map(|span| line(span.start));
-        let written = line.and_then(|line| text.lines().nth(line as usize - 1)).unwrap_or_default().trim();
-        invalid(format!("{}, in `{}`", error.message(), &written[..written.floor_char_boundary(80)]), line)
-    })?;
+/// Returns the merged settings of the files, if they are valid.
+pub fn parse(files: &SettingsFiles, plugins: &Plugins) -> Result<Settings, Problem> {
+    let mut settings = files.merged()?;
     for (name, agent) in settings.agents.iter_mut().filter(|(_, agent)| agent.harness.is_empty()) {
         let is_plain_command = plugins.harness(name).is_none() && !agent.command.is_empty();
         agent.harness = if is_plain_command { "command".into() } else { name.clone() };
@@ -44,7 +36,7 @@ pub fn parse(text: &str, plugins: &Plugins) -> Result<Settings, Problem> {
         Some(SettingsError::new(&["prompts"], "prompts are files in .laneway/prompts/, not settings"))
     };
     match error {
-        Some(error) => Err(invalid(error.cause, offset_of(text, &error.keys).map(line))),
+        Some(error) => Err(files.problem(&error)),
         None => Ok(settings),
     }
 }
@@ -56,18 +48,52 @@ impl Settings {
     }
 }
 
-/// Returns the offset of the deepest of these keys that the text has.
-fn offset_of(text: &str, keys: &[String]) -> Option<usize> {
-    let document = DeTable::parse(text).ok()?;
-    let mut table = document.get_ref();
-    let mut offset = None;
-    for key in keys {
-        let Some((found, value)) = table.get_key_value(key.as_str()) else { break };
-        offset = Some(found.span().start);
-        let Some(inner) = value.get_ref().as_table() else { break };
-        table = inner;
+/// Refuses relative paths in the user's own file, where they would name another file in each project.
+pub fn require_absolute_paths(settings: &Settings) -> Result<(), SettingsError> {
+    for (name, agent) in &settings.agents {
+        require_absolute_program(&["agents", name, "program"], agent.program.as_ref())?;
+        require_absolute_program(&["agents", name, "command"], agent.command.first())?;
+        for (server_name, server) in &agent.mcp {
+            require_absolute_program(&["agents", name, "mcp", server_name, "command"], server.command.first())?;
+        }
     }
-    offset
+    for (name, pin) in &settings.plugins {
+        require_absolute(&["plugins", name, "path"], &pin.path)?;
+    }
+    for (name, repo) in &settings.repos {
+        require_absolute(&["repos", name, "path"], &repo.path)?;
+    }
+    if let Some(cluster) = &settings.cluster {
+        let files = [("ca_file", &cluster.ca_file), ("cert_file", &cluster.cert_file), ("key_file", &cluster.key_file)];
+        for (key, path) in files {
+            if let Some(path) = path {
+                require_absolute(&["cluster", key], path)?;
+            }
+        }
+    }
+    // `notify` runs in the checkout with no sandbox, so `./notify` would run a file of whichever project is at hand.
+    if let Some(command) = &settings.notify
+        && (command.starts_with("./") || command.starts_with("../"))
+    {
+        require_absolute(&["notify"], command)?;
+    }
+    Ok(())
+}
+
+/// A bare name is allowed too, since it is looked up on `PATH`.
+fn require_absolute_program(keys: &[&str], program: Option<&String>) -> Result<(), SettingsError> {
+    match program {
+        Some(path) if path.contains('/') => require_absolute(keys, path),
+        _ => Ok(()),
+    }
+}
+
+fn require_absolute(keys: &[&str], path: &str) -> Result<(), SettingsError> {
+    if Path::new(path).is_absolute() {
+        return Ok(());
+    }
+    let cause = format!("`{path}` must be a full path that begins with `/`, since this file applies to every project");
+    Err(SettingsError::new(keys, cause))
 }
 
 fn validate_all(settings: &Settings, plugins: &Plugins) -> Result<(), SettingsError> {
@@ -137,11 +163,14 @@ fn validate_escalation(settings: &Settings) -> Result<(), SettingsError> {
 
 fn validate_budgets(settings: &Settings) -> Result<(), SettingsError> {
     let budgets = [(vec!["budget"], settings.budget.of_run()), (vec!["budget", "task"], settings.budget.task)];
-    for (keys, limits) in budgets {
-        let is_positive = limits.usd.is_none_or(|usd| usd.is_finite() && usd > 0.0)
-            && limits.tokens != Some(0)
-            && limits.time.is_none_or(|time| !time.is_zero());
-        if !is_positive {
+    for (mut keys, limits) in budgets {
+        let verdicts = [
+            ("usd", limits.usd.is_none_or(|usd| usd.is_finite() && usd > 0.0)),
+            ("tokens", limits.tokens != Some(0)),
+            ("time", limits.time.is_none_or(|time| !time.is_zero())),
+        ];
+        if let Some((key, _)) = verdicts.into_iter().find(|(_, is_positive)| !is_positive) {
+            keys.push(key);
             return Err(SettingsError::new(&keys, "a budget must be above zero"));
         }
     }

@@ -118,7 +118,8 @@ impl Step<'_> {
             return;
         }
         let mut repos = self.state.queues.iter().map(|queue| queue.repo.as_ref());
-        if repos.any(|repo| self.state.settings.of_repo(repo) != settings.of_repo(repo)) {
+        let has_other_sandbox = self.state.settings.sandbox != settings.sandbox;
+        if has_other_sandbox || repos.any(|repo| self.state.settings.of_repo(repo) != settings.of_repo(repo)) {
             // The results of what is in flight would speak of the old checks.
             self.drop_batches_from(|batch| !matches!(batch.stage, BatchStage::Landing { .. }));
             self.cancel_check_runs(|_| true);

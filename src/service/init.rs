@@ -1,5 +1,6 @@
 //! `laneway init`: writes the settings that the project's files imply.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 
 use serde_json::json;
@@ -28,9 +29,14 @@ impl Service {
             checks: settings.checks.iter().map(|(name, check)| (name.clone(), check.run.clone())).collect(),
         };
 
+        // The new file gets only what the project implies, and nothing from the user's own settings.
+        let implied = config::implied(project.repo.root());
+        let checks: BTreeMap<&String, &String> =
+            implied.checks.iter().map(|(name, check)| (name, &check.run)).collect();
         // Checks in the new file would displace forge's lanes, and the lanes' options with them.
-        let uses_forge = settings.checks != config::implied(project.repo.root()).checks;
-        let values = json!({"found": found, "setup": settings.worktree.setup, "uses_forge": uses_forge});
+        let uses_forge = config::has_forge_checks(project.repo.root())?;
+        let values =
+            json!({"agent": found.agent, "checks": checks, "setup": implied.worktree.setup, "uses_forge": uses_forge});
         fs_err::File::create_new(&path)?.write_all(text::render(TEMPLATE, values)?.as_bytes())?;
         Ok(found)
     }

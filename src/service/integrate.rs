@@ -41,6 +41,7 @@ impl Service {
             if destination == Destination::PullRequest {
                 run.context(&state)?.require_deliverable(&state.integrate_request(destination), unpushed(params))?;
             }
+            run.update_sandbox(&state)?;
             run.project.start_runner(&request, hosting)
         })
     }

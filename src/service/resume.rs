@@ -49,15 +49,41 @@ impl Service {
         run.recover(Command::Stop)?;
         let state = run.state()?;
         let retry = run.retry_command(&state, &state.settings, &run.edited_tasks(&state)?, &params)?;
+        run.update_sandbox(&state)?;
         run.send(retry)
     }
 }
 
 impl Run {
+    /// Gives the run the `[sandbox]` settings that the files now have, so that a new grant needs no reload.
+    pub(super) fn update_sandbox(&self, state: &State) -> Result<()> {
+        let mut settings = Settings::clone(&state.settings);
+        if let Some(warning) = self.read_sandbox_into(&mut settings) {
+            self.send(warning)?;
+        }
+        if settings.sandbox != state.settings.sandbox {
+            self.send(Command::Reconfigure(Arc::new(settings)))?;
+        }
+        Ok(())
+    }
+
+    /// Returns a warning if the files cannot be read. That stops nothing, since the run has settings of its own.
+    fn read_sandbox_into(&self, settings: &mut Settings) -> Option<Command> {
+        match config::sandbox_settings(self.project.repo.root()) {
+            Ok(sandbox) => {
+                settings.sandbox = sandbox;
+                None
+            }
+            Err(problem) => Some(Command::Warn(format!("the run keeps its earlier [sandbox] settings: {problem}"))),
+        }
+    }
+
     fn commands_before_resuming(&self, params: &ResumeRun) -> Result<Vec<Command>> {
         let state = self.state()?;
-        let settings = self.settings_for_resuming(&state, params)?;
+        let mut settings = self.settings_for_resuming(&state, params)?;
+        let warning = self.read_sandbox_into(&mut settings);
         let mut commands = vec![Command::Reconfigure(Arc::new(settings.clone()))];
+        commands.extend(warning);
 
         let mut edited = match self.edited_tasks(&state) {
             Ok(edited) => edited,

@@ -27,6 +27,12 @@ def toml(table: Table, within: str = "") -> Iterator[str]:
             yield f"{within}{key} = {json.dumps(value)}\n"
 
 
+def write_user_settings(home: Path, settings: Table) -> None:
+    file = home / ".config/laneway/laneway.toml"
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text("".join(toml(settings)))
+
+
 def agent(body: str, **keys: object) -> Table:
     return {"command": ["sh", "-c", script(body)], **keys}
 
@@ -48,7 +54,9 @@ class Cluster:
 
     def machine(self, name: str, **environment: str) -> Machine:
         shared = {"BOARD": str(self.board.folder), "XDG_CACHE_HOME": os.environ["LANEWAY_TEST_CACHE"]}
-        return Machine(self.folder / name, shared | environment, self.cleanup)
+        machine = Machine(self.folder / name, shared | environment, self.cleanup)
+        write_user_settings(machine.home, {"sandbox": {"write": ["$BOARD"]}})
+        return machine
 
     def repository(self, name: str) -> tuple[Repository, Repository]:
         """A checkout, and its empty remote."""

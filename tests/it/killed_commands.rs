@@ -4,20 +4,13 @@
 #![cfg(target_os = "linux")]
 
 use std::path::Path;
-use std::process::Command;
 use std::sync::LazyLock;
 
 use crate::support::*;
 
 const USUAL_SAMPLE: usize = 6;
 
-static LIBRARY: LazyLock<String> = LazyLock::new(|| {
-    // LD_PRELOAD cannot hold a path with a space, as the scratch folders have.
-    let library = tempfile::Builder::new().suffix(".so").tempfile().unwrap().keep().unwrap().1;
-    let source = in_source_tree("tests/fixtures/kill_at_step.c");
-    Ran::of(Command::new("cc").args(["-shared", "-fPIC", "-o"]).arg(&library).arg(source).arg("-ldl")).exits(0);
-    library.display().to_string()
-});
+static LIBRARY: LazyLock<String> = LazyLock::new(|| compile_library("kill_at_step.c"));
 
 /// Runs the command, which is killed at the step `kill_at` if it has so many. Returns how many steps it took.
 fn run_until_step(project: &Project, arguments: &str, kill_at: u64) -> u64 {

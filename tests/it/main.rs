@@ -51,6 +51,7 @@ mod storm;
 mod support;
 mod suspending;
 mod talking;
+mod user_settings;
 mod weakened_tests;
 mod workflows;
 mod worktrees;

@@ -30,6 +30,7 @@ review = { threshold = "P1", final = true }
 budget = { usd = 20, tokens = 1000, time = "8h", task = { usd = 0.5, tokens = 10, time = "1h 30m" } }
 regenerate = { "Cargo.lock" = "cargo generate-lockfile" }
 worktree = { setup = "true", setup_inputs = ["*.lock"], setup_timeout = "5m", copy = [".env"], min_free_mb = 0 }
+sandbox = { enabled = true, write = ["~/cache"], read = ["~/.aws"], hide = ["/srv/private"], env = ["GH_TOKEN"] }
 
 [routing]
 s = "mine"
@@ -41,7 +42,7 @@ escalate_effort = "high"
 
 [agents]
 mine = { harness = "command", command = ["agent"], args = ["-q"], max_jobs = 1, timeout = "90s", idle_timeout = "1m" }
-claude = { model = "sonnet", effort = "high", program = "agent", allow = ["make"] }
+claude = { model = "sonnet", effort = "high", program = "agent" }
 told = { command = ["agent"], instructions = "Be brief", mcp.docs.command = ["serve"] }
 
 [checks]
@@ -51,6 +52,7 @@ unit = { run = "true", reports = "out", baseline = "known.txt" }
 
 const BAD_SETTINGS = [
   "jobz = 1",
+  'agents.claude.allow = ["make"]',
   'jobs = "4"',
   "jobs = -1",
   "jobs = 0",

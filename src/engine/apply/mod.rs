@@ -208,6 +208,9 @@ impl State {
 
     fn reconfigure(&mut self, settings: &Arc<Settings>) {
         for queue in &mut self.queues {
+            if self.settings.sandbox != settings.sandbox {
+                queue.health.clear();
+            }
             let (old_checks, old_worktree) = self.settings.of_repo(queue.repo.as_ref());
             let (new_checks, new_worktree) = settings.of_repo(queue.repo.as_ref());
             queue.health.retain(|name, _| old_worktree == new_worktree && old_checks.get(name) == new_checks.get(name));

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Result, Service};
+use crate::config;
 use crate::git::Git;
 
 macro_rules! files {
@@ -44,6 +45,7 @@ impl Service {
         for arguments in git_commands {
             Git::new(&project, arguments).run()?;
         }
+        fs_err::write(project.join(config::DEMO_MARKER), "")?;
         Ok(project)
     }
 }

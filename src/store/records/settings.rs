@@ -34,6 +34,7 @@ record! {
         agents: BTreeMap<String, Agent>,
         checks: BTreeMap<String, Check>,
         worktree: Worktree,
+        sandbox: Sandbox,
         repos: BTreeMap<String, Repository>,
         cluster: Option<Cluster>,
         prompts: BTreeMap<String, String>,
@@ -101,7 +102,6 @@ record! {
         program: Option<String>,
         command: Vec<String>,
         args: Vec<String>,
-        allow: Vec<String>,
         instructions: Option<String>,
         mcp: BTreeMap<String, McpServer>,
         queue: Option<String>,
@@ -141,6 +141,15 @@ record! {
     }
 
     #[serde(default)]
+    pub struct Sandbox for model::Sandbox {
+        enabled: bool,
+        write: Vec<String>,
+        read: Vec<String>,
+        hide: Vec<String>,
+        env: Vec<String>,
+    }
+
+    #[serde(default)]
     pub struct Repository for model::Repository {
         path: String,
         base: Option<String>,
@@ -170,4 +179,4 @@ record! {
     }
 }
 
-default_from_model!(Settings, Review, Routing, Budget, Limits, Agent, Check, Worktree, Repository, Cluster);
+default_from_model!(Settings, Review, Routing, Budget, Limits, Agent, Check, Worktree, Sandbox, Repository, Cluster);

@@ -126,3 +126,12 @@ fn settings_ignore_unknown_keys_and_take_defaults_for_missing_ones() {
     let settings = Settings { jobs: 9, checks, ..Settings::default() };
     assert_eq!(event, Event::Run(RunEvent::Reconfigured { changed: Vec::new(), settings: settings.into() }));
 }
+
+#[test]
+fn settings_from_before_the_sandbox_have_it_on_and_lose_their_allow_lists() {
+    let pinned = json!({"agents": {"x": {"harness": "claude", "allow": ["ls"]}}});
+    let event = decode(&json!({"type": "run.reconfigured", "data": {"changed": [], "pinned": pinned}}));
+    let Event::Run(RunEvent::Reconfigured { settings, .. }) = event else { panic!("the event has the wrong type") };
+    assert!(settings.sandbox.enabled);
+    assert_eq!(settings.agents["x"].harness, "claude");
+}

@@ -62,7 +62,7 @@ impl Project {
         let project = Self { stage: Stage::new(&out), root, out, environment, scratch };
         project.sh(&format!("git init -q -b main {}", options.join(" ")));
         project.write("README.md", "A project\n").commit();
-        project.agent(r#"echo "$T" > "$T.txt""#).settings("");
+        project.agent(r#"echo "$T" > "$T.txt""#).settings("").user_settings("");
         project
     }
 
@@ -111,6 +111,12 @@ impl Project {
             "laneway.toml",
             format!("{agent}{text}\n[agents.script]\nharness = 'command'\ncommand = ['agent']\n"),
         )
+    }
+
+    /// Writes the user's own settings file. It lets commands write `$OUT`, unless `text` has a `[sandbox]` table.
+    pub fn user_settings(&self, text: &str) -> &Self {
+        let grant = if text.contains("[sandbox]") { "" } else { "[sandbox]\nwrite = ['$OUT']\n" };
+        self.write("../home/.config/laneway/laneway.toml", format!("{text}\n{grant}"))
     }
 
     /// Each entry is an id, then perhaps more lines of its table. Everything but the settings is committed.
@@ -284,19 +290,17 @@ pub fn in_source_tree(path: &str) -> PathBuf {
 /// Compiles `tests/fixtures/faults.c` once, and returns its path for `LD_PRELOAD`.
 #[cfg(target_os = "linux")]
 pub fn fault_library() -> &'static str {
-    static LIBRARY: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| {
-        // LD_PRELOAD cannot hold a path with a space, as the scratch folders have.
-        let library = tempfile::Builder::new().suffix(".so").tempfile().unwrap().keep().unwrap().1;
-        let mut compile = Command::new("cc");
-        Ran::of(
-            compile
-                .args(["-shared", "-fPIC", "-o"])
-                .arg(&library)
-                .arg(in_source_tree("tests/fixtures/faults.c"))
-                .arg("-ldl"),
-        )
-        .exits(0);
-        library.display().to_string()
-    });
+    static LIBRARY: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| compile_library("faults.c"));
     &LIBRARY
+}
+
+/// Compiles a C file of `tests/fixtures`, and returns the library's path for `LD_PRELOAD`.
+#[cfg(target_os = "linux")]
+pub fn compile_library(fixture: &str) -> String {
+    // LD_PRELOAD cannot hold a path with a space, as the scratch folders have. The library gets a folder of its own,
+    // since a sandboxed command sees no file that lies directly in /tmp.
+    let library = tempfile::tempdir().unwrap().keep().join("library.so");
+    let source = in_source_tree(&format!("tests/fixtures/{fixture}"));
+    Ran::of(Command::new("cc").args(["-shared", "-fPIC", "-o"]).arg(&library).arg(source).arg("-ldl")).exits(0);
+    library.display().to_string()
 }
