@@ -23,6 +23,8 @@ class Project:
             each.mkdir()
         (programs / "claude").symlink_to(AGENT)
         (home / ".gitconfig").write_text(f"[user]\nname = {AUTHOR}\nemail = {EMAIL}\n")
+        (home / ".config/laneway").mkdir(parents=True)
+        (home / ".config/laneway/laneway.toml").write_text('sandbox.write = ["$BENCH_WORK"]\n')
         git = Path(shutil.which("git") or "/usr/bin/git")
         self.environment = {
             "PATH": os.pathsep.join(map(str, [programs, git.parent, "/usr/bin", "/bin"])),

@@ -65,7 +65,8 @@ def test_a_budget_ends_a_remote_agent_in_mid_work(cluster: Cluster) -> None:
     conclude = json.dumps({"type": "result", "subtype": "success", "is_error": False, "result": "Done."})
     body = "; ".join([STALL_ONCE.format(f"echo '{spend}'"), WRITE_OWN_FILE, f"echo '{conclude}'"])
     claude = cluster.folder / "claude"
-    claude.write_text(f"#!/bin/sh\n{script(body)}\n")
+    tell_version = '[ "$1" != --version ] || exec echo "2.1.358 (Claude Code)"'
+    claude.write_text(f"#!/bin/sh\n{tell_version}\n{script(body)}\n")
     claude.chmod(0o755)
     cluster.plan("a", agents={"main": {"harness": "claude", "program": str(claude)}})
     cluster.worker("one")

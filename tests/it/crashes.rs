@@ -162,13 +162,10 @@ fn partial_work_is_found_from_another_state_folder_and_after_the_repository_has_
         "mv ../project ../moved; laneway -C ../moved resume; mv ../moved ../project",
     ] {
         let project = Project::new();
-        let run = project
-            .agent("if once first; then echo half > half; git config a.b c; hold a; fi")
-            .tasks(&["a"])
-            .start("run");
+        let run = project.agent("if once first; then echo half > half; hold a; fi").tasks(&["a"]).start("run");
         project.stage.hear("a");
         run.kill();
-        has(project.sh(resume), "git config, which all worktrees share, changed");
+        project.sh(resume);
         assert_eq!(project.landed("half"), "half");
     }
 }

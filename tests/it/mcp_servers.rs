@@ -21,8 +21,8 @@ fn the_variables_are_on_no_command_line_and_in_no_file_of_a_harness() {
         let project = Project::new();
         with_server(&project, harness, VALUE);
         project.agent(
-            r#"{ echo "$@"; env; find "$TMPDIR"/laneway-* -type f ! -name 'mcp-env-*' -exec cat {} +; } > "$OUT/shown"
-               find "$TMPDIR"/laneway-* -name 'mcp-env-*' -perm 600 > "$OUT/private"; exit 1"#,
+            r#"{ echo "$@"; env; find "$OUT"/laneway-* -type f ! -name 'mcp-env-*' -exec cat {} +; } > "$OUT/shown"
+               find "$OUT"/laneway-* -name 'mcp-env-*' -perm 600 > "$OUT/private"; exit 1"#,
         );
         project.tasks(&["a"]).laneway("run");
         has(project.saved("shown"), "__mcp-server");

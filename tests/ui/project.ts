@@ -31,6 +31,7 @@ export class Project {
   constructor() {
     mkdirSync(this.#out);
     this.write("../.gitconfig", "[user]\nname = Test\nemail = test@example.com\n");
+    this.write("../.config/laneway/laneway.toml", 'sandbox.write = ["$OUT"]\n');
     this.write("README.md", "A project\n");
     this.git("init", "-q", "-b", "main");
     this.agent('echo "$T" > "$T.txt"').check("true").settings("").commit();

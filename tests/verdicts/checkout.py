@@ -46,8 +46,12 @@ class Checkout:
         self.commit("Start the project")
 
         # Laneway starts every check and set-up with `sh -c`, so this counts them without its help.
-        log = f'[ "$1" != -c ] || printf "%s\\0" "$2" >>{folder}/commands'
+        log = f'[ "$1" != -c ] || printf "%s\\0" "$2" >>{folder}/notes/commands'
         write_program(folder / "bin/sh", f'{log}\nexec /bin/sh "$@"')
+        write_files(folder, {"notes/commands": ""})
+        # The caches that all the projects share are granted, so that no command in the sandbox starts cold.
+        grants = json.dumps([str(folder / "notes"), self.shell.environment["XDG_CACHE_HOME"]])
+        write_files(folder, {"home/.config/laneway/laneway.toml": f"sandbox.write = {grants}\n"})
         if settings != INIT:
             write_files(self.root, {"laneway.toml": settings + "\n"})
 
@@ -64,7 +68,7 @@ class Checkout:
         return [check["run"] for check in self.settings()["checks"].values()]
 
     def cost(self) -> Cost:
-        started = (self.folder / "commands").read_text().split("\0")
+        started = (self.folder / "notes/commands").read_text().split("\0")
         checks, setup = self.check_commands(), self.settings().get("worktree", {}).get("setup")
         return Cost(sum(map(started.count, checks)), started.count(setup))
 

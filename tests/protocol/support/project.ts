@@ -14,7 +14,7 @@ const LANEWAY = process.env.LANEWAY ?? inSourceTree("target/debug/laneway");
 /** `$T` is the task. `hold NAME` waits for the test's `release`. */
 const PRELUDE = `#!/bin/sh
 T=$LANEWAY_TASK
-hold() { mkfifo "$HOME/$1.gate" 2>/dev/null; read -r _ < "$HOME/$1.gate"; }
+hold() { mkfifo "$HOME/gates/$1" 2>/dev/null; read -r _ < "$HOME/gates/$1"; }
 `;
 
 export const SETTINGS = `attempts = 1
@@ -38,6 +38,8 @@ export class Project {
       this.#remove();
     });
     this.write("../.gitconfig", "[user]\nname = Test\nemail = test@example.com\n");
+    this.write("../.config/laneway/laneway.toml", 'sandbox.write = ["~/gates"]\n');
+    fs.mkdirSync(join(this.home, "gates"));
     this.write("laneway.toml", SETTINGS).script("agent", 'echo "$T" > "$T.txt"').script("check", "true");
     fs.symlinkSync(LANEWAY, join(this.home, "bin/laneway"));
     this.withTools("git").sh("git init -q -b main && git commit -q --allow-empty -m Begin");
@@ -83,8 +85,8 @@ export class Project {
 
   /** Lets through every script that holds under this name, now or later. */
   release(name: string): void {
-    this.sh(`mkfifo "$HOME/${name}.gate" || true`);
-    const gate = fs.openSync(join(this.home, `${name}.gate`), "r+");
+    this.sh(`mkfifo "$HOME/gates/${name}" || true`);
+    const gate = fs.openSync(join(this.home, "gates", name), "r+");
     fs.writeSync(gate, "\n".repeat(100));
     this.#gates.push(gate);
   }

@@ -10,12 +10,12 @@ export const TASKS = [
 
 const AGENT = `case $T in
   asks) grep -q 'The answer: 8080' || { echo 'LANEWAY_QUESTION: Which port?'; exit; };;
-  fails) grep -q 'Use tabs' || { echo 'the linter wants tabs' >&2; exit 1; }; echo > "$HOME/mended.gate";;
+  fails) grep -q 'Use tabs' || { echo 'the linter wants tabs' >&2; exit 1; }; echo > "$HOME/gates/mended";;
   lasts) hold mended;;
 esac
 echo "by $T" > $T.txt`;
 
 export function troubled(project: Project): Project {
-  project.script("agent", AGENT).sh('mkfifo "$HOME/mended.gate"');
+  project.script("agent", AGENT).sh('mkfifo "$HOME/gates/mended"');
   return project;
 }

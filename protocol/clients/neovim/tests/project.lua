@@ -3,7 +3,7 @@
 --- `$T` is the task. `hold NAME` waits for the test's `release`.
 local PRELUDE = [[
 T=$LANEWAY_TASK
-hold() { mkfifo "$HOME/$1.gate" 2>/dev/null; read -r _ < "$HOME/$1.gate"; }
+hold() { mkfifo "$HOME/gates/$1" 2>/dev/null; read -r _ < "$HOME/gates/$1"; }
 ]]
 
 ---@class laneway.TestProject
@@ -19,6 +19,8 @@ function Project.new()
   local home = vim.fn.tempname() .. ' wáy'
   vim.fn.mkdir(home .. '/project', 'p')
   vim.fn.mkdir(home .. '/bin')
+  vim.fn.mkdir(home .. '/gates')
+  vim.fn.mkdir(home .. '/.config/laneway', 'p')
   assert(vim.uv.fs_symlink(vim.env.LANEWAY, home .. '/bin/laneway'))
   assert(vim.uv.fs_symlink(vim.fn.exepath('git'), home .. '/bin/git'))
   local env = {
@@ -29,6 +31,7 @@ function Project.new()
   }
   local self = setmetatable({ home = home, root = home .. '/project', env = env, gates = {} }, Project)
   self:write('../.gitconfig', '[user]\nname = Test\nemail = test@example.com')
+  self:write('../.config/laneway/laneway.toml', 'sandbox.write = ["~/gates"]')
   self:write('laneway.toml', 'attempts = 1\n[agents.a]\ncommand = ["agent"]\n[checks.unit]\nrun = "check"')
   self:script('agent', 'echo "$T" > "$T.txt"')
   self:script('check', 'true')
@@ -71,8 +74,8 @@ end
 --- Lets through every script that holds under this name, now or later.
 ---@param name string
 function Project:release(name)
-  self:sh(('mkfifo "$HOME/%s.gate" 2>/dev/null || true'):format(name))
-  local gate = assert(vim.uv.fs_open(('%s/%s.gate'):format(self.home, name), 'r+', 0))
+  self:sh(('mkfifo "$HOME/gates/%s" 2>/dev/null || true'):format(name))
+  local gate = assert(vim.uv.fs_open(('%s/gates/%s'):format(self.home, name), 'r+', 0))
   vim.uv.fs_write(gate, ('\n'):rep(100))
   table.insert(self.gates, gate)
 end
