@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::expand;
 
 /// Files and folders that hold credentials.
-const STORES: [&str; 37] = [
+const STORES: [&str; 38] = [
     "~/.aws",
     "~/.azure",
     "~/.gem/credentials",
@@ -40,6 +40,7 @@ const STORES: [&str; 37] = [
     "${XDG_CONFIG_HOME:-~/.config}/glab-cli",
     "${XDG_CONFIG_HOME:-~/.config}/google-chrome",
     "${XDG_CONFIG_HOME:-~/.config}/hub",
+    "${XDG_CONFIG_HOME:-~/.config}/laneway/laneway.toml",
     "${XDG_CONFIG_HOME:-~/.config}/op",
     "${XDG_CONFIG_HOME:-~/.config}/tea",
     "${XDG_CONFIG_HOME:-~/.config}/temporalio",
