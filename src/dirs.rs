@@ -57,6 +57,12 @@ pub fn plugin_cache() -> io::Result<PathBuf> {
     Ok(base.cache_dir().join("laneway/plugins"))
 }
 
+/// Returns the folder for the versions that agents' programs have reported.
+pub fn version_cache() -> io::Result<PathBuf> {
+    let base = etcetera::choose_base_strategy().map_err(io::Error::other)?;
+    Ok(base.cache_dir().join("laneway/versions"))
+}
+
 /// Returns the folder for sockets and port leases. The path is short, as a socket's must be, and does not depend on a
 /// client's environment.
 pub fn sockets() -> io::Result<PathBuf> {

@@ -16,6 +16,7 @@ mod leaks;
 mod readiness;
 mod remote;
 mod sandbox;
+mod version;
 
 use std::path::{Path, PathBuf};
 
@@ -30,6 +31,7 @@ pub use history::RunHistory;
 pub use import::{MergedCommit, imported_change, merge_change};
 pub use integration::{Proposal, Unpushed};
 pub use remote::{RemoteJobs, faulted_attempt};
+pub use version::require_supported_versions;
 
 use crate::dirs;
 use crate::git::{Edit, GitError, Repo};

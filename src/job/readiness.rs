@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{RepoContext, Result};
+use super::{RepoContext, Result, require_supported_versions};
 use crate::model::{Problem, ProblemKind};
 
 impl RepoContext<'_> {
@@ -14,7 +14,7 @@ impl RepoContext<'_> {
         Ok(())
     }
 
-    /// Fails if this machine lacks the agent's harness or its program.
+    /// Fails if this machine lacks the agent's harness or its program, or if the program is too old.
     pub fn require_agent_installed(&self, name: &str) -> Result<(), Problem> {
         let agent = self.settings.agent_named(name)?;
         let plugins = &self.run_context.plugins;
@@ -27,6 +27,7 @@ impl RepoContext<'_> {
         let is_relative_path = program.contains('/') && Path::new(program).is_relative();
         if !is_relative_path {
             agent.locate(plugins, &[self.run_context.own_files()])?;
+            require_supported_versions(plugins, &[agent], self.run_context.own_files())?;
         }
         Ok(())
     }

@@ -61,7 +61,7 @@ impl Service {
         let run = self.run_to_change(params.run.as_deref())?;
         let state = run.state()?;
         let mut added = validate_added_tasks(&state, params.task.into_iter().chain(params.tasks).collect())?;
-        run.project.agents_for(&state.settings, &added)?;
+        run.project.supported_agents_for(&state.settings, &added)?;
         run.project.resolve_task_repos(&mut added, &state.settings, &state.spec.repos)?;
         run.project.pin_attachments(&mut added)?;
         for task in &mut added {

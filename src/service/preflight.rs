@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::{Project, Result};
 use crate::config;
 use crate::git::{Start, version_problem};
+use crate::job::require_supported_versions;
 use crate::model::plan::Task;
 use crate::model::{Problem, ProblemKind, Replan, Settings, branch_ref};
 use crate::protocol::AgentChoice;
@@ -43,6 +44,24 @@ impl Project {
             }
         }
         names.into_iter().map(|name| self.locate_agent(settings, name)).collect()
+    }
+
+    /// Works like [`Self::agents_for`], and also runs each program to see that it is not too old.
+    pub(super) fn supported_agents_for<'a>(
+        &self,
+        settings: &Settings,
+        tasks: impl IntoIterator<Item = &'a Task>,
+    ) -> Result<Vec<AgentChoice>> {
+        let choices = self.agents_for(settings, tasks)?;
+        // In a cluster, each worker checks its own programs.
+        if settings.cluster.is_none() {
+            let mut agents = Vec::new();
+            for choice in &choices {
+                agents.push(settings.agent_named(&choice.name)?);
+            }
+            require_supported_versions(&self.plugins, &agents, self.repo.root())?;
+        }
+        Ok(choices)
     }
 
     fn locate_agent(&self, settings: &Settings, name: &str) -> Result<AgentChoice> {

@@ -128,7 +128,7 @@ impl Run {
         settings.budget = settings.budget.with(params.budget, params.task_budget);
         settings.validate(&project.plugins)?;
         let open = state.tasks.iter().filter(|entry| !entry.phase.is_final() && entry.task.kind == TaskKind::Work);
-        project.agents_for(&settings, open.map(|entry| &*entry.task))?;
+        project.supported_agents_for(&settings, open.map(|entry| &*entry.task))?;
         Ok(settings)
     }
 
@@ -142,7 +142,7 @@ impl Run {
         let entry = task_in(state, &params.task)?;
         let mut task = edited.get(&params.task).unwrap_or(&entry.task).clone();
         task.agent = params.agent.clone().or(task.agent);
-        self.project.agents_for(settings, [&task])?;
+        self.project.supported_agents_for(settings, [&task])?;
         let note = match &params.note {
             Some(note) => Some(self.redact(note)?),
             None => None,

@@ -59,6 +59,7 @@ impl Service {
         }
         project.require_git()?;
         project.require_branch_space()?;
+        project.supported_agents_for(&prepared.settings, prepared.tasks.iter().chain(&prepared.future_tasks))?;
         outline.warnings.extend(project.checkout_warnings(&prepared.start, &prepared.tasks)?);
 
         // The lock is kept until the run is in the journal, so that two commands at once cannot take the same tasks.

@@ -52,6 +52,7 @@ mod support;
 mod suspending;
 mod talking;
 mod user_settings;
+mod versions;
 mod weakened_tests;
 mod workflows;
 mod worktrees;

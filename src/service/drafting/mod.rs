@@ -53,7 +53,7 @@ impl Service {
             attachments: project.pin_named_files(&folder, &params.attach)?,
             ..Task::new("plan", Instruction::Prompt(prompt))
         };
-        project.agents_for(&settings, [&task])?;
+        project.supported_agents_for(&settings, [&task])?;
         let spec = RunSpec {
             id: format!("plan-{}", new_run_id()),
             kind: RunKind::Drafting,

@@ -25,6 +25,12 @@ once() { mkdir "$OUT/$1.once" 2>/dev/null; }
 note() { echo "$*" >> "$OUT/notes"; }
 "#;
 
+/// Laneway asks these programs for their version, which a script in their place must not take for a task.
+const AGENT_PROGRAMS: [&str; 5] = ["claude", "codex", "gemini", "opencode", "pi"];
+/// The answer is the file `$OUT/version`, if there is one. Each asking adds a line to `$OUT/asked`.
+const ANSWER_VERSION: &str = r#"if [ "$1" = --version ]; then echo >> "$OUT/asked"; cat "$OUT/version" 2>/dev/null; exit 0; fi
+"#;
+
 pub struct Project {
     pub root: PathBuf,
     pub out: PathBuf,
@@ -73,8 +79,9 @@ impl Project {
 
     /// Puts a program on the project's `PATH`.
     pub fn install(&self, name: &str, script: &str) -> &Self {
+        let answer = if AGENT_PROGRAMS.contains(&name) { ANSWER_VERSION } else { "" };
         // Written by a child, since a file that this process has open for writing cannot be run by its other threads.
-        fs::write(self.out.join("draft"), format!("#!/bin/sh\n{PRELUDE}{script}\n")).unwrap();
+        fs::write(self.out.join("draft"), format!("#!/bin/sh\n{PRELUDE}{answer}{script}\n")).unwrap();
         let tool = self.scratch.path().join("bin").join(name);
         self.sh(&format!(r#"cp "$OUT/draft" '{0}' && chmod +x '{0}'"#, tool.display()));
         self
