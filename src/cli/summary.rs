@@ -6,6 +6,7 @@ use console::style;
 
 use super::render::table;
 use super::terminal::Terminal;
+use crate::present::has_unknown_usage;
 use crate::protocol::{
     Action, CheckOutcome, JobStatus, RunState, SpanKind, Status, SuggestedTask, Suggestion, TaskState, TaskStatus,
 };
@@ -46,6 +47,8 @@ pub fn overview(status: &Status, terminal: &Terminal) -> String {
     lines.extend(status.requests.iter().map(|url| format!("  delivered as {}", one_line(url))));
     if let Some(usage) = status.usage {
         lines.push(format!("  {} tokens in, {} out, {}", usage.input_tokens, usage.output_tokens, usage.cost()));
+    } else if status.tasks.iter().any(has_unknown_usage) {
+        lines.push("  tokens and cost unknown".into());
     }
     lines.extend(next_steps(status, terminal));
     lines.join("\n")

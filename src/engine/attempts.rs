@@ -85,7 +85,7 @@ impl Step<'_> {
             assignment.agent.is_some() && !matches!(result.outcome, Outcome::Outage(_) | Outcome::Lost { .. });
         budget.usd.or(budget.task.usd).is_some()
             && has_worked
-            && result.usage.is_none_or(|usage| usage.cost_usd.is_none())
+            && result.usage.is_none_or(|usage| usage.counted_usd().is_none())
     }
 
     fn follow_outcome(&mut self, at: usize, assignment: Assignment, result: AttemptResult) {
@@ -99,7 +99,7 @@ impl Step<'_> {
             Outcome::Unchanged => self.on_unchanged_repair(at),
             Outcome::Asked { question } => self.emit_for(at, TaskEvent::Asked { question }),
             Outcome::OverBudget => {
-                let has_spent = result.usage.and_then(|usage| usage.cost_usd).is_some_and(|cost| cost > 0.0);
+                let has_spent = result.usage.and_then(|usage| usage.counted_usd()).is_some_and(|cost| cost > 0.0);
                 self.on_share_of_budget_spent(at, has_spent);
             }
             Outcome::Outage(Outage { message, .. }) | Outcome::Lost { cause: message }

@@ -23,6 +23,7 @@ impl State {
             references: self.readable_repos(at),
             accepted_paths: entry.verdicts.accepted_paths.clone(),
             budget_usd: self.usd_left(at),
+            priced_usage: assignment.agent.as_deref().and_then(|agent| self.priced_usage_of(agent)),
             briefing,
             assignment,
         }))

@@ -11,7 +11,7 @@ const WARNING_SHARE: f64 = 0.8;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Spend {
-    /// The part of the cost that is known.
+    /// The part of the cost that was reported or estimated.
     pub usd: f64,
     pub tokens: u64,
     pub time: Duration,
@@ -20,9 +20,16 @@ pub struct Spend {
 impl Spend {
     pub fn plus(self, usage: Option<Usage>) -> Self {
         let Some(usage) = usage else { return self };
-        let usd = self.usd + usage.cost_usd.unwrap_or(0.0);
+        let usd = self.usd + usage.counted_usd().unwrap_or(0.0);
         Self { usd, tokens: self.tokens.saturating_add(usage.tokens()), time: self.time }
     }
+}
+
+/// The model is part of the key, since reloaded settings may give an agent one with other prices.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct PriceKey {
+    agent: String,
+    model: Option<String>,
 }
 
 /// The budget of one task, or of the whole run, and what has been used of it.
@@ -55,6 +62,31 @@ impl Account {
 }
 
 impl State {
+    /// Returns what all of the run's agents have used, advisers included.
+    pub fn total_usage(&self) -> Option<Usage> {
+        let total =
+            self.tasks.iter().filter_map(|entry| entry.attempts.total_usage()).reduce(|sum, more| sum + more)?;
+        Some(Usage { partial: self.tasks.iter().any(|entry| entry.attempts.has_unreported_usage), ..total })
+    }
+
+    /// Returns the usage for which this agent, with its present model, has reported a cost.
+    pub(super) fn priced_usage_of(&self, agent: &str) -> Option<Usage> {
+        self.priced_usage.get(&self.price_key(agent)).copied()
+    }
+
+    pub(super) fn record_priced_usage(&mut self, agent: &str, usage: Usage) {
+        if usage.cost_usd.is_some() && usage.tokens() > 0 {
+            let total = self.priced_usage_of(agent).map_or(usage, |earlier| earlier + usage);
+            let key = self.price_key(agent);
+            self.priced_usage.insert(key, total);
+        }
+    }
+
+    fn price_key(&self, agent: &str) -> PriceKey {
+        let model = self.settings.agents.get(agent).and_then(|agent| agent.model.clone());
+        PriceKey { agent: agent.to_owned(), model }
+    }
+
     fn account_of_run(&self) -> Account {
         let running = self.index.busy.iter().map(|&at| self.tasks[at].attempts.running_usage());
         Account { task: None, spend: running.fold(self.spend, Spend::plus), limits: self.settings.budget.of_run() }

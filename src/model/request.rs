@@ -121,6 +121,8 @@ pub struct AttemptRequest {
     /// Paths outside the scope that the user has accepted.
     pub accepted_paths: Vec<String>,
     pub budget_usd: Option<f64>,
+    /// The usage for which this agent has reported a cost earlier in the run. It sets the rate for estimates.
+    pub priced_usage: Option<Usage>,
     pub briefing: Briefing,
 }
 

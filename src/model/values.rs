@@ -112,15 +112,37 @@ pub struct Usage {
     pub output_tokens: u64,
     /// Absent when any part of it is not known.
     pub cost_usd: Option<f64>,
+    /// In place of `costUsd`: the cost that was reported, plus an estimate for the other tokens.
+    pub estimated_usd: Option<f64>,
+    /// Some of the work reported no usage at all, and is not counted here.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub partial: bool,
 }
 
 impl Usage {
+    pub const fn new(input_tokens: u64, output_tokens: u64, cost_usd: Option<f64>) -> Self {
+        Self { input_tokens, output_tokens, cost_usd, estimated_usd: None, partial: false }
+    }
+
     pub fn tokens(&self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)
     }
 
+    /// Returns what counts towards a budget: the reported cost, or else the estimate.
+    pub fn counted_usd(&self) -> Option<f64> {
+        self.cost_usd.or(self.estimated_usd)
+    }
+
     pub fn cost(&self) -> String {
-        self.cost_usd.map_or("cost unknown".into(), |cost| format!("${cost:.2}"))
+        let Some(usd) = self.counted_usd() else { return "cost unknown".into() };
+        let mut words = if usd > 0.0 && usd < 0.01 { "under $0.01".to_owned() } else { format!("${usd:.2}") };
+        if self.cost_usd.is_none() {
+            words += " (estimated)";
+        }
+        if self.partial {
+            words += ", plus usage that is unknown";
+        }
+        words
     }
 }
 
@@ -128,10 +150,14 @@ impl std::ops::Add for Usage {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
+        let cost_usd = self.cost_usd.zip(other.cost_usd).map(|(ours, theirs)| ours + theirs);
+        let counted_usd = self.counted_usd().zip(other.counted_usd()).map(|(ours, theirs)| ours + theirs);
         Self {
             input_tokens: self.input_tokens.saturating_add(other.input_tokens),
             output_tokens: self.output_tokens.saturating_add(other.output_tokens),
-            cost_usd: self.cost_usd.zip(other.cost_usd).map(|(ours, theirs)| ours + theirs),
+            cost_usd,
+            estimated_usd: if cost_usd.is_some() { None } else { counted_usd },
+            partial: self.partial || other.partial,
         }
     }
 }

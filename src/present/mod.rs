@@ -13,4 +13,4 @@ mod tasks;
 pub use actions::*;
 pub use events::describe;
 pub use refusals::*;
-pub use tasks::{outline_state, prerequisite_message, task_reason, task_text, task_title};
+pub use tasks::{has_unknown_usage, outline_state, prerequisite_message, task_reason, task_text, task_title};

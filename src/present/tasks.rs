@@ -6,6 +6,7 @@ use std::fmt::Display;
 use crate::engine::{Phase, TaskState};
 use crate::model::plan::{ExistingTask, Task};
 use crate::model::{Cause, Occasion, PrerequisiteOutcome};
+use crate::protocol::TaskStatus;
 use crate::text::abridge;
 
 /// A planner is shown this much of a failed task's text.
@@ -36,6 +37,11 @@ pub fn task_reason(entry: &TaskState) -> Option<String> {
         Phase::Asking { question } => Some(question.clone()),
         _ => reason_beside_state(&entry.cause()?),
     }
+}
+
+/// Returns whether an agent has worked on the task, and has not said what it used.
+pub fn has_unknown_usage(task: &TaskStatus) -> bool {
+    task.agent.is_some() && task.attempts > 0 && task.usage.is_none()
 }
 
 /// Returns how a task stands, for a planner or a judge: its state, and any reason for that.

@@ -90,7 +90,7 @@ impl Run {
             verified: state.verified(),
             integrated: state.is_integrated(),
             seq,
-            usage: state.tasks.iter().filter_map(|entry| entry.attempts.total_usage()).reduce(|sum, usage| sum + usage),
+            usage: state.total_usage(),
             tasks: Vec::new(),
             jobs: state
                 .placements

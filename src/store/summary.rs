@@ -47,7 +47,6 @@ impl Summary {
             RunPhase::Over(end) => Standing::Over(state.standing(end).state),
         };
         let tasks: Vec<&TaskState> = state.tasks.iter().filter(|entry| !entry.task.kind.is_advisory()).collect();
-        let usages = state.tasks.iter().filter_map(|entry| entry.attempts.total_usage());
         Self {
             standing,
             started: timeline.started,
@@ -56,7 +55,7 @@ impl Summary {
             landed: tasks.iter().filter(|entry| matches!(entry.phase, Phase::Landed)).count(),
             failed: tasks.iter().filter(|entry| matches!(entry.phase, Phase::Failed { .. })).count(),
             attempts: tasks.iter().map(|entry| entry.attempts.spent).sum(),
-            usage: usages.reduce(|total, usage| total + usage),
+            usage: state.total_usage(),
             verified: state.verified(),
             integrated: state.is_integrated(),
             time: time_spent(&timeline.spans),

@@ -63,7 +63,47 @@ fn claude_code_is_told_what_is_left_and_its_own_stop_spends_no_attempt() {
 
 #[test]
 fn a_cost_that_is_not_known_is_never_counted_as_nothing() {
-    let project = recorded("codex", "echo x > x; relive success", "[budget]\nusd = 5");
-    project.laneway("run").exits(0).says("cost unknown").says("the budget in money does not count it");
+    let project = Project::new();
+    project.settings("[budget]\nusd = 5").tasks(&["a"]);
+    project.laneway("run").exits(0).says("tokens and cost unknown").says("the budget in money does not count it");
+    project.laneway("report").exits(0).says("| unknown | unknown |");
+    assert_eq!(project.status().get("usage"), None);
+}
+
+#[test]
+fn a_total_says_when_some_work_reported_no_usage() {
+    let project = recorded("pi", "echo x > x; relive success", "");
+    project.tasks(&["a", "b agent = 'script'"]).laneway("run").exits(0).says("plus usage that is unknown");
+    assert_eq!(project.status()["usage"]["partial"], true);
+    assert_eq!(project.task("a")["usage"].get("partial"), None);
+}
+
+/// Each `think` is a message of 200,000 output tokens and no cost, which is estimated at five dollars.
+const THINK: &str = r#"think() { echo '{"type":"message_end","message":{"role":"assistant","content":[],"usage":{"input":0,"output":200000}}}'; }"#;
+
+#[test]
+fn a_budget_in_money_stops_a_program_that_reports_only_tokens() {
+    let project = recorded("pi", &format!("{THINK}\nthink; think; sleep 600"), "[budget]\nusd = 8");
+    project.laneway("run").exits(3).says("has reached its budget").says("$10.00 (estimated)");
     assert_eq!(project.status()["usage"].get("costUsd"), None);
+    assert_eq!(project.outcomes(), "a pending 0");
+}
+
+#[test]
+fn a_reported_cost_replaces_the_estimate() {
+    let project = recorded("claude", "echo x > x; relive success", "");
+    project.laneway("run").exits(0);
+    assert!(project.events("task.usage")[0]["data"]["estimatedUsd"].is_f64());
+    let usage = project.status()["usage"].clone();
+    assert!(usage["costUsd"].is_f64() && usage.get("estimatedUsd").is_none(), "{usage}");
+}
+
+#[test]
+fn an_estimate_uses_the_rate_that_the_agent_has_reported() {
+    let script = format!("{THINK}\nif [ $T = a ]; then echo x > x; relive success; fi; think; sleep 600");
+    let project = recorded("pi", &script, "[budget]\ntokens = 100000");
+    project.tasks(&["a", "b needs = ['a']"]).laneway("run").exits(3);
+    // The first task cost $0.00225 for 975 weighted tokens, and the second used a million.
+    let estimate = project.task("b")["usage"]["estimatedUsd"].as_f64().unwrap();
+    assert!((estimate - 2250.0 / 975.0).abs() < 0.01, "{estimate}");
 }

@@ -187,7 +187,7 @@ fn model_effort_and_extra_arguments_reach_each_program() {
 fn usage_that_runs_on_across_a_resume_is_counted_once() {
     let script = r#"echo $LANEWAY_ATTEMPT > x; case "$*" in *resume*) relive resume_2;; *) relive resume;; esac"#;
     let project = recorded("codex", script, "[checks.unit]\nrun = '! grep 1 x'");
-    project.laneway("run").exits(0).says("6600 tokens in, 60 out, cost unknown");
+    project.laneway("run").exits(0).says("6600 tokens in, 60 out, under $0.01 (estimated)");
 }
 
 #[test]

@@ -44,6 +44,7 @@ impl State {
             has_pooled: false,
             has_failure_since_resume: false,
             spend: Default::default(),
+            priced_usage: BTreeMap::new(),
             clock: None,
             index: Index::default(),
             spec,

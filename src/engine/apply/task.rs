@@ -256,8 +256,16 @@ impl State {
         self.spend = self.spend.plus(usage);
         entry.attempts.spend = entry.attempts.spend.plus(usage);
         entry.attempts.usage = entry.attempts.usage.into_iter().chain(usage).reduce(|earlier, more| earlier + more);
+        // A resolution that merges cleanly starts no agent.
+        let has_worked = result.used_tools || (result.outcome.is_answer() && assignment.role != Role::Resolve);
+        if usage.is_none() && assignment.agent.is_some() && has_worked {
+            entry.attempts.has_unreported_usage = true;
+        }
         entry.count_attempt(assignment.role, result);
         entry.take_output(&assignment, result);
+        if let (Some(agent), Some(usage)) = (&assignment.agent, usage) {
+            self.record_priced_usage(agent, usage);
+        }
         if assignment.role.spends_an_attempt() && result.outcome.is_judged() {
             self.has_pooled = false;
         }
@@ -456,9 +464,9 @@ impl TaskState {
 
     /// Only what the task has cost stays, with the counters that name its refs and questions.
     fn start_afresh(&mut self, note: &str) {
-        let Attempts { running, started, usage, spend, .. } = std::mem::take(&mut self.attempts);
+        let Attempts { running, started, usage, has_unreported_usage, spend, .. } = std::mem::take(&mut self.attempts);
         let Conversation { revision, questions, .. } = self.conversation;
-        self.attempts = Attempts { running, started, usage, spend, ..Attempts::default() };
+        self.attempts = Attempts { running, started, usage, has_unreported_usage, spend, ..Attempts::default() };
         self.conversation =
             Conversation { revision: revision + 1, questions, note: Some(note.into()), ..Conversation::default() };
         self.output = Output::default();

@@ -10,12 +10,12 @@ use jiff::Timestamp;
 pub use queue::{Batch, BatchStage, CheckRun, Health, Queue};
 pub use task::*;
 
-use super::budget::Spend;
+use super::budget::{PriceKey, Spend};
 use super::routing::BackoffKey;
 use super::{CheckRunId, RemoteJob, Shutdown, ShutdownMode};
 use crate::model::plan::{Draft, Graph, TaskId};
 use crate::model::{
-    BranchMove, Cause, Destination, Integrated, Note, Placement, RunSpec, RunState, Settings, branch_of,
+    BranchMove, Cause, Destination, Integrated, Note, Placement, RunSpec, RunState, Settings, Usage, branch_of,
 };
 
 /// The position, among the queues, of the repository that holds the plan.
@@ -53,6 +53,8 @@ pub struct State {
     pub(super) has_failure_since_resume: bool,
     /// What the assignments that have ended have used.
     pub(super) spend: Spend,
+    /// The usage that came with a cost, which sets the rate for estimates.
+    pub(super) priced_usage: BTreeMap<PriceKey, Usage>,
     /// When time was last counted.
     pub(super) clock: Option<Timestamp>,
     pub(super) index: Index,

@@ -112,6 +112,8 @@ pub struct Attempts {
     pub last_worker: Option<String>,
     /// The total of the assignments that have ended.
     pub usage: Option<Usage>,
+    /// Whether an agent has worked on the task and reported no usage.
+    pub(in crate::engine) has_unreported_usage: bool,
     pub(in crate::engine) spend: Spend,
 }
 
@@ -131,7 +133,8 @@ impl Attempts {
     }
 
     pub fn total_usage(&self) -> Option<Usage> {
-        self.usage.into_iter().chain(self.running_usage()).reduce(|earlier, more| earlier + more)
+        let total = self.usage.into_iter().chain(self.running_usage()).reduce(|earlier, more| earlier + more)?;
+        Some(Usage { partial: self.has_unreported_usage, ..total })
     }
 }
 

@@ -123,7 +123,7 @@ impl Run {
 
     /// Reports all the tokens that the task's agent has used so far.
     pub fn use_tokens(&mut self, task: &str, tokens: u64) -> Decided {
-        self.input(Input::Used(task.into(), Usage { input_tokens: tokens, output_tokens: 0, cost_usd: None }))
+        self.input(Input::Used(task.into(), Usage::new(tokens, 0, None)))
     }
 
     /// Merges a batch without conflicts. Each task's commit is `TASK@BATCH`.

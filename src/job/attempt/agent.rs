@@ -239,7 +239,7 @@ impl Attempt<'_> {
             Some(instructions) => format!("{}\n\n{prompt}", instructions.trim()),
             None => prompt.into(),
         };
-        let spent_usd = self.progress.result.usage.and_then(|used| used.cost_usd).unwrap_or(0.0);
+        let spent_usd = self.progress.result.usage.and_then(|used| used.counted_usd()).unwrap_or(0.0);
         Ok(api::Request {
             prompt: secrets.mask(&prompt),
             access: if self.is_read_only() { api::Access::ReadOnly } else { api::Access::ReadWrite },

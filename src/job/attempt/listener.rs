@@ -5,6 +5,7 @@ use std::os::fd::BorrowedFd;
 
 use super::Attempt;
 use super::agent::{AgentContext, Logs};
+use super::cost::Estimator;
 use crate::job::JobEvent;
 use crate::model::{Session, Usage};
 use crate::plugin::{Harness, PluginError, harness_api as api};
@@ -19,6 +20,7 @@ pub struct Listener<'a, 'b> {
     earlier_attempt_usage: Option<Usage>,
     /// What the session had used before this process started.
     earlier_session_usage: Option<Usage>,
+    estimator: Estimator,
     /// The unfinished lines of stdout and of stderr, indexed by [`Channel`].
     lines: [Lines; 2],
     input: Vec<Input>,
@@ -52,6 +54,9 @@ impl<'a, 'b> Listener<'a, 'b> {
         session: Option<&Session>,
     ) -> Self {
         let earlier_attempt_usage = attempt.progress.result.usage;
+        let request = attempt.request;
+        let agent = request.assignment.agent.as_ref().and_then(|name| attempt.context.settings.agents.get(name));
+        let estimator = Estimator::new(agent, request.priced_usage);
         Self {
             attempt,
             harness,
@@ -59,6 +64,7 @@ impl<'a, 'b> Listener<'a, 'b> {
             logs,
             earlier_attempt_usage,
             earlier_session_usage: session.and_then(|session| session.usage),
+            estimator,
             lines: Default::default(),
             input: Vec::new(),
             open_tools: 0,
@@ -125,11 +131,13 @@ impl<'a, 'b> Listener<'a, 'b> {
 
     /// A harness reports the total for its own process, so each report replaces the last.
     fn record_usage(&mut self, usage: api::Usage) {
-        let used = Usage {
-            input_tokens: usage.input_tokens,
-            output_tokens: usage.output_tokens,
-            cost_usd: usage.cost_usd.filter(|cost| cost.is_finite() && *cost >= 0.0),
-        };
+        let cost_usd = usage.cost_usd.filter(|cost| cost.is_finite() && *cost >= 0.0);
+        let reported = Usage::new(usage.input_tokens, usage.output_tokens, cost_usd);
+        // A harness that cannot read its program's figures reports zeros, which must not pass for free work.
+        if reported.tokens() == 0 && cost_usd.is_none_or(|cost| cost == 0.0) {
+            return;
+        }
+        let used = self.estimator.complete(reported);
         let total_with = |earlier: Option<Usage>| earlier.map_or(used, |earlier| earlier + used);
         let result = &mut self.attempt.progress.result;
         if let Some(session) = &mut result.session {

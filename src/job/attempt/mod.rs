@@ -6,6 +6,7 @@
 mod additions;
 mod agent;
 mod checkpoint;
+mod cost;
 mod gates;
 mod generated;
 mod ignored;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::model::Usage;
+use crate::present::has_unknown_usage;
 use crate::protocol::{CheckStatus, Report, TaskReport, TimeSpent};
 use crate::secrets::Secrets;
 use crate::text::{self, abridge, one_line, short};
@@ -25,7 +26,7 @@ pub fn render(report: &Report, secrets: &Secrets) -> io::Result<String> {
         "verified": report.verified,
         "goal": report.goal.as_deref().map(|goal| code_span(goal, secrets)),
         "reason": report.reason.as_deref().map(|reason| code_span(reason, secrets)),
-        "spent": tokens_and_cost(report.usage),
+        "spent": tokens_and_cost(report.usage, &report.tasks),
         "tasks": tasks,
         "time": times,
         "path": code_span(&report.critical_path.join(" -> "), secrets),
@@ -43,7 +44,7 @@ fn task_values(report: &TaskReport, secrets: &Secrets) -> Value {
         "superseded": !task.superseded_by.is_empty(),
         "attempts": task.attempts,
         "time": duration(report.agent_ms),
-        "spent": tokens_and_cost(task.usage),
+        "spent": tokens_and_cost(task.usage, std::slice::from_ref(report)),
         "commit": task.commit.as_deref().map(short),
         "notes": task_notes(report, secrets),
     })
@@ -80,9 +81,11 @@ fn duration(milliseconds: u64) -> String {
     text::duration(Duration::from_millis(milliseconds))
 }
 
-fn tokens_and_cost(usage: Option<Usage>) -> [String; 2] {
+/// The cells stay empty where no agent has worked on any of `tasks`.
+fn tokens_and_cost(usage: Option<Usage>, tasks: &[TaskReport]) -> [String; 2] {
     match usage {
         Some(usage) => [usage.tokens().to_string(), usage.cost()],
+        None if tasks.iter().any(|report| has_unknown_usage(&report.task)) => ["unknown".into(), "unknown".into()],
         None => [String::new(), String::new()],
     }
 }

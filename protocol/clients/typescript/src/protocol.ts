@@ -1718,8 +1718,16 @@ export interface Usage {
    */
   costUsd?: number | null;
   /**
+   * In place of `costUsd`: the cost that was reported, plus an estimate for the other tokens.
+   */
+  estimatedUsd?: number | null;
+  /**
    * Cached input included.
    */
   inputTokens: number;
   outputTokens: number;
+  /**
+   * Some of the work reported no usage at all, and is not counted here.
+   */
+  partial?: boolean;
 }

@@ -6,7 +6,7 @@ use crate::model::plan::{Draft, PlanOutline, TaskKind};
 use crate::model::*;
 
 /// Every run of an agent uses this much.
-pub const USAGE: Usage = Usage { input_tokens: 80, output_tokens: 20, cost_usd: Some(1.0) };
+pub const USAGE: Usage = Usage::new(80, 20, Some(1.0));
 
 impl World {
     pub fn attempt(&mut self, request: &AttemptRequest, is_cancelled: bool) -> AttemptResult {
