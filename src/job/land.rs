@@ -81,7 +81,7 @@ impl RepoContext<'_> {
             return Err(Problem::new(ProblemKind::Repository, cause).hint("run `git switch --detach` there").into());
         }
         self.repo.advance_ref(&branch, &request.from, &request.to)?;
-        if let Err(error) = Memory::of(self.home.common_dir()).add(&request.learnings) {
+        if let Err(error) = Memory::of(self.home.common_dir()).add_from_landing(&request.learnings) {
             tracing::warn!("learnings were not kept: {error}");
         }
         Ok(())

@@ -301,4 +301,10 @@ pub struct Learning {
     pub text: String,
     /// The task whose agent reported it.
     pub task: String,
+    /// Some of the files that the task changed, and its scope.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
+    /// No task that reported it has landed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unlanded: bool,
 }

@@ -63,12 +63,13 @@ fn a_run_with_nothing_left_but_a_question_pauses_for_it() {
 }
 
 #[test]
-fn learnings_of_landed_tasks_reach_later_runs_once_each_until_they_are_removed() {
+fn learnings_reach_later_runs_once_each_until_they_are_removed() {
     let project = Project::new();
-    project.agent(r#"cat > "$OUT/$T"; echo x > $T; echo "LANEWAY_LEARNING: Run make first$( [ $T = b ] && echo . )"; test $T != bad || echo 'LANEWAY_LEARNING: Wrong'"#);
+    project.agent(r#"cat > "$OUT/$T"; echo x > $T; echo "LANEWAY_LEARNING: Run make first$( [ $T = b ] && echo . )""#);
     project.check("test ! -e bad").tasks(&["a", "b", "bad", "later"]).laneway("run --only a,b,bad").exits(1);
     let learnings = project.json("memory")["learnings"].clone();
     assert_eq!(learnings.as_array().unwrap().len(), 1, "{learnings}");
+    assert_eq!(learnings[0].get("unlanded"), None);
 
     project.agent(r#"cat > "$OUT/$T"; echo x > $T"#).laneway("run --only later").exits(0);
     has(project.saved("later"), "- Run make first");
@@ -79,11 +80,44 @@ fn learnings_of_landed_tasks_reach_later_runs_once_each_until_they_are_removed()
 }
 
 #[test]
-fn the_memory_is_bounded() {
+fn a_message_gives_only_a_few_short_learnings() {
     let project = Project::new();
     let ids: Vec<String> = (0..10).map(|number| format!("t{number}")).collect();
     project.agent(r#"echo x > $T; for n in $(seq 9); do echo "LANEWAY_LEARNING: $T $n $(seq 500 | xargs)"; done"#);
     project.tasks(&ids.iter().map(String::as_str).collect::<Vec<_>>()).laneway("run").exits(0);
     let learnings = project.json("memory")["learnings"].as_array().unwrap().clone();
-    assert!(learnings.len() == 40 && learnings.iter().all(|learning| text(&learning["text"]).len() < 320));
+    assert!(learnings.len() == 50 && learnings.iter().all(|learning| text(&learning["text"]).len() < 320));
+}
+
+#[test]
+fn learnings_of_failed_tasks_are_kept_and_marked() {
+    let project = Project::new();
+    project.agent(r#"cat > "$OUT/$T"; echo x > $T; echo "LANEWAY_LEARNING: $T found a trap"; test $T != crashed"#);
+    project.settings("attempts = 1\n[checks.test]\nrun = 'test ! -e rejected'");
+    project.tasks(&["crashed", "rejected", "later"]).laneway("run --only crashed,rejected").exits(1);
+    project.laneway("run --only later").exits(0);
+    for task in ["crashed", "rejected"] {
+        has(project.saved("later"), &format!("- {task} found a trap (from work that has not landed)\n"));
+    }
+}
+
+#[test]
+fn old_learnings_that_bear_on_a_task_are_chosen_over_newer_ones() {
+    let project = Project::new();
+    project.agent(
+        r#"cat > "$OUT/$T"; mkdir -p db
+        case $T in
+        old) echo x > db/old; echo 'LANEWAY_LEARNING: Start the server first' ;;
+        older) echo x > $T; echo 'LANEWAY_LEARNING: Invoices are rounded down' ;;
+        later) echo x > db/later ;;
+        *) echo x > $T; for n in 1 2 3 4 5; do echo "LANEWAY_LEARNING: Trivia $T $n"; done ;;
+        esac"#,
+    );
+    project.tasks(&["old", "older", "t1", "t2", "t3", "t4", "later prompt = 'Total an invoice'\nscope = ['db/**']"]);
+    for tasks in ["old,older", "t1,t2,t3,t4", "later"] {
+        project.laneway(&format!("run --only {tasks}")).exits(0);
+    }
+    let prompt = project.saved("later");
+    has(&prompt, "- Start the server first\n- Invoices are rounded down\n- Trivia");
+    assert_eq!(prompt.matches("- Trivia").count(), 13);
 }

@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 use std::os::fd::BorrowedFd;
 
-use super::Attempt;
 use super::agent::{AgentContext, Logs};
 use super::cost::Estimator;
+use super::{Attempt, message};
 use crate::job::JobEvent;
-use crate::model::{Session, Usage};
+use crate::model::{Role, Session, Usage};
 use crate::plugin::{Harness, PluginError, harness_api as api};
 use crate::process::{Activity, Channel, Input, IoHandler, Lines};
 
@@ -108,7 +108,10 @@ impl<'a, 'b> Listener<'a, 'b> {
         match event {
             api::Event::Send(text) => self.input.push(Input::Bytes(text.into())),
             api::Event::CloseInput => self.input.push(Input::Close),
-            api::Event::Text(text) => self.show(&text),
+            api::Event::Text(text) => {
+                self.record_learnings(&text);
+                self.show(&text);
+            }
             api::Event::ToolStarted(tool) => {
                 self.open_tools += 1;
                 self.attempt.progress.result.used_tools = true;
@@ -147,6 +150,16 @@ impl<'a, 'b> Listener<'a, 'b> {
         if result.usage != Some(total) {
             result.usage = Some(total);
             self.agent_context.channel.send(JobEvent::Used(total));
+        }
+    }
+
+    /// An agent that fails or is cut off gives no last message, so its learnings are taken from what it says meanwhile.
+    fn record_learnings(&mut self, text: &str) {
+        let request = self.attempt.request;
+        let works_on_the_task = matches!(request.assignment.role, Role::Implement | Role::Repair | Role::Resolve);
+        if works_on_the_task && request.task.uses_agent() {
+            let text = self.attempt.context.secrets.mask(text);
+            message::collect_learnings(&mut self.attempt.progress.result.learnings, &text);
         }
     }
 

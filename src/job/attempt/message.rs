@@ -55,6 +55,13 @@ pub fn read(reply: &str) -> Message {
     Message { text: message.text.trim().into(), question: question.filter(|question| !question.is_empty()), ..message }
 }
 
+/// Adds the learnings in `text`, which may be any part of what an agent says.
+pub fn collect_learnings(learnings: &mut Vec<String>, text: &str) {
+    for learning in text.lines().filter_map(|line| after_mark(line, LEARNING)) {
+        add_note(learnings, learning);
+    }
+}
+
 /// Returns the rest of a line that starts with `mark`. Models often wrap such a line in Markdown, which is dropped.
 pub fn after_mark<'a>(line: &'a str, mark: &str) -> Option<&'a str> {
     Some(line.trim_start_matches([' ', '*', '-']).strip_prefix(mark)?.trim_matches([' ', '*']))

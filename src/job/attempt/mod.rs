@@ -11,6 +11,7 @@ mod gates;
 mod generated;
 mod ignored;
 mod inputs;
+mod learnings;
 mod listener;
 mod mcp;
 mod message;
@@ -73,6 +74,12 @@ struct Attempt<'a> {
 
 impl RepoContext<'_> {
     pub fn attempt(&self, request: &AttemptRequest, cancel: &Cancel, channel: &JobChannel) -> AttemptResult {
+        let result = self.run_attempt(request, cancel, channel);
+        self.keep_learnings(&request.task, &result);
+        result
+    }
+
+    fn run_attempt(&self, request: &AttemptRequest, cancel: &Cancel, channel: &JobChannel) -> AttemptResult {
         if let Some(cluster) = &self.settings.cluster {
             return match self.run_context.remote_jobs() {
                 Ok(remote_jobs) => remote_jobs.attempt(*self, cluster, request, cancel, channel),
@@ -87,6 +94,12 @@ impl RepoContext<'_> {
 
     /// Concludes an attempt whose runner died. An attempt on a worker may still be running, and is waited for.
     pub fn recover(&self, request: &AttemptRequest, cancel: &Cancel, channel: &JobChannel) -> AttemptResult {
+        let result = self.recover_attempt(request, cancel, channel);
+        self.keep_learnings(&request.task, &result);
+        result
+    }
+
+    fn recover_attempt(&self, request: &AttemptRequest, cancel: &Cancel, channel: &JobChannel) -> AttemptResult {
         let mut attempt = Attempt::new(*self, request);
         let ran_here = attempt.file("json").exists();
         if let Some(cluster) = &self.settings.cluster

@@ -4,7 +4,7 @@
 
 use serde_json::{Value, json};
 
-use super::Attempt;
+use super::{Attempt, learnings};
 use crate::git::Binaries;
 use crate::job::Result;
 use crate::memory::Memory;
@@ -141,7 +141,7 @@ impl Attempt<'_> {
         let context_files: Vec<_> = task.context.iter().filter_map(|path| run.context.get_key_value(path)).collect();
         let other_repos: Vec<_> = self.inputs.repos().collect();
         let prerequisites: Vec<Value> = briefing.prerequisites.iter().map(prerequisite_value).collect();
-        let learnings = Memory::of(self.context.home.common_dir()).list()?;
+        let learnings = learnings::choose(Memory::of(self.context.home.common_dir()).list()?, task);
 
         values["task"] = self.task_value();
         values["goal"] = json!(run.goal);

@@ -1221,10 +1221,18 @@ export interface JobStatus {
 export interface Learning {
   id: string;
   /**
+   * Some of the files that the task changed, and its scope.
+   */
+  paths?: string[];
+  /**
    * The task whose agent reported it.
    */
   task: string;
   text: string;
+  /**
+   * No task that reported it has landed.
+   */
+  unlanded?: boolean;
 }
 export interface Learnings {
   /**
