@@ -1,8 +1,17 @@
 //! Builds the request for an assignment: all that the job needs, and all that its agent is told.
 
+use std::collections::BTreeSet;
+
 use super::state::*;
 use crate::model::plan::TaskKind;
-use crate::model::{AttemptRequest, Briefing, CommitId, LandedTask, PrerequisiteOutcome, PrerequisiteReport, Role};
+use crate::model::{
+    AttemptRequest, Briefing, CommitId, LandedTask, OtherTask, OtherTaskState, PrerequisiteOutcome, PrerequisiteReport,
+    Role,
+};
+
+const MAX_OTHER_TASKS: usize = 40;
+/// The most places among those that the task's dependents may take, and likewise the tasks that are at work.
+const MAX_OF_ONE_KIND: usize = 10;
 
 impl State {
     /// Returns the request for the task's running assignment.
@@ -44,6 +53,7 @@ impl State {
         }
         Briefing {
             prerequisites: self.index.graph.needs[at].iter().map(|&need| report_of(&self.tasks[need])).collect(),
+            other_tasks: self.other_tasks(at),
             landed_since,
             rejection: entry.rejection().cloned(),
             rejected: entry.verdicts.rejected.as_ref().and_then(|rejected| rejected.work.clone()),
@@ -58,6 +68,28 @@ impl State {
             findings: entry.verdicts.findings.clone(),
             concerns: entry.concerns(),
         }
+    }
+
+    /// Returns the tasks whose work an agent is most likely to do by mistake: those that need its task, those at work,
+    /// and its neighbours in the plan. The search is bounded, so that it takes no longer in a large plan.
+    fn other_tasks(&self, at: usize) -> Vec<OtherTask> {
+        let graph = &self.index.graph;
+        let dependents = graph.dependents[at].iter().copied().take(MAX_OF_ONE_KIND);
+        let at_work = self.index.busy.iter().copied().take(MAX_OF_ONE_KIND);
+        let neighbours = (1..=MAX_OTHER_TASKS)
+            .flat_map(|distance| [Some(at + distance), at.checked_sub(distance)])
+            .flatten()
+            .filter(|&other| other < self.tasks.len());
+        let mut chosen: BTreeSet<usize> = BTreeSet::new();
+        for other in dependents.chain(at_work).chain(neighbours) {
+            let TaskState { task, phase, .. } = &self.tasks[other];
+            let is_planned =
+                task.kind == TaskKind::Work && task.superseded_by.is_empty() && phase.kind() != PhaseKind::Skipped;
+            if is_planned && other != at && chosen.len() < MAX_OTHER_TASKS {
+                chosen.insert(other);
+            }
+        }
+        chosen.into_iter().map(|other| other_task(&self.tasks[other])).collect()
     }
 
     /// The final reviewer is told what each task was for, and what its own review and gates noted.
@@ -88,6 +120,16 @@ impl State {
         }
         others.into_iter().map(|repo| (self.queues[repo].repo.clone(), self.queues[repo].tip.clone())).collect()
     }
+}
+
+fn other_task(entry: &TaskState) -> OtherTask {
+    let state = match &entry.phase {
+        Phase::Landed => OtherTaskState::Landed,
+        Phase::Failed { .. } => OtherTaskState::Failed,
+        Phase::Unready | Phase::Unapproved | Phase::Ready | Phase::Blocked { .. } => OtherTaskState::ToDo,
+        _ => OtherTaskState::InProgress,
+    };
+    OtherTask { id: entry.task.id.clone(), title: entry.task.title.clone(), state }
 }
 
 fn report_of(prerequisite: &TaskState) -> PrerequisiteReport {

@@ -143,6 +143,9 @@ impl AttemptRequest {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Briefing {
     pub prerequisites: Vec<PrerequisiteReport>,
+    /// Some of the run's other tasks, in the plan's order.
+    #[serde(default)]
+    pub other_tasks: Vec<OtherTask>,
     /// The tasks that landed after the earlier work began or, for the final review, all that landed.
     pub landed_since: Vec<LandedTask>,
     /// Why the task's last work was rejected. Prompt templates get this as `setback`.
@@ -164,6 +167,25 @@ pub struct Briefing {
     pub checks: Vec<CheckResult>,
     pub findings: Vec<Finding>,
     pub concerns: Vec<Note>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OtherTask {
+    pub id: TaskId,
+    pub title: String,
+    pub state: OtherTaskState,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, strum::Display)]
+pub enum OtherTaskState {
+    #[strum(serialize = "to do")]
+    ToDo,
+    #[strum(serialize = "in progress")]
+    InProgress,
+    #[strum(serialize = "landed")]
+    Landed,
+    #[strum(serialize = "failed")]
+    Failed,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -31,6 +31,7 @@ mod planning;
 mod plans;
 mod power_loss;
 mod processes;
+mod prompts;
 mod real;
 mod red_base;
 mod repositories;

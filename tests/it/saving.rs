@@ -133,7 +133,7 @@ fn a_stash_is_never_made_and_an_agents_stash_is_reported() {
     let project = Project::new();
     project.agent(r#"cat > "$OUT/prompt"; echo x >> README.md; git stash -q; echo y > y"#).tasks(&["a"]);
     project.laneway("run").exits(0).says("stash, which all worktrees share, changed");
-    has(project.saved("prompt"), "Do not stash");
+    has(project.saved("prompt"), "commit, branch and stash freely");
     assert_eq!(project.sh("git stash list | wc -l").trim(), "1");
 }
 

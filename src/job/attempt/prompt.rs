@@ -9,14 +9,21 @@ use crate::git::Binaries;
 use crate::job::Result;
 use crate::memory::Memory;
 use crate::model::plan::{ExistingTask, PlanOutline, Task, TaskKind};
-use crate::model::{AttemptRequest, LandedTask, PrerequisiteReport, Problem, ProblemKind, Rejection, Replan, Role};
+use crate::model::{
+    AttemptRequest, LandedTask, OtherTask, PrerequisiteReport, Problem, ProblemKind, Rejection, Replan, Role,
+};
 use crate::present::{outline_state, prerequisite_message, task_text, task_title};
-use crate::text::{abridge, render_with};
+use crate::text::{abridge, one_line, render_with};
 
 /// The sections on attachments and other repositories, which any template can include as "exhibits".
 const INPUTS_SECTIONS: &str = include_str!("../prompts/exhibits.md");
+/// What an agent that may not write is told of the sandbox, which any template can include as "read_only".
+const READ_ONLY_SECTION: &str = include_str!("../prompts/read_only.md");
 /// A reviewer of a larger change gets only file names and line counts, and reads the files itself.
 const MAX_DIFF_BYTES: usize = 100 << 10;
+/// Context files past this total are only named, so that a change with many specifications still fits in a prompt.
+const MAX_CONTEXT_BYTES: usize = 200 << 10;
+const MAX_TITLE_BYTES: usize = 200;
 const MAX_CLASHING_TASKS: usize = 10;
 /// The final reviewer is shown this much of each landed task's text.
 const MAX_LANDED_TEXT_BYTES: usize = 2000;
@@ -124,7 +131,8 @@ impl Attempt<'_> {
         let name = template.to_string();
         let built_in = template.built_in_text();
         let text = self.context.settings.prompts.get(&name).map_or(built_in, String::as_str);
-        match render_with(text, &[("exhibits", INPUTS_SECTIONS), ("default", built_in)], values) {
+        let includes = [("exhibits", INPUTS_SECTIONS), ("read_only", READ_ONLY_SECTION), ("default", built_in)];
+        match render_with(text, &includes, values) {
             Ok(prompt) => Ok(prompt),
             Err(error) => {
                 let message = format!(".laneway/prompts/{name}.md cannot be filled in: {error}");
@@ -138,7 +146,18 @@ impl Attempt<'_> {
     fn add_common_values(&self, values: &mut Value) -> Result<()> {
         let AttemptRequest { task, briefing, .. } = self.request;
         let run = &self.context.run_context.run;
-        let context_files: Vec<_> = task.context.iter().filter_map(|path| run.context.get_key_value(path)).collect();
+        let mut context_files: Vec<(&String, &String)> = Vec::new();
+        let mut unquoted_files: Vec<&String> = Vec::new();
+        let mut quoted_bytes = 0;
+        for (path, text) in task.context.iter().filter_map(|path| run.context.get_key_value(path)) {
+            if quoted_bytes + text.len() <= MAX_CONTEXT_BYTES {
+                quoted_bytes += text.len();
+                context_files.push((path, text));
+            } else {
+                unquoted_files.push(path);
+            }
+        }
+        let other_tasks: Vec<Value> = briefing.other_tasks.iter().map(other_task_value).collect();
         let other_repos: Vec<_> = self.inputs.repos().collect();
         let prerequisites: Vec<Value> = briefing.prerequisites.iter().map(prerequisite_value).collect();
         let learnings = learnings::choose(Memory::of(self.context.home.common_dir()).list()?, task);
@@ -148,6 +167,9 @@ impl Attempt<'_> {
         values["checks"] = json!(self.check_commands());
         values["plans"] = json!(self.done_mark_files());
         values["context"] = json!(context_files);
+        values["more_context"] = json!(unquoted_files);
+        values["other_tasks"] = json!(other_tasks);
+        values["sandboxed"] = json!(self.context.settings.sandbox.enabled);
         values["attachments"] = json!(self.inputs.files);
         values["repos"] = json!(other_repos);
         values["prerequisites"] = json!(prerequisites);
@@ -192,6 +214,10 @@ impl Attempt<'_> {
 
 fn clashing_task_value(task: &Task) -> Value {
     json!({"id": task.id, "title": task_title(task), "text": task_text(task)})
+}
+
+fn other_task_value(task: &OtherTask) -> Value {
+    json!({"id": task.id, "title": one_line(&abridge(&task.title, MAX_TITLE_BYTES)), "state": task.state.to_string()})
 }
 
 fn prerequisite_value(report: &PrerequisiteReport) -> Value {

@@ -1,0 +1,29 @@
+//! What an agent is told besides its own task.
+
+use crate::support::*;
+
+const SAVE_PROMPT: &str = r#"cat > "$OUT/$T"; echo x > "$T.txt""#;
+
+#[test]
+fn an_agent_is_given_the_titles_of_the_other_tasks_and_not_their_text() {
+    let project = Project::new();
+    project.agent(SAVE_PROMPT).tasks(&["a title = 'Parse'", "b title = 'Print'\nneeds = ['a']"]);
+    project.laneway("run").exits(0);
+    has(project.saved("a"), "- `b` Print (to do)");
+    lacks(project.saved("a"), "Do b");
+    lacks(project.saved("a"), "- `a`");
+    has(project.saved("b"), "- `a` Parse (landed)");
+}
+
+#[test]
+fn in_a_large_plan_only_dependents_and_neighbours_are_listed() {
+    let project = Project::new();
+    let mut tasks = vec!["first".to_owned()];
+    tasks.extend((1..200).map(|number| format!("t{number} approval = true")));
+    tasks.push("last needs = ['first']\napproval = true".to_owned());
+    project.agent(SAVE_PROMPT).tasks(&tasks.iter().map(String::as_str).collect::<Vec<_>>());
+    project.laneway("run").exits(3);
+    let prompt = project.saved("first");
+    assert_eq!(prompt.matches("(to do)").count(), 40);
+    has(&prompt, "- `last`");
+}
