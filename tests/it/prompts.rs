@@ -27,3 +27,23 @@ fn in_a_large_plan_only_dependents_and_neighbours_are_listed() {
     assert_eq!(prompt.matches("(to do)").count(), 40);
     has(&prompt, "- `last`");
 }
+
+#[test]
+fn an_openspec_task_is_given_the_specifications_that_its_change_touches() {
+    let project = Project::new();
+    project
+        .agent(SAVE_PROMPT)
+        .write("openspec/changes/limits/tasks.md", "- [ ] 1.1 Add the limiter\n")
+        .write("openspec/changes/limits/specs/api/rates/spec.md", "The new requirement\n")
+        .write("openspec/specs/api/rates/spec.md", "The present requirement\n")
+        .write("openspec/specs/billing/spec.md", "An unrelated requirement\n");
+    for number in 1..=5 {
+        project.write(&format!("openspec/changes/limits/specs/long-{number}/spec.md"), "Words\n".repeat(8000));
+    }
+    project.commit().laneway("run").exits(0);
+    let prompt = project.saved("1.1");
+    has(&prompt, "The new requirement");
+    has(&prompt, "The present requirement");
+    lacks(&prompt, "An unrelated requirement");
+    has(&prompt, "\n- openspec/changes/limits/specs/long-5/spec.md\n");
+}

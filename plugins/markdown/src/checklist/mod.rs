@@ -28,6 +28,11 @@ pub trait Dialect {
 
     fn recognises(path: &str, checkboxes: &[Checkbox]) -> bool;
 
+    /// Returns the paths of more files that the agent should read, given the checklist's folder.
+    fn more_context(_folder: &str) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Splits a checkbox's text into the format's own id and the rest. Returns `None` if the text has no id.
     fn split_id(text: &str) -> Option<(&str, &str)> {
         split_dotted_number(text)
@@ -118,7 +123,8 @@ fn read_plan<D: Dialect>(plan: &mut Plan, path: &str, unit: Unit) -> Result<(), 
     let text = read_required(path)?;
     let lines = parse_lines(&text);
     let checkboxes = parse_checkboxes::<D>(&lines);
-    let context = find_files(parent(path), D::CONTEXT_FILES);
+    let mut context = find_files(parent(path), D::CONTEXT_FILES);
+    context.extend(D::more_context(parent(path)));
     let groups = group_leaves::<D>(&checkboxes, unit);
     let prose_by_heading = prose::by_heading(plan, path, &lines, &checkboxes);
     warnings::unclosed_fence(plan, path, &lines);
