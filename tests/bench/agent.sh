@@ -1,7 +1,7 @@
 #!/bin/sh
 # The agent of both tools. ralph-tui takes it for Claude Code, and names the task only in the prompt.
 if [ "$1" = --version ]; then
-    echo '2.1.0 (Claude Code)'
+    echo '2.1.361 (Claude Code)'
     exit
 fi
 named=$(sed -n 's/.*Your Task: \([^ ]*\).*/\1/p')
