@@ -140,7 +140,7 @@ fn examine_base(findings: &mut Findings, project: &Project, tasks: &[Task]) -> O
 /// Looks for the agents of the plan's tasks or, if the plan could not be read, for those of an ordinary task.
 fn examine_agents(findings: &mut Findings, project: &Project, settings: &Settings, tasks: Option<&[Task]>) {
     let placeholder = [Task::new("any", Instruction::Prompt(String::new()))];
-    let agents = project.agents_for(settings, tasks.unwrap_or(&placeholder));
+    let agents = project.supported_agents_for(settings, tasks.unwrap_or(&placeholder));
     findings.record("agents", agents, |agents| describe_agents(agents));
 }
 
