@@ -14,9 +14,13 @@ mod masking;
 mod merge;
 mod objects;
 mod operation;
+mod private;
 mod refs;
 mod remote;
+mod settings;
+mod submodules;
 mod tree;
+pub mod untrusted;
 
 use std::collections::BTreeSet;
 use std::ffi::c_int;
@@ -32,6 +36,7 @@ use git2::{Oid, Repository};
 pub use history::CommitInfo;
 pub use masking::LeakFinder;
 pub use merge::Merge;
+pub use private::{Customisation, Head, PrivateFolder};
 pub use refs::{Start, short_name};
 pub use tree::Edit;
 

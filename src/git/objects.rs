@@ -17,7 +17,7 @@ impl Repo {
         Ok(listing.lines().map(String::from).collect())
     }
 
-    /// Writes objects to disk. Git does not write an object again that an agent's own git has left unsynced.
+    /// Writes objects to disk. Git does not write an object again that another git has left unsynced.
     ///
     /// The files that were made after `synced_since` are Laneway's, so only their folders need syncing.
     pub fn sync_objects(&self, ids: &[String], synced_since: SystemTime) -> Result<()> {

@@ -1,6 +1,5 @@
 //! Reads and moves refs.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::{GitError, Repo, Result, if_found, oid};
@@ -110,16 +109,9 @@ impl Repo {
     pub fn detach_head(&self, commit: &str) -> Result<()> {
         self.with(|repo| Ok(repo.set_head_detached(oid(repo, commit)?)?))
     }
-
-    /// Returns fingerprints of the state that all of a repository's worktrees share, and that none should change.
-    pub fn shared_state(&self) -> BTreeMap<String, Option<String>> {
-        let config = std::fs::read(self.common_dir.join("config")).ok().map(|bytes| dirs::digest([&*bytes]));
-        let stash = self.resolve("refs/stash").ok().flatten();
-        BTreeMap::from([("git config".to_owned(), config), ("stash".to_owned(), stash)])
-    }
 }
 
-/// With reftable one lock covers every ref, so an agent's commit can hold it for a moment.
+/// With reftable one lock covers every ref, so the user's own git can hold it for a moment.
 fn retry_while_locked(update: impl Fn() -> Result<(), git2::Error>) -> Result<(), git2::Error> {
     for _ in 0..50 {
         match update() {

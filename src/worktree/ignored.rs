@@ -74,12 +74,17 @@ impl IgnoredFiles {
 impl Lease {
     /// Returns the ignored files that were written since the work began and may be source, but are not yet part of it.
     pub fn undecided_files(&self) -> Result<Vec<PathBuf>> {
+        let index = self.agents_index()?.unwrap_or_else(|| self.git_dir().join(OWN_INDEX));
+        self.undecided_files_outside(&index)
+    }
+
+    /// `index` holds what the agent has added by force. The agent may also have ruined that index.
+    pub(super) fn undecided_files_outside(&self, index: &Path) -> Result<Vec<PathBuf>> {
         let Some(pending) = &self.record.pending_snapshot else { return Ok(Vec::new()) };
         if pending.ignored.search == IgnoredSearch::Off || !self.path.exists() {
             return Ok(Vec::new());
         }
-        // The live index leaves out what the agent has added by force. The agent may also have ruined that index.
-        let outermost = self.outermost_ignored(&self.git_dir().join("index"));
+        let outermost = self.outermost_ignored(index);
         let outermost = outermost.or_else(|_| self.outermost_ignored(&self.git_dir().join(OWN_INDEX)))?;
         let mut files = Vec::new();
         let worktree = Repo::discover(&self.git_dir());

@@ -6,10 +6,12 @@ use std::sync::LazyLock;
 
 use super::reads::Reads;
 use super::record::{Quarantine, Record};
+use super::registry::owner_link;
 use super::snapshot::Ending;
 use super::{Result, WorktreeError};
 use crate::dirs;
-use crate::git::{Git, GitError, Repo};
+use crate::git::{Customisation, Git, GitError, Repo, untrusted};
+use crate::model::CommitId;
 use crate::process::{self, Cancel, Process};
 use crate::text::list;
 
@@ -35,6 +37,8 @@ pub struct Lease {
     pub(super) repo: Repo,
     pub(super) path: PathBuf,
     pub(super) record: Record,
+    /// The commit that this lease last checked out.
+    pub(super) checked_out: Option<CommitId>,
     /// The last owner died, and its processes may still be running.
     owner_crashed: bool,
     _lock: dirs::Lock,
@@ -58,7 +62,7 @@ impl Lease {
         if record.quarantine.is_some() && !path.exists() {
             record.quarantine = None;
         }
-        Ok(Some(Self { repo: repo.clone(), path, record, owner_crashed, _lock: lock }))
+        Ok(Some(Self { repo: repo.clone(), path, record, checked_out: None, owner_crashed, _lock: lock }))
     }
 
     pub fn path(&self) -> &Path {
@@ -87,7 +91,7 @@ impl Lease {
         Ok(findings)
     }
 
-    /// An agent's own git syncs neither its objects nor HEAD, and Laneway's git cannot work while those are empty.
+    /// A power loss can leave objects or HEAD empty, and git cannot work while they are.
     fn repair_after_power_loss(&self) -> Result<()> {
         let Some(pending) = &self.record.pending_snapshot else { return Ok(()) };
         self.repo.remove_empty_objects()?;
@@ -109,16 +113,29 @@ impl Lease {
         }
     }
 
-    /// Returns a git command that names the git folder outright, since an agent may have removed or replaced `.git`.
-    pub fn git(&self, arguments: &[&str]) -> Git {
-        let git = Git::new(&self.path, arguments).env("GIT_DIR", self.git_dir()).env("GIT_WORK_TREE", &self.path);
-        // A split index depends on a second file, which an agent's git may remove.
+    /// Returns a git command that names the real git folder outright, since commands can rewrite `.git`. It must not be
+    /// one that descends into submodules, as `status`, `add` and `diff` do by default.
+    pub(super) fn git(&self, arguments: &[&str]) -> Git {
+        self.git_at(&self.path, &self.git_dir(), arguments)
+    }
+
+    pub(super) fn git_at(&self, working_tree: &Path, git_dir: &Path, arguments: &[&str]) -> Git {
+        let git = Git::new(working_tree, arguments).env("GIT_DIR", git_dir).env("GIT_WORK_TREE", working_tree);
+        // A split index depends on a second file, which a copy of the index would lack.
         git.config("core.splitIndex=false").map(|process| self.host(process))
     }
 
-    /// Makes the worktree a clean checkout of `commit`. Ignored files stay.
+    /// Makes the worktree a clean checkout of `commit`, with a new private git folder. Ignored files stay.
     pub fn check_out(&mut self, commit: &str, cancel: &Cancel) -> Result<()> {
-        if self.is_intact() {
+        self.check_out_files(commit, cancel)?;
+        self.create_private_git()
+    }
+
+    pub(super) fn check_out_files(&mut self, commit: &str, cancel: &Cancel) -> Result<()> {
+        let is_released =
+            self.release_private_git().inspect_err(|error| tracing::info!("rebuilding a worktree: {error}")).is_ok();
+        self.checked_out = Some(commit.into());
+        if is_released && self.is_intact() {
             match self.reset(commit, cancel) {
                 Err(WorktreeError::Git(GitError::Command { cause, .. })) => {
                     tracing::info!("rebuilding a worktree: {cause}")
@@ -183,9 +200,12 @@ impl Lease {
         self.record.environment = None;
         self.record.installed.clear();
         self.record.reads = Reads::default();
+        self.record.git_customisation = Customisation::default();
         // `.git` goes first, so that a worktree that is half removed never counts as intact.
         let parts = [
             self.path.join(".git"),
+            owner_link(&self.path),
+            self.private_git_dir(),
             self.path.clone(),
             self.path.with_extension("target"),
             crate::environment::folder_of(&self.path),
@@ -206,7 +226,13 @@ impl Lease {
     /// If the worktree's folder has become a link, what lies behind that link is not the worktree's.
     fn remove_part(&self, part: &Path) -> io::Result<()> {
         let is_behind_link = part.parent() == Some(self.path.as_path()) && self.path.is_symlink();
-        if is_behind_link { Ok(()) } else { dirs::remove(part) }
+        if is_behind_link {
+            Ok(())
+        } else if part == self.private_git_dir() {
+            untrusted::remove(part)
+        } else {
+            dirs::remove(part)
+        }
     }
 
     /// Removes the worktree, or returns the reason for keeping it.
@@ -238,6 +264,12 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
+        // The user's own git must not read what a command configured.
+        if !self.owner_crashed
+            && let Err(error) = self.release_private_git()
+        {
+            tracing::warn!("{error}");
+        }
         self.record.occupied = self.owner_crashed || self.record.pending_snapshot.is_some();
         if let Err(error) = self.save_record() {
             tracing::warn!("{error}");

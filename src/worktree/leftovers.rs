@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Lease, Provisioning, Result};
 use crate::environment::is_virtualenv;
-use crate::git::paths;
+use crate::git::{paths, untrusted};
 
 /// See <https://bford.info/cachedir/>.
 pub const CACHE_TAG: &str = "CACHEDIR.TAG";
@@ -40,12 +40,9 @@ impl Lease {
     /// The outermost ignored files and folders, those in submodules included.
     pub(super) fn ignored_paths(&self) -> Result<Vec<PathBuf>> {
         let mut listed = paths(&self.git(&LIST_IGNORED).run()?);
-        if self.has_submodules() {
-            let print_path = ["submodule", "--quiet", "foreach", "--recursive", r#"printf '%s\0' "$displaypath""#];
-            for submodule in paths(&self.git(&print_path).config("submodule.active=.").run()?) {
-                let inner = paths(&crate::git::Git::new(&self.path.join(&submodule), &LIST_IGNORED).run()?);
-                listed.extend(inner.iter().map(|path| submodule.join(path)));
-            }
+        for submodule in self.submodules()? {
+            let inner = paths(&self.git_in(&submodule, &LIST_IGNORED).run()?);
+            listed.extend(inner.iter().map(|path| submodule.path.join(path)));
         }
         Ok(without_enclosing_folders(listed))
     }
@@ -59,7 +56,7 @@ impl Lease {
     pub(super) fn prune(&self, relative: &Path, is_kept: &dyn Fn(&Path) -> bool) -> io::Result<()> {
         let path = self.path.join(relative);
         let Some(found) = crate::dirs::if_found(fs_err::symlink_metadata(&path))? else { return Ok(()) };
-        if is_kept(relative) {
+        if is_kept(relative) || untrusted::link_above(&self.path, relative).is_some() {
             return Ok(());
         }
         if !found.is_dir() {

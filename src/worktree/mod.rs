@@ -1,10 +1,11 @@
 //! The pool of worktrees. They are kept between runs, so that build output stays warm.
 //!
-//! Beside each worktree lie its lock, its pid file and its record. The record outlives a crash, and tells the next
-//! owner what must be ended and saved before the worktree is used again.
+//! Beside each worktree lie its lock, its pid file, its private git folder and its record. The record outlives a crash,
+//! and tells the next owner what must be ended and saved before the worktree is used again.
 
 mod companions;
 mod damage;
+mod history;
 mod ignored;
 mod imports;
 mod lease;
@@ -12,6 +13,7 @@ mod leftovers;
 mod letter_case;
 mod masking;
 mod pending;
+mod private_git;
 mod provision;
 mod reads;
 mod record;
@@ -19,6 +21,7 @@ mod registry;
 mod setup;
 mod snapshot;
 mod staging;
+mod submodules;
 
 use std::collections::BTreeSet;
 use std::io;

@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use super::staging::case_renames;
 use super::{IgnoredFiles, Lease, ProvisionedFiles, Result};
 use crate::dirs;
-use crate::git::Repo;
 use crate::model::CommitId;
 
 /// This file is the index from before the work. Saving uses it, so no lock, flag or conflict in the live one matters.
@@ -22,8 +21,9 @@ pub struct PendingSnapshot {
     /// The ref under which the work will be saved.
     pub reference: String,
     pub base: CommitId,
-    /// How long HEAD's reflog was.
-    pub earlier_heads: usize,
+    /// How long HEAD's reflog was. Only releases that let agents use the real git folder recorded this.
+    pub earlier_heads: Option<usize>,
+    /// The user's latest stash, which only those releases recorded too.
     pub stash: Option<CommitId>,
     pub sparse: bool,
     /// What the set-up had left in submodules.
@@ -44,6 +44,10 @@ pub struct PendingSnapshot {
 }
 
 impl PendingSnapshot {
+    pub fn had_private_git(&self) -> bool {
+        self.earlier_heads.is_none()
+    }
+
     /// Returns a test for the files that were copied in or made by the set-up, and so are not part of the work.
     pub fn provisioned<'a>(&'a self, worktree: &Path) -> impl Fn(&Path) -> bool + 'a {
         let mut paths: HashSet<&Path> = self.copies.iter().chain(&self.installed).map(PathBuf::as_path).collect();
@@ -78,6 +82,11 @@ impl PendingSnapshot {
 impl Lease {
     /// Puts earlier work in the worktree, as changes that are staged but not committed.
     pub fn carry(&self, tree: &str) -> Result<()> {
+        self.reset_files_to(tree)?;
+        Ok(self.private_folder().copy_index(&self.git_dir().join("index"))?)
+    }
+
+    pub(super) fn reset_files_to(&self, tree: &str) -> Result<()> {
         self.git(&["read-tree", "--reset", "-u", tree]).run()?;
         Ok(())
     }
@@ -101,8 +110,8 @@ impl Lease {
         self.record.pending_snapshot = Some(PendingSnapshot {
             reference: reference.into(),
             base: base.into(),
-            earlier_heads: Repo::discover(&self.git_dir())?.head_history()?.len(),
-            stash: self.repo.resolve("refs/stash")?,
+            earlier_heads: None,
+            stash: None,
             sparse: self.git_dir().join("info/sparse-checkout").exists(),
             submodules: self.work_in_submodules(),
             copies: provisioned.copies,

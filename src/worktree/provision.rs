@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 use super::setup::SetupRun;
 use super::{Lease, Result, Use, WorktreeError};
 use crate::dirs;
-use crate::git::{GitError, Repo, paths};
+use crate::git::{GitError, Repo, paths, untrusted};
 use crate::model::Worktree;
 use crate::model::plan::Scope;
-use crate::process::Cancel;
 
 const INCLUDE_FILE: &str = ".worktreeinclude";
 
@@ -54,11 +53,12 @@ pub struct ProvisionedFiles {
 impl Lease {
     /// Checks out `commit`, ready to build. A worktree for checks also loses the output of earlier trees.
     pub fn prepare(&mut self, commit: &str, purpose: Use, setup: &SetupRun) -> Result<ProvisionedFiles> {
-        self.check_out(commit, setup.cancel)?;
+        self.check_out_files(commit, setup.cancel)?;
         self.update_submodules(setup.cancel).map_err(|error| match error {
-            GitError::Command { .. } => WorktreeError::Setup(error.to_string()),
-            other => other.into(),
+            WorktreeError::Git(error @ GitError::Command { .. }) => WorktreeError::Setup(error.to_string()),
+            other => other,
         })?;
+        self.create_private_git()?;
         let copies = self.update_copies(commit, setup.provisioning)?;
         if purpose == Use::Check {
             self.remove_leftovers(setup.provisioning)?;
@@ -99,9 +99,7 @@ impl Lease {
             return Ok(());
         };
         // A folder that has become a link could lead out of the worktree.
-        if let Some(link) =
-            to.ancestors().skip(1).take_while(|folder| *folder != self.path).find(|folder| folder.is_symlink())
-        {
+        if let Some(link) = untrusted::link_above(&self.path, path) {
             return Err(std::io::Error::other(format!(
                 "cannot copy {} through the link {}",
                 path.display(),
@@ -119,44 +117,5 @@ impl Lease {
         }
         fs_err::copy(&from, &to)?;
         fs_err::File::open(&to)?.file().set_modified(original.modified()?)
-    }
-
-    /// Without `--init`, which would write to the shared config, and from the user's own clones where there are any.
-    fn update_submodules(&self, cancel: &Cancel) -> std::result::Result<(), GitError> {
-        if !self.has_submodules() {
-            return Ok(());
-        }
-        let keys = self.git(&[
-            "config",
-            "--file",
-            ".gitmodules",
-            "-z",
-            "--name-only",
-            "--get-regexp",
-            r"^submodule\..*\.path$",
-        ]);
-        let mut update = self.git(&["submodule", "--quiet", "update", "--checkout", "--recursive", "--force"]);
-        for key in paths(&keys.run_allowing(&[1])?.1) {
-            let key = key.to_string_lossy();
-            let Some(name) = key.strip_prefix("submodule.").and_then(|rest| rest.strip_suffix(".path")) else {
-                continue;
-            };
-            let clone = self.repo.git_dir().join("modules").join(name);
-            if clone.is_dir() {
-                update = update
-                    .config(format!("submodule.{name}.url={}", clone.display()))
-                    .config("protocol.file.allow=always");
-            }
-        }
-        update.config("submodule.active=.").until(cancel).run()?;
-        self.git(&["submodule", "--quiet", "foreach", "--recursive", "git clean -ffdq"])
-            .config("submodule.active=.")
-            .until(cancel)
-            .run()
-            .map(drop)
-    }
-
-    pub(super) fn has_submodules(&self) -> bool {
-        self.path.join(".gitmodules").is_file()
     }
 }

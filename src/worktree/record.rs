@@ -9,7 +9,7 @@ use super::pending::{OWN_INDEX, PendingSnapshot};
 use super::reads::Reads;
 use super::{Use, registry};
 use crate::dirs::{self, Durability};
-use crate::git::Repo;
+use crate::git::{Customisation, Repo};
 
 pub const RECORD_EXTENSION: &str = "json";
 /// While a snapshot is pending, this file in the worktree's git folder is a second copy of the record.
@@ -37,6 +37,8 @@ pub struct Record {
     pub reads: Reads,
     /// A digest of the set-up's products, as it left them.
     pub products: String,
+    /// The git config and the hooks that the set-up installed.
+    pub git_customisation: Customisation,
     /// A digest of the environment that was installed beside the worktree.
     pub environment: Option<String>,
     /// The files that `worktree.copy` brought in from the checkout.

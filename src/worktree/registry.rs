@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::dirs;
-use crate::git::Repo;
+use crate::git::{Repo, untrusted};
 
 /// The start of a worktree's `.git` file. The path of its git folder follows.
 const LINK_PREFIX: &[u8] = b"gitdir: ";
@@ -22,8 +22,22 @@ impl Registration {
         if linked_git_dir(&self.worktree).is_some() {
             return Ok(());
         }
-        dirs::replace(&self.worktree.join(".git"), [LINK_PREFIX, self.git_dir.as_os_str().as_bytes(), b"\n"].concat())
+        dirs::replace(&self.worktree.join(".git"), link_to(&self.git_dir))
     }
+}
+
+/// Gives a working tree a `.git` file that names this git folder, in place of whatever a command left there.
+pub fn point_at(working_tree: &Path, git_dir: &Path) -> io::Result<()> {
+    untrusted::write(&working_tree.join(".git"), link_to(git_dir))
+}
+
+fn link_to(git_dir: &Path) -> Vec<u8> {
+    [LINK_PREFIX, git_dir.as_os_str().as_bytes(), b"\n"].concat()
+}
+
+/// While a worktree's `.git` file names its private git folder, a symbolic link at this path names the real one.
+pub fn owner_link(worktree: &Path) -> PathBuf {
+    worktree.with_extension("owner")
 }
 
 /// Returns the repository's linked worktrees. A copy of a repository also lists the original's, which are left out.
@@ -50,8 +64,11 @@ pub fn git_dir_of(repo: &Repo, worktree: &Path) -> io::Result<Option<PathBuf>> {
     Ok(registrations(repo)?.into_iter().find(|found| found.worktree == worktree).map(|found| found.git_dir))
 }
 
-/// Returns the git folder that a worktree's `.git` file names, if that folder exists.
+/// Returns the real git folder that a worktree names, if that folder exists.
 fn linked_git_dir(worktree: &Path) -> Option<PathBuf> {
-    let link = std::fs::read(worktree.join(".git")).ok()?;
+    if owner_link(worktree).is_symlink() {
+        return owner_link(worktree).canonicalize().ok();
+    }
+    let link = untrusted::read(worktree, ".git")?;
     worktree.join(OsStr::from_bytes(link.strip_prefix(LINK_PREFIX)?.trim_ascii_end())).canonicalize().ok()
 }

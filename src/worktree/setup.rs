@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use super::provision::pathspecs;
 use super::reads::ReadTrace;
+use super::staging::with_paths;
 use super::{Lease, ProvisionedFiles, Provisioning, Result, WorktreeError};
 use crate::dirs;
 use crate::environment::{self, Environment, has_build_of, has_install_of, is_virtualenv};
@@ -70,6 +71,9 @@ impl Lease {
             self.record.setup = None;
             self.save_record()?;
             self.undo_setup(setup.provisioning)?;
+            if !std::mem::take(&mut self.record.git_customisation).is_empty() {
+                self.create_private_git()?;
+            }
             setup.environment.install(&self.path, &dropped)?;
             self.record.environment = environment;
             if let Some(command) = &setup.provisioning.settings.setup {
@@ -118,12 +122,19 @@ impl Lease {
         let tracked = paths(&self.git(&["ls-files", "-z"]).run()?);
         let trace = ReadTrace::begin(&self.path, tracked, &self.path.join(".git"));
         let mut log = Log::create(setup.log)?;
+        let git_before = self.private_folder().customisation();
         let exit = (setup.launch)(self, command, &mut log)?;
         let reads = trace.finish();
 
-        // What the set-up did to tracked files belongs to no task. The refresh keeps git from rewriting the others.
-        self.git(&["update-index", "-q", "--refresh"]).run_allowing(&[1])?;
-        self.carry(&tree)?;
+        self.record.git_customisation = self.private_folder().customisation().since(&git_before);
+        let has_new_refs = self.private_folder().has_new_refs();
+        self.private_folder().disarm(&self.repo)?;
+        self.import_submodules()?;
+        self.restore_git_links()?;
+        // What the set-up did to tracked files belongs to no task.
+        self.refresh_index()?;
+        self.reset_files_to(&tree)?;
+        self.create_private_git()?;
         let mut installed = self.ignored_paths()?;
         installed.retain(|path| !ignored_before.contains(path) || self.record.installed.contains(path));
         provisioned.from_setup.clear();
@@ -147,8 +158,8 @@ impl Lease {
 
         match exit {
             Exit::Code(0) => {
-                // Output that is not ignored will be cleaned away, and the set-up with it.
-                if provisioned.from_setup.is_empty() && self.work_in_submodules().is_empty() {
+                // Refs, and output that is not ignored, will be cleaned away, and the set-up with them.
+                if !has_new_refs && provisioned.from_setup.is_empty() && self.work_in_submodules().is_empty() {
                     self.record.setup = self.setup_digest(setup.provisioning)?;
                 }
                 Ok(())
@@ -159,6 +170,19 @@ impl Lease {
                 Err(WorktreeError::Setup(format!("`{command}` {exit}\n{}", abridge(&output, 2000)).trim_end().into()))
             }
         }
+    }
+
+    /// Keeps git from rewriting the files whose contents, as git would store them, have not changed.
+    fn refresh_index(&self) -> Result<()> {
+        self.git(&["update-index", "-q", "--refresh"]).run_allowing(&[1])?;
+        // A refresh takes a new size for a change, although `git lfs pull` changes only how a file is checked out.
+        let modified = paths(&self.git(&["ls-files", "-z", "--modified"]).run()?);
+        if !modified.is_empty() {
+            let update = self.git(&["update-index", "--info-only", "--remove", "-z", "--stdin"]);
+            // Git exits with 128 if a file has become a folder, and every modified file is then written again.
+            with_paths(update, &modified).run_allowing(&[128])?;
+        }
+        Ok(())
     }
 
     /// A virtualenv that was copied or linked from the checkout would go on importing the checkout's code.

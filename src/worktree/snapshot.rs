@@ -3,25 +3,22 @@
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::history::History;
 use super::letter_case::Rename;
 use super::pending::{OWN_INDEX, PendingSnapshot};
 use super::record::{Quarantine, RECORD_BACKUP};
 use super::staging::{case_renames, changed_paths, is_folder, write_tree};
 use super::{IgnoredFiles, Lease, Result, WorktreeError};
 use crate::dirs;
-use crate::git::{Git, Repo, TreeId, paths, short_name};
+use crate::git::{Git, GitError, Repo, TreeId, paths, untrusted};
 use crate::model::CommitId;
 use crate::text::list;
 
-const MAX_EXTRA_PARENTS: usize = 64;
 /// The index in which a snapshot is put together.
 const SAVING_INDEX: &str = "laneway-saving";
-/// Git keeps uncommitted work in these files during a rebase or a merge.
-const AUTOSTASHES: [&str; 3] = ["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"];
 
 #[derive(Default)]
 pub struct Snapshot {
@@ -54,7 +51,7 @@ struct Draft {
     unsaveable: BTreeSet<String>,
 }
 
-/// What the agent chose through the live index, which saving otherwise ignores.
+/// What the agent chose through its index, which saving otherwise ignores.
 #[derive(Default)]
 struct IndexChoices {
     /// Ignored files that the agent added all the same.
@@ -86,8 +83,9 @@ impl Lease {
         Ok(Some(snapshot))
     }
 
-    /// Returns a tree of what has been written so far. The worktree and both its indexes are left alone.
-    pub fn checkpoint(&self) -> Result<TreeId> {
+    /// Returns a tree of what has been written so far. The worktree and its indexes are left alone. Returns
+    /// `None` while HEAD is away from the base, since the files then hold more than the agent's own change.
+    pub fn checkpoint(&self, base: &str) -> Result<Option<TreeId>> {
         let index = self.unused_index("laneway-glimpse")?;
         fs_err::hard_link(self.git_dir().join(OWN_INDEX), &index)?;
         let git = |arguments: &[&str]| self.git(arguments).env("GIT_INDEX_FILE", &index);
@@ -100,7 +98,8 @@ impl Lease {
             changed.extend(self.included_ignored_files(pending));
             renames = self.renames(pending, git)?;
         }
-        Ok(write_tree(git, changed, &renames)?)
+        let tree = write_tree(git, changed, &renames)?;
+        Ok(self.private_folder().head_builds_on(base).then_some(tree))
     }
 
     fn snapshot(&self, pending: &PendingSnapshot, ending: Ending) -> Result<Snapshot> {
@@ -110,27 +109,31 @@ impl Lease {
         }
         // A worktree's commits outlive its folder, and git needs a folder to read them from.
         fs_err::create_dir_all(&self.path)?;
+        self.private_folder().disarm(&self.repo)?;
         let mut draft = Draft { findings: Vec::new(), unsaveable: self.changed_submodules(pending) };
-        let mut parents = self.parents(pending, &mut draft.findings);
-        let tree_of_files = |start: StartingIndex, parents: &[CommitId], draft: &mut Draft| -> Result<TreeId> {
-            if has_files {
-                return self.write_files(pending, start, ending, draft);
-            }
-            // With the folder gone, the agent's last commit is all that is left of its work.
-            Ok(self.repo.tree_of(parents.get(1).unwrap_or(&pending.base))?)
+        let mut history = self.history(pending, &mut draft.findings)?;
+        let commit_files = |start: StartingIndex, history: &History, draft: &mut Draft| -> Result<CommitId> {
+            let tree = if has_files {
+                self.write_files(pending, start, ending, draft)?
+            } else {
+                // With the folder gone, the agent's last commit is all that is left of its work.
+                let head = history.head.as_ref().or(history.other_base.as_ref());
+                self.repo.tree_of(head.unwrap_or(&pending.base))?
+            };
+            self.commit_work(pending, history, &tree, &mut draft.findings)
         };
-        let first_try = self.save_whole(pending, &pending.reference, &parents, || {
-            tree_of_files(StartingIndex::Own, &parents, &mut draft)
-        });
+        let first_try =
+            self.save_whole(pending, &pending.reference, || commit_files(StartingIndex::Own, &history, &mut draft));
         if let Err(error) = first_try {
             // `git gc` or a power loss may have taken objects or the index, which the files can supply again.
             tracing::info!("saving again, from the files alone: {error}");
-            parents.retain(|parent| *parent == pending.base || self.repo.new_objects(parent, &pending.base).is_ok());
-            self.save_whole(pending, &pending.reference, &parents, || {
-                tree_of_files(StartingIndex::Rebuilt, &parents, &mut draft)
+            history = self.history(pending, &mut Vec::new())?;
+            history.commits.retain(|commit| self.repo.new_objects(commit, &pending.base).is_ok());
+            self.save_whole(pending, &pending.reference, || {
+                commit_files(StartingIndex::Rebuilt, &history, &mut draft)
             })?;
         }
-        self.tidy_git_state(&pending.base)?;
+        self.tidy_git_state(pending)?;
         if has_files {
             self.save_files_that_do_not_land(pending, &mut draft.findings)?;
         }
@@ -144,29 +147,26 @@ impl Lease {
         Ok(Snapshot { findings: draft.findings, kept })
     }
 
-    /// Commits a tree under a ref, unless the ref exists. The first parent is the base. Afterwards the ref holds
-    /// objects that are all present and on disk, or this fails and there is no ref.
+    /// Makes a commit and puts it under a ref, unless the ref exists. Afterwards the ref holds objects that are all
+    /// present and on disk, or this fails and there is no ref.
     fn save_whole(
         &self,
         pending: &PendingSnapshot,
         reference: &str,
-        parents: &[CommitId],
-        tree: impl FnOnce() -> Result<TreeId>,
+        make_commit: impl FnOnce() -> Result<CommitId>,
     ) -> Result<()> {
         let began = SystemTime::now();
-        let parents: Vec<&str> = parents.iter().map(String::as_str).collect();
         self.repo.unlock_ref(reference)?;
         let commit = match self.repo.resolve(reference)? {
             Some(commit) => commit,
             None => {
-                let commit = self.repo.commit_internal(&tree()?, &parents, &format!("Work saved as {reference}"))?;
-                let commit = self.without_secrets(pending, commit);
+                let commit = self.without_secrets(pending, make_commit()?);
                 self.repo.create_ref(reference, &commit)?;
                 commit
             }
         };
         // `git gc` may remove an object until a ref holds it, so the objects are counted only now.
-        let objects = self.repo.new_objects(&commit, parents.first().copied().unwrap_or(&commit));
+        let objects = self.repo.new_objects(&commit, &pending.base);
         let synced = objects.and_then(|objects| self.repo.sync_objects(&objects, began));
         if synced.is_err() {
             self.repo.delete_ref(reference)?;
@@ -176,15 +176,17 @@ impl Lease {
 
     /// Saves edited copies, and ignored files that may be source, each under a ref beside the work's.
     fn save_files_that_do_not_land(&self, pending: &PendingSnapshot, findings: &mut Vec<String>) -> Result<()> {
+        let undecided = self.undecided_files_outside(&self.git_dir().join("index"))?;
         let kinds = [
             (self.edited_copies(pending)?, copies_ref(&pending.reference), "edits to copied files"),
-            (self.undecided_files()?, IgnoredFiles::undecided_ref(&pending.reference), "files that git ignores"),
+            (undecided, IgnoredFiles::undecided_ref(&pending.reference), "files that git ignores"),
         ];
         for (files, reference, kind) in kinds.into_iter().filter(|(files, ..)| !files.is_empty()) {
             let names = list(files.iter().map(|path| path.display()));
-            self.save_whole(pending, &reference, std::slice::from_ref(&pending.base), || {
+            self.save_whole(pending, &reference, || {
                 let index = self.empty_scratch_index()?;
-                Ok(write_tree(|arguments: &[&str]| self.git_without_sparseness(&index, arguments), files, &[])?)
+                let tree = write_tree(|arguments: &[&str]| self.git_without_sparseness(&index, arguments), files, &[])?;
+                Ok(self.repo.commit_internal(&tree, &[&pending.base], &format!("Work saved as {reference}"))?)
             })?;
             findings.push(format!("{kind} do not land, and are saved as {reference}: {names}"));
         }
@@ -193,7 +195,11 @@ impl Lease {
 
     /// Returns the copied files that the work changed, and that git does not ignore.
     fn edited_copies(&self, pending: &PendingSnapshot) -> Result<Vec<PathBuf>> {
-        let contents = |folder: &Path, path: &Path| std::fs::read(folder.join(path)).ok();
+        // Reading a FIFO would never end.
+        let contents = |folder: &Path, path: &Path| {
+            let file = folder.join(path);
+            if file.is_file() { std::fs::read(file).ok() } else { None }
+        };
         let is_edited = |path: &&PathBuf| {
             pending.was_touched(&self.path.join(path)) && contents(&self.path, path) != contents(self.repo.root(), path)
         };
@@ -206,12 +212,14 @@ impl Lease {
     }
 
     /// Leaves an index that matches the files, for the next checkout, and no branch checked out.
-    fn tidy_git_state(&self, base: &str) -> Result<()> {
+    fn tidy_git_state(&self, pending: &PendingSnapshot) -> Result<()> {
         let saved_index = self.git_dir().join(SAVING_INDEX);
         dirs::if_found(fs_err::rename(&saved_index, self.git_dir().join("index")))?;
         // A rename does nothing if both names are links to one file.
         dirs::remove(&saved_index)?;
-        if let Err(error) = Repo::discover(&self.git_dir()).and_then(|worktree| worktree.detach_head(base)) {
+        if !pending.had_private_git()
+            && let Err(error) = Repo::discover(&self.git_dir()).and_then(|worktree| worktree.detach_head(&pending.base))
+        {
             tracing::debug!("the next checkout will have to move HEAD: {error}");
         }
         Ok(())
@@ -248,8 +256,10 @@ impl Lease {
 
     /// Returns the submodules that have gained changes or commits since the work began.
     fn changed_submodules(&self, pending: &PendingSnapshot) -> BTreeSet<String> {
+        // Git reads a submodule's commit through its `.git`, when the files are saved.
+        let imported = self.import_submodules().and_then(|failed| self.restore_git_links().map(|()| failed));
+        let mut submodules = imported.unwrap_or_else(|error| BTreeSet::from([format!("({error})")]));
         let report = self.work_in_submodules();
-        let mut submodules = BTreeSet::new();
         for line in report.lines() {
             let is_new = !pending.submodules.lines().any(|earlier| earlier == line);
             if is_new && let Some(submodule) = line.split('\t').next() {
@@ -272,7 +282,7 @@ impl Lease {
             StartingIndex::Own => fs_err::hard_link(self.git_dir().join(OWN_INDEX), &index)?,
             StartingIndex::Rebuilt => drop(self.git_without_sparseness(&index, &["read-tree", &pending.base]).run()?),
         }
-        let choices = self.index_choices(&index)?;
+        let choices = self.index_choices(start)?;
         // While the checkout counts as sparse, git notices a file that has appeared outside its patterns.
         let git = |arguments: &[&str]| {
             self.git(arguments).env("GIT_INDEX_FILE", &index).config(format!("core.sparseCheckout={}", pending.sparse))
@@ -320,22 +330,32 @@ impl Lease {
             }
             folders.extend(path.ancestors().skip(1));
         }
-        folders.retain(|folder| folder.file_name().is_some() && self.path.join(folder).join(".git").exists());
+        folders.retain(|folder| {
+            let git = folder.join(".git");
+            // A repository behind a link is not the worktree's, and may be the user's.
+            folder.file_name().is_some()
+                && self.path.join(&git).exists()
+                && untrusted::link_above(&self.path, &git).is_none()
+        });
         folders.into_iter().map(Path::to_path_buf).collect()
     }
 
-    fn index_choices(&self, own_index: &Path) -> Result<IndexChoices> {
-        let inode = |path: &Path| std::fs::metadata(path).map(|found| found.ino()).ok();
-        if inode(&self.git_dir().join("index")) == inode(own_index) {
-            return Ok(IndexChoices::default());
-        }
+    fn index_choices(&self, start: StartingIndex) -> Result<IndexChoices> {
+        let index = match (self.agents_index()?, start) {
+            (Some(index), _) => index,
+            (None, StartingIndex::Own) => return Ok(IndexChoices::default()),
+            // An index that was made from a commit does not say which files are outside the sparse patterns.
+            (None, StartingIndex::Rebuilt) => self.git_dir().join(OWN_INDEX),
+        };
         let list_files = |options: &[&str]| -> Result<Vec<PathBuf>> {
-            // Git exits with 128 if the agent has ruined the index, which then lists nothing.
-            let (_, output) = self.git(&["ls-files", "-z"]).args(options).run_allowing(&[128])?;
-            Ok(paths(&output))
+            match self.git(&["ls-files", "-z"]).args(options).env("GIT_INDEX_FILE", &index).run() {
+                // The agent may have ruined its index.
+                Err(GitError::Command { .. }) => Ok(Vec::new()),
+                output => Ok(paths(&output?)),
+            }
         };
         let mut force_added = list_files(&["--cached", "--ignored", "--exclude-standard"])?;
-        force_added.retain(|path| self.path.join(path).is_file());
+        force_added.retain(|path| self.path.join(path).is_file() && untrusted::link_above(&self.path, path).is_none());
         let mut sparse = HashSet::new();
         for entry in list_files(&["-t"])? {
             if let Some(path) = entry.as_os_str().as_bytes().strip_prefix(b"S ") {
@@ -346,7 +366,7 @@ impl Lease {
     }
 
     /// Moves a nested repository's `.git` away, since git would save only a pointer to a commit that nobody has.
-    fn unnest(&self, folder: &Path) -> Result<String> {
+    pub(super) fn unnest(&self, folder: &Path) -> Result<String> {
         let nested_folder = self.path.with_file_name("nested");
         fs_err::create_dir_all(&nested_folder)?;
         let kept = nested_folder.join(format!("{:012x}.git", fastrand::u64(..1 << 48)));
@@ -356,64 +376,6 @@ impl Lease {
             "{folder}/ was a nested repository; its files are saved as plain files, and its history is in {}",
             kept.display()
         ))
-    }
-
-    /// Returns the base, and any commit or stash that the agent made, so that none becomes unreachable.
-    fn parents(&self, pending: &PendingSnapshot, findings: &mut Vec<String>) -> Vec<CommitId> {
-        let mut parents = vec![pending.base.clone()];
-        // With HEAD ruined, the files are still worth saving.
-        let Ok(worktree) = Repo::discover(&self.git_dir()) else { return parents };
-        let head = worktree.start(None).ok();
-        if let Some(branch) = head.as_ref().and_then(|head| head.branch.as_ref()) {
-            findings.push(format!(
-                "the agent switched to the branch {}, so any commit that it made is on that branch too",
-                short_name(branch)
-            ));
-        }
-        let mut candidates: Vec<CommitId> = Vec::new();
-        if let Some(head) = head {
-            candidates.push(head.commit);
-        }
-        for name in AUTOSTASHES {
-            if let Ok(text) = std::fs::read_to_string(self.git_dir().join(name)) {
-                let stash = text.trim();
-                findings.push(format!(
-                    "an unfinished rebase or merge had put edits aside; they do not land, and are saved as {stash}"
-                ));
-                candidates.push(stash.to_owned());
-            }
-        }
-        if let Ok(Some(stash)) = self.repo.resolve("refs/stash")
-            && pending.stash.as_ref() != Some(&stash)
-        {
-            candidates.push(stash);
-        }
-        let mut visited = worktree.head_history().unwrap_or_default();
-        visited.truncate(visited.len().saturating_sub(pending.earlier_heads));
-        candidates.extend(visited);
-
-        for commit in candidates {
-            // A commit that cannot be looked up cannot be a parent either.
-            if parents.len() <= MAX_EXTRA_PARENTS
-                && !parents.iter().any(|parent| self.repo.contains(parent, &commit).unwrap_or(true))
-            {
-                parents.push(commit);
-            }
-        }
-        parents
-    }
-
-    /// Returns a line of `SUBMODULE<tab>DETAIL` for each changed file, and each commit that exists only here.
-    pub(super) fn work_in_submodules(&self) -> String {
-        const REPORT: &str = r#"{ git status --porcelain -unormal; git rev-list --all --not --remotes --tags "$sha1"; } |
-            while read -r line; do printf '%s\t%s\n' "$displaypath" "$line"; done"#;
-        if !self.has_submodules() {
-            return String::new();
-        }
-        let report = self.git(&["submodule", "--quiet", "foreach", "--recursive", REPORT]).config("submodule.active=.");
-        let own_index = self.git_dir().join(OWN_INDEX);
-        let index = if own_index.exists() { own_index } else { self.git_dir().join("index") };
-        report.env("GIT_INDEX_FILE", index).text().unwrap_or_else(|error| format!("({error})"))
     }
 }
 

@@ -32,8 +32,9 @@ impl Attempt<'_> {
         let repo = self.context.repo;
         let mut last_tree = self.progress.start.clone();
         let mut take_checkpoint = move || -> Result<()> {
-            let tree = lease.checkpoint()?;
-            if last_tree.as_ref() != Some(&tree) {
+            if let Some(tree) = lease.checkpoint(base)?
+                && last_tree.as_ref() != Some(&tree)
+            {
                 last_tree = Some(tree.clone());
                 let commit = repo.commit_internal(&tree, &[base], &message)?;
                 channel.send(JobEvent::Checkpointed(commit));

@@ -22,7 +22,6 @@ mod review;
 mod scope;
 mod start;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use agent::{AgentContext, Logs};
@@ -46,8 +45,6 @@ struct AttemptProgress {
     /// Until the gates are applied, an outcome of `Completed` means only that the agent finished.
     result: AttemptResult,
     worktree: PathBuf,
-    /// The git state that all worktrees share, as it was when the attempt began.
-    shared_state: BTreeMap<String, Option<String>>,
     /// The tree that the worktree held when the agent started.
     start: Option<TreeId>,
     /// The worktree held an earlier attempt's work when the agent started.
@@ -87,7 +84,6 @@ impl RepoContext<'_> {
             };
         }
         let mut attempt = Attempt::new(*self, request);
-        attempt.progress.shared_state = self.repo.shared_state();
         let performed = attempt.perform(cancel, channel);
         attempt.conclude(performed)
     }
@@ -144,6 +140,7 @@ impl<'a> Attempt<'a> {
         if let Some(merge) = carried {
             lease.carry(&merge.tree)?;
             self.set_up_again(&mut lease, &mut provisioned, cancel)?;
+            lease.show_conflicts(&merge)?;
             self.record_carried_work(&commit, merge, earlier.as_ref())?;
         }
         self.inputs = self.gather_inputs(cancel)?;
@@ -265,20 +262,11 @@ impl<'a> Attempt<'a> {
 
     /// Applies the gates to whatever was saved, even after an error, and returns the attempt's result.
     fn conclude(mut self, performed: Result<()>) -> AttemptResult {
-        self.warn_of_shared_changes();
         let gated = self.apply_gates();
         if let Err(error) = performed.and(gated) {
             self.progress.result.outcome = self.outcome_of_error(error);
         }
         self.progress.result
-    }
-
-    fn warn_of_shared_changes(&mut self) {
-        for (name, now) in self.context.repo.shared_state() {
-            if self.progress.shared_state.get(&name).is_some_and(|before| *before != now) {
-                self.warn(format!("the repository's {name}, which all worktrees share, changed while this task ran"));
-            }
-        }
     }
 
     fn outcome_of_error(&mut self, error: JobError) -> Outcome {

@@ -10,7 +10,6 @@ use super::reports::Reports;
 use super::run::Run;
 use super::{Checker, SETUP};
 use crate::dirs;
-use crate::git::paths;
 use crate::job::launch::{self, Io};
 use crate::job::{JobError, JobEvent, Result};
 use crate::model::{Blame, CheckOutcome, CheckResult, Failure, FailureKind, PlannedCheck};
@@ -180,8 +179,7 @@ impl<'r> Checker<'r> {
         if exit == Exit::Cancelled {
             return Err(JobError::Cancelled);
         }
-        let diff = ["diff", "--name-only", "-z", "--no-renames", "--ignore-submodules=untracked", commit, "--"];
-        let modified = paths(&lease.git(&diff).run()?);
+        let modified = lease.modified_files()?;
         let output = log.tail();
         let evidence = reports.map(|reports| reports.after_run(&output, self.context.secrets));
         let renames = match self.request.purpose.tip() {
