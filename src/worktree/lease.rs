@@ -38,7 +38,7 @@ pub struct Lease {
     pub(super) path: PathBuf,
     pub(super) record: Record,
     /// The commit that this lease last checked out.
-    pub(super) checked_out: Option<CommitId>,
+    checked_out: Option<CommitId>,
     /// The last owner died, and its processes may still be running.
     owner_crashed: bool,
     _lock: dirs::Lock,
@@ -144,6 +144,15 @@ impl Lease {
             }
         }
         self.rebuild(commit, cancel)
+    }
+
+    /// In recovery, the commit is the one that the last owner checked out.
+    pub(super) fn checked_out_commit(&self) -> Result<CommitId> {
+        Ok(match (&self.checked_out, &self.record.pending_snapshot) {
+            (Some(commit), _) => commit.clone(),
+            (None, Some(pending)) => pending.base.clone(),
+            (None, None) => Repo::discover(&self.git_dir())?.start(None)?.commit,
+        })
     }
 
     fn rebuild(&mut self, commit: &str, cancel: &Cancel) -> Result<()> {

@@ -33,9 +33,24 @@ impl Lease {
         let folder = self.private_folder();
         folder.create(&Repo::discover(&self.git_dir())?)?;
         folder.customise(&self.record.git_customisation)?;
+        self.point_commands_at_private_git()
+    }
+
+    /// Undoes what the set-up did to HEAD and the index, and keeps its refs, config and hooks. Its submodules must have
+    /// been imported, which leaves no link among their private folders.
+    pub(super) fn reset_private_git(&self) -> Result<()> {
+        let folder = self.private_folder();
+        folder.reset_head(&self.checked_out_commit()?)?;
+        folder.copy_index(&self.git_dir().join("index"))?;
+        self.point_commands_at_private_git()
+    }
+
+    /// Each submodule gets a new private folder.
+    fn point_commands_at_private_git(&self) -> Result<()> {
         self.point_worktree_at(&self.private_git_dir())?;
         for submodule in self.submodules()? {
             let git_dir = self.private_git_dir().join(&submodule.git_dir);
+            untrusted::remove(&git_dir)?;
             PrivateFolder::at(git_dir.clone()).create(&self.open_submodule(&submodule)?)?;
             point_at(&self.path.join(&submodule.path), &git_dir)?;
         }

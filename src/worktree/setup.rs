@@ -128,13 +128,11 @@ impl Lease {
 
         self.record.git_customisation = self.private_folder().customisation().since(&git_before);
         let has_new_refs = self.private_folder().has_new_refs();
-        self.private_folder().disarm(&self.repo)?;
         self.import_submodules()?;
-        self.restore_git_links()?;
         // What the set-up did to tracked files belongs to no task.
         self.refresh_index()?;
         self.reset_files_to(&tree)?;
-        self.create_private_git()?;
+        self.reset_private_git()?;
         let mut installed = self.ignored_paths()?;
         installed.retain(|path| !ignored_before.contains(path) || self.record.installed.contains(path));
         provisioned.from_setup.clear();

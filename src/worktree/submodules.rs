@@ -53,12 +53,7 @@ impl Lease {
     }
 
     fn outermost(&self) -> Result<Submodule> {
-        let commit = match (&self.record.pending_snapshot, &self.checked_out) {
-            (_, Some(commit)) => commit.clone(),
-            (Some(pending), None) => pending.base.clone(),
-            (None, None) => Repo::discover(&self.git_dir())?.start(None)?.commit,
-        };
-        Ok(Submodule { commit, ..Submodule::default() })
+        Ok(Submodule { commit: self.checked_out_commit()?, ..Submodule::default() })
     }
 
     pub(super) fn open_submodule(&self, submodule: &Submodule) -> Result<Repo> {
@@ -127,9 +122,10 @@ impl Lease {
         Ok(fs_err::create_dir_all(&folder)?)
     }
 
-    /// Gives each submodule's real git folder the commits, refs and HEAD that commands left in its private one, which
-    /// must have been disarmed. Returns the submodules for which that failed.
+    /// Gives each submodule's real git folder the commits, refs and HEAD that commands left in its private one.
+    /// Returns the submodules for which that failed.
     pub(super) fn import_submodules(&self) -> Result<BTreeSet<String>> {
+        untrusted::remove_special_files(&self.private_git_dir().join("modules"))?;
         let mut failed = BTreeSet::new();
         for submodule in self.submodules()? {
             if let Err(error) = self.import_submodule(&submodule) {
@@ -143,6 +139,7 @@ impl Lease {
     fn import_submodule(&self, submodule: &Submodule) -> Result<()> {
         let real = self.open_submodule(submodule)?;
         let folder = PrivateFolder::at(self.private_git_dir().join(&submodule.git_dir));
+        folder.disarm(&real)?;
         let Some(private) = folder.open(&real)? else { return Ok(()) };
         private.import_refs()?;
         if let Head::At(head) = private.head()

@@ -175,7 +175,7 @@ impl PrivateRepo {
         Ok(())
     }
 
-    /// libgit2 checks each object's hash as it reads. A damaged object is left out, so the caller must check the result.
+    /// libgit2 checks each object's hash as it reads. A damaged one is left out, so the caller must check the result.
     fn import_object(&self, id: Oid) -> Result<()> {
         let source = self.private.odb()?;
         let target = self.real.odb()?;

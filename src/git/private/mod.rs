@@ -42,7 +42,7 @@ impl PrivateFolder {
             fs_err::create_dir_all(self.path.join(name))?;
         }
         self.borrow_objects(real)?;
-        fs_err::write(self.path.join("HEAD"), format!("{}\n", real.start(None)?.commit))?;
+        self.reset_head(&real.start(None)?.commit)?;
         fs_err::write(self.path.join("config"), settings::render(&config::for_private_folder(real, &self.path)?))?;
         real.with(|repo| self.copy_refs(repo))?;
         let files = [
@@ -57,6 +57,12 @@ impl PrivateFolder {
             }
         }
         Ok(self.copy_index(&real.git_dir().join("index"))?)
+    }
+
+    /// Detaches HEAD at a commit, and forgets where it has been.
+    pub fn reset_head(&self, commit: &str) -> io::Result<()> {
+        untrusted::remove(&self.path.join("logs"))?;
+        untrusted::write(&self.path.join("HEAD"), format!("{commit}\n"))
     }
 
     /// A hard link would let a command rewrite the original. The copy keeps the time by which git knows which files it
