@@ -31,6 +31,16 @@ fn a_conflict_goes_to_its_agent_with_the_markers_and_both_intents() {
 }
 
 #[test]
+fn a_conflict_is_unmerged_in_the_index_so_that_git_can_show_and_take_either_side() {
+    let project = Project::new();
+    let resolve =
+        r#"(git status --short; git show :1:README.md :2:README.md) > "$OUT/seen"; git checkout -q --theirs README.md"#;
+    clash(&project, resolve).exits(0);
+    assert_eq!(project.saved("seen"), "UU README.md\nA project\na\n");
+    assert_eq!(project.landed("README.md"), "b");
+}
+
+#[test]
 fn a_resolution_passes_the_checks_like_any_other_work() {
     let project = Project::new();
     project.check("! grep broken README.md");

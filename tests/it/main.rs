@@ -30,6 +30,7 @@ mod morning_after;
 mod planning;
 mod plans;
 mod power_loss;
+mod private_git;
 mod processes;
 mod prompts;
 mod real;

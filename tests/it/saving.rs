@@ -89,12 +89,13 @@ line'",
 #[test]
 fn snapshots_need_no_signer_and_run_no_hook() {
     let project = Project::new();
-    project
-        .tasks(&["a"])
-        .agent("echo x > x; git config commit.gpgSign true; git config gpg.program absent; exit 1")
-        .settings("attempts = 1");
+    project.tasks(&["a"]).agent("echo x > x; hold a; exit 1").settings("attempts = 1");
     project.sh(r#"for hook in pre-commit post-checkout reference-transaction; do printf '#!/bin/sh\nexit 1\n' > .git/hooks/$hook; chmod +x .git/hooks/$hook; done"#);
-    project.laneway("run").exits(1).says("git config, which all worktrees share, changed");
+    let run = project.start("run");
+    project.stage.hear("a");
+    project.sh("git config commit.gpgSign true; git config gpg.program absent");
+    project.stage.release("a");
+    run.exits(1);
     assert_eq!(project.sh(&format!("git show {}:x", project.work_ref("a", 1))), "x");
 }
 
@@ -132,9 +133,9 @@ fn a_nested_repository_is_saved_as_files_and_its_history_is_kept() {
 fn a_stash_is_never_made_and_an_agents_stash_is_reported() {
     let project = Project::new();
     project.agent(r#"cat > "$OUT/prompt"; echo x >> README.md; git stash -q; echo y > y"#).tasks(&["a"]);
-    project.laneway("run").exits(0).says("stash, which all worktrees share, changed");
+    project.laneway("run").exits(0).says("edits that were left in a stash do not land");
     has(project.saved("prompt"), "commit, branch and stash freely");
-    assert_eq!(project.sh("git stash list | wc -l").trim(), "1");
+    assert_eq!(project.sh("git stash list | wc -l").trim(), "0");
 }
 
 #[test]

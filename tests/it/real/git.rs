@@ -23,11 +23,12 @@ fn lfs_files_are_whole_in_worktrees_and_pointers_in_commits() {
     let project = Project::new().with_tools(&["git", "git-lfs"]);
     project.sh("git lfs install --local; git lfs track '*.bin'; echo large > a.bin");
     project
-        .agent("cat a.bin a.bin > b.bin")
+        .agent("set -e; echo draft > b.bin; git add b.bin; git commit -qm draft; cat a.bin a.bin > b.bin")
         .check("grep -x large a.bin")
         .tasks(&["a"])
         .laneway("run --integrate")
         .exits(0);
     has(project.landed("b.bin"), "oid sha256:");
     assert_eq!(project.read("b.bin"), "large\nlarge\n");
+    assert_eq!(project.sh(&format!("git cat-file --filters {}^2:b.bin", project.work_ref("a", 1))), "draft");
 }
