@@ -1,10 +1,10 @@
 //! Tells the source files that an ignore rule hides from the build output that the rule is meant for.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::leftovers::CACHE_TAG;
+use super::output::{FilledFolders, is_code};
 use super::pending::{OWN_INDEX, PendingSnapshot};
 use super::staging::with_paths;
 use super::{Lease, Result};
@@ -23,22 +23,6 @@ const OUTPUT_EXTENSIONS: &str = "a bak class d gcda gcno gcov lcov log map o obj
 const SCRATCH_FOLDERS: [&str; 7] = ["cache", "generated", "log", "logs", "reports", "temp", "tmp"];
 /// No ignore rule names this, so only a rule for a whole folder hides it.
 const NEUTRAL_NAME: &str = "laneway-neutral-name";
-/// Folders with these names hold only what tools wrote.
-const OUTPUT_FOLDERS: [&str; 7] =
-    ["_build", "_site", "coverage", "dist", "htmlcov", "playwright-report", "test-results"];
-/// Folders with these names hold build output at the root of a project, and may hold source anywhere else.
-const BUILD_FOLDERS: [&str; 4] = ["build", "obj", "out", "target"];
-const MANIFESTS: [&str; 9] = [
-    "CMakeLists.txt",
-    "Cargo.toml",
-    "Makefile",
-    "build.gradle",
-    "build.gradle.kts",
-    "package.json",
-    "pom.xml",
-    "pyproject.toml",
-    "setup.py",
-];
 
 /// What a snapshot does with the files that an ignore rule hides.
 #[derive(Default, Serialize, Deserialize)]
@@ -88,24 +72,49 @@ impl Lease {
         let outermost = outermost.or_else(|_| self.outermost_ignored(&self.git_dir().join(OWN_INDEX)))?;
         let mut files = Vec::new();
         let worktree = Repo::discover(&self.git_dir());
+        // Where tools usually write, a file that is not code is a report or the like.
+        let is_outside_output = |path: &Path| self.usual_output_folder(path).is_none();
+        let is_source = |path: &Path| is_code(path) || (has_source_extension(path) && is_outside_output(path));
         let may_be_source = |path: &Path| {
-            has_source_extension(path)
+            is_source(path)
                 || (!has_extension_among(path, OUTPUT_EXTENSIONS)
                     && !is_in_scratch_folder(path)
+                    && is_outside_output(path)
                     && worktree.as_ref().is_ok_and(|worktree| is_ignored_only_for_its_folder(worktree, path))
                     && read_small_text(&self.path.join(path)).is_some())
         };
-        for ignored in outermost {
+        let mut filled = FilledFolders::of(self);
+        for ignored in &outermost {
+            if ignored.ancestors().skip(1).any(|folder| filled.contains(folder)) {
+                continue;
+            }
             // A great many data files must not hide the few source files among them.
-            let found = self.new_files_under(&ignored, pending, &may_be_source);
-            let found = found.or_else(|| self.new_files_under(&ignored, pending, &has_source_extension));
+            let found = self.new_files_under(ignored, pending, &mut filled, &may_be_source);
+            let found = found.or_else(|| self.new_files_under(ignored, pending, &mut filled, &is_source));
             files.extend(found.unwrap_or_default());
-            files.extend(pending.ignored.named.iter().filter(|path| path.starts_with(&ignored)).cloned());
         }
+        self.drop_build_output(&mut files);
+        let is_ignored = |path: &&PathBuf| outermost.iter().any(|ignored| path.starts_with(ignored));
+        files.extend(pending.ignored.named.iter().filter(is_ignored).cloned());
         files.retain(|path| pending.is_new_file(&self.path, path) && pending.ignored.included().all(|own| own != path));
         files.sort();
         files.dedup();
         Ok(files)
+    }
+
+    /// Returns the new files that an agent means by a path: that very file, or the source files in that folder.
+    pub fn new_files_named(&self, named: &Path) -> Vec<PathBuf> {
+        let Some(pending) = &self.record.pending_snapshot else { return Vec::new() };
+        let named: PathBuf = named.strip_prefix(&self.path).unwrap_or(named).components().collect();
+        let is_plain_name =
+            |part: Component| matches!(part, Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));
+        if named.as_os_str().is_empty() || !named.components().all(is_plain_name) {
+            return Vec::new();
+        }
+        if self.path.join(&named).is_file() {
+            return if pending.is_new_file(&self.path, &named) { vec![named] } else { Vec::new() };
+        }
+        self.new_files_under(&named, pending, &mut FilledFolders::of(self), &has_source_extension).unwrap_or_default()
     }
 
     /// Makes ignored files part of the work, and says whether the snapshot should still save the undecided ones.
@@ -131,19 +140,27 @@ impl Lease {
         Ok(())
     }
 
+    /// A script in a folder such as `dist` is kept only if no build accounts for it, and the work refers to it.
+    fn drop_build_output(&self, files: &mut Vec<PathBuf>) {
+        files.retain(|path| !self.is_build_product(path));
+        if files.iter().any(|path| self.is_likely_bundle(path))
+            && let Ok(needed) = self.files_that_the_work_needs(files)
+        {
+            files.retain(|path| !self.is_likely_bundle(path) || needed.contains(path));
+        }
+    }
+
     /// Returns `None` if there are too many files to have been written by hand.
     fn new_files_under(
         &self,
         ignored: &Path,
         pending: &PendingSnapshot,
+        filled: &mut FilledFolders,
         may_be_source: &dyn Fn(&Path) -> bool,
     ) -> Option<Vec<PathBuf>> {
-        if ignored.ancestors().skip(1).any(|folder| self.holds_output(folder)) {
-            return Some(Vec::new());
-        }
         let relative = |entry: &walkdir::DirEntry| entry.path().strip_prefix(&self.path).ok().map(PathBuf::from);
         let may_hold_source = |entry: &walkdir::DirEntry| {
-            !entry.file_type().is_dir() || relative(entry).is_some_and(|folder| !self.holds_output(&folder))
+            !entry.file_type().is_dir() || relative(entry).is_some_and(|folder| !filled.contains(&folder))
         };
         let is_new_source = |path: &PathBuf| {
             !is_hidden(path)
@@ -157,23 +174,6 @@ impl Lease {
             entries.filter_map(|entry| relative(&entry)).filter(is_new_source).take(MAX_FILES_PER_FOLDER + 1).collect();
         (files.len() <= MAX_FILES_PER_FOLDER).then_some(files)
     }
-
-    fn holds_output(&self, folder: &Path) -> bool {
-        let (Some(parent), Some(name)) = (folder.parent(), folder.file_name()) else { return false };
-        let is_at_project_root =
-            || parent.as_os_str().is_empty() || MANIFESTS.iter().any(|name| self.path.join(parent).join(name).exists());
-        is_hidden(folder)
-            || OUTPUT_FOLDERS.iter().any(|known| name == *known)
-            || (BUILD_FOLDERS.iter().any(|known| name == *known) && is_at_project_root())
-            || self.is_dependency(folder)
-            || [CACHE_TAG, ".git"].iter().any(|name| self.path.join(folder).join(name).exists())
-    }
-}
-
-/// Returns whether one of the path's folders has a name that builds often use.
-pub fn is_in_build_folder(path: &Path) -> bool {
-    let mut folders = path.parent().into_iter().flatten();
-    folders.any(|name| BUILD_FOLDERS.iter().chain(&OUTPUT_FOLDERS).any(|known| name == *known))
 }
 
 pub(super) fn is_in_scratch_folder(path: &Path) -> bool {

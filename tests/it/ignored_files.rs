@@ -89,3 +89,79 @@ fn with_no_answer_what_the_work_imports_lands_and_what_it_writes_does_not() {
         ".gitignore README.md lib/__init__.py lib/deep.py lib/util.py main.py make.sh tasks.toml web/page.js"
     );
 }
+
+fn ignoring(rules: &str, agent: &str) -> Project {
+    let project = Project::new();
+    project.write(".gitignore", rules).agent(agent).tasks(&["a"]);
+    project
+}
+
+fn saved_beside(project: &Project) -> String {
+    project.sh(&format!("git ls-tree -r --name-only {}-ignored 2> /dev/null || true", project.work_ref("a", 1)))
+}
+
+#[test]
+fn an_imported_file_lands_whatever_its_folder_is_called() {
+    let names = ["build", "cache", "coverage", "dist", "out", "target", "vendor"];
+    let work = format!(
+        r#"for name in {}; do mkdir -p app/$name $name; echo X=1 | tee app/$name/inner.py > $name/outer.py
+        echo "from app.$name.inner import X"; echo "from $name.outer import X"; done > main.py"#,
+        names.join(" ")
+    );
+    let project = ignoring(&names.join("/\n"), &answering("", &work));
+    project.laneway("run").exits(0);
+    for name in names {
+        assert_eq!(project.landed(&format!("app/{name}/inner.py")), "X=1");
+        assert_eq!(project.landed(&format!("{name}/outer.py")), "X=1");
+    }
+}
+
+#[test]
+fn a_file_that_is_imported_by_its_folders_name_lands() {
+    let work = r#"mkdir -p src/coverage; (cd src/coverage; touch __init__.py index.ts mod.rs a.go unused.py); cd src
+        echo 'from .coverage import X' > main.py; echo 'import { x } from "./coverage";' > index.ts
+        echo 'mod coverage;' > main.rs; echo 'import "shop/src/coverage"' > main.go"#;
+    let project = ignoring("coverage/\n", &answering("", work));
+    project.laneway("run").exits(0);
+    has(project.landed_files(), "coverage/__init__.py src/coverage/a.go src/coverage/index.ts src/coverage/mod.rs");
+    assert_eq!(saved_beside(&project), "src/coverage/unused.py");
+}
+
+#[test]
+fn a_file_that_the_agent_names_unasked_lands_wherever_it_lies() {
+    let work = "mkdir coverage; echo > coverage/lcov.info; echo kept > coverage/.limits
+        for path in coverage/.limits ../outside .git missing; do echo LANEWAY_ADD: $path; done";
+    let project = ignoring("coverage/\n", &answering("", work));
+    project.laneway("run").exits(0);
+    assert_eq!(project.landed_files(), ".gitignore README.md coverage/.limits tasks.toml");
+    assert!(project.notes().is_empty());
+}
+
+#[test]
+fn code_in_an_output_folder_that_nothing_imports_is_saved_with_no_question() {
+    let project = ignoring("build/\n", &answering("", "mkdir build; touch build/release.py build/report.xml work"));
+    project.laneway("run").exits(0).says("files that git ignores");
+    assert_eq!((saved_beside(&project), project.notes().len()), ("build/release.py".into(), 0));
+}
+
+#[test]
+fn an_imported_file_that_the_agent_rules_out_is_still_saved() {
+    let work = "mkdir build; touch build/util.py; echo 'import build.util' > main.py";
+    let project = ignoring("build/\n", &answering("LANEWAY_ADD: none", work));
+    project.laneway("run").exits(0);
+    assert_eq!(saved_beside(&project), "build/util.py");
+}
+
+#[test]
+fn what_tools_wrote_is_neither_asked_about_nor_saved_although_the_work_imports_it() {
+    let work = r#"for file in dist/bundle.js dist/bundle.d.ts app/coverage/lcov.info app/coverage/sorter.js \
+            vendor/modules.txt vendor/x/y/y.go target/CACHEDIR.TAG target/debug/out.rs env/pyvenv.cfg env/lib/six.py
+        do mkdir -p $(dirname $file); echo > $file; done
+        mkdir out; (cd out; seq 1001 | xargs touch one.py)
+        echo 'require("./dist/bundle.js")' > check.js; echo 'import "x/y"' > main.go"#;
+    let project = ignoring("dist/\ncoverage/\nvendor/\ntarget/\nenv/\nout/\n", &answering("", work));
+    project.write("tsconfig.json", r#"{"compilerOptions": {"outDir": "./dist"}}"#);
+    project.commit().laneway("run").exits(0);
+    assert_eq!(project.landed_files(), ".gitignore README.md check.js main.go tasks.toml tsconfig.json");
+    assert_eq!((saved_beside(&project), project.notes().len()), (String::new(), 0));
+}

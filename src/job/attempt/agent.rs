@@ -62,6 +62,7 @@ impl Attempt<'_> {
         self.progress.result.learnings = reply.learnings;
         self.progress.result.follow_ups = reply.follow_ups;
         self.progress.result.tests_changed = reply.tests_changed;
+        self.take_named_files(agent_context.lease, &reply.text);
         match reply.question {
             Some(question) => Ok(Outcome::Asked { question }),
             None => self.settle_ignored_files(agent_context, logs),

@@ -1,15 +1,15 @@
 //! Decides which of the files that an ignore rule hides are part of the work.
 //!
-//! A source file that the scope names in full always is. The agent is asked about others that may be source. If it
-//! gives no answer, source in the scope and files that the work refers to are part of it, and the rest are saved
-//! beside it.
+//! A source file that the scope names in full always is, and so is any file that the agent names. The agent is asked
+//! about others that may be source. If it gives no answer, source in the scope and files that the work refers to are
+//! part of it, and the rest are saved beside it.
 
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
 use super::agent::{AgentContext, Logs, Reply};
-use super::{Attempt, message};
+use super::{Attempt, message, scope};
 use crate::job::Result;
 use crate::model::plan::Scope;
 use crate::model::{Outcome, Role};
@@ -64,10 +64,27 @@ impl Attempt<'_> {
         Ok(())
     }
 
+    /// Makes the files that an agent names in its last message part of the work, although it was not asked.
+    pub(super) fn take_named_files(&mut self, lease: &Lease, reply: &str) {
+        if self.ignored_files().search == IgnoredSearch::On {
+            let chosen = answers_in(reply).into_iter().flat_map(|answer| lease.new_files_named(answer)).collect();
+            self.ignored_choice = Some(IgnoredChoice { chosen, search: IgnoredSearch::On });
+        }
+    }
+
     /// Asks an agent that has finished about the ignored files that may be source, if there are any.
     pub(super) fn settle_ignored_files(&mut self, agent_context: &AgentContext, logs: &mut Logs) -> Result<Outcome> {
-        let files = agent_context.lease.undecided_files()?;
-        if files.is_empty() {
+        let lease = agent_context.lease;
+        let taken = self.ignored_choice.as_ref().map(|choice| choice.chosen.clone()).unwrap_or_default();
+        let mut files = lease.undecided_files()?;
+        let mut needed = needed_among(lease, &files);
+        files.retain(|path| !taken.contains(path));
+        needed.retain(|path| !taken.contains(path));
+        // Most files in a folder such as `build` are output, so they alone are not worth a turn. They are still saved.
+        let is_worth_asking = |path: &PathBuf| {
+            lease.usual_output_folder(path).is_none_or(|folder| scope::names_folder(&self.request.task, folder))
+        };
+        if needed.is_empty() && !files.iter().any(is_worth_asking) {
             return Ok(Outcome::Completed);
         }
         let earlier_steers = self.steers.len();
@@ -87,17 +104,14 @@ impl Attempt<'_> {
         if let Some(question) = message::read(&reply).question {
             return Ok(Outcome::Asked { question });
         }
-        self.ignored_choice = Some(self.choose(agent_context.lease, files, &reply));
+        let mut choice = self.choose(lease, files, &needed, &reply);
+        choice.chosen.extend(taken);
+        self.ignored_choice = Some(choice);
         Ok(Outcome::Completed)
     }
 
-    fn choose(&self, lease: &Lease, mut files: Vec<PathBuf>, reply: &str) -> IgnoredChoice {
-        let answers: Vec<&str> = reply
-            .lines()
-            .filter_map(|line| message::after_mark(line, ADD))
-            .map(|answer| answer.trim_matches('`').trim_start_matches("./"))
-            .filter(|answer| !answer.is_empty())
-            .collect();
+    fn choose(&self, lease: &Lease, mut files: Vec<PathBuf>, needed: &[PathBuf], reply: &str) -> IgnoredChoice {
+        let answers = answers_in(reply);
         if answers.is_empty() {
             let scope = Scope::new(&self.request.task.scope).and_then(|scope| scope.matcher()).unwrap_or_default();
             let named = self.ignored_files().named;
@@ -106,17 +120,38 @@ impl Attempt<'_> {
                     && !is_in_build_folder(path)
                     && (has_source_extension(path) || named.contains(path))
             };
-            // The files are saved beside the work in any case, so a failed search must not fail the task.
-            let needed = lease.files_that_the_work_needs(&files).unwrap_or_else(|error| {
-                tracing::warn!("could not tell which ignored files the work refers to: {error}");
-                Vec::new()
-            });
             files.retain(|path| is_source_in_scope(path) || needed.contains(path));
             return IgnoredChoice { chosen: files, search: IgnoredSearch::On };
         }
-        let is_understood = |answer: &&str| *answer == "none" || files.iter().any(|path| path.starts_with(answer));
-        let search = if answers.iter().all(is_understood) { IgnoredSearch::Off } else { IgnoredSearch::On };
         files.retain(|path| answers.iter().any(|answer| path.starts_with(answer)));
-        IgnoredChoice { chosen: files, search }
+        files.extend(answers.iter().flat_map(|answer| lease.new_files_named(answer)));
+        files.sort();
+        files.dedup();
+        let is_understood =
+            |answer: &&Path| *answer == Path::new("none") || files.iter().any(|path| path.starts_with(answer));
+        // The agent may be wrong to leave out a file that the work refers to, so that file is still saved.
+        let is_settled = answers.iter().all(is_understood) && needed.iter().all(|path| files.contains(path));
+        IgnoredChoice { chosen: files, search: if is_settled { IgnoredSearch::Off } else { IgnoredSearch::On } }
     }
+}
+
+fn answers_in(reply: &str) -> Vec<&Path> {
+    reply
+        .lines()
+        .filter_map(|line| message::after_mark(line, ADD))
+        .map(|answer| answer.trim_matches('`').trim_start_matches("./"))
+        .filter(|answer| !answer.is_empty())
+        .map(Path::new)
+        .collect()
+}
+
+/// The files are saved beside the work in any case, so a failed search must not fail the task.
+fn needed_among(lease: &Lease, files: &[PathBuf]) -> Vec<PathBuf> {
+    if files.is_empty() {
+        return Vec::new();
+    }
+    lease.files_that_the_work_needs(files).unwrap_or_else(|error| {
+        tracing::warn!("could not tell which ignored files the work refers to: {error}");
+        Vec::new()
+    })
 }
