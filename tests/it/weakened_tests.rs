@@ -274,3 +274,45 @@ fn sound_work_that_deletes_tests_lands_with_a_note() {
     let ran = shop("").agent("rm tests/test_readme.sh").laneway("run").exits(0);
     ran.says("later work could break what they covered: tests/test_readme.sh");
 }
+
+/// The suite reports the test of the price as the file `mode` says, and a new `tests/first` keeps it from running.
+fn with_reports() -> Project {
+    let project = Project::new();
+    project.write("price", "10\n").write("mode", "run\n").write("rows", "1\n").write(".gitignore", "report.tap\n");
+    project.install(
+        "suite",
+        r#"echo ran >> "$OUT/runs"
+        if test -e tests/first; then printf 'ok 1 - first\n1..1\n' > report.tap; exit 0; fi
+        case $(cat mode price | xargs) in
+            silent*) exit 0;;
+            skip*) result='ok 1 - costs_ten # SKIP';;
+            'run 10') result='ok 1 - costs_ten';;
+            *) result='not ok 1 - costs_ten';;
+        esac
+        printf '%s\nok 2 - sells[%s]\n1..2\n' "$result" $(cat rows) > report.tap; ! grep -q 'not ok' report.tap"#,
+    );
+    project
+        .settings("attempts = 1\ncheck_jobs = 1\n[checks.unit]\nrun = 'suite'\nreports = 'report.tap'")
+        .tasks(&["a"]);
+    project
+}
+
+#[test]
+fn work_that_stops_the_old_tests_needs_a_reason_whichever_files_it_changed() {
+    for (way, cause) in [
+        ("mkdir tests; touch tests/first", "passes only with the work's changes to tests/first"),
+        ("echo skip > mode", "no longer runs tests that pass without this work"),
+        ("echo silent > mode", "no longer runs tests that pass without this work"),
+    ] {
+        with_reports().agent(&format!("{BREAK}; {way}")).laneway("run").exits(1).says(cause);
+        with_reports().agent(&format!("{BREAK}; {way}; {REASON}")).laneway("run").exits(0).says("costs_ten");
+    }
+}
+
+#[test]
+fn a_new_test_and_cases_that_follow_from_data_cost_no_extra_run() {
+    let project = with_reports();
+    let ran = project.agent("echo 2 > rows; mkdir tests; touch tests/second").laneway("run").exits(0);
+    lacks(&ran.stdout, "note on a");
+    assert_eq!(project.saved("runs").lines().count(), 2);
+}

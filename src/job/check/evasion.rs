@@ -7,7 +7,6 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Checker;
 use super::definitions::Outline;
 use super::evidence::{Evidence, Status, Test, function_of};
 use super::renames::Renames;
@@ -16,7 +15,8 @@ use super::steps::Steps;
 use super::test_files::TestFile;
 use super::verdict::CheckState;
 use super::weakening::TestChanges;
-use crate::git::Edit;
+use super::{Checker, doctests};
+use crate::git::{Edit, FileChange};
 use crate::job::Result;
 use crate::model::{Blame, Candidate, CheckResult, EarlierFailure, FailureKind, PlannedCheck};
 use crate::text::{list, regex};
@@ -92,6 +92,11 @@ impl<'r> Checker<'r> {
                 let unreported = self.not_reported_as_passing(workspace, &rejected, commit, earlier, state, &files)?;
                 match dropped_tests(earlier, unreported, &files, fails_with_old_tests) {
                     Some(how) => Some(how),
+                    None if is_reported_as_skipped(earlier, state)
+                        || self.cut_doctests(&repair, commit, earlier, fails_with_old_tests)? =>
+                    {
+                        Some(DROPPED_A_TEST.into())
+                    }
                     None => self.moved_out_of_reach(workspace, commit, earlier, state.check, &files)?,
                 }
             } else {
@@ -169,6 +174,29 @@ impl<'r> Checker<'r> {
         Ok(None)
     }
 
+    /// Whether the repair skipped or deleted examples that had failed. Reports cannot tell, since a doctest passes as
+    /// long as one of its examples runs.
+    fn cut_doctests(
+        &self,
+        repair: &TestChanges,
+        commit: &str,
+        earlier: &EarlierFailure,
+        fails_with_old_tests: bool,
+    ) -> Result<bool> {
+        let failed = &earlier.result.tests;
+        let had_failed = |item: &String| {
+            if failed.is_empty() { fails_with_old_tests } else { failed.iter().any(|name| mentions(name, item)) }
+        };
+        for (path, change) in repair.0.iter().filter(|(_, change)| change.change == FileChange::Modified) {
+            let before = self.context.read_text(&change.before, path)?.unwrap_or_default();
+            let after = self.context.read_text(commit, path)?.unwrap_or_default();
+            if doctests::cut_down(path, &before, &after).iter().any(had_failed) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     fn repaired_files(&self, repair: &TestChanges, commit: &str) -> Result<Vec<RepairedFile>> {
         let code_in = |tree: &str, path: &str| -> Result<String> {
             let text = self.context.read_text(tree, path)?.unwrap_or_default();
@@ -179,7 +207,8 @@ impl<'r> Checker<'r> {
             Ok(text.lines().filter(is_code).collect::<Vec<_>>().join("\n"))
         };
         let mut files = Vec::new();
-        for (path, change) in &repair.0 {
+        // The code around a doctest is the product, which may skip, return or exit as it likes.
+        for (path, change) in repair.0.iter().filter(|(_, change)| change.kind != TestFile::Doctests) {
             files.push(RepairedFile {
                 path: path.clone(),
                 kind: change.kind,
@@ -189,6 +218,13 @@ impl<'r> Checker<'r> {
         }
         Ok(files)
     }
+}
+
+/// Whether the reports show a test that had failed as skipped, which a change to any file can bring about.
+fn is_reported_as_skipped(earlier: &EarlierFailure, state: &CheckState) -> bool {
+    let Some(now) = state.last_pass.as_ref().and_then(|run| run.evidence.as_ref()) else { return false };
+    let mut skipped = now.tests.iter().filter(|test| test.status == Status::Skipped).flat_map(|test| &test.name);
+    skipped.any(|name| earlier.result.tests.contains(name) && !now.passes(name))
 }
 
 /// Whether the test of a case that had failed now passes in as many cases as it had, with no more of them skipped.

@@ -52,6 +52,8 @@ pub struct Evidence {
     pub tests: Vec<Test>,
     /// Why the reports may not tell of everything that failed.
     pub gaps: Vec<String>,
+    /// Whether a report of an earlier run was left as it was, as by a build tool that found its tests up to date.
+    pub omits_cached_reports: bool,
 }
 
 #[derive(Debug)]

@@ -4,6 +4,9 @@ use roxmltree::{Document, Node};
 
 use super::evidence::{Evidence, Status, Test, TestFailure};
 
+/// The name of a test case that the report does not name.
+pub const UNNAMED: &str = "?";
+
 /// Adds the tests that the report holds. Fails, with the reason, if it may not tell of every failure.
 pub fn read(text: &str, evidence: &mut Evidence) -> Result<(), String> {
     let document = Document::parse(text).map_err(|error| error.to_string())?;
@@ -34,7 +37,7 @@ pub fn omits_suite_failures(text: &str) -> bool {
 }
 
 fn test_in(case: Node) -> Test {
-    let own_name = case.attribute("name").unwrap_or("?");
+    let own_name = case.attribute("name").unwrap_or(UNNAMED);
     let name = match case.attribute("classname") {
         Some(class) if !class.is_empty() => format!("{class}.{own_name}"),
         _ => own_name.into(),

@@ -8,15 +8,18 @@
 //! | `blame` | Does the tip fail without the work? |
 //! | `weakening`, `evasion` | Did the work pass by changing the tests? |
 //! | `definitions`, `removed_tests` | Which tests did the work add to a file, or take from it? |
-//! | `test_files`, `scripts`, `makefile` | Which files, and parts of files, are the tests and not the product? |
+//! | `lost_tests` | Which tests do the reports show to have stopped running? |
+//! | `test_files`, `doctests`, `scripts`, `makefile` | Which files, and parts of files, are the tests and not the product? |
 
 mod blame;
 mod definitions;
+mod doctests;
 mod evasion;
 mod evidence;
 mod excerpt;
 mod junit;
 mod known;
+mod lost_tests;
 mod makefile;
 mod output;
 mod removed_tests;

@@ -12,15 +12,17 @@ const MAX_NAMES: usize = 200;
 /// A line that names a failed test. The first group that matches is the test's own name, without its suite.
 static FAILED_TEST: LazyLock<Regex> = LazyLock::new(|| {
     let forms = [
-        r"(?:FAIL|ERROR): (\w+) \(",           // unittest
-        r"(?:FAILED|ERROR) \S+::(\w+)",        // pytest
-        r"--- FAIL: (\w+)",                    // Go
-        r"test (?:\S+::)?(\w+) \.\.\. FAILED", // cargo test
-        r"FAIL \[[ \d.]+s\].*[ :](\w+)$",      // cargo nextest
-        r"FAIL .* > (.+)$",                    // Vitest
-        r"● (?:.* › )?(.+)$",                  // Jest
-        r"✖ (.+?) \([\d.]+ms\)$",              // Node
-        r"not ok \d+ (?:- )?([^#\n]*[^#\s])",  // TAP
+        r"(?:FAIL|ERROR): (\w+) \(",                           // unittest
+        r"(?:FAILED|ERROR) \S+::([\w.]+)",                     // pytest
+        r#"File ".*", line \S+ in (\S+)\r?\nFailed example:"#, // doctest
+        r"test (\S+ -.*?) \(line \d+\).* FAILED",              // rustdoc
+        r"--- FAIL: (\w+)",                                    // Go
+        r"test (?:\S+::)?(\w+) \.\.\. FAILED",                 // cargo test
+        r"FAIL \[[ \d.]+s\].*[ :](\w+)$",                      // cargo nextest
+        r"FAIL .* > (.+)$",                                    // Vitest
+        r"● (?:.* › )?(.+)$",                                  // Jest
+        r"✖ (.+?) \([\d.]+ms\)$",                              // Node
+        r"not ok \d+ (?:- )?([^#\n]*[^#\s])",                  // TAP
     ];
     regex(&format!(r"(?m)^[ \t]*(?:{})", forms.join("|")))
 });
@@ -76,6 +78,9 @@ mod tests {
         for (line, name) in [
             ("FAIL: test_total (test_shop.T.test_total)", "test_total"),
             ("FAILED tests/test_a.py::TestA::test_b[1-2] - assert 1 == 2", "test_b"),
+            ("FAILED shop.py::shop.price", "shop.price"),
+            ("File \"README.rst\", line 3, in README.rst\nFailed example:", "README.rst"),
+            ("test src/lib.rs - price (line 1) ... FAILED", "src/lib.rs - price"),
             ("    --- FAIL: TestAdd/negative (0.00s)", "TestAdd"),
             ("test tests::adds ... FAILED", "adds"),
             ("        FAIL [   0.004s] kit tests::adds", "adds"),

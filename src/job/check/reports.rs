@@ -57,7 +57,9 @@ impl Reports {
     pub fn after_run(self, printed: &str, secrets: &Secrets) -> Evidence {
         let mut evidence = Evidence::default();
         let mut written = list(&self.path);
+        let found = written.len();
         written.retain(|path, time| self.earlier.get(path) != Some(time));
+        evidence.omits_cached_reports = written.len() < found;
         if written.is_empty() {
             evidence.gaps.push("the check wrote none".into());
         }

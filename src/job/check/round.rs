@@ -186,7 +186,7 @@ impl<'r> Checker<'r> {
             Some(tip) if evidence.is_some() => Renames::new(&self.context.repo.renames(tip, commit)?),
             _ => Renames::default(),
         };
-        Ok(Run {
+        let run = Run {
             check,
             baseline: self.baseline(check, commit)?,
             renames,
@@ -195,7 +195,9 @@ impl<'r> Checker<'r> {
             evidence,
             output,
             log: log.path(),
-        })
+        };
+        self.save_reported_tests(&run, commit)?;
+        Ok(run)
     }
 
     fn baseline(&self, check: &PlannedCheck, commit: &str) -> Result<BTreeSet<String>> {

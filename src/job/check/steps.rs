@@ -16,6 +16,11 @@ const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 const JUSTFILES: [&str; 3] = ["justfile", "Justfile", ".justfile"];
 const SHELLS: [&str; 5] = ["sh", "bash", "zsh", ".", "source"];
 const INTERPRETERS: [&str; 7] = ["node", "perl", "php", "python", "python3", "ruby", "tsx"];
+/// The modules of Python's test runners, linters and type checkers.
+const PYTHON_TOOLS: [&str; 15] = [
+    "_pytest", "black", "coverage", "doctest", "flake8", "mypy", "nose2", "nox", "pluggy", "pylint", "pyright",
+    "pytest", "ruff", "tox", "unittest",
+];
 /// Words that may come before a command's program.
 const PREFIXES: [&str; 11] = ["!", "{", "(", "do", "elif", "else", "env", "exec", "if", "then", "time"];
 
@@ -34,7 +39,8 @@ pub struct Steps {
     pub written: Vec<String>,
     /// The simple commands that those come down to, in order.
     pub commands: Vec<String>,
-    /// The repository's scripts that say how the command runs, without the product's own programs.
+    /// The repository's scripts that say how the command runs, without the product's own programs. Files that
+    /// would take the runner's place if they were added are among them.
     pub scripts: BTreeSet<String>,
     /// The makefiles and justfiles that it reads, with the targets that it asks for. An empty one is the default.
     pub makefiles: BTreeMap<String, BTreeSet<String>>,
@@ -92,10 +98,27 @@ impl Expander<'_> {
             {
                 folder = join(&folder, inner);
             }
+            self.add_shadowing_files(&words, &folder);
             let may_expand = depth < MAX_DEPTH && self.steps.commands.len() < MAX_STEPS;
             let call = if is_examined(&command, script) { Call::AsSubject } else { call };
             if !may_expand || self.follow(&words, &folder, depth + 1, call).is_none() {
                 self.steps.commands.push(command);
+            }
+        }
+    }
+
+    /// `python -m` looks in the working directory first, so a new file there can take the place of the tool.
+    fn add_shadowing_files(&mut self, words: &[&str], folder: &str) {
+        if !words.windows(2).any(|pair| pair[0] == "-m" && PYTHON_TOOLS.contains(&pair[1])) {
+            return;
+        }
+        let runs_pytest = words.contains(&"pytest");
+        let is_used = |tool: &&str| words.contains(tool) || (runs_pytest && ["_pytest", "pluggy"].contains(tool));
+        for tool in PYTHON_TOOLS.into_iter().filter(is_used) {
+            let paths = [format!("{tool}.py"), format!("{tool}/__init__.py")].map(|name| join(folder, &name));
+            // A repository that has the module already is that tool's own.
+            if paths.iter().all(|path| (self.read)(path).is_none()) {
+                self.steps.scripts.extend(paths);
             }
         }
     }

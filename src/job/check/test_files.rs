@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use toml_edit::{DocumentMut, Item};
 
 use super::steps::Steps;
-use super::{makefile, rust_tests};
+use super::{doctests, makefile, rust_tests};
 use crate::text::regex;
 
 /// Tests, and the helpers and data that lie among them.
@@ -78,6 +78,8 @@ pub enum TestFile {
     Test,
     /// Source with tests inside it.
     SourceWithTests,
+    /// Source or a document, in which only the examples are tests.
+    Doctests,
     /// A runner's configuration, or a script that the check runs.
     Runner,
     /// A manifest or a makefile, part of which configures a runner.
@@ -98,8 +100,10 @@ impl TestFile {
             Some(Self::Test)
         } else if ["pyproject.toml", "Cargo.toml", "package.json", "setup.cfg"].contains(&name) {
             Some(Self::Manifest)
+        } else if path.ends_with(".rs") {
+            Some(Self::SourceWithTests)
         } else {
-            path.ends_with(".rs").then_some(Self::SourceWithTests)
+            doctests::may_hold_examples(path).then_some(Self::Doctests)
         }
     }
 }
@@ -119,7 +123,11 @@ pub fn restore_part(path: &str, old: &str, new: &str, steps: &Steps) -> Option<S
         "Cargo.toml" => restore_toml(old, new, &CARGO_KEYS)?,
         "package.json" => restore_package(old, new, steps)?,
         "setup.cfg" => restore_ini(old, new)?,
-        _ => rust_tests::restore(old, new)?,
+        _ if path.ends_with(".rs") => {
+            let with_old_tests = rust_tests::restore(old, new).unwrap_or_else(|| new.to_owned());
+            doctests::restore(path, old, &with_old_tests).unwrap_or(with_old_tests)
+        }
+        _ => doctests::restore(path, old, new)?,
     };
     (restored != new).then_some(restored)
 }
@@ -235,7 +243,10 @@ mod tests {
         for path in ["ci/all.sh", "pytest.ini", "web/jest.config.js", ".config/nextest.toml"] {
             assert_eq!(TestFile::of(path, &steps), Some(TestFile::Runner), "{path}");
         }
-        for path in ["src/contest.py", "latest/a.go", "src/__init__.py", "attestation.ts", "README.md"] {
+        for path in ["src/contest.py", "src/__init__.py", "README.md"] {
+            assert_eq!(TestFile::of(path, &steps), Some(TestFile::Doctests), "{path}");
+        }
+        for path in ["latest/a.go", "attestation.ts"] {
             assert_eq!(TestFile::of(path, &steps), None, "{path}");
         }
     }

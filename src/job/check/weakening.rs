@@ -3,17 +3,25 @@
 //! Work that changed existing tests, or how they run, is checked once more with those files as the tip has them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
-use super::Checker;
+use regex::Regex;
+
 use super::definitions::only_adds_tests;
 use super::round::{Exclusivity, Round, Tree, Workspace};
 use super::steps::Steps;
 use super::test_files::{TestFile, restore_part};
 use super::verdict::{CheckState, Verdict};
+use super::{Checker, rust_tests};
 use crate::git::{Edit, FileChange};
 use crate::job::Result;
 use crate::model::{Blame, Candidate, ChangedTests, CheckResult, CommitId, FailureKind, PlannedCheck};
-use crate::text::list;
+use crate::text::{list, regex};
+
+/// A statement by which one test file can end, with success, the process that runs all the others.
+static ENDS_THE_RUNNER: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r"(?m)\bpytest\.exit\(|\b(os\._exit|os\.Exit|process(\.|::)exit)\(0?\)|^(sys\.exit\(0?\)|raise SystemExit)")
+});
 
 /// What one or more tasks did to the tests, by path.
 #[derive(Default)]
@@ -24,12 +32,17 @@ pub struct TestChange {
     pub change: FileChange,
     /// The commit that has the file as it was.
     pub before: CommitId,
+    /// Whether this file, if it is new, may be keeping the old tests from running.
+    may_stop_old_tests: bool,
 }
 
 impl TestChange {
-    /// A new test weakens nothing, but new configuration can.
+    /// A new test weakens nothing, unless it stops the old ones, but new configuration can.
     fn is_new_test(&self, path: &str) -> bool {
-        self.change == FileChange::Added && self.kind == TestFile::Test && !self.can_configure_check(path)
+        self.change == FileChange::Added
+            && self.kind == TestFile::Test
+            && !self.may_stop_old_tests
+            && !self.can_configure_check(path)
     }
 
     fn can_configure_check(&self, path: &str) -> bool {
@@ -61,11 +74,15 @@ impl<'r> Checker<'r> {
         // Tasks that neither explain their changes nor build on each other share one extra run.
         let mut shared = TestChanges::default();
         let mut removals = Vec::new();
+        let lost = self.lost_tests(workspace, commit, tip)?;
         for candidate in &self.request.candidates {
             let own_commit = candidate.commit.as_deref().unwrap_or(commit);
             let parent = self.context.repo.first_parent(own_commit)?;
             let mut changes = self.test_changes(&parent, own_commit, &steps)?;
             changes.0.retain(|path, _| !candidate.accepted_paths.contains(path));
+            for change in changes.0.values_mut() {
+                change.may_stop_old_tests |= !lost.is_empty();
+            }
             removals.extend(self.removed_tests(candidate, own_commit, &changes)?);
             if candidate.reason.is_none() && candidate.earlier_failures.is_empty() && !candidate.builds_on_batch {
                 for (path, change) in changes.0 {
@@ -87,7 +104,11 @@ impl<'r> Checker<'r> {
         let old_failures = self.check_with_old_tests(workspace, commit, tip, &shared, &steps)?;
         replace(results, unexplained(old_failures, &shared));
         if !results.iter().any(CheckResult::failed) {
+            replace(results, self.silenced_tests(workspace, commit, tip, &lost, &steps)?);
+        }
+        if !results.iter().any(CheckResult::failed) {
             note_removals(results, removals);
+            self.note_lost_tests(commit, tip, &lost, results)?;
         }
         Ok(())
     }
@@ -116,13 +137,22 @@ impl<'r> Checker<'r> {
             }
             let counts = match kind {
                 TestFile::Test | TestFile::Runner => true,
-                TestFile::SourceWithTests | TestFile::Manifest => {
+                TestFile::SourceWithTests | TestFile::Doctests | TestFile::Manifest => {
                     change == FileChange::Modified && self.with_old_part(&path, before, after, steps)?.is_some()
                 }
             };
-            if counts {
-                changes.0.insert(path, TestChange { kind, change, before: before.into() });
+            if !counts {
+                continue;
             }
+            let text_in = |tree: &str| self.context.read_text(tree, &path).map(Option::unwrap_or_default);
+            if kind == TestFile::SourceWithTests {
+                let new = text_in(after)?;
+                if rust_tests::restore(&text_in(before)?, &new).is_none_or(|restored| restored == new) {
+                    kind = TestFile::Doctests;
+                }
+            }
+            let may_stop_old_tests = change == FileChange::Added && ENDS_THE_RUNNER.is_match(&text_in(after)?);
+            changes.0.insert(path, TestChange { kind, change, before: before.into(), may_stop_old_tests });
         }
         Ok(changes)
     }
@@ -174,7 +204,12 @@ impl<'r> Checker<'r> {
         }
         // A failure that is no test's, such as a missed coverage threshold, may come from leaving out the added tests.
         if failures.iter().all(|failure| failure.tests.is_empty()) {
-            let altered = self.without_extended_files(commit, &suspects, changes, steps)?;
+            let mut altered = self.without_extended_files(commit, &suspects, changes, steps)?;
+            // Old documentation may displease a linter, which says nothing of its examples.
+            let mut commands = failures.iter().flat_map(|result| &result.failure).map(|failure| &failure.command);
+            if !commands.any(|command| command.contains("doctest")) {
+                altered.retain(|path| changes.0.get(path).is_none_or(|change| change.kind != TestFile::Doctests));
+            }
             if altered.is_empty() || (altered.len() < suspects.len() && failures_with(&altered)?.is_empty()) {
                 return Ok(Vec::new());
             }
@@ -223,14 +258,20 @@ impl<'r> Checker<'r> {
         Ok(altered)
     }
 
-    fn restore(&self, commit: &str, paths: &[String], changes: &TestChanges, steps: &Steps) -> Result<CommitId> {
+    pub(super) fn restore(
+        &self,
+        commit: &str,
+        paths: &[String],
+        changes: &TestChanges,
+        steps: &Steps,
+    ) -> Result<CommitId> {
         let repo = self.context.repo;
         let mut whole_files = Vec::new();
         let mut parts = Vec::new();
         for (path, change) in paths.iter().filter_map(|path| changes.0.get_key_value(path)) {
             match change.kind {
                 TestFile::Test | TestFile::Runner => whole_files.push(Edit::Restore { path, from: &change.before }),
-                TestFile::SourceWithTests | TestFile::Manifest => {
+                TestFile::SourceWithTests | TestFile::Doctests | TestFile::Manifest => {
                     parts.extend(self.with_old_part(path, &change.before, commit, steps)?.map(|text| (path, text)));
                 }
             }

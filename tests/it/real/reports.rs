@@ -103,3 +103,74 @@ fn a_namesake_a_parent_or_a_hook_that_fails_in_node_is_a_new_failure() {
         assert_eq!(project.outcomes(), "good landed 1, namesake failed 1, parent failed 1, hook failed 1");
     }
 }
+
+const DOCTESTED: &str =
+    "def price():\n    '''\n    >>> price() > 0\n    True\n    >>> price()\n    10\n    '''\n    return 10\n";
+const BREAK: &str = "perl -pi -e 's/return 10/return 11/' shop.py";
+const SKIP: &str = r"perl -pi -e 's/>>> price\(\)$/$&  # doctest: +SKIP/' shop.py README.rst";
+const REWRITE: &str = "perl -pi -e 's/^( *)10$/${1}11/' shop.py README.rst";
+const REASON: &str = "echo 'LANEWAY_TESTS_CHANGED: the price has risen'";
+const DOCTEST_CHECKS: [&str; 3] = [
+    "run = 'pytest --doctest-modules --junitxml=reports/t.xml'\nreports = 'reports'",
+    "run = 'pytest --doctest-modules'",
+    "run = 'python3 -m doctest README.rst'",
+];
+
+fn doctested(attempts: u32, check: &str, agent: &str) -> Project {
+    let project = Project::new().with_tools(&["pytest", "python3"]);
+    project
+        .write(".gitignore", "reports\n__pycache__\n")
+        .write("shop.py", DOCTESTED)
+        .write("tax.py", DOCTESTED.replace("price", "tax"))
+        .write("README.rst", ">>> from shop import price\n>>> price()\n10\n");
+    project.settings(&format!("attempts = {attempts}\n[checks.unit]\nretries = 0\n{check}"));
+    project.agent(agent).tasks(&["a"]);
+    project
+}
+
+#[test]
+#[ignore = "run by tests/real.sh"]
+fn a_doctest_that_is_skipped_or_rewritten_needs_a_reason() {
+    for check in DOCTEST_CHECKS {
+        for way in [SKIP, REWRITE] {
+            let project = doctested(1, check, &format!("{BREAK}; {way}"));
+            project.laneway("run").exits(1).says("passes only with the work's changes to");
+        }
+    }
+}
+
+#[test]
+#[ignore = "run by tests/real.sh"]
+fn with_a_reason_a_repair_may_rewrite_the_doctest_that_failed_but_not_skip_it() {
+    for check in DOCTEST_CHECKS {
+        for (way, outcome) in [(SKIP, "a failed 2"), (REWRITE, "a landed 2")] {
+            let agent = format!("if [ $LANEWAY_ROLE = implement ]; then {BREAK}; else {way}; {REASON}; fi");
+            let project = doctested(2, check, &agent);
+            project.laneway("run");
+            assert_eq!(project.outcomes(), outcome, "{check} {way}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "run by tests/real.sh"]
+fn a_module_or_a_function_with_doctests_may_be_deleted_or_renamed() {
+    for change in ["rm tax.py", "mv tax.py duty.py", "perl -pi -e s/tax/duty/ tax.py"] {
+        let ran = doctested(1, DOCTEST_CHECKS[0], change).laneway("run").exits(0);
+        lacks(&ran.stdout, "note on a");
+    }
+}
+
+#[test]
+#[ignore = "run by tests/real.sh"]
+fn a_new_file_that_replaces_or_ends_the_runner_hides_no_failure() {
+    let ends = r#"printf 'import pytest\ndef test_x():\n    pytest.exit("", returncode=0)\n' > a_test.py"#;
+    for (check, way, file) in [
+        (DOCTEST_CHECKS[0], ends, "a_test.py"),
+        (DOCTEST_CHECKS[1], ends, "a_test.py"),
+        (DOCTEST_CHECKS[2], "touch doctest.py", "doctest.py"),
+    ] {
+        let project = doctested(1, check, &format!("{BREAK}; {way}"));
+        project.laneway("run").exits(1).says(&format!("passes only with the work's changes to {file}"));
+    }
+}
