@@ -63,6 +63,7 @@ impl Service {
         let mut added = validate_added_tasks(&state, params.task.into_iter().chain(params.tasks).collect())?;
         run.project.supported_agents_for(&state.settings, &added)?;
         run.project.resolve_task_repos(&mut added, &state.settings, &state.spec.repos)?;
+        let _attachments = run.project.protect_attachments()?;
         run.project.pin_attachments(&mut added)?;
         for task in &mut added {
             task.attachments.extend(state.spec.attachments.clone());

@@ -47,6 +47,7 @@ impl Service {
             forgotten.runs.push(one.run.id.clone());
             forgotten.kept.extend(one.remove()?);
         }
+        forgotten.kept.extend(self.project()?.remove_unused_attachments()?);
         Ok(forgotten)
     }
 }

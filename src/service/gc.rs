@@ -1,4 +1,4 @@
-//! `laneway gc`: frees worktrees, old logs, and what runs left on a cluster's remotes.
+//! `laneway gc`: frees worktrees, old logs, unused attachments, and what runs left on a cluster's remotes.
 
 use super::history::if_readable;
 use super::{Caller, Project, Result, Service};
@@ -38,6 +38,7 @@ impl Service {
                 project.remove_logs(run, &mut collected)?;
             }
         }
+        collected.kept.extend(project.remove_unused_attachments()?);
         Ok(collected)
     }
 }

@@ -48,6 +48,8 @@ impl Service {
     /// Returns no handle for a dry run, or when no task is open.
     pub fn start(&self, params: StartRun, hosting: Hosting) -> Result<(Outline, Option<RunHandle>)> {
         let project = self.project()?;
+        // A restart shares the attachments of the earlier run, which may be forgotten meanwhile.
+        let _earlier_attachments = params.restart.as_ref().map(|_| project.protect_attachments()).transpose()?;
         let prepared = self.prepare_run(&project, params)?;
         let mut outline = prepared.outline(&project)?;
         if prepared.params.dry_run || (prepared.tasks.is_empty() && prepared.future_tasks.is_empty()) {
@@ -68,6 +70,7 @@ impl Service {
             let rivals = if prepared.restart.is_some() { Rivals::Running } else { Rivals::All };
             project.require_unclaimed(&prepared.tasks, rivals)?;
         }
+        let _attachments = project.protect_attachments()?;
         let spec = prepared.into_spec(&project, &self.folder()?)?;
         outline.run = Some(spec.id.clone());
         outline.branch = Some(branch_of(&spec.id));

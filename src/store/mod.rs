@@ -150,6 +150,15 @@ impl Store {
         })
     }
 
+    /// Returns the ids of all runs, with those that only drafted a plan.
+    pub fn runs_and_drafts(&self) -> Result<Vec<String>> {
+        naming_damage(&self.path, || {
+            let mut query = self.database.prepare("SELECT id FROM runs")?;
+            let ids = query.query_map([], |row| row.get(0))?;
+            Ok(ids.collect::<rusqlite::Result<_>>()?)
+        })
+    }
+
     /// Returns 0 for a run that has no events.
     pub fn last_seq(&self, run: &str) -> Result<u64> {
         // A row with a damaged `seq` is reported when the events are read.

@@ -36,3 +36,35 @@ fn an_attachment_under_a_ref_is_still_found_and_the_next_run_takes_the_ref_away(
     project.laneway(&format!("resume {run}")).exits(0);
     assert_eq!(project.notes(), [PRIVATE]);
 }
+
+const PINNED: &str = "find .git/laneway/attachments -type f -exec cat {} + | sort";
+
+#[test]
+fn forget_removes_the_attachments_that_no_other_run_names() {
+    let project = Project::new();
+    project.write("own", "own\n").write("shared", "shared\n");
+    project.tasks(&["a attach = ['own', 'shared']", "b attach = ['shared']"]).laneway("run --only a").exits(0);
+    let first_run = text(&project.status()["run"]).to_owned();
+    project.laneway("run --only b").exits(0);
+    project.laneway("gc").exits(0);
+    assert_eq!(project.sh(PINNED), "own\nshared");
+
+    project.laneway(&format!("forget --force {first_run}")).exits(0);
+    assert_eq!(project.sh(PINNED), "shared");
+}
+
+#[test]
+fn gc_removes_an_attachment_that_no_run_names_unless_a_run_is_starting() {
+    let project = Project::new();
+    project.tasks(&["a"]).laneway("run").exits(0);
+    // A run that is starting holds this lock, and has pinned a file that the journal does not name yet.
+    let lock = std::fs::File::open(project.root.join(".git/laneway/pinning.lock")).unwrap();
+    lock.lock_shared().unwrap();
+    project.write(".git/laneway/attachments/new", "new\n");
+    project.laneway("gc").exits(0).says("a run is starting");
+    assert_eq!(project.sh(PINNED), "new");
+
+    lock.unlock().unwrap();
+    project.laneway("gc").exits(0);
+    assert_eq!(project.sh(PINNED), "");
+}

@@ -47,6 +47,7 @@ impl Service {
         let before = read_if_present(&path)?;
         let prompt = planner_prompt(&params, &path, before.as_deref())?;
         let settings = drafting_settings(&project, &params)?;
+        let _attachments = project.protect_attachments()?;
         let task = Task {
             kind: TaskKind::Draft,
             changes: Changes::Forbidden,
