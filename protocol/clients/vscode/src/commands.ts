@@ -97,7 +97,7 @@ async function pick(model: Model, command: Command): Promise<Item> {
       ...((item instanceof TaskItem || item instanceof RunItem) && { detail: item.run.id }),
     }));
   if (choices.length === 0) throw new Error("No run or task is in a state for that.");
-  const choice = await vscode.window.showQuickPick(choices);
+  const choice = await vscode.window.showQuickPick(choices, { placeHolder: "Choose a run or a task" });
   if (!choice) throw new vscode.CancellationError();
   return choice.item;
 }

@@ -101,20 +101,25 @@ export class Editor {
     await this.row("Runs", name).locator(".label-description", { hasText: description }).waitFor();
   }
 
-  /** The editor drops a click on a row that it is drawing again, so this clicks until the row is open. */
-  async expand(row: Locator): Promise<void> {
+  /** The editor drops a click on a row that it is drawing again, so this clicks until the child shows. */
+  async expand(row: Locator, child: Locator): Promise<void> {
     await eventually(async () => {
       if ((await row.getAttribute("aria-expanded")) !== "true") await row.click();
-      await row.and(this.page.locator('[aria-expanded="true"]')).waitFor({ timeout: 3000 });
+      await child.waitFor({ timeout: 10_000 });
     });
   }
 
+  /** While the editor draws a row again it cannot tell whose button was pressed, and the extension then asks. */
   async press(row: Locator, button: string): Promise<void> {
+    const label = await row.locator(".label-name").innerText();
+    await this.page.removeLocatorHandler(this.#subjectPicker);
+    await this.page.addLocatorHandler(this.#subjectPicker, () => this.choose(label), { times: 1 });
     await row.hover();
     await row.getByRole("button", { name: button }).click();
   }
 
   async command(title: string): Promise<void> {
+    await this.page.removeLocatorHandler(this.#subjectPicker);
     // The editor registers some commands late, and an open palette does not gain them.
     await eventually(async () => {
       if (await this.#input.isVisible()) await this.#input.press("Escape");
@@ -161,6 +166,10 @@ export class Editor {
 
   get statusBar(): Locator {
     return this.page.locator('[id="laneway.laneway.progress"]');
+  }
+
+  get #subjectPicker(): Locator {
+    return this.page.getByPlaceholder("Choose a run or a task");
   }
 
   get #input(): Locator {

@@ -39,7 +39,7 @@ test("an untrusted workspace is listed, and nothing of it runs", async (t) => {
 
   await editor.step("plans, old runs, logs and diffs are shown", async () => {
     await editor.shows("later", /^landed/);
-    await editor.expand(editor.row("Runs", old));
+    await editor.expand(editor.row("Runs", old), editor.row("Runs", "earlier"));
     await editor.row("Runs", "earlier").click();
     await editor.line("printed").waitFor();
     await editor.press(editor.row("Runs", "earlier"), "Show Diff");
