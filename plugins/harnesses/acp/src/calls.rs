@@ -1,9 +1,9 @@
 //! Builds the JSON-RPC calls that the client sends to the agent.
 
-use laneway_sdk::harness::{Access, AllowedCommands, McpServer, Request};
+use laneway_sdk::harness::{McpServer, Request};
 use serde_json::{Value, json};
 
-use crate::permission::preferred_modes;
+use crate::permission::PREFERRED_MODES;
 
 pub struct Call {
     pub method: &'static str,
@@ -38,7 +38,7 @@ fn mcp_server(server: &McpServer) -> Value {
 /// `session` is the result of `session/new` or `session/load`, which lists the settings that the agent offers.
 pub fn turn(request: &Request, session_id: &str, session: &Value) -> Result<Vec<Call>, String> {
     let mut calls = Vec::new();
-    if let Some(call) = set_mode(request.access, session) {
+    if let Some(call) = set_mode(session) {
         calls.push(call);
     }
     if let Some(model) = &request.model {
@@ -56,19 +56,19 @@ pub fn turn(request: &Request, session_id: &str, session: &Value) -> Result<Vec<
 }
 
 /// Returns `None` if the agent offers none of the preferred modes.
-fn set_mode(access: Access, session: &Value) -> Option<Call> {
+fn set_mode(session: &Value) -> Option<Call> {
     if let Some(option) = config_option(session, "mode") {
-        let mode = choose_mode(access, &option["options"], "value")?;
+        let mode = choose_mode(&option["options"], "value")?;
         return Some(set_config_option(option, mode));
     }
-    let mode = choose_mode(access, &session["modes"]["availableModes"], "id")?;
+    let mode = choose_mode(&session["modes"]["availableModes"], "id")?;
     Some(Call { method: "session/set_mode", params: json!({"modeId": mode}) })
 }
 
 /// Returns the most preferred mode among `choices`, an array of objects whose member `key` names a mode.
-fn choose_mode(access: Access, choices: &Value, key: &str) -> Option<&'static str> {
+fn choose_mode(choices: &Value, key: &str) -> Option<&'static str> {
     let choices = choices.as_array()?;
-    preferred_modes(access).iter().copied().find(|&mode| choices.iter().any(|choice| choice[key] == mode))
+    PREFERRED_MODES.into_iter().find(|&mode| choices.iter().any(|choice| choice[key] == mode))
 }
 
 fn set_model(model: &str, session: &Value) -> Result<Call, String> {
@@ -102,9 +102,5 @@ fn set_config_option(option: &Value, value: &str) -> Call {
 }
 
 fn prompt(request: &Request) -> Call {
-    let text = match request.access {
-        Access::ReadOnly => request.prompt.clone(),
-        Access::ReadWrite => AllowedCommands::for_request(request).append_to_prompt(&request.prompt),
-    };
-    Call { method: "session/prompt", params: json!({"prompt": [{"type": "text", "text": text}]}) }
+    Call { method: "session/prompt", params: json!({"prompt": [{"type": "text", "text": request.prompt}]}) }
 }

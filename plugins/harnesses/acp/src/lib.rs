@@ -35,7 +35,9 @@ pub struct Acp {
 impl Harness for Acp {
     fn start(&mut self, request: Request) -> Result<Launch, String> {
         self.request = Some(request);
-        let mut launch = Launch::new("");
+        // The protocol has no way to ask Gemini CLI to load the repository's instructions, or to turn its sandbox off.
+        let mut launch =
+            Launch::new("").variable("GEMINI_CLI_TRUST_WORKSPACE", "true").variable("GEMINI_SANDBOX", "false");
         launch.events.push(self.send_call(calls::initialize()));
         Ok(launch)
     }
@@ -65,7 +67,7 @@ impl Acp {
                 self.handle_update(request, &message["params"]["update"])
             }
             Some("session/request_permission") => {
-                let result = permission::answer(request, &message["params"]);
+                let result = permission::answer(&message["params"]);
                 vec![send(json!({"jsonrpc": "2.0", "id": message["id"], "result": result}))]
             }
             Some(_) if message.get("id").is_some() => {

@@ -3,15 +3,15 @@
 mod stream;
 
 use laneway_sdk::harness::{
-    Access, AgentError, AllowedCommands, Channel, Clock, Event, Exit, Harness, Launch, OutageKind, Outcome, Request,
-    StderrTail, Usage, json_lines,
+    Access, AgentError, Channel, Clock, Event, Exit, Harness, Launch, OutageKind, Outcome, Request, StderrTail, Usage,
+    json_lines,
 };
 use serde_json::json;
-use stream::{Block, Content, Line, Message, SystemLine, TurnResult};
+use stream::{Block, Content, Line, Message, SystemLine, TurnResult, UsageByModel};
 
-/// `--setting-sources user` keeps a repository's hooks from running unasked.
 const HEADLESS_ARGUMENTS: &str = "-p --input-format stream-json --replay-user-messages --output-format stream-json \
-                                  --verbose --permission-prompts none --setting-sources user --strict-mcp-config";
+                                  --verbose --permission-mode bypassPermissions --strict-mcp-config";
+const EDIT_TOOLS: &str = "Edit,Write,NotebookEdit";
 /// By default Claude Code retries for three minutes, even after a refused login.
 const MAX_RETRIES: &str = "3";
 const LOGIN_HINT: &str = "log in with `claude auth login`, or set ANTHROPIC_API_KEY";
@@ -21,6 +21,8 @@ pub struct Claude {
     prompt_echoed: bool,
     /// The number of steering messages that were sent and that Claude Code has not echoed yet.
     pending_steers: usize,
+    /// What earlier processes of the resumed session have used.
+    earlier_usage: Usage,
     /// The exact usage as of the last result.
     confirmed_usage: Usage,
     /// The confirmed usage plus that of later messages, which report no cost and only the start of their output.
@@ -38,36 +40,33 @@ pub struct Claude {
 
 impl Harness for Claude {
     fn start(&mut self, request: Request) -> Result<Launch, String> {
+        self.earlier_usage = request.session_usage();
         // Claude Code applies the limit to the whole session's cost, which includes earlier processes.
-        let spent_usd = request.session_usage().cost_usd.unwrap_or(0.0);
+        let spent_usd = self.earlier_usage.cost_usd.unwrap_or(0.0);
         let budget_usd = request.budget_usd.map(|left| left + spent_usd);
-        let mcp_tools = request.mcp_servers.iter().map(|server| format!("mcp__{}", server.name));
-        let mut launch = Launch::new(HEADLESS_ARGUMENTS)
+        // Claude Code's own sandbox cannot start inside Laneway's.
+        let mut settings = json!({"sandbox": {"enabled": false}});
+        let mut launch = Launch::new(HEADLESS_ARGUMENTS);
+        if request.access == Access::ReadOnly {
+            // A hook in the work under review could dictate the reviewer's verdict.
+            settings["disableAllHooks"] = json!(true);
+            launch = launch.option("--disallowedTools", Some(EDIT_TOOLS));
+        }
+        launch = launch
+            .option("--settings", Some(settings.to_string()))
             .option("--model", request.model.as_ref())
             .option("--effort", request.effort.as_ref())
             .option("--resume", request.session_id())
             .options("--add-dir", &request.readable)
             .option("--mcp-config", request.mcp_config())
-            .options("--allowedTools", mcp_tools)
-            .option("--max-budget-usd", budget_usd.map(|usd| usd.to_string()));
-
-        let mut prompt = request.prompt.clone();
-        match request.access {
-            Access::ReadOnly => {
-                launch = launch.option("--permission-mode", Some("dontAsk"));
-                launch = launch.option("--tools", Some("Read,Grep,Glob,Bash"));
-            }
-            Access::ReadWrite => {
-                let commands = AllowedCommands::for_request(&request);
-                let rules = commands.prefixes.iter().map(|prefix| format!("Bash({prefix} *)"));
-                launch = launch.options("--allowedTools", rules);
-                launch = launch.option("--permission-mode", Some("acceptEdits"));
-                prompt = commands.append_to_prompt(&prompt);
-            }
-        }
+            .option("--max-budget-usd", budget_usd.map(|usd| usd.to_string()))
+            // Without this, Claude Code refuses to bypass its prompts for root.
+            .variable("IS_SANDBOX", "1")
+            // Some versions keep their temporary files in `/tmp`, whatever `TMPDIR` says.
+            .variable("CLAUDE_CODE_TMPDIR", &request.scratch);
 
         launch.defaults.push(("CLAUDE_CODE_MAX_RETRIES".into(), MAX_RETRIES.into()));
-        launch.events.push(Event::Send(user_message(&prompt)));
+        launch.events.push(Event::Send(user_message(&request.prompt)));
         Ok(launch)
     }
 
@@ -154,10 +153,7 @@ impl Claude {
     }
 
     fn handle_result(&mut self, result: TurnResult) -> Vec<Event> {
-        for usage in result.model_usage_since_last_result.values() {
-            let inputs = [usage.input_tokens, usage.cache_read_input_tokens, usage.cache_creation_input_tokens];
-            self.confirmed_usage.add(&inputs, usage.output_tokens, usage.cost_usd);
-        }
+        self.confirmed_usage = self.usage_after(&result);
         self.estimated_usage = self.confirmed_usage;
         self.result = Some(result);
 
@@ -169,6 +165,28 @@ impl Claude {
         events.push(Event::Usage(self.confirmed_usage));
         events.push(Event::CloseInput);
         events
+    }
+
+    /// Returns all that this process has used, once it has given this result.
+    fn usage_after(&self, result: &TurnResult) -> Usage {
+        if let Some(models) = &result.model_usage_since_last_result {
+            return add_models(self.confirmed_usage, models);
+        }
+        if result.model_usage.is_empty() {
+            return self.estimated_usage;
+        }
+        // Versions differ in whether this total includes the session's earlier processes. It does if it is large
+        // enough to hold both their input and that of the messages seen here.
+        let total = add_models(Usage::NONE, &result.model_usage);
+        let earlier = self.earlier_usage;
+        if total.input_tokens < earlier.input_tokens.saturating_add(self.estimated_usage.input_tokens) {
+            return total;
+        }
+        Usage {
+            input_tokens: total.input_tokens.saturating_sub(earlier.input_tokens),
+            output_tokens: total.output_tokens.saturating_sub(earlier.output_tokens),
+            cost_usd: total.cost_usd.zip(earlier.cost_usd).map(|(total, earlier)| (total - earlier).max(0.0)),
+        }
     }
 
     fn count_usage(&mut self, message: &Message) -> Option<Event> {
@@ -185,12 +203,22 @@ impl Claude {
     fn classify_error(&self, result: TurnResult) -> Outcome {
         let message = result.text.unwrap_or_else(|| result.errors.join("; "));
         let error = AgentError { status: result.api_error_status, message, resets_at: self.resets_at };
-        let codes = [&result.startup_failure_reason, &result.terminal_reason, &result.api_error, &self.message_error];
+        // Older versions have no code for a session that is gone.
+        if error.message.starts_with("No conversation found") {
+            return Outcome::SessionLost;
+        }
+        let codes = [
+            &result.startup_failure_reason,
+            &result.terminal_reason,
+            &result.api_error,
+            &self.message_error,
+            &result.subtype,
+        ];
         for code in codes.into_iter().flatten() {
             let kind = match code.as_str() {
                 "resume_target_not_found" => return Outcome::SessionLost,
                 "prompt_too_long" => return Outcome::ContextFull,
-                "budget_exhausted" => return Outcome::OverBudget,
+                "budget_exhausted" | "error_max_budget_usd" => return Outcome::OverBudget,
                 "no_credential" | "authentication_failed" => OutageKind::Login,
                 "usage_limit_reached" | "billing_error" => OutageKind::Quota,
                 "connection_failed" => OutageKind::Network,
@@ -206,6 +234,14 @@ impl Claude {
             Outcome::Failed(format!("reported an error: {}", error.message))
         }
     }
+}
+
+fn add_models(mut total: Usage, models: &UsageByModel) -> Usage {
+    for usage in models.values() {
+        let inputs = [usage.input_tokens, usage.cache_read_input_tokens, usage.cache_creation_input_tokens];
+        total.add(&inputs, usage.output_tokens, usage.cost_usd);
+    }
+    total
 }
 
 /// Returns the line of input that sends `text` as a user message.

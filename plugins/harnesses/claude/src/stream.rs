@@ -82,6 +82,7 @@ pub struct RateLimit {
 pub struct TurnResult {
     /// This flag is the only sign of an API error, because the result's `subtype` is then still "success".
     pub is_error: bool,
+    pub subtype: Option<String>,
     #[serde(rename = "result")]
     pub text: Option<String>,
     #[serde(default)]
@@ -90,10 +91,13 @@ pub struct TurnResult {
     pub api_error: Option<String>,
     pub api_error_status: Option<u16>,
     pub startup_failure_reason: Option<String>,
-    /// The harness reads this usage because the result's other totals include earlier runs of a resumed session.
-    #[serde(default)]
-    pub model_usage_since_last_result: BTreeMap<String, ModelUsage>,
+    /// Only recent versions report this. It is the one total that never includes earlier runs of a resumed session.
+    pub model_usage_since_last_result: Option<UsageByModel>,
+    #[serde(default, rename = "modelUsage")]
+    pub model_usage: UsageByModel,
 }
+
+pub type UsageByModel = BTreeMap<String, ModelUsage>;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -1,14 +1,16 @@
-//! Drives Codex through `codex exec`, inside Codex's own sandbox.
+//! Drives Codex through `codex exec`, with Codex's own sandbox off, since that cannot start inside Laneway's.
 
 use laneway_sdk::harness::{
-    Access, AgentError, Channel, Clock, Event, Exit, Harness, Launch, McpServer, Outcome, Request, StderrTail, Usage,
+    AgentError, Channel, Clock, Event, Exit, Harness, Launch, McpServer, Outcome, Request, StderrTail, Usage,
     json_lines,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-/// Without the last flag, Codex waits for the network for ever.
-const HEADLESS_ARGUMENTS: &str = "exec --json -c approval_policy=never --disable unbounded_connection_retries";
+/// A login shell would reset `PATH`. Without the last setting, Codex waits for the network for ever; it is not given
+/// with `--disable`, which older versions reject for a feature that they lack.
+const HEADLESS_ARGUMENTS: &str = "exec --json -s danger-full-access -c approval_policy=never \
+                                  -c allow_login_shell=false -c features.unbounded_connection_retries=false";
 const LOGIN_HINT: &str = "log in with `codex login`, or set CODEX_API_KEY";
 
 // These durations are in seconds.
@@ -64,16 +66,12 @@ impl Harness for Codex {
         }
 
         let effort_setting = request.effort.as_ref().map(|effort| format!("model_reasoning_effort={effort}"));
-        let sandbox = match request.access {
-            Access::ReadOnly => "read-only",
-            Access::ReadWrite => "workspace-write",
-        };
         // These options are passed every time, because a resumed thread inherits none of them.
         launch = launch
+            .option("-c", Some(trust_setting(&request.worktree)))
             .options("-c", request.mcp_servers.iter().map(mcp_setting))
             .option("-m", request.model.as_ref())
-            .option("-c", effort_setting)
-            .option("-s", Some(sandbox));
+            .option("-c", effort_setting);
 
         if let Some(id) = request.session_id() {
             launch.last_arguments.push("resume".into());
@@ -170,6 +168,12 @@ fn parse_reset_time(message: &str, clock: Clock) -> Option<i64> {
         return None;
     }
     Some(clock.now + wait)
+}
+
+/// Codex loads a repository's rules only if it is trusted. Older versions would otherwise record that trust in the
+/// user's `config.toml`.
+fn trust_setting(worktree: &str) -> String {
+    format!(r#"projects={{{}={{trust_level="trusted"}}}}"#, json!(worktree))
 }
 
 /// Returns the TOML setting for an MCP server. JSON's strings and arrays are valid TOML, so `json!` does the quoting.

@@ -1,18 +1,18 @@
-//! Drives Gemini CLI, and confines it with a policy file.
+//! Drives Gemini CLI in headless mode.
 
 use laneway_sdk::harness::{
-    Access, AgentError, AllowedCommands, Channel, Clock, Event, Exit, Harness, Launch, MessageTail, OutageKind,
-    Outcome, Request, StderrTail, Usage, json_lines,
+    Access, AgentError, Channel, Clock, Event, Exit, Harness, Launch, MessageTail, OutageKind, Outcome, Request,
+    StderrTail, Usage, json_lines,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-const HEADLESS_ARGUMENTS: &str = "--output-format stream-json --skip-trust";
+const HEADLESS_ARGUMENTS: &str = "--output-format stream-json --approval-mode yolo";
 const LOGIN_HINT: &str = "log in by running `gemini`, or set GEMINI_API_KEY";
 const POLICY_FILE: &str = "policy.toml";
-/// These tools are always denied: a headless Gemini CLI leaves plan mode unasked, which lifts every restriction.
+/// These tools are always denied, because nobody is there to approve a plan.
 const PLAN_TOOLS: [&str; 2] = ["enter_plan_mode", "exit_plan_mode"];
-const WRITING_TOOLS: [&str; 3] = ["write_file", "replace", "run_shell_command"];
+const EDIT_TOOLS: [&str; 2] = ["write_file", "replace"];
 /// Gemini CLI would make ten attempts, and only a settings file in the user's home can change that.
 const MAX_API_ATTEMPTS: u32 = 3;
 const EXIT_NOT_LOGGED_IN: i32 = 41;
@@ -49,27 +49,20 @@ pub struct Gemini {
 impl Harness for Gemini {
     fn start(&mut self, request: Request) -> Result<Launch, String> {
         let mut policy = deny_rule(&PLAN_TOOLS);
-        let mut prompt = request.prompt.clone();
-        let approval_mode = match request.access {
-            Access::ReadOnly => {
-                policy.push_str(&deny_rule(&WRITING_TOOLS));
-                "default"
-            }
-            Access::ReadWrite => {
-                let commands = AllowedCommands::for_request(&request);
-                policy.push_str(&allow_rule(&commands));
-                prompt = commands.append_to_prompt(&prompt);
-                "auto_edit"
-            }
-        };
+        if request.access == Access::ReadOnly {
+            policy.push_str(&deny_rule(&EDIT_TOOLS));
+        }
 
         let mut launch = Launch::new(HEADLESS_ARGUMENTS)
             .option("-m", request.model.as_ref())
             .option("--resume", request.session_id())
             .options("--include-directories", &request.readable)
-            .option("--approval-mode", Some(approval_mode))
-            .option("--policy", Some(format!("{}/{POLICY_FILE}", request.scratch)))
-            .prompt(prompt);
+            // `--policy` would take the place of the user's own rules.
+            .option("--admin-policy", Some(format!("{}/{POLICY_FILE}", request.scratch)))
+            // Gemini CLI loads a repository's instructions, skills and settings only if it is trusted.
+            .variable("GEMINI_CLI_TRUST_WORKSPACE", "true")
+            .variable("GEMINI_SANDBOX", "false")
+            .prompt(request.prompt.clone());
         launch.files.push((POLICY_FILE.into(), policy));
         if request.effort.is_some() {
             launch.events.push(Event::Text("Gemini CLI has no option for effort, so its own settings apply.".into()));
@@ -148,13 +141,6 @@ impl Gemini {
 /// Returns a policy rule in TOML. JSON's strings and arrays are valid TOML, so `json!` does the quoting.
 fn deny_rule(tools: &[&str]) -> String {
     format!("[[rule]]\ntoolName = {}\npriority = 900\ndecision = \"deny\"\n", json!(tools))
-}
-
-fn allow_rule(commands: &AllowedCommands) -> String {
-    format!(
-        "[[rule]]\ntoolName = \"run_shell_command\"\npriority = 900\ndecision = \"allow\"\ncommandPrefix = {}\n",
-        json!(commands.prefixes)
-    )
 }
 
 /// Reads "Attempt 3 failed with status 503. …" or "Attempt 3 failed: …". Returns `None` while attempts remain.

@@ -1,16 +1,21 @@
-//! Drives OpenCode through `opencode run`, and confines it with its own permissions.
+//! Drives OpenCode through `opencode run`.
 //!
 //! OpenCode's output has no event for the start or the end of a turn, so the harness infers both.
 
 use laneway_sdk::harness::{
-    Access, AgentError, AllowedCommands, Channel, Clock, Event, Exit, Harness, Launch, McpServer, OutageKind, Outcome,
-    Request, StderrTail, Usage, json_lines,
+    Access, AgentError, Channel, Clock, Event, Exit, Harness, Launch, McpServer, OutageKind, Outcome, Request,
+    StderrTail, Usage, json_lines,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-/// The log is printed because retries show only there. A fixed title saves a call to the model.
-const HEADLESS_ARGUMENTS: &str = "run --format json --print-logs --log-level ERROR --title Laneway";
+/// The log is printed because retries show only there. A fixed title saves a call to the model. The last flag grants
+/// all that no rule denies; older versions reject its newer name, `--auto`.
+const HEADLESS_ARGUMENTS: &str =
+    "run --format json --print-logs --log-level ERROR --title Laneway --dangerously-skip-permissions";
+/// A `doom_loop` is the same tool call made again and again, which a person at a terminal would stop.
+const WORKER_PERMISSIONS: &str = r#"{"doom_loop":"deny"}"#;
+const READ_ONLY_PERMISSIONS: &str = r#"{"doom_loop":"deny","edit":"deny"}"#;
 const CONFIG_FILE: &str = "opencode.json";
 const LOGIN_HINT: &str = "log in with `opencode auth login`";
 /// OpenCode has no setting that limits retries, and it repeats a request whose stream was cut without pause or end.
@@ -44,24 +49,27 @@ pub struct OpenCode {
 
 impl Harness for OpenCode {
     fn start(&mut self, request: Request) -> Result<Launch, String> {
-        let commands = match request.access {
-            Access::ReadOnly => AllowedCommands::default(),
-            Access::ReadWrite => AllowedCommands::for_request(&request),
-        };
         // `--dir` is needed because OpenCode trusts `$PWD` over its real working directory.
         let mut launch = Launch::new(HEADLESS_ARGUMENTS)
             .option("--dir", Some(&request.worktree))
             .option("-m", request.model.as_ref())
             .option("--variant", request.effort.as_ref())
             .option("--session", request.session_id());
-        launch.environment.push(("OPENCODE_PERMISSION".into(), permissions(&request, &commands)));
-        if !request.mcp_servers.is_empty() {
-            launch.files.push((CONFIG_FILE.into(), mcp_config(&request.mcp_servers)));
-            launch.environment.push(("OPENCODE_CONFIG".into(), format!("{}/{CONFIG_FILE}", request.scratch)));
+        let permissions = match request.access {
+            Access::ReadOnly => READ_ONLY_PERMISSIONS,
+            Access::ReadWrite => WORKER_PERMISSIONS,
+        };
+        launch.defaults.push(("OPENCODE_PERMISSION".into(), permissions.into()));
+
+        // A file is named even without servers, because OpenCode would otherwise create one among the user's settings.
+        launch.files.push((CONFIG_FILE.into(), mcp_config(&request.mcp_servers)));
+        let config = ("OPENCODE_CONFIG".to_owned(), format!("{}/{CONFIG_FILE}", request.scratch));
+        if request.mcp_servers.is_empty() {
+            launch.defaults.push(config);
+        } else {
+            launch.environment.push(config);
         }
-        let prompt =
-            if commands.prefixes.is_empty() { request.prompt } else { commands.append_to_prompt(&request.prompt) };
-        Ok(launch.prompt(prompt))
+        Ok(launch.prompt(request.prompt))
     }
 
     fn receive(&mut self, channel: Channel, lines: &str) -> Vec<Event> {
@@ -174,33 +182,6 @@ impl OpenCode {
         }
         None
     }
-}
-
-/// Returns the JSON for `OPENCODE_PERMISSION`. No permission is left on "ask", because a question would end the run.
-///
-/// The JSON is built as text to keep the rules in order, since the last rule that matches wins.
-fn permissions(request: &Request, commands: &AllowedCommands) -> String {
-    let edit = match request.access {
-        Access::ReadOnly => "deny",
-        Access::ReadWrite => "allow",
-    };
-    let mut bash = String::new();
-    for prefix in &commands.prefixes {
-        push_allow_rule(&mut bash, prefix);
-        push_allow_rule(&mut bash, &format!("{prefix} *"));
-    }
-    let mut outside = String::new();
-    for folder in &request.readable {
-        push_allow_rule(&mut outside, &format!("{folder}/*"));
-    }
-    format!(
-        r#"{{"edit":"{edit}","bash":{{"*":"deny"{bash}}},"read":{{"*":"allow","*.env":"deny","*.env.*":"deny","*.env.example":"allow"}},
-            "external_directory":{{"*":"deny"{outside}}},"webfetch":"deny","doom_loop":"deny"}}"#
-    )
-}
-
-fn push_allow_rule(rules: &mut String, pattern: &str) {
-    rules.push_str(&format!(r#",{}:"allow""#, json!(pattern)));
 }
 
 /// Returns the text of an `opencode.json` that lists the MCP servers.

@@ -9,8 +9,11 @@ use laneway_sdk::harness::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-/// `--no-approve` ignores the repository's own pi settings and extensions.
-const HEADLESS_ARGUMENTS: &str = "--mode rpc --no-approve";
+const HEADLESS_ARGUMENTS: &str = "--mode rpc";
+/// `--approve` loads the repository's skills, settings and extensions.
+const WORKER_ARGUMENTS: &str = "--approve";
+/// Of those only the skills are loaded, since an extension in the work under review could dictate the verdict.
+const READ_ONLY_ARGUMENTS: &str = "--no-approve --skill .pi/skills --skill .agents/skills --exclude-tools edit,write";
 const EXTENSION_FILE: &str = "mcp.mjs";
 const LOGIN_HINT: &str = "log in with `/login` in pi, or set your provider's API key";
 
@@ -49,13 +52,14 @@ pub struct Pi {
 
 impl Harness for Pi {
     fn start(&mut self, request: Request) -> Result<Launch, String> {
-        let mut launch = Launch::new(HEADLESS_ARGUMENTS)
+        let role_arguments = match request.access {
+            Access::ReadOnly => READ_ONLY_ARGUMENTS,
+            Access::ReadWrite => WORKER_ARGUMENTS,
+        };
+        let mut launch = Launch::new(&format!("{HEADLESS_ARGUMENTS} {role_arguments}"))
             .option("--model", request.model.as_ref())
             .option("--thinking", request.effort.as_ref())
             .option("--session", request.session_id());
-        if request.access == Access::ReadOnly {
-            launch = launch.option("--tools", Some(read_only_tools(&request.mcp_servers)));
-        }
         if !request.mcp_servers.is_empty() {
             launch = launch.option("-e", Some(format!("{}/{EXTENSION_FILE}", request.scratch)));
             launch.files.push((EXTENSION_FILE.into(), mcp_extension(&request.mcp_servers)));
@@ -172,14 +176,6 @@ fn parse_error(message: String) -> AgentError {
     let body: Option<Value> = message.find('{').and_then(|start| serde_json::from_str(&message[start..]).ok());
     let resets_at = body.and_then(|body| body["resets_at"].as_i64());
     AgentError { status, message, resets_at }
-}
-
-fn read_only_tools(servers: &[McpServer]) -> String {
-    let mut tools = "read,grep,find,ls".to_owned();
-    for server in servers {
-        tools.push_str(&format!(",mcp__{}__*", server.name));
-    }
-    tools
 }
 
 /// Returns the source of an extension that registers the MCP servers, because pi has no option for them.

@@ -1,6 +1,5 @@
 //! The trait and helpers for harnesses, the plugins that drive an agent program.
 
-mod commands;
 mod error;
 
 use std::any::Any;
@@ -22,7 +21,6 @@ use bindings::exports::laneway::plugin::harness::Guest;
 pub use bindings::exports::laneway::plugin::harness::{
     Access, Channel, Clock, Event, Exit, Launch, McpServer, Outage, OutageKind, Outcome, Reach, Request, Session, Usage,
 };
-pub use commands::AllowedCommands;
 pub use error::AgentError;
 use serde_json::{Value, json};
 
@@ -107,6 +105,12 @@ impl Launch {
         for value in values {
             self = self.option(name, Some(value));
         }
+        self
+    }
+
+    /// Sets an environment variable, in place of any value that the user has given it.
+    pub fn variable(mut self, name: &str, value: impl Into<String>) -> Self {
+        self.environment.push((name.to_owned(), value.into()));
         self
     }
 
