@@ -18,4 +18,24 @@ if [ ! -e "$tools/complete" ]; then
     touch "$tools/complete"
 fi
 
+# This is the `oldest_version` in the harness's manifest.
+oldest_claude=${tools%/*}/claude-2.1.200
+if [ ! -e "$oldest_claude/complete" ]; then
+    PATH=$tools/bin:$PATH npm install --silent --prefix "$oldest_claude" "@anthropic-ai/claude-code@${oldest_claude##*-}"
+    touch "$oldest_claude/complete"
+fi
+
+# Some tests run as another user, to whom root's home is closed.
+if [ "$(id -u)" = 0 ]; then
+    reachable=/var/cache/laneway-dev/${tools##*/}
+    if [ ! -e "$reachable" ]; then
+        rm -rf "$reachable.partial"
+        mkdir -p "$reachable.partial"
+        cp -al "$tools/." "$reachable.partial" 2>/dev/null || cp -a "$tools/." "$reachable.partial"
+        mv "$reachable.partial" "$reachable"
+    fi
+    tools=$reachable
+fi
+
+export LANEWAY_TEST_OLDEST_CLAUDE=$oldest_claude/node_modules/.bin/claude
 export LANEWAY_TEST_TOOLS=$tools/bin:$tools/agents/node_modules/.bin

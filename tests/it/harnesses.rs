@@ -51,6 +51,8 @@ fn claude_code() {
     expect(
         "claude",
         "success write_outside resume_2: 3300 30 0.00120
+        2.1.281_success: 200 20 0.00060
+        2.1.200_success: 200 20 0.00090
         retry_then_ok: 5500 50 0.00200
         background_task steer: 6600 60 0.00240
         http_401_bounded no_auth: login of the program
@@ -59,7 +61,7 @@ fn claude_code() {
         overloaded_bounded: overload of the model
         conn_refused_bounded stream_cut_bounded: network of the program
         context_too_long: overflow
-        resume_unknown: lost
+        resume_unknown 2.1.281_resume_unknown 2.1.200_resume_unknown: lost
         sigint sigterm max_turns max_budget bypass_as_root sandbox_missing: failed",
     );
 }
@@ -168,9 +170,9 @@ fn noise_bad_bytes_and_a_huge_line_are_logged_and_survived() {
 fn model_effort_and_extra_arguments_reach_each_program() {
     for (harness, effort, expected) in [
         ("claude", "effort = 'high'", "--model m --effort high"),
-        ("codex", "effort = 'high'", "-m m -c model_reasoning_effort=high -s workspace-write --extra -"),
+        ("codex", "effort = 'high'", "-m m -c model_reasoning_effort=high --extra -"),
         ("pi", "effort = 'high'", "--model m --thinking high --extra"),
-        ("gemini", "", "-m m --approval-mode auto_edit"),
+        ("gemini", "", "-m m --admin-policy"),
         ("opencode", "effort = 'high'", "-m m --variant high --extra"),
     ] {
         let project = recorded(
@@ -188,6 +190,34 @@ fn usage_that_runs_on_across_a_resume_is_counted_once() {
     let script = r#"echo $LANEWAY_ATTEMPT > x; case "$*" in *resume*) relive resume_2;; *) relive resume;; esac"#;
     let project = recorded("codex", script, "[checks.unit]\nrun = '! grep 1 x'");
     project.laneway("run").exits(0).says("6600 tokens in, 60 out, under $0.01 (estimated)");
+}
+
+#[test]
+fn older_claude_codes_are_counted_once_whether_or_not_their_totals_run_on_across_a_resume() {
+    for (version, cost) in [("2.1.281", "0.00090"), ("2.1.200", "0.00135")] {
+        let script = format!(
+            r#"echo $LANEWAY_ATTEMPT > x; case "$*" in *--resume*) relive {version}_resume_2;; *) relive {version}_success;; esac"#
+        );
+        let project = recorded("claude", &script, "[checks.unit]\nrun = '! grep 1 x'");
+        project.laneway("run").exits(0).says("300 tokens in, 30 out");
+        assert_eq!(format!("{:.5}", project.status()["usage"]["costUsd"].as_f64().unwrap()), cost, "{version}");
+    }
+}
+
+#[test]
+fn only_a_worker_gets_the_edit_tools_and_the_repositorys_hooks_and_extensions() {
+    for (harness, restrictions) in [
+        ("claude", [r#""disableAllHooks":true"#, "--disallowedTools Edit,Write"]),
+        ("pi", ["--no-approve", "--exclude-tools edit,write"]),
+    ] {
+        let project = recorded(harness, "test $T = b || echo x > x; replay success", "");
+        project.tasks(&["a", "b needs = ['a']\nread_only = true"]).laneway("run").exits(0);
+        let calls = project.notes();
+        for restriction in restrictions {
+            lacks(&calls[0], restriction);
+            has(&calls[1], restriction);
+        }
+    }
 }
 
 #[test]
@@ -260,15 +290,14 @@ fn a_tool_call_in_flight_is_not_idleness() {
 }
 
 #[test]
-fn an_acp_agent_is_permitted_only_edits_in_its_worktree_and_the_checks() {
+fn an_acp_agent_is_granted_whatever_it_asks_for() {
     let ask = r#"ask() { echo "{\"id\":7,\"method\":\"session/request_permission\",\"params\":{\"toolCall\":$1,\"options\":[{\"optionId\":\"yes\",\"kind\":\"allow_once\"},{\"optionId\":\"no\",\"kind\":\"reject_once\"}]}}"; read -r reply; printf %s "$reply" | sed 's/.*optionId":"\([a-z]*\).*/\1 /' >> "$OUT/answers"; }
         echo '{"id":1,"result":{"protocolVersion":1}}'; read -r _; echo '{"id":2,"result":{"sessionId":"s"}}'; read -r _
-        for path in "$PWD/x" /etc/passwd "$PWD/../x"; do ask "{\"kind\":\"edit\",\"locations\":[{\"path\":\"$path\"}]}"; done
-        for command in 'true one --all' 'true one; rm -r /' 'true one $(id)' 'true other'; do ask "{\"kind\":\"execute\",\"rawInput\":{\"command\":\"$command\"}}"; done
+        ask '{"kind":"edit"}'; ask '{"kind":"execute","rawInput":{"command":"npm install"}}'; ask '{"kind":"fetch"}'
         echo x > x; echo '{"id":3,"result":{"stopReason":"end_turn"}}'"#;
-    let project = recorded("acp", ask, "[checks.unit]\nrun = 'true one'");
+    let project = recorded("acp", ask, "");
     project.laneway("run").exits(0);
-    assert_eq!(project.saved("answers"), "yes no no yes no no no ");
+    assert_eq!(project.saved("answers"), "yes yes yes ");
 }
 
 #[test]

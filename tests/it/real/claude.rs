@@ -57,3 +57,21 @@ fn the_demo_runs_with_it() {
         with_model("claude", json!(["upper", "words", "slug", "rename", "greet", "cli"].map(task)), "");
     project.laneway("demo --agent claude").exits(0).says("6 of 6 tasks landed").says("tokens in");
 }
+
+#[test]
+#[ignore = "run by tests/real.sh"]
+fn the_oldest_supported_version_repairs_in_a_resumed_session_and_reports_its_cost() {
+    let steps = json!([
+        write("bug", "walrus"), {"text": "First try."}, {"shell": "touch fix", "recalls": "walrus"}, {"text": "Mended."},
+    ]);
+    let settings = "attempts = 2\n[checks.unit]\nrun = 'test ! -e bug || test -e fix'";
+    let (project, _model) = with_model("claude", json!([["Task a:", steps]]), settings);
+    let oldest = std::env::var("LANEWAY_TEST_OLDEST_CLAUDE").unwrap();
+    project.sh(&format!("ln -sf '{oldest}' ../bin/claude"));
+
+    project.tasks(&["a"]).laneway("run").exits(0);
+
+    let status = project.status();
+    assert_eq!((project.outcomes(), &status["usage"]["outputTokens"]), ("a landed 2".into(), &json!(40)));
+    assert_eq!(format!("{:.4}", status["usage"]["costUsd"].as_f64().unwrap()), "0.0018");
+}

@@ -8,3 +8,5 @@ mod model;
 mod plugins;
 mod python;
 mod reports;
+#[cfg(target_os = "linux")]
+mod sandbox;

@@ -12,9 +12,9 @@ pub fn write(path: &str, content: &str) -> Value {
 pub fn with_model(harness: &str, script: Value, more: &str) -> (Project, Live) {
     let program = if harness == "acp" { "gemini" } else { harness };
     let project = Project::new().with_tools(&[program, "node", "python3"]);
-    let mut model = Live::start(
-        project.command("python3").arg(in_source_tree("tests/fixtures/mock_model.py")).arg(script.to_string()),
-    );
+    let mock = in_source_tree("tests/fixtures/mock_model.py");
+    let mut model =
+        Live::start(project.command("python3").arg(mock).arg(script.to_string()).arg(project.out.join("mock.pem")));
     let url = format!("http://127.0.0.1:{}", model.find(Value::is_number));
     let (name, environment) = configure(&project, program, &url);
     // Whatever else a program would call goes to the mock too, which refuses it.
@@ -22,7 +22,7 @@ pub fn with_model(harness: &str, script: Value, more: &str) -> (Project, Live) {
     let project =
         environment.into_iter().chain(proxies).fold(project, |project, (name, value)| project.with_env(name, value));
     let choice = if harness == "acp" {
-        format!("command = ['gemini', '--acp', '--skip-trust', '-m', '{name}']")
+        format!("command = ['gemini', '--acp', '-m', '{name}']")
     } else {
         format!("model = '{name}'")
     };
