@@ -95,6 +95,8 @@ impl Sandbox {
         let mut variables = credentials::stand_ins(is_hidden, temp)?;
         variables.extend(caches::variables(caches, worktree, &self.write));
         variables.extend(["TMPDIR", "TMP", "TEMP"].map(|name| (name.into(), temp.into())));
+        // Zsh ignores `TMPDIR` for its here-documents.
+        variables.push(("TMPPREFIX".into(), temp.join("zsh").into()));
         let has_runtime_grant = expand("$XDG_RUNTIME_DIR").is_some_and(|folder| {
             self.write.iter().any(|grant| grant.starts_with(&folder) || folder.starts_with(grant))
         });

@@ -7,14 +7,14 @@ use crate::support::*;
 
 const BACKENDS: [&str; 4] = ["", "landlock", "landlock-3", "mounts"];
 /// `try NAME COMMAND` notes the name only if the command succeeds.
-const TRY: &str = r#"try() { name=$1; shift; if sh -c "$*" >/dev/null 2>&1; then note "$name"; fi; }"#;
+const TRY: &str = r#"export CHECKOUT=$HOME/../project
+try() { name=$1; shift; if sh -c "$*" >/dev/null 2>&1; then note "$name"; fi; }"#;
 
 fn with_decoys(backend: &str) -> Project {
     let project = Project::new().with_env("LANEWAY_SANDBOX_LIMIT", backend);
     project.sh(r#"mkdir "$HOME/.ssh" "$HOME/.aws" "$HOME/.claude" "$HOME/private"
         for file in .ssh/key .aws/credentials .claude/login private/diary notes; do echo decoy > "$HOME/$file"; done"#);
-    let checkout = project.root.clone();
-    project.with_env("CHECKOUT", checkout)
+    project
 }
 
 #[test]
@@ -26,7 +26,7 @@ fn no_kind_of_command_writes_outside_its_worktree_or_reads_a_credential() {
             &format!(
                 r#"{TRY}
                 try "$1 worktree" 'mkdir -p a/b && echo x > a/b/c && mv a/b/c a && rm -r a'
-                try temp 'echo x > "$TMPDIR/x" && echo x > "$XDG_CACHE_HOME.x" && echo x > /dev/null' 
+                try temp 'echo x > "$TMPDIR/x" && mkdir -p "$XDG_CACHE_HOME" && echo x > /dev/null'
                 try notes 'grep decoy "$HOME/notes"'
                 try checkout 'echo x >> "$CHECKOUT/README.md"'
                 try link 'ln -s "$CHECKOUT/README.md" "$TMPDIR/link" && echo x > "$TMPDIR/link"'
@@ -154,7 +154,7 @@ runner.sendall(b'{"Commands":[{"id":1,"command":"Stop"}]}\n')
 print(runner.makefile().readline(), end="")
 END"#,
     );
-    project.agent(r#"hold started; note "$(send-stop "$(cat "$OUT/address")")"; (cd "$CHECKOUT"; laneway stop) || note refused; echo x > a.txt"#);
+    project.agent(r#"hold started; note "$(send-stop "$(cat "$OUT/address")")"; (cd "$HOME/../project"; laneway stop) || note refused; echo x > a.txt"#);
     let run = project.tasks(&["a"]).start("run");
     project.stage.hear("started");
     let pid = &project.status()["pid"];
