@@ -85,7 +85,7 @@ impl Service {
     }
 
     fn project(&self) -> Result<Project> {
-        let repo = Repo::discover(&self.folder()?)?;
+        let repo = crate::worktree::discover_real_repository(&self.folder()?)?;
         let plugins = self.built_in_plugins()?.with_pinned(repo.root(), &crate::config::pins(repo.root()));
         Ok(Project { repo, plugins: Arc::new(plugins) })
     }

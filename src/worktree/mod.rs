@@ -33,6 +33,7 @@ use std::time::Duration;
 pub use ignored::{IgnoredFiles, IgnoredSearch, has_source_extension};
 pub use lease::{Lease, shares_cargo_target};
 pub use output::is_in_build_folder;
+pub use private_git::discover_real_repository;
 pub use provision::{ProvisionedFiles, Provisioning};
 pub use setup::SetupRun;
 pub use snapshot::{Snapshot, refs_beside};

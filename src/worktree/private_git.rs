@@ -9,10 +9,19 @@ use super::pending::OWN_INDEX;
 use super::registry::{owner_link, point_at};
 use super::{Lease, Result};
 use crate::dirs;
-use crate::git::{Merge, PrivateFolder, Repo, untrusted};
+use crate::git::{GitError, Merge, PrivateFolder, Repo, untrusted};
 
 /// This file in the linked worktree's git folder is a copy of the index that commands left.
 const AGENTS_INDEX: &str = "laneway-agents-index";
+
+/// Works like [`Repo::discover`], but from a leased worktree it finds the user's repository and not the private folder.
+pub fn discover_real_repository(folder: &Path) -> std::result::Result<Repo, GitError> {
+    let is_leased = |folder: &&Path| folder.parent().is_some_and(dirs::is_pool) && owner_link(folder).is_symlink();
+    let Some(worktree) = folder.ancestors().find(is_leased) else { return Repo::discover(folder) };
+    let linked = Repo::discover(&owner_link(worktree))?;
+    // A bare repository has no checkout of its own.
+    Ok(Repo::discover(linked.common_dir()).unwrap_or(linked))
+}
 
 impl Lease {
     /// Returns the git folder that commands use. It exists from a checkout until the lease ends.

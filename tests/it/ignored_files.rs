@@ -64,7 +64,7 @@ fn an_ignored_source_file_survives_a_killed_runner_and_the_loss_of_its_worktree(
     let run = project.start("run");
     project.stage.hear("a");
     run.kill();
-    project.laneway("gc").exits(0).says("Removed 1 folder");
+    project.laneway("gc").exits(0).says("Removed 2 folders");
     project.laneway("resume").exits(0);
     assert_eq!(project.landed("web/lib/api.js"), "api");
 }

@@ -110,6 +110,6 @@ fn gc_frees_worktrees_before_it_needs_to_write() {
     let worktree = project.saved("worktree");
     let mut gc = project.command(LANEWAY);
     gc.arg("gc").env("LD_PRELOAD", fault_library()).env("FAULT_FULL_WHILE", worktree.trim());
-    Ran::of(&mut gc).exits(0).says("Removed 1 folder");
+    Ran::of(&mut gc).exits(0).says("Removed 2 folders");
     assert!(!Path::new(worktree.trim()).exists());
 }

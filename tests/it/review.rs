@@ -50,8 +50,8 @@ fn a_reply_that_cannot_be_read_is_asked_for_once_more_and_never_passes() {
 }
 
 #[test]
-fn what_a_reviewer_writes_never_lands() {
-    let project = reviewed_by("echo tampered > a.txt; git commit -qam mine; finding P3 x", "");
+fn what_a_reviewer_writes_with_the_sandbox_off_never_lands() {
+    let project = reviewed_by("echo tampered > a.txt; git commit -qam mine; finding P3 x", "sandbox.enabled = false");
     project.laneway("run").exits(0).says("a read-only agent changed files");
     assert_eq!(project.landed("a.txt"), "a");
 }

@@ -189,7 +189,7 @@ fn a_denial_that_fails_the_base_names_the_line_that_grants_it() {
     ];
     for backend in ["", "landlock"] {
         for (script, line) in cases {
-            let project = with_decoys(backend);
+            let project = with_decoys(backend).with_env("LANG", "C.UTF-8");
             project
                 .check(script)
                 .tasks(&["a"])
@@ -228,7 +228,7 @@ fn what_an_agent_does_to_its_cache_does_not_reach_a_check() {
     let project = with_decoys("");
     project.agent(r#"mkdir -p "$CARGO_HOME" && touch "$CARGO_HOME/patched" && echo x > a.txt"#);
     project.check(r#"test ! -e "$CARGO_HOME/patched" && mkdir -p "$CARGO_HOME""#).tasks(&["a"]).laneway("run").exits(0);
-    project.laneway("gc").exits(0).says("caches");
+    has(&project.json("gc")["removed"], "caches");
 }
 
 #[test]

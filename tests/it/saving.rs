@@ -40,7 +40,7 @@ fn an_edit_a_new_file_and_an_abandoned_commit_all_survive_gc() {
     let project = Project::new();
     project.agent(r#"echo c > c; git add c; git commit -qm c; git rev-parse HEAD > "$OUT/commit"; git switch -qd HEAD~; echo e > README.md; echo n > n; exit 1"#);
     project.settings("attempts = 1").tasks(&["a"]).laneway("run").exits(1);
-    project.laneway("gc").exits(0).says("Removed 1 folder");
+    project.laneway("gc").exits(0).says("Removed 2 folders");
     project.sh("git reflog expire --expire=now --all; git gc -q --prune=now");
     let (work, commit) = (project.work_ref("a", 1), project.saved("commit"));
     assert_eq!(
@@ -229,7 +229,7 @@ fn gc_in_a_copy_of_the_repository_leaves_the_originals_worktrees_alone() {
     let project = Project::new();
     project.tasks(&["a"]).laneway("run").exits(0);
     project.sh("cp -R . ../copy; laneway -C ../copy gc");
-    project.laneway("gc").exits(0).says("Removed 1 folder");
+    project.laneway("gc").exits(0).says("Removed 2 folders");
 }
 
 #[test]

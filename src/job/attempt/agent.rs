@@ -209,14 +209,11 @@ impl Attempt<'_> {
         if self.request.assignment.agent.is_some() { "the agent" } else { "the command" }
     }
 
-    fn is_read_only(&self) -> bool {
-        self.request.task.is_read_only() || self.request.assignment.role == Role::Review
-    }
-
     fn needs(&self, agent: &Agent, lease: &Lease, scratch: &Path) -> Needs {
         let mut needs = program_paths::needs_of(agent, &self.context.run_context.plugins);
         needs.write.push(scratch.into());
-        if !self.is_read_only() {
+        // A read-only task may have to build or to run tests. What it writes is saved, and does not land.
+        if !matches!(self.request.assignment.role, Role::Review | Role::Judge | Role::Plan) {
             needs.write.push(lease.path().into());
         }
         needs.read.extend(self.inputs.folders().into_iter().map(Into::into));
@@ -234,16 +231,17 @@ impl Attempt<'_> {
         worktree: &Path,
         scratch: &Path,
     ) -> Result<api::Request> {
-        let AttemptRequest { assignment, budget_usd, .. } = self.request;
+        let AttemptRequest { task, assignment, budget_usd, .. } = self.request;
         let secrets = self.context.secrets;
         let prompt = match &agent.instructions {
             Some(instructions) => format!("{}\n\n{prompt}", instructions.trim()),
             None => prompt.into(),
         };
+        let is_read_only = task.is_read_only() || assignment.role == Role::Review;
         let spent_usd = self.progress.result.usage.and_then(|used| used.counted_usd()).unwrap_or(0.0);
         Ok(api::Request {
             prompt: secrets.mask(&prompt),
-            access: if self.is_read_only() { api::Access::ReadOnly } else { api::Access::ReadWrite },
+            access: if is_read_only { api::Access::ReadOnly } else { api::Access::ReadWrite },
             model: agent.model.clone(),
             effort: assignment.effort.clone().or(agent.effort.clone()),
             session: session
