@@ -55,8 +55,11 @@ impl Sandbox {
 
     pub fn confine(&self, needs: &Needs, worktree: &Path, caches: &Path, temp: &Path) -> io::Result<Confinement> {
         caches::prepare(caches)?;
-        let mut write = [&self.write[..], &needs.write].concat();
-        write.iter().for_each(|path| create_if_missing(path));
+        let granted = [&self.write[..], &needs.write].concat();
+        // A command could replace the inner of two nested grants with a link, and so have its target granted next time.
+        let is_outermost = |path: &&PathBuf| !granted.iter().any(|outer| outer != *path && path.starts_with(outer));
+        granted.iter().for_each(|path| create_if_missing(path));
+        let mut write: Vec<PathBuf> = granted.iter().filter(is_outermost).cloned().collect();
         write.extend([caches.into(), temp.into()]);
         let write = real_paths(&write);
         let mut read = real_paths(self.read.iter().chain(&needs.read));

@@ -7,7 +7,10 @@ const SAVE_PROMPT: &str = r#"cat > "$OUT/$T"; echo x > "$T.txt""#;
 #[test]
 fn an_agent_is_given_the_titles_of_the_other_tasks_and_not_their_text() {
     let project = Project::new();
-    project.agent(SAVE_PROMPT).settings("head_start = false").tasks(&["a title = 'Parse'", "b title = 'Print'\nneeds = ['a']"]);
+    project
+        .agent(SAVE_PROMPT)
+        .settings("head_start = false")
+        .tasks(&["a title = 'Parse'", "b title = 'Print'\nneeds = ['a']"]);
     project.laneway("run").exits(0);
     has(project.saved("a"), "- `b` Print (to do)");
     lacks(project.saved("a"), "Do b");

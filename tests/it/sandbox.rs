@@ -72,6 +72,14 @@ fn the_settings_grant_and_hide_paths_and_variables() {
 }
 
 #[test]
+fn a_link_in_place_of_a_nested_grant_grants_nothing_more() {
+    let project = with_decoys("");
+    project.agent(r#"rmdir "$HOME/outer/inner" && ln -s "$HOME/private" "$HOME/outer/inner"; echo x > a.txt"#);
+    project.settings("checks.test.run = '! touch ~/private/x'\nsandbox.write = ['~/outer', '~/outer/inner']");
+    project.tasks(&["a"]).laneway("run").exits(0);
+}
+
+#[test]
 fn a_credential_store_that_is_a_link_is_hidden_under_both_names() {
     for backend in BACKENDS {
         let project = with_decoys(backend);

@@ -18,6 +18,7 @@ CASES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "planning": scaling.planning,
     "memory": footprint.memory,
     "start-up": footprint.start_up,
+    "sandbox": footprint.sandbox,
     "idle": footprint.idle,
     "interfaces": interfaces.every_feature,
     "workers": workers.scaling,

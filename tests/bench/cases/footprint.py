@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import procfs
 import rpc
-from bench import Bench
+from bench import Bench, Median
 from graphs import AGENTS, flat
-from laneway import SLEEP_AT_GATE, Laneway
+from laneway import SLEEP_AT_GATE, Laneway, Setup
 from peer import Peer
 from process import require
 from report import Against, Row
@@ -62,6 +62,22 @@ def start_up(bench: Bench) -> Iterator[Row]:
     )
     for name, outcome in (("serve", framed), ("serve --ndjson", ndjson)):
         yield Row(f"`{name}`: from spawn to the reply to `initialize`", outcome, Against("`git --version`", git), 3)
+
+
+def sandbox(bench: Bench) -> Iterator[Row]:
+    """What confining a command costs, from runs of many instant checks with the sandbox on and off"""
+    size = bench.size(200, smoke=2)
+    checks = {f"checks.c{number}.run": 'echo ran >> "$BENCH_WORK/checks"' for number in range(size)}
+
+    def for_each_check(*, enabled: bool) -> float:
+        settings: dict[str, int | bool | str] = {"sandbox.enabled": enabled, "check_jobs": 1, "check_parallel": 1}
+        laneway = Laneway(bench, flat(1), Setup({**settings, **checks}))
+        return laneway.time_run() / laneway.check_runs()
+
+    on, off = bench.medians(lambda: for_each_check(enabled=True), lambda: for_each_check(enabled=False), repeats=7)
+    yield Row("An instant check in the sandbox", on, Against("with it off", off))
+    if isinstance(on, Median) and isinstance(off, Median):
+        yield Row("Confining a command", Median([on.value - off.value]), target=0.002)
 
 
 def idle(bench: Bench) -> Iterator[Row]:
