@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -13,3 +13,18 @@ from cluster import Cluster  # noqa: E402
 def cluster(tmp_path: Path) -> Iterator[Cluster]:
     with ExitStack() as cleanup:
         yield Cluster(tmp_path, cleanup)
+
+
+class ServerPanicError(Exception):
+    """Temporal's development server crashed. A test that fails in this way, and in no other, is run again."""
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Function) -> Generator[None, None, None]:
+    try:
+        yield
+    except Exception as error:
+        used = item.funcargs.get("cluster")
+        if isinstance(used, Cluster) and "\npanic: " in used.server.program.output:
+            raise ServerPanicError from error
+        raise
