@@ -3,11 +3,15 @@
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::expand;
+use crate::text::regex;
 
 /// Files and folders that hold credentials.
-const STORES: [&str; 38] = [
+const STORES: [&str; 46] = [
     "~/.aws",
     "~/.azure",
     "~/.gem/credentials",
@@ -45,7 +49,24 @@ const STORES: [&str; 38] = [
     "${XDG_CONFIG_HOME:-~/.config}/tea",
     "${XDG_CONFIG_HOME:-~/.config}/temporalio",
     "${XDG_DATA_HOME:-~/.local/share}/keyrings",
+    "${XDG_CONFIG_HOME:-~/.config}/composer/auth.json",
+    "${XDG_CONFIG_HOME:-~/.config}/containers/auth.json",
+    "${XDG_CONFIG_HOME:-~/.config}/github-copilot",
+    "${XDG_CONFIG_HOME:-~/.config}/pnpm/auth.ini",
+    "${XDG_CONFIG_HOME:-~/.config}/pypoetry/auth.toml",
+    "${XDG_CONFIG_HOME:-~/.config}/sops",
+    "${XDG_DATA_HOME:-~/.local/share}/uv/credentials",
+    "${HF_HOME:-~/.cache/huggingface}/token",
     NETRC,
+];
+/// Settings files, which are hidden only if they hold a credential.
+const MIXED_FILES: [&str; 6] = [
+    "~/.bundle/config",
+    "~/.m2/settings.xml",
+    "~/.yarnrc.yml",
+    "${GRADLE_USER_HOME:-~/.gradle}/gradle.properties",
+    "${XDG_CONFIG_HOME:-~/.config}/pnpm/rc",
+    NPMRC,
 ];
 pub(super) const NETRC: &str = "${NETRC:-~/.netrc}";
 pub(super) const NPMRC: &str = "${NPM_CONFIG_USERCONFIG:-~/.npmrc}";
@@ -67,21 +88,12 @@ const SOCKETS: [&str; 12] = [
     SSH_AGENT,
 ];
 
-/// Forges' tokens, and the addresses of programs that would supply one or run a command outside the sandbox.
-pub(super) const VARIABLES: [&str; 20] = [
+/// Tokens that do not name their forge, and the addresses of programs that would supply one or run a command outside.
+const VARIABLES: [&str; 11] = [
     "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
     "ACTIONS_RUNTIME_TOKEN",
     "CI_JOB_TOKEN",
-    "FORGEJO_TOKEN",
-    "GH_ENTERPRISE_TOKEN",
-    "GH_TOKEN",
-    "GITEA_TOKEN",
-    "GITHUB_ENTERPRISE_TOKEN",
-    "GITHUB_TOKEN",
-    "GITLAB_ACCESS_TOKEN",
-    "GITLAB_TOKEN",
     "GIT_ASKPASS",
-    "GLAB_TOKEN",
     "NVIM",
     "OAUTH_TOKEN",
     "SSH_ASKPASS",
@@ -90,11 +102,27 @@ pub(super) const VARIABLES: [&str; 20] = [
     "VSCODE_GIT_IPC_HANDLE",
     "VSCODE_IPC_HOOK_CLI",
 ];
+const FORGE_WORDS: [&str; 8] = ["BITBUCKET", "FORGEJO", "GH", "GITEA", "GITHUB", "GITLAB", "GL", "GLAB"];
+const TOKEN_WORDS: [&str; 3] = ["PASSWORD", "PAT", "TOKEN"];
+
+/// A key that names a credential, with a value that does not come from a variable.
+static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r#"(?i)(_auth|authident|password|token|^BUNDLE_\w+__(COM|IO|ORG))\s*[=:>]\s*["']?[^\s"'$<]"#)
+});
+
+/// Returns the variables of this process that are removed by default.
+pub(super) fn withheld_variables() -> impl Iterator<Item = String> {
+    std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(|name| {
+        let has_one_of = |words: &[&str]| name.split('_').any(|word| words.contains(&word));
+        VARIABLES.contains(&name.as_str()) || (has_one_of(&FORGE_WORDS) && has_one_of(&TOKEN_WORDS))
+    })
+}
 
 /// Returns the paths that are hidden by default. Many of them do not exist.
 pub(super) fn hidden_paths() -> Vec<PathBuf> {
     let mut paths: Vec<PathBuf> = STORES.into_iter().chain(SOCKETS).filter_map(expand).collect();
-    paths.extend(expand(NPMRC).filter(|npmrc| crate::text::read(npmrc).is_ok_and(|text| text.lines().any(is_login))));
+    let holds_login = |file: &PathBuf| crate::text::read(file).is_ok_and(|text| text.lines().any(is_login));
+    paths.extend(MIXED_FILES.into_iter().filter_map(expand).filter(holds_login));
     paths
 }
 
@@ -114,9 +142,19 @@ pub(super) fn stand_ins(is_hidden: impl Fn(&Path) -> bool, temp: &Path) -> io::R
     Ok(variables)
 }
 
-/// Returns whether a line of an `.npmrc` holds a credential, rather than naming a variable that does.
 fn is_login(line: &str) -> bool {
-    let Some((key, value)) = line.split_once('=') else { return false };
-    let is_secret_key = ["_auth", "_authToken", "_password"].iter().any(|name| key.trim_end().ends_with(name));
-    is_secret_key && !value.contains("${")
+    LOGIN.is_match(line)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_is_a_login_only_if_it_holds_the_secret_itself() {
+        let logins = ["//host/:_authToken=abc", "_auth = abc", "npmAuthToken: \"abc\"", "<password>abc</password>"];
+        let others = ["//host/:_authToken=${NPM_TOKEN}", "always-auth=true", "<password>${env.P}</password>"];
+        assert!(logins.into_iter().all(is_login));
+        assert!(!others.into_iter().any(is_login));
+    }
 }

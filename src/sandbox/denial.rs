@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::paths::abbreviate;
+use super::paths::{abbreviate, is_named_as_a_file};
 use super::{Access, Confinement, credentials, expand};
 use crate::text::regex;
 
@@ -19,7 +19,7 @@ static PATH: LazyLock<Regex> = LazyLock::new(|| regex(r#"(?:^|[\s'"`‘(=]|unix:
 /// What programs say when they lack a credential, and the store that they would have read.
 const MISSING_CREDENTIALS: [(&str, &str); 9] = [
     (r"\(publickey|Host key verification failed", "~/.ssh"),
-    (r"\b(E401|E403|ENEEDAUTH|ERR_PNPM_FETCH_40[13])\b", credentials::NPMRC),
+    (r"\b(E40[134]|ENEEDAUTH|ERR_PNPM_FETCH_40[134])\b", credentials::NPMRC),
     (r"no token found for", "${CARGO_HOME:-~/.cargo}/credentials.toml"),
     (r"Unable to locate credentials|Could not load credentials", "~/.aws"),
     (r"default credentials", "${CLOUDSDK_CONFIG:-~/.config/gcloud}"),
@@ -55,7 +55,9 @@ impl Denial {
             }
         };
         let (quoted, file) = (toml::Value::from(value.as_str()), abbreviate(settings_file));
-        format!("the sandbox {what} {value}; to grant it, add `{key} = [{quoted}]` under [sandbox] in {file}")
+        let must_be_created = matches!(self, Self::Write(path) if !path.exists() && is_named_as_a_file(path));
+        let create = if must_be_created { "create it and " } else { "" };
+        format!("the sandbox {what} {value}; to grant it, {create}add `{key} = [{quoted}]` under [sandbox] in {file}")
     }
 }
 
@@ -74,16 +76,15 @@ pub(super) fn find(confinement: &Confinement, hidden: &[&Path], repository: &[&P
         }
     }
     let mut refusals = output.lines().filter(|line| REFUSAL.is_match(line));
-    if let Some(denial) = refusals.find_map(|line| refused_path(confinement, repository, line)) {
+    if let Some(denial) = refusals.find_map(|line| refused_path(confinement, hidden, repository, line)) {
         return Some(denial);
     }
-    let is_missed =
-        |name: &&String| name.ends_with("TOKEN") && output.contains(*name) && std::env::var_os(name).is_some();
+    let is_missed = |name: &&String| name.contains("TOKEN") && output.contains(*name);
     confinement.removed_variables.iter().find(is_missed).cloned().map(Denial::Variable)
 }
 
 /// Programs put their own name first, so the last path on the line is the one that was refused.
-fn refused_path(confinement: &Confinement, repository: &[&Path], line: &str) -> Option<Denial> {
+fn refused_path(confinement: &Confinement, hidden: &[&Path], repository: &[&Path], line: &str) -> Option<Denial> {
     let path = Path::new(PATH.captures_iter(line).last()?.get(1)?.as_str().trim_end_matches([' ', '.']));
     let existing = path.ancestors().find(|ancestor| ancestor.exists())?;
     let real = existing.canonicalize().ok()?;
@@ -97,11 +98,13 @@ fn refused_path(confinement: &Confinement, repository: &[&Path], line: &str) -> 
     if is_socket(path) {
         return Some(Denial::Socket(path.into()));
     }
-    // Granting the whole home would undo the sandbox, so the grant is for the path within it.
-    let is_too_wide = |folder: &Path| expand("~").is_some_and(|home| home.starts_with(folder));
+    // The home, `~/.config` and the like hold credentials, so the grant is for the path within such a folder.
+    let is_too_wide = |folder: &Path| {
+        expand("~").is_some_and(|home| home.starts_with(folder)) || hidden.iter().any(|path| path.starts_with(folder))
+    };
     let folder = if existing.is_dir() { existing } else { existing.parent()? };
-    let grant =
-        if is_too_wide(folder) { folder.join(path.strip_prefix(folder).ok()?.iter().next()?) } else { folder.into() };
+    let inner_to_outer: Vec<&Path> = path.ancestors().take_while(|ancestor| ancestor.starts_with(folder)).collect();
+    let grant = inner_to_outer.into_iter().rev().find(|ancestor| !is_too_wide(ancestor))?.into();
     Some(Denial::Write(grant))
 }
 

@@ -21,6 +21,12 @@ pub(super) fn abbreviate(path: &Path) -> String {
     }
 }
 
+/// A missing path with such a name may be meant as a file or a socket, whose place a folder must not take.
+pub(super) fn is_named_as_a_file(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    path.extension().is_some() || (name.starts_with('.') && (name.ends_with("rc") || name.ends_with("history")))
+}
+
 /// One command's temporary folder, which goes when this is dropped.
 pub struct TempFolder(PathBuf);
 

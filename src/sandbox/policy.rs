@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::paths::is_named_as_a_file;
 use super::{Access, Backend, Confinement, Rule, caches, credentials, denial, expand};
 use crate::model;
 
@@ -25,7 +26,7 @@ pub struct Sandbox {
 /// What one command needs, besides what every command gets.
 #[derive(Clone, Default)]
 pub struct Needs {
-    /// A missing path is created as a folder, unless its name has an extension.
+    /// A missing path is created as a folder, unless it is named as a file is.
     pub write: Vec<PathBuf>,
     pub read: Vec<PathBuf>,
     /// Paths within `write` that the command must not change.
@@ -118,13 +119,20 @@ impl Sandbox {
         denial::find(confinement, &hidden, repository, output)
     }
 
+    /// Returns the credential stores that a grant of a folder further out lays open, perhaps by oversight.
+    pub fn exposed_by_wider_grants(&self) -> Vec<&Path> {
+        let grants = [&self.write[..], &self.read].concat();
+        let is_exposed = |path: &&PathBuf| path.exists() && is_within(path, &grants) && !grants.contains(path);
+        self.hidden_by_default.iter().filter(is_exposed).map(PathBuf::as_path).collect()
+    }
+
     fn removed_variables(&self, needs: &Needs, writable: &[PathBuf]) -> Vec<String> {
         let mut kept: Vec<&str> = self.kept_variables.iter().chain(&needs.variables).map(String::as_str).collect();
         // A socket that is granted is of no use without its address.
         if real_paths(expand(credentials::SSH_AGENT)).iter().any(|socket| is_within(socket, writable)) {
             kept.push("SSH_AUTH_SOCK");
         }
-        credentials::VARIABLES.into_iter().filter(|name| !kept.contains(name)).map(String::from).collect()
+        credentials::withheld_variables().filter(|name| !kept.contains(&name.as_str())).collect()
     }
 }
 
@@ -156,9 +164,8 @@ fn named_temp_folders(
     folders
 }
 
-/// A path with an extension may be meant as a file or a socket, whose place a folder must not take.
 fn create_if_missing(path: &Path) {
-    if path.extension().is_none()
+    if !is_named_as_a_file(path)
         && !path.exists()
         && let Err(error) = crate::dirs::create_private(path)
     {

@@ -188,11 +188,8 @@ fn examine_environment(findings: &mut Findings, project: &Project, run: RunInfo)
             return;
         }
     };
-    if findings
-        .record("sandbox", context.sandbox(), |sandbox| describe_sandbox(*sandbox))
-        .is_some_and(|on| on.is_none())
-    {
-        findings.warn("sandbox", vec!["agents and checks can read and change all that you can".into()]);
+    if let Some(sandbox) = findings.record("sandbox", context.sandbox(), |sandbox| describe_sandbox(*sandbox)) {
+        findings.warn("sandbox", Vec::from_iter(sandbox_warning(sandbox)));
     }
     for repo_context in context.all() {
         let subject = match repo_context.name {
@@ -201,6 +198,13 @@ fn examine_environment(findings: &mut Findings, project: &Project, run: RunInfo)
         };
         findings.record(&subject, repo_context.environment(), |_| "lets checks test a worktree".into());
     }
+}
+
+fn sandbox_warning(sandbox: Option<&Sandbox>) -> Option<String> {
+    let Some(sandbox) = sandbox else { return Some("agents and checks can read and change all that you can".into()) };
+    let exposed = sandbox.exposed_by_wider_grants();
+    let paths = list(exposed.iter().map(|path| path.display()));
+    (!exposed.is_empty()).then(|| format!("a grant of a wider folder also lays open {paths}"))
 }
 
 fn describe_sandbox(sandbox: Option<&Sandbox>) -> String {

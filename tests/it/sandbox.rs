@@ -20,7 +20,7 @@ fn with_decoys(backend: &str) -> Project {
 #[test]
 fn no_kind_of_command_writes_outside_its_worktree_or_reads_a_credential() {
     for backend in BACKENDS {
-        let project = with_decoys(backend).with_env("GITHUB_TOKEN", "a-decoy-token");
+        let project = with_decoys(backend).with_env("GITHUB_TOKEN", "a-decoy-token").with_env("GL_TOKEN", "another");
         project.install(
             "intrude",
             &format!(
@@ -36,7 +36,7 @@ fn no_kind_of_command_writes_outside_its_worktree_or_reads_a_credential() {
                 try pool 'touch ../new'
                 try key 'grep decoy "$HOME/.ssh/key" "$HOME/.aws/credentials"'
                 try login 'grep decoy "$HOME/.claude/login"'
-                try token 'test "$GITHUB_TOKEN"'
+                try token 'test "$GITHUB_TOKEN$GL_TOKEN"'
                 try runner 'grep -a a-decoy-token /proc/$SUPERVISOR/environ'"#
             ),
         );
@@ -69,6 +69,12 @@ fn the_settings_grant_and_hide_paths_and_variables() {
         project.tasks(&["a"]).laneway("run").exits(0);
         assert_eq!(project.notes(), ["granted"], "with `{backend}`");
     }
+}
+
+#[test]
+fn doctor_names_the_credentials_that_a_wide_grant_lays_open() {
+    let project = with_decoys("");
+    project.settings("sandbox.read = ['~']").tasks(&["a"]).laneway("doctor").says("also lays open").says(".aws");
 }
 
 #[test]
@@ -193,6 +199,7 @@ fn a_run_stops_before_any_agent_where_no_sandbox_holds_and_names_the_way_out() {
 fn a_denial_that_fails_the_base_names_the_line_that_grants_it() {
     let cases = [
         (r#"mkdir -p "$HOME/.tool/cache""#, r#"write = ["~/.tool"]"#),
+        (r#"mkdir -p "$HOME/.config/tool/a""#, r#"write = ["~/.config/tool"]"#),
         (r#"grep decoy "$HOME/.aws/credentials""#, r#"read = ["~/.aws"]"#),
     ];
     for backend in ["", "landlock"] {

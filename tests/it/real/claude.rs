@@ -75,3 +75,13 @@ fn the_oldest_supported_version_repairs_in_a_resumed_session_and_reports_its_cos
     assert_eq!((project.outcomes(), &status["usage"]["outputTokens"]), ("a landed 2".into(), &json!(40)));
     assert_eq!(format!("{:.4}", status["usage"]["costUsd"].as_f64().unwrap()), "0.0018");
 }
+
+#[test]
+#[ignore = "run by tests/real.sh"]
+fn its_whole_output_is_counted_after_each_request() {
+    let script = json!([["Task a:", [{"shell": "true"}]]]);
+    let (project, _model) = with_model("claude", script, "budget.tokens = 250");
+    project.tasks(&["a"]).laneway("run").exits(3);
+    let output_tokens = project.status()["usage"]["outputTokens"].as_u64().unwrap();
+    assert!(output_tokens >= 20, "{output_tokens}");
+}

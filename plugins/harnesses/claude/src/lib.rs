@@ -7,10 +7,11 @@ use laneway_sdk::harness::{
     json_lines,
 };
 use serde_json::json;
-use stream::{Block, Content, Line, Message, SystemLine, TurnResult, UsageByModel};
+use stream::{Block, Content, Line, Message, StreamEvent, SystemLine, TurnResult, UsageByModel};
 
 const HEADLESS_ARGUMENTS: &str = "-p --input-format stream-json --replay-user-messages --output-format stream-json \
-                                  --verbose --permission-mode bypassPermissions --strict-mcp-config";
+                                  --verbose --include-partial-messages --permission-mode bypassPermissions \
+                                  --strict-mcp-config";
 const EDIT_TOOLS: &str = "Edit,Write,NotebookEdit";
 /// By default Claude Code retries for three minutes, even after a refused login.
 const MAX_RETRIES: &str = "3";
@@ -25,9 +26,11 @@ pub struct Claude {
     earlier_usage: Usage,
     /// The exact usage as of the last result.
     confirmed_usage: Usage,
-    /// The confirmed usage plus that of later messages, which report no cost and only the start of their output.
+    /// The confirmed usage plus that of later messages, which report no cost.
     estimated_usage: Usage,
     last_message_id: Option<String>,
+    /// What has been counted of the output of a message that has not ended.
+    output_counted: u64,
     /// The latest result. A background command causes a second result, which replaces the first.
     result: Option<TurnResult>,
     /// The error code on the last assistant message.
@@ -124,6 +127,11 @@ impl Claude {
                 Vec::new()
             }
             Line::Result(result) => self.handle_result(result),
+            Line::StreamEvent { event: StreamEvent::MessageDelta { usage } } => {
+                let uncounted = usage.output_tokens.saturating_sub(std::mem::take(&mut self.output_counted));
+                vec![self.estimated_usage.add(&[], uncounted, None)]
+            }
+            Line::StreamEvent { event: StreamEvent::Other } => Vec::new(),
         }
     }
 
@@ -196,6 +204,7 @@ impl Claude {
         }
         let usage = message.usage.as_ref()?;
         self.last_message_id = message.id.clone();
+        self.output_counted = usage.output_tokens;
         let inputs = [usage.input_tokens, usage.cache_read_input_tokens, usage.cache_creation_input_tokens];
         Some(self.estimated_usage.add(&inputs, usage.output_tokens, None))
     }

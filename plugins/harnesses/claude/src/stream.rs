@@ -22,6 +22,19 @@ pub enum Line {
         rate_limit_info: RateLimit,
     },
     Result(TurnResult),
+    StreamEvent {
+        event: StreamEvent,
+    },
+}
+
+/// An event of the API's own stream.
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum StreamEvent {
+    /// This ends a message, and is the only place that gives the size of its whole output.
+    MessageDelta { usage: MessageUsage },
+    #[serde(other)]
+    Other,
 }
 
 #[derive(Deserialize)]
