@@ -200,7 +200,13 @@ impl State {
         // The plan's repository comes last, so that no task reads as done while its work is missing.
         let branches = self.repos().rev().map(branch).collect();
         let tasks = landed().map(|entry| entry.task.clone()).collect();
-        IntegrateRequest { destination, branches, tasks, reverted: self.reverted_since_integration() }
+        IntegrateRequest {
+            destination,
+            branches,
+            tasks,
+            included_tasks: Vec::new(),
+            reverted: self.reverted_since_integration(),
+        }
     }
 
     /// A reverted task needs its undoing. The mark of one that has moved to another run is that run's concern.

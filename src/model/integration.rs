@@ -31,6 +31,8 @@ pub struct IntegrateRequest {
     pub branches: Vec<RepoBranch>,
     /// The tasks that have landed.
     pub tasks: Vec<Arc<Task>>,
+    /// The tasks that landed in the runs that this one includes. The runner fills these in from the journal.
+    pub included_tasks: Vec<Arc<Task>>,
     /// The tasks that have been reverted since the last integration, and have not landed again.
     pub reverted: Vec<Arc<Task>>,
 }

@@ -213,13 +213,17 @@ fn fault(id: JobId, cause: String) -> Input {
     }
 }
 
-/// Completes the engine's request with the integrations of the runs that this one includes.
+/// Completes the engine's request with the integrations and the landed tasks of the runs that this one includes.
 fn with_included_integrations(
     context: &RunContext,
     mut request: IntegrateRequest,
 ) -> Result<IntegrateRequest, Problem> {
     for branch in request.branches.iter_mut().filter(|branch| branch.is_inherited) {
         branch.integrated_tips = super::integrated_tips(context.home().repo.common_dir(), &branch.runs, &branch.repo)?;
+    }
+    if let Some(branch) = request.branches.iter().find(|branch| branch.is_inherited) {
+        let included: Vec<String> = branch.runs.iter().filter(|run| **run != context.run.id).cloned().collect();
+        request.included_tasks = super::landed_tasks(context.home().repo.common_dir(), &included)?;
     }
     Ok(request)
 }

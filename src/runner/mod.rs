@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use client::Submission;
 use executor::Executor;
-pub use integrated::integrated_tips;
+pub use integrated::{integrated_tips, landed_tasks};
 use jiff::Timestamp;
 pub use journal::Journal;
 pub use liveness::Liveness;

@@ -10,7 +10,7 @@ use crate::git::{Repo, Start};
 use crate::job::{MergedCommit, RunHistory, merge_change};
 use crate::model::{CommitId, ImportedChange, Problem, ProblemKind, RepoSpec, RunOptions, RunSpec, Settings};
 use crate::protocol::{CombineRuns, Status};
-use crate::runner::integrated_tips;
+use crate::runner::{integrated_tips, landed_tasks};
 use crate::source::MarkMerge;
 
 /// One of the runs that are being combined.
@@ -136,9 +136,8 @@ impl Member {
 
     /// Returns the run's tip, or a child of it without the marks of tasks that the user has reworded since.
     fn without_outdated_marks(&self, repo: &Repo, marks: &MarkMerge) -> Result<CommitId> {
-        let landed: Vec<_> = self.state.landed.iter().map(|&at| self.state.tasks[at].task.clone()).collect();
-        let sources = landed.iter().filter_map(|task| task.origin.as_ref()).map(|origin| &origin.source);
-        let tree = self.run.project.sources().without_outdated_marks(sources, &landed, marks)?;
+        let landed = landed_tasks(self.run.common_dir(), &self.lineage)?;
+        let tree = self.run.project.sources().without_outdated_marks(std::iter::empty(), &landed, marks)?;
         if tree == repo.tree_of(marks.run_tip)? {
             return Ok(marks.run_tip.into());
         }

@@ -71,6 +71,7 @@ pub struct MarkMerge<'a> {
 
 impl Sources<'_> {
     /// Returns the run's tree, less the marks of tasks whose text on the user's branch is not what their agents read.
+    /// The sources of the `landed` tasks are searched, and `sources` besides.
     pub fn without_outdated_marks<'s>(
         &self,
         sources: impl Iterator<Item = &'s Source>,
@@ -81,7 +82,9 @@ impl Sources<'_> {
         if merge.users_head == merge.start {
             return Ok(tree);
         }
-        for source in sources.collect::<BTreeSet<_>>() {
+        let mut all_sources: BTreeSet<Source> = sources.cloned().collect();
+        all_sources.extend(landed.iter().filter_map(|task| task.origin.as_ref()).map(|origin| origin.source.clone()));
+        for source in &all_sources {
             for task in self.reworded_tasks(source, landed, merge)? {
                 let Some(origin) = &task.origin else { continue };
                 let Some(path) = &origin.mark else { continue };
@@ -125,13 +128,15 @@ impl Sources<'_> {
         let users_tasks = self.read_from(source, self.tree(merge.users_head))?.require_valid()?.tasks;
         let user_has = |task: &Task| users_tasks.iter().any(|theirs| has_same_text(theirs, task));
         // A retry or a reload may have given the agent newer words than those of the start.
-        let mut as_landed: HashMap<&String, &Task> = HashMap::new();
+        let mut landed_with_users_text: BTreeSet<&String> = BTreeSet::new();
         for task in landed {
-            if let Some(origin) = task.origin.as_ref().filter(|origin| origin.source == *source) {
-                as_landed.insert(&origin.id, task);
+            if let Some(origin) = task.origin.as_ref().filter(|origin| origin.source == *source)
+                && user_has(task)
+            {
+                landed_with_users_text.insert(&origin.id);
             }
         }
-        marked.retain(|task| !user_has(task) && !as_landed.get(&task.id).is_some_and(|landed| user_has(landed)));
+        marked.retain(|task| !user_has(task) && !landed_with_users_text.contains(&task.id));
         Ok(marked)
     }
 

@@ -85,6 +85,23 @@ fn a_task_that_was_reworded_since_its_agent_read_it_stays_open() {
 }
 
 #[test]
+fn a_task_that_was_reworded_after_its_run_was_combined_stays_open() {
+    for after_the_edit in ["true", "git commit -qam Reword"] {
+        let project = Project::new();
+        project.check("true").tasks(&["a size = 's'", "b"]);
+        let [a, b] = ["a", "b"].map(|task| {
+            project.laneway(&format!("run --only {task}")).exits(0);
+            project.status()["run"].clone()
+        });
+        project.laneway(&format!("combine {a} {b}")).exits(0);
+        project.write("tasks.toml", project.read("tasks.toml").replace("Do a", "Do otherwise")).sh(after_the_edit);
+        project.laneway("integrate").exits(0).says("`a` has changed in tasks.toml");
+        let tasks = &project.json("tasks")["tasks"];
+        assert_eq!([&tasks[0]["done"], &tasks[1]["done"]], [false, true], "{after_the_edit}");
+    }
+}
+
+#[test]
 fn the_mark_of_a_reverted_task_is_taken_back_in_an_uncommitted_plan() {
     let project = Project::new();
     project.write("t.md", "- [ ] 1. Login\n- [ ] 2. Logout\n").sh("laneway run t.md --check true --integrate");

@@ -99,7 +99,8 @@ impl RepoContext<'_> {
         let run_tree = if self.name.is_none() {
             let marks = MarkMerge { start: history.start(), base: &base, users_head: &head, run_tip: &branch.tip };
             let sources = self.plan_files().map(|(_, source)| source);
-            self.sources().without_outdated_marks(sources, &request.tasks, &marks)?
+            let landed = [request.included_tasks.as_slice(), request.tasks.as_slice()].concat();
+            self.sources().without_outdated_marks(sources, &landed, &marks)?
         } else {
             self.repo.tree_of(&branch.tip)?
         };

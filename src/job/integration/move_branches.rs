@@ -1,5 +1,7 @@
 //! Moves the user's branches and their checkouts to commits that have passed the final checks.
 
+use std::collections::BTreeSet;
+
 use super::refused;
 use crate::git::{Repo, short_name};
 use crate::job::{RepoContext, RunContext};
@@ -45,7 +47,7 @@ impl RunContext {
         for branch_move in moves {
             let context = self.at(&branch_move.repo)?;
             context
-                .require_movable(branch_move)
+                .require_movable(branch_move, request)
                 .map_err(|problem| context.nothing_done(Destination::Branch, problem))?;
         }
 
@@ -55,7 +57,7 @@ impl RunContext {
         for branch_move in moves {
             let context = self.at(&branch_move.repo)?;
             let checkout =
-                context.make_move(branch_move).map_err(|problem| context.failed_after(&arrivals, problem))?;
+                context.make_move(branch_move, request).map_err(|problem| context.failed_after(&arrivals, problem))?;
             if checkout.is_some_and(|checkout| checkout.root() == self.home().repo.root()) {
                 own_checkout_has_work = true;
             }
@@ -88,12 +90,12 @@ impl RunContext {
 }
 
 impl RepoContext<'_> {
-    fn require_movable(&self, branch_move: &BranchMove) -> Result<(), Problem> {
+    fn require_movable(&self, branch_move: &BranchMove, request: &IntegrateRequest) -> Result<(), Problem> {
         if !self.needs_moving(branch_move)? {
             return Ok(());
         }
         let Some(checkout) = self.checkout_for(branch_move)? else { return Ok(()) };
-        let paths = checkout.blocking_files(&branch_move.from, &branch_move.to, &self.plan_paths())?;
+        let paths = checkout.blocking_files(&branch_move.from, &branch_move.to, &self.plan_paths(request))?;
         if !paths.is_empty() {
             return Err(refused(format!("your files would be overwritten: {}", list(paths))).hint(STASH_HINT));
         }
@@ -101,11 +103,11 @@ impl RepoContext<'_> {
     }
 
     /// Moves one branch, and returns the checkout that has it. Both are looked at once more, right before the move.
-    fn make_move(&self, branch_move: &BranchMove) -> Result<Option<Repo>, Problem> {
+    fn make_move(&self, branch_move: &BranchMove, request: &IntegrateRequest) -> Result<Option<Repo>, Problem> {
         let needs_moving = self.needs_moving(branch_move)?;
         let checkout = self.checkout_for(branch_move)?;
         if needs_moving {
-            let moved = self.repo.move_branch(branch_move, checkout.as_ref(), &self.plan_paths());
+            let moved = self.repo.move_branch(branch_move, checkout.as_ref(), &self.plan_paths(request));
             moved.map_err(|error| refused(error).hint("deal with that, then run `laneway integrate` again"))?;
         }
         Ok(checkout)
@@ -161,8 +163,15 @@ impl RepoContext<'_> {
     }
 
     /// Returns the plan files inside the repository. The user's edits to those survive a move.
-    fn plan_paths(&self) -> Vec<String> {
-        self.plan_files().map(|(path, _)| path).filter(|path| !path.starts_with('/')).cloned().collect()
+    fn plan_paths(&self, request: &IntegrateRequest) -> Vec<String> {
+        let mut paths: BTreeSet<String> = self.plan_files().map(|(path, _)| path.clone()).collect();
+        if self.name.is_none() {
+            for origin in request.included_tasks.iter().filter_map(|task| task.origin.as_ref()) {
+                paths.insert(origin.path.clone());
+                paths.extend(origin.mark.clone());
+            }
+        }
+        paths.into_iter().filter(|path| !path.starts_with('/')).collect()
     }
 
     /// Adds to a problem of this repository which others were integrated before it.
