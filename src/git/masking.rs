@@ -54,12 +54,12 @@ impl<'a> LeakFinder<'a> {
         Ok(!is_trusted)
     }
 
-    /// Returns a commit like `saved` that holds no leak, and nor do the commits between it and the trusted ones. The
-    /// first parent of `saved` is its base. With no leak to mask, the result is `saved` itself.
-    pub fn mask_commit(self, saved: &str) -> Result<CommitId> {
+    /// Returns a commit like `saved` that holds no leak, and nor do the commits between it and the trusted ones or
+    /// `base`, on which the work began. With no leak to mask, the result is `saved` itself.
+    pub fn mask_commit(self, saved: &str, base: &str) -> Result<CommitId> {
         // A handle of its own keeps other jobs from waiting while large files are searched.
         let handle = Repository::open(self.repo.git_dir())?;
-        let base = self.repo.first_parent(saved)?;
+        let base = base.to_owned();
         let mut walk = handle.revwalk()?;
         walk.set_sorting(Sort::TOPOLOGICAL | Sort::REVERSE)?;
         let saved_id = oid(&handle, saved)?;
@@ -111,7 +111,9 @@ impl Rewriter<'_, '_> {
         description.push(b'\n');
         description.extend_from_slice(commit.message_raw_bytes());
         let masked = self.mask(&description, None)?;
-        if masked.is_none() && new_tree == commit.tree_id() && parents.iter().copied().eq(commit.parent_ids()) {
+        // The merge of a signed tag holds the tag's message in a header.
+        let has_leak = masked.is_some() || self.mask(commit.raw_header_bytes(), None)?.is_some();
+        if !has_leak && new_tree == commit.tree_id() && parents.iter().copied().eq(commit.parent_ids()) {
             return Ok(());
         }
 

@@ -19,7 +19,7 @@ impl<'a> RepoContext<'a> {
     /// Returns a commit like `saved` with a placeholder for each secret, or `saved` itself if it holds none.
     pub fn without_secrets(&self, task: &Task, saved: &str) -> Result<CommitId, GitError> {
         let base = self.repo.first_parent(saved)?;
-        self.leak_finder(&base, merged_commit(task)).mask_commit(saved)
+        self.leak_finder(&base, merged_commit(task)).mask_commit(saved, &base)
     }
 
     /// Masks the secrets in the work under a ref, which the journal must not name yet, and in the refs beside it.

@@ -10,15 +10,8 @@ use crate::model::CommitId;
 use crate::secrets::Secrets;
 
 impl Lease {
-    /// Work that cannot be masked is saved as it is, rather than lost. The gates then meet the same error and report it.
-    pub(super) fn without_secrets(&self, pending: &PendingSnapshot, commit: CommitId) -> CommitId {
-        self.mask_commit(pending, &commit).unwrap_or_else(|error| {
-            tracing::warn!("secrets were not masked in {}: {error}", pending.reference);
-            commit
-        })
-    }
-
-    fn mask_commit(&self, pending: &PendingSnapshot, commit: &str) -> Result<CommitId, GitError> {
+    /// Work that cannot be masked gets no ref, and stays in its worktree.
+    pub(super) fn without_secrets(&self, pending: &PendingSnapshot, commit: &str) -> Result<CommitId, GitError> {
         let secrets = Secrets::gather(self.record.copies.iter().map(|path| self.repo.root().join(path)));
         secrets.watch_copies(self.record.copies.iter().map(|path| self.path.join(path)));
 
@@ -30,6 +23,9 @@ impl Lease {
                 trusted_commits.extend(self.repo.resolve(&reference)?);
             }
         }
-        LeakFinder::new(&self.repo, &secrets, trusted_commits).mask_commit(commit)
+        // A ref that a crash left without its objects must not keep later work from being saved.
+        trusted_commits.retain(|trusted| self.repo.tree_of(trusted).is_ok());
+        // The commit's first parent is not to be trusted, since it may be one that the agent made.
+        LeakFinder::new(&self.repo, &secrets, trusted_commits).mask_commit(commit, &pending.base)
     }
 }

@@ -160,7 +160,7 @@ impl Lease {
         let commit = match self.repo.resolve(reference)? {
             Some(commit) => commit,
             None => {
-                let commit = self.without_secrets(pending, make_commit()?);
+                let commit = self.without_secrets(pending, &make_commit()?)?;
                 self.repo.create_ref(reference, &commit)?;
                 commit
             }

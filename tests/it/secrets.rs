@@ -143,6 +143,39 @@ fn an_agents_own_commits_are_saved_with_their_secrets_masked() {
 }
 
 #[test]
+fn an_agents_stashes_and_branches_are_saved_masked_and_are_no_part_of_the_runs_branch() {
+    let project = with_secrets("");
+    project.agent(
+        r#"git switch -qc side; echo "aside $SERVICE_TOKEN" > side; git add side; git commit -qm Aside
+        git switch -q --detach HEAD~; echo "stashed $SERVICE_TOKEN" >> README.md
+        git stash push -q --all -m "Keep $SERVICE_TOKEN"; echo clean > code"#,
+    );
+    project.laneway("run").exits(0);
+    let published = mirrored(&project);
+    lacks(&published, TOKEN);
+    lacks(&published, PASSWORD);
+    for start in ["aside ", "stashed ", "Keep ", "DB_PASSWORD=\""] {
+        has(&published, &format!("{start}LANEWAY_MASKED_"));
+    }
+    // A pull request pushes this branch and nothing else.
+    assert_eq!(project.sh(&format!("git rev-list --count main..{}", project.branch())), "1");
+}
+
+#[test]
+fn a_commit_that_the_agent_built_on_instead_of_the_base_is_masked_too() {
+    let project = with_secrets("attempts = 1");
+    project.write("shared", "base\n").commit().agent(
+        r#"once first || exit 1
+        git switch -q --detach HEAD~; echo "draft $SERVICE_TOKEN" > draft; git add draft; git commit -qm Draft
+        git update-ref refs/remotes/fork/topic HEAD; echo conflicting > shared"#,
+    );
+    project.laneway("run").says("conflicts with that base");
+    let published = mirrored(&project);
+    lacks(&published, TOKEN);
+    has(&published, "draft LANEWAY_MASKED_");
+}
+
+#[test]
 fn a_placeholder_that_a_repair_leaves_does_not_land() {
     let project = with_secrets("attempts = 2");
     project.agent("if once first; then echo $SERVICE_TOKEN > code; else mv code moved; fi");
