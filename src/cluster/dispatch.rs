@@ -17,6 +17,7 @@ use crate::model::{
 };
 use crate::process::Cancel;
 use crate::protocol::Server;
+use crate::worktree::refs_beside;
 
 /// A check that takes down every worker that runs it must not be sent out for ever.
 const MAX_LOSSES: usize = 5;
@@ -112,10 +113,12 @@ impl<'a> Dispatch<'a> {
         };
         let mut warnings = Vec::new();
         let outcome = match job.run(to_send) {
-            Ok(Ok(Reply::Attempt(result))) => match self.fetch_work(&job, &reference, &request.task, *result) {
-                Ok(result) => return self.blame_worker_for_fault(&job, &reference, request, result),
-                Err(error) => Outcome::Fault { cause: error.to_string() },
-            },
+            Ok(Ok(Reply::Attempt { result, pushed_refs })) => {
+                match self.fetch_work(&job, &reference, &pushed_refs, &request.task, *result) {
+                    Ok(result) => return self.blame_worker_for_fault(&job, &reference, request, result),
+                    Err(error) => Outcome::Fault { cause: error.to_string() },
+                }
+            }
             Ok(Err(NoReply::Lost(cause))) if !self.cancel.is_cancelled() && !self.channel.has_message() => {
                 Outcome::Lost { cause }
             }
@@ -181,12 +184,16 @@ impl<'a> Dispatch<'a> {
         &self,
         job: &RemoteJob,
         reference: &str,
+        pushed_refs: &[String],
         task: &Task,
         mut result: AttemptResult,
     ) -> Result<AttemptResult> {
         let repo = self.context.repo;
         let remote = remote_address(self.context, self.settings)?;
         job.fetch_with_retries(repo, &remote, reference, reference)?;
+        for beside in refs_beside(reference).iter().filter(|beside| pushed_refs.contains(*beside)) {
+            job.fetch_with_retries(repo, &remote, beside, beside)?;
+        }
         if result.outcome == Outcome::Completed
             && let Some(work) = &result.work
         {

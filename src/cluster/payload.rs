@@ -31,6 +31,9 @@ pub struct JobRequest {
     /// The remote of each other repository that the job needs. Each has its commits under the request's ref.
     pub remotes: BTreeMap<String, String>,
     pub learnings: Vec<Learning>,
+    /// The refs of the task's last saved work, from which a worker gives the agent its ignored files back.
+    #[serde(default)]
+    pub earlier_refs: BTreeMap<String, CommitId>,
     pub request: Request,
 }
 
@@ -53,7 +56,11 @@ pub struct JobResponse {
 
 #[derive(Serialize, Deserialize)]
 pub enum Reply {
-    Attempt(Box<AttemptResult>),
+    Attempt {
+        result: Box<AttemptResult>,
+        /// The refs that the worker has pushed for the attempt: that of its work, and any beside it.
+        pushed_refs: Vec<String>,
+    },
     Check(Result<Vec<CheckResult>, JobAbort>),
 }
 

@@ -19,12 +19,13 @@ use super::temporal::{Client, Job, JobEnd, Ticket, Update};
 use crate::config::McpEnvironments;
 use crate::dirs;
 use crate::git::Repo;
-use crate::job::{JobError, JobEvent, PinnedAttachments, Result, RunInfo};
+use crate::job::{JobError, JobEvent, PinnedAttachments, Result, RunInfo, work_ref};
 use crate::memory::Memory;
 use crate::model::plan::Instruction;
 use crate::model::{CheckResult, CommitId, JobAbort, Outcome, Placement, Problem, ProblemKind, Settings};
 use crate::process::wait_readable;
 use crate::text::list;
+use crate::worktree::IgnoredFiles;
 
 const FETCH_RETRY_DELAY: Duration = Duration::from_secs(3);
 
@@ -115,7 +116,9 @@ impl RemoteJob<'_> {
             key = encrypted.key;
         }
 
+        let earlier_refs = self.earlier_refs(&request)?;
         let mut commits = self.commits_by_repo(&request);
+        commits.entry(context.name.cloned()).or_default().extend(earlier_refs.values().cloned());
         let home_commits = commits.remove(&None).unwrap_or_default();
         let mut remotes = BTreeMap::new();
         for (name, other_commits) in commits {
@@ -129,7 +132,7 @@ impl RemoteJob<'_> {
 
         let learnings = Memory::of(context.home.common_dir()).list()?;
         let run = RunInfo { settings: public_settings, ..context.run_context.run.clone() };
-        let message = JobRequest { run, remotes, learnings, request };
+        let message = JobRequest { run, remotes, learnings, earlier_refs, request };
         let json = serde_json::to_vec(&message).map_err(io::Error::from)?;
         files.push((MESSAGE_FILE.into(), context.secrets.mask_bytes(&json)));
         let commit = self.push_payload(context.home, home_remote, &files, &home_commits)?;
@@ -169,6 +172,26 @@ impl RemoteJob<'_> {
             }
         }
         commits
+    }
+
+    /// Returns masked copies of the task's last saved work, and of the ignored files beside it, by their refs. The work
+    /// tells a worker that any ignored files which it has from an older attempt are out of date.
+    fn earlier_refs(&self, request: &Request) -> Result<BTreeMap<String, CommitId>> {
+        let context = self.dispatch.context;
+        let mut found = BTreeMap::new();
+        let Request::Attempt(attempt) = request else { return Ok(found) };
+        for number in (1..attempt.assignment.number).rev() {
+            let reference = work_ref(context.run, &attempt.task.id, number);
+            for name in [IgnoredFiles::undecided_ref(&reference), reference] {
+                if let Some(saved) = context.repo.resolve(&name)? {
+                    found.insert(name, context.without_secrets(&attempt.task, &saved)?);
+                }
+            }
+            if !found.is_empty() {
+                break;
+            }
+        }
+        Ok(found)
     }
 
     /// Points the request at masked copies of earlier work that holds a secret, such as the user's own edits.
@@ -332,7 +355,7 @@ impl RemoteJob<'_> {
             Reply::Check(Ok(results)) => relocate_logs(results, &run_folder, &context.folder()),
             Reply::Check(Err(JobAbort::Fault(cause))) => *cause = format!("on worker {worker}, {cause}"),
             Reply::Check(Err(JobAbort::Cancelled)) => {}
-            Reply::Attempt(result) => {
+            Reply::Attempt { result, .. } => {
                 if let Outcome::Fault { cause } = &mut result.outcome {
                     *cause = format!("on worker {worker}, {cause}");
                 }

@@ -21,12 +21,14 @@ use crate::dirs;
 use crate::git::{Git, GitError, Repo};
 use crate::job::{CheckLocks, JobChannel, JobEvent, RepoContext, Result, RunContext, RunInfo, task_folder, work_ref};
 use crate::memory::Memory;
+use crate::model::plan::Task;
 use crate::model::{AttemptRequest, AttemptResult, CheckRequest, CommitId, Problem, ProblemKind};
 use crate::plugin::Plugins;
 use crate::process::Cancel;
 use crate::protocol::WorkerArgs;
 use crate::secrets::Secrets;
 use crate::text::abridge;
+use crate::worktree::refs_beside;
 
 const MAX_LIVE_PIECES: usize = 16;
 const MAX_LIVE_PIECE_BYTES: usize = 2000;
@@ -81,7 +83,8 @@ impl Worker {
     /// Fetches a job, and fails if this worker cannot do it. Nothing of the job is begun.
     fn accept(&self, ticket: &Ticket) -> Result<Accepted, Problem> {
         let home = fetch_request(ticket)?;
-        let JobRequest { mut run, remotes, learnings, request } = payload::read_message(&home, &ticket.commit)?;
+        let JobRequest { mut run, remotes, learnings, earlier_refs, request } =
+            payload::read_message(&home, &ticket.commit)?;
         run.repos.retain(|name, _| remotes.contains_key(name));
         for (name, spec) in &mut run.repos {
             let (clone, _) = fetch_into_clone(&remotes[name], &ticket.request_ref)?;
@@ -108,6 +111,9 @@ impl Worker {
         }
         self.require_able_to_push(context.home(), &ticket.remote)?;
         self.require_able_to_push(repo_context, &remote)?;
+        for (reference, commit) in &earlier_refs {
+            repo_context.repo.ensure_ref(reference, commit)?;
+        }
         Memory::of(home.common_dir()).update(|kept| *kept = learnings)?;
         Ok(Accepted { context, request, remote, _own_files: own_files })
     }
@@ -141,7 +147,7 @@ impl Worker {
         let home = job.context.home();
         let commit = commit_response(home, reply, &logs, heartbeat)?;
         let reference = response_ref(&ticket.request_ref);
-        self.push(home.repo, &ticket.remote, &format!("{commit}:{reference}"))?;
+        self.push(home.repo, &ticket.remote, &[format!("{commit}:{reference}")])?;
         for path in &logs {
             dirs::remove(path)?;
         }
@@ -166,26 +172,46 @@ impl Worker {
             let (channel, _steer_sender) = JobChannel::open(event_handler(context, heartbeat.clone(), on_checkpoint))?;
             Ok(context.attempt(request, cancel, &channel))
         })??;
-        if let Some(saved) = context.repo.resolve(&reference)? {
+        let pushed_refs = self.push_work(context, remote, &request.task, &reference, &mut result)?;
+        let mut logs = files_in(&task_folder(&context.folder(), &request.task.id));
+        logs.retain(|path| is_log_of_assignment(path, number));
+        Ok(Finished { reply: Reply::Attempt { result: Box::new(result), pushed_refs }, logs })
+    }
+
+    /// Pushes masked copies of the work under `reference` and of the refs beside it. Returns the refs that it pushed.
+    fn push_work(
+        &self,
+        context: RepoContext,
+        remote: &str,
+        task: &Task,
+        reference: &str,
+        result: &mut AttemptResult,
+    ) -> Result<Vec<String>> {
+        let mut pushed_refs = Vec::new();
+        let mut refspecs = Vec::new();
+        for name in std::iter::once(reference.to_owned()).chain(refs_beside(reference)) {
+            let Some(saved) = context.repo.resolve(&name)? else { continue };
             // An attempt that met a fault may not have come to mask its work.
-            let masked = context.without_secrets(&request.task, &saved)?;
-            self.push(context.repo, remote, &format!("{masked}:{reference}")).map_err(|error| {
-                let place = format!("the work is kept as {reference} in {}", context.repo.root().display());
-                Problem::from(error).hint(place)
-            })?;
+            let masked = context.without_secrets(task, &saved)?;
+            refspecs.push(format!("{masked}:{name}"));
+            pushed_refs.push(name);
             if let Some(work) = &mut result.work
                 && work.commit == saved
             {
                 work.commit = masked;
             }
         }
-        let mut logs = files_in(&task_folder(&context.folder(), &request.task.id));
-        logs.retain(|path| is_log_of_assignment(path, number));
-        Ok(Finished { reply: Reply::Attempt(Box::new(result)), logs })
+        if !refspecs.is_empty() {
+            self.push(context.repo, remote, &refspecs).map_err(|error| {
+                let place = format!("the work is kept as {reference} in {}", context.repo.root().display());
+                Problem::from(error).hint(place)
+            })?;
+        }
+        Ok(pushed_refs)
     }
 
-    fn push(&self, repo: &Repo, remote: &str, refspec: &str) -> Result<(), GitError> {
-        let pushed = push_with_retries(repo, remote, refspec);
+    fn push(&self, repo: &Repo, remote: &str, refspecs: &[String]) -> Result<(), GitError> {
+        let pushed = push_with_retries(repo, remote, refspecs);
         if pushed.is_err() {
             lock(&self.failed_remotes).insert(remote.to_owned());
         }
@@ -314,15 +340,15 @@ fn fetch_into_clone(remote: &str, reference: &str) -> Result<(Repo, CommitId), P
     }
 }
 
-fn push_with_retries(repo: &Repo, remote: &str, refspec: &str) -> Result<(), GitError> {
+fn push_with_retries(repo: &Repo, remote: &str, refspecs: &[String]) -> Result<(), GitError> {
     for seconds in PUSH_RETRY_SECONDS {
-        match repo.push_internal(remote, [refspec], &Cancel::NEVER) {
+        match repo.push_internal(remote, refspecs, &Cancel::NEVER) {
             Ok(()) => return Ok(()),
             Err(error) => tracing::warn!("trying again in {seconds} s: {error}"),
         }
         std::thread::sleep(Duration::from_secs(seconds));
     }
-    repo.push_internal(remote, [refspec], &Cancel::NEVER)
+    repo.push_internal(remote, refspecs, &Cancel::NEVER)
 }
 
 fn write_program(path: &Path, bytes: &[u8]) -> io::Result<()> {

@@ -150,3 +150,23 @@ def test_a_crowd_of_jobs_that_end_at_once_all_land(cluster: Cluster) -> None:
     cluster.board.open("go")
     runner.exits(0)
     assert cluster.outcomes() == dict.fromkeys(tasks, ("landed", 1))
+
+
+def test_ignored_source_files_come_back_masked_and_reach_the_next_worker(cluster: Cluster) -> None:
+    secret = "wk-4f9c1e7a2b8d6035"
+    first = 'mkdir lib; echo "api $WORKER_TOKEN" > lib/api.js; touch half; note written; gate never'
+    second = f'note "$(cat lib/api.js)"; rm -r lib; {WRITE_OWN_FILE}'
+    cluster.project.commit({".gitignore": "lib/\n"})
+    cluster.plan("a", work=f"if once first; then {first}; else {second}; fi")
+    one = cluster.worker("one", WORKER_TOKEN=secret)
+    runner = cluster.start_run()
+    until(cluster.board.notes, "the agent has written the file")
+    one.signal(signal.SIGTERM)
+    one.exits(0)
+    cluster.worker("two")
+    runner.exits(0)
+
+    saved = cluster.project.read(cluster.ref("a/1-ignored"), "lib/api.js")
+    assert saved.startswith("api LANEWAY_MASKED_")
+    assert cluster.remote.read(cluster.ref("a/1-ignored"), "lib/api.js") == saved
+    assert cluster.board.notes() == ["written", saved]
