@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 use std::thread;
 
+use super::logins::WorkerLogins;
 use super::payload::{Reply, Request, checkpoint_ref, job_ref};
 use super::remote_job::{NoReply, RemoteJob, fault};
 use super::remotes::{remote_address, require_portable};
@@ -24,9 +25,12 @@ const MAX_LOSSES: usize = 5;
 const CANCEL_FAILED: &str =
     "its job could not be cancelled, since the Temporal server was away, and may go on to its end on a worker";
 
-/// A run's connection to the Temporal server, which is made on first use.
+/// A run's connection to the Temporal server, which is made on first use, and what it has learnt of the workers.
 #[derive(Default)]
-pub struct Connection(OnceLock<Client>);
+pub struct Connection {
+    client: OnceLock<Client>,
+    pub(super) logins: WorkerLogins,
+}
 
 /// What the remote jobs of one attempt or one check request share.
 #[derive(Clone, Copy)]
@@ -50,11 +54,11 @@ pub fn remote_jobs() -> Arc<dyn RemoteJobs> {
 
 impl Connection {
     pub fn client(&self, context: &RunContext, settings: &Cluster) -> Result<&Client, Problem> {
-        if let Some(client) = self.0.get() {
+        if let Some(client) = self.client.get() {
             return Ok(client);
         }
         let client = Client::connect(&Server::of(settings, context.own_files()))?;
-        Ok(self.0.get_or_init(|| client))
+        Ok(self.client.get_or_init(|| client))
     }
 }
 
@@ -176,6 +180,7 @@ impl<'a> Dispatch<'a> {
             id: format!("{run}/{name}"),
             request_ref: job_ref(run, &name),
             queue: queue.clone(),
+            agent: request.assignment.agent.clone(),
         }
     }
 
@@ -261,7 +266,7 @@ impl<'a> Dispatch<'a> {
         let mut last_cause = String::new();
         for _ in 0..MAX_LOSSES {
             let request_ref = job_ref(self.context.run, &format!("@check/{:016x}", fastrand::u64(..)));
-            let job = RemoteJob { dispatch: *self, id: id.clone(), request_ref, queue: queue.to_owned() };
+            let job = RemoteJob { dispatch: *self, id: id.clone(), request_ref, queue: queue.to_owned(), agent: None };
             last_cause = match job.run(Some(Request::Check(Box::new(request.clone()))))? {
                 Ok(Reply::Check(Ok(results))) => return Ok(results),
                 _ if self.cancel.is_cancelled() => return Err(JobError::Cancelled),

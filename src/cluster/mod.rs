@@ -6,6 +6,7 @@
 //! | `remote_job` | Sends one job, follows it, and fetches its response. |
 //! | `worker` | Carries out one job on a worker. |
 //! | `refusals` | Remembers why workers have refused a job. |
+//! | `logins` | Leaves the jobs of an agent that is logged out on one worker to the others. |
 //! | `checkpoint_pusher` | Pushes a running attempt's checkpoints from a worker. |
 //! | `masking` | Takes secrets out of attachments before they are pushed. |
 //! | `one_time_pad` | Encrypts the variables of MCP servers on their way to a worker. |
@@ -20,6 +21,8 @@ mod checkpoint_pusher;
 mod disabled;
 #[cfg(feature = "cluster")]
 mod dispatch;
+#[cfg(feature = "cluster")]
+mod logins;
 #[cfg(feature = "cluster")]
 mod masking;
 #[cfg(feature = "cluster")]

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::dispatch::Dispatch;
 use super::masking::masked_attachment;
@@ -35,6 +35,8 @@ pub struct RemoteJob<'a> {
     pub id: String,
     pub request_ref: String,
     pub queue: String,
+    /// The agent that the job runs, if it runs one.
+    pub agent: Option<String>,
 }
 
 /// Why a job has no reply.
@@ -338,6 +340,9 @@ impl RemoteJob<'_> {
     }
 
     fn report_placement(&self, placement: Placement) {
+        if let Placement::Taken { worker } = &placement {
+            self.dispatch.connection.logins.record_busy(&self.queue, worker, Instant::now());
+        }
         self.dispatch.channel.send(JobEvent::Placed { queue: self.queue.clone(), placement });
     }
 
@@ -358,6 +363,9 @@ impl RemoteJob<'_> {
             Reply::Attempt { result, .. } => {
                 if let Outcome::Fault { cause } = &mut result.outcome {
                     *cause = format!("on worker {worker}, {cause}");
+                }
+                if let Some(agent) = &self.agent {
+                    self.dispatch.connection.logins.judge(&self.queue, &worker, agent, result, Instant::now());
                 }
                 if let Some(usage) = result.usage {
                     channel.send(JobEvent::Used(usage));

@@ -10,6 +10,7 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 use super::checkpoint_pusher::CheckpointPusher;
+use super::logins::OwnLogins;
 use super::one_time_pad;
 use super::payload::{
     self, FILES_FOLDER, JobRequest, JobResponse, LOGS_FOLDER, MCP_FILE, MESSAGE_FILE, PayloadFile, Reply, Request,
@@ -41,6 +42,7 @@ struct Worker {
     check_locks: Arc<CheckLocks>,
     /// The remotes to which a push has failed for good. The worker takes no job for one until a push works again.
     failed_remotes: Mutex<BTreeSet<String>>,
+    logins: OwnLogins,
 }
 
 /// A job that this worker has found that it can do.
@@ -61,7 +63,8 @@ struct Finished {
 
 /// Takes jobs until a signal comes. `ready` is called with the worker's name once it has connected.
 pub fn work(args: &WorkerArgs, plugins: Arc<Plugins>, ready: impl FnOnce(&str)) -> Result<(), Problem> {
-    let worker = Worker { plugins, check_locks: Arc::default(), failed_remotes: Mutex::default() };
+    let worker =
+        Worker { plugins, check_locks: Arc::default(), failed_remotes: Mutex::default(), logins: OwnLogins::default() };
     let handler =
         move |ticket: &Ticket, cancel: &Cancel, heartbeat: SharedHeartbeat| worker.handle(ticket, cancel, &heartbeat);
     temporal::serve(args, Arc::new(handler), ready)
@@ -108,6 +111,7 @@ impl Worker {
         repo_context.require_able_to_run_commands()?;
         if let Some(agent) = agent {
             repo_context.require_agent_installed(agent)?;
+            self.logins.require_no_recent_failure(repo_context.run, agent)?;
         }
         self.require_able_to_push(context.home(), &ticket.remote)?;
         self.require_able_to_push(repo_context, &remote)?;
@@ -172,6 +176,9 @@ impl Worker {
             let (channel, _steer_sender) = JobChannel::open(event_handler(context, heartbeat.clone(), on_checkpoint))?;
             Ok(context.attempt(request, cancel, &channel))
         })??;
+        if let Some(agent) = &request.assignment.agent {
+            self.logins.record(context.run, agent, &result.outcome);
+        }
         let pushed_refs = self.push_work(context, remote, &request.task, &reference, &mut result)?;
         let mut logs = files_in(&task_folder(&context.folder(), &request.task.id));
         logs.retain(|path| is_log_of_assignment(path, number));

@@ -1,5 +1,7 @@
 """Which worker gets a job, and what happens when none does."""
 
+import json
+
 from cluster import WRITE_OWN_FILE, Cluster, agent, check
 from machine import until
 
@@ -87,6 +89,20 @@ def test_a_worker_without_the_agents_program_says_so_and_leaves_the_job_to_anoth
     cluster.worker("able", "--jobs=1", PATH=path_with(cluster, "rare-agent", WRITE_OWN_FILE))
     runner.exits(0)
     assert cluster.outcomes() == {"a": ("landed", 1), "b": ("landed", 1)}
+
+
+def test_a_worker_whose_agent_is_logged_out_says_so_and_leaves_the_job_to_another(cluster: Cluster) -> None:
+    # Gemini CLI exits with 41 when it is logged out.
+    finish = json.dumps({"type": "result", "status": "success"})
+    body = f"""test "$1" != --version || exit 0; test "$MACHINE" = able || exit 41; {WRITE_OWN_FILE}; echo '{finish}'"""
+    path = path_with(cluster, "gemini", body)
+    cluster.plan("a", agents={"main": {"harness": "gemini"}}, attempts=1)
+    cluster.worker("logged-out", PATH=path)
+    runner = cluster.start_run()
+    await_reason(cluster, "on worker logged-out, the agent `main` is logged out")
+    cluster.worker("able", PATH=path)
+    runner.exits(0)
+    assert (cluster.outcomes(), cluster.landed("a.txt")) == ({"a": ("landed", 1)}, "able")
 
 
 def test_a_worker_that_cannot_reach_the_remote_leaves_the_job_to_another(cluster: Cluster) -> None:
