@@ -77,14 +77,17 @@ impl Executor {
             Effect::FinalChecks(request) => {
                 self.spawn(Job::new(JobId::FinalChecks, None), move |context, cancel, channel| {
                     Input::FinallyChecked(
-                        with_included_integrations(context.run_context, request)
+                        with_included_runs(context.run_context, request)
                             .and_then(|request| context.run_context.final_checks(&request, cancel, channel)),
                     )
                 });
             }
             Effect::Integrate(request, moves) => {
                 self.spawn(Job::new(JobId::Integrate, None), move |context, _, _| {
-                    Input::Integrated(context.run_context.integrate(&request, &moves))
+                    Input::Integrated(
+                        with_included_runs(context.run_context, request)
+                            .and_then(|request| context.run_context.integrate(&request, &moves)),
+                    )
                 });
             }
             Effect::Cancel(id) => {
@@ -214,10 +217,7 @@ fn fault(id: JobId, cause: String) -> Input {
 }
 
 /// Completes the engine's request with the integrations and the landed tasks of the runs that this one includes.
-fn with_included_integrations(
-    context: &RunContext,
-    mut request: IntegrateRequest,
-) -> Result<IntegrateRequest, Problem> {
+fn with_included_runs(context: &RunContext, mut request: IntegrateRequest) -> Result<IntegrateRequest, Problem> {
     for branch in request.branches.iter_mut().filter(|branch| branch.is_inherited) {
         branch.integrated_tips = super::integrated_tips(context.home().repo.common_dir(), &branch.runs, &branch.repo)?;
     }

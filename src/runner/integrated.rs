@@ -1,4 +1,4 @@
-//! Reads from the journal how much of some runs has been integrated. A run's state knows that only of itself.
+//! Reads from the journal what some runs have landed and integrated. A run's state knows that only of itself.
 
 use std::path::Path;
 use std::sync::Arc;

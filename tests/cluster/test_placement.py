@@ -94,8 +94,8 @@ def test_a_worker_without_the_agents_program_says_so_and_leaves_the_job_to_anoth
 def test_a_worker_whose_agent_is_logged_out_says_so_and_leaves_the_job_to_another(cluster: Cluster) -> None:
     # Gemini CLI exits with 41 when it is logged out.
     finish = json.dumps({"type": "result", "status": "success"})
-    body = f"""test "$1" != --version || exit 0; test "$MACHINE" = able || exit 41; {WRITE_OWN_FILE}; echo '{finish}'"""
-    path = path_with(cluster, "gemini", body)
+    log_in = 'test "$1" != --version || exit 0; test "$MACHINE" = able || exit 41'
+    path = path_with(cluster, "gemini", f"{log_in}; {WRITE_OWN_FILE}; echo '{finish}'")
     cluster.plan("a", agents={"main": {"harness": "gemini"}}, attempts=1)
     cluster.worker("logged-out", PATH=path)
     runner = cluster.start_run()

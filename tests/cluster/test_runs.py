@@ -1,6 +1,7 @@
 """Whole runs in which nothing goes wrong with the cluster."""
 
 import json
+import signal
 
 from cluster import WRITE_OWN_FILE, Cluster, agent, check
 from machine import until
