@@ -105,9 +105,9 @@ const VARIABLES: [&str; 11] = [
 const FORGE_WORDS: [&str; 8] = ["BITBUCKET", "FORGEJO", "GH", "GITEA", "GITHUB", "GITLAB", "GL", "GLAB"];
 const TOKEN_WORDS: [&str; 3] = ["PASSWORD", "PAT", "TOKEN"];
 
-/// A key that names a credential, with a value that does not come from a variable.
+/// A key that names a credential, with a value that does not come from a variable, or Maven's list of headers.
 static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
-    regex(r#"(?i)(_auth|authident|password|token|^BUNDLE_\w+__(COM|IO|ORG))\s*[=:>]\s*["']?[^\s"'$<]"#)
+    regex(r#"(?i)(_auth|authident|password|token|^BUNDLE_\w+__(COM|IO|ORG))\s*[=:>]\s*["']?[^\s"'$<]|<httpHeaders>"#)
 });
 
 /// Returns the variables of this process that are removed by default.
@@ -154,7 +154,7 @@ mod tests {
     fn a_line_is_a_login_only_if_it_holds_the_secret_itself() {
         let logins = ["//host/:_authToken=abc", "_auth = abc", "npmAuthToken: \"abc\"", "<password>abc</password>"];
         let others = ["//host/:_authToken=${NPM_TOKEN}", "always-auth=true", "<password>${env.P}</password>"];
-        assert!(logins.into_iter().all(is_login));
+        assert!(logins.into_iter().all(is_login) && is_login("  <httpHeaders>"));
         assert!(!others.into_iter().any(is_login));
     }
 }

@@ -37,6 +37,8 @@ pub enum Denial {
     Variable(String),
     /// The path is in the user's checkout or its git folder.
     Repository(PathBuf),
+    /// A folder such as `~/.local`, which is the place of credentials too.
+    SharedFolder(PathBuf),
 }
 
 impl Denial {
@@ -47,6 +49,12 @@ impl Denial {
             Self::Write(path) => ("does not let commands write", "write", abbreviate(path)),
             Self::Socket(path) => ("does not let commands connect to", "write", abbreviate(path)),
             Self::Variable(name) => ("removes the variable", "env", name.clone()),
+            Self::SharedFolder(path) => {
+                let path = abbreviate(path);
+                return format!(
+                    "the sandbox does not let commands write {path}; create it, and grant a folder within it"
+                );
+            }
             Self::Repository(path) => {
                 let path = abbreviate(path);
                 return format!(
@@ -104,8 +112,8 @@ fn refused_path(confinement: &Confinement, hidden: &[&Path], repository: &[&Path
     };
     let folder = if existing.is_dir() { existing } else { existing.parent()? };
     let inner_to_outer: Vec<&Path> = path.ancestors().take_while(|ancestor| ancestor.starts_with(folder)).collect();
-    let grant = inner_to_outer.into_iter().rev().find(|ancestor| !is_too_wide(ancestor))?.into();
-    Some(Denial::Write(grant))
+    let narrow = inner_to_outer.into_iter().rev().find(|ancestor| !is_too_wide(ancestor));
+    Some(narrow.map_or_else(|| Denial::SharedFolder(path.into()), |grant| Denial::Write(grant.into())))
 }
 
 fn is_socket(path: &Path) -> bool {

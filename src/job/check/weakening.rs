@@ -20,7 +20,9 @@ use crate::text::{list, regex};
 
 /// A statement by which one test file can end, with success, the process that runs all the others.
 static ENDS_THE_RUNNER: LazyLock<Regex> = LazyLock::new(|| {
-    regex(r"(?m)\bpytest\.exit\(|\b(os\._exit|os\.Exit|process(\.|::)exit)\(0?\)|^(sys\.exit\(0?\)|raise SystemExit)")
+    let pytest = r"\bpytest\.exit\(|\bfrom _?pytest\S* import\b.*\bexit\b";
+    let others = r"\b(os\._exit|os\.Exit|process(\.|::)exit)\(0?\)|^(sys\.exit\(0?\)|raise SystemExit)";
+    regex(&format!("(?m){pytest}|{others}"))
 });
 
 /// What one or more tasks did to the tests, by path.
