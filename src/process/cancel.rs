@@ -61,6 +61,7 @@ impl Cancel {
     }
 
     /// Returns a `Cancel` that only a kill triggers, for the clean-up that follows a cancellation.
+    #[cfg(feature = "cluster")]
     pub fn only_if_killed(&self) -> Self {
         let Some(readers) = &self.0 else { return Self::NEVER };
         Self(Some(Readers { cancel: readers.kill.clone(), kill: readers.kill.clone() }))
