@@ -54,6 +54,11 @@ impl Confinement {
         self.rules.iter().rev().find(|rule| path.starts_with(&rule.path)).map_or(Access::Read, |rule| rule.access)
     }
 
+    /// Returns whether a path exists and, once its links are resolved, cannot be read.
+    pub(super) fn hides(&self, path: &Path) -> bool {
+        path.canonicalize().is_ok_and(|real| self.access_to(&real) == Access::Hidden)
+    }
+
     /// Returns whether the process that calls [`Self::spawn`] must have entered a user namespace.
     pub fn needs_user_namespace(&self) -> bool {
         self.backend.has_mounts() && !platform::may_mount()

@@ -71,13 +71,12 @@ impl Denial {
 
 /// `hidden` holds the paths that the sandbox would hide, as they are spelled before links are resolved.
 pub(super) fn find(confinement: &Confinement, hidden: &[&Path], repository: &[&Path], output: &str) -> Option<Denial> {
-    let is_hidden = |path: &Path| path.canonicalize().is_ok_and(|real| confinement.access_to(&real) == Access::Hidden);
     let is_named = |path: &Path| output.contains(&*path.to_string_lossy());
-    if let Some(path) = hidden.iter().find(|path| is_named(path) && is_hidden(path)) {
+    if let Some(path) = hidden.iter().find(|path| is_named(path) && confinement.hides(path)) {
         return Some(if is_socket(path) { Denial::Socket(path.into()) } else { Denial::Read(path.into()) });
     }
     for (sign, store) in MISSING_CREDENTIALS {
-        if let Some(store) = expand(store).filter(|store| is_hidden(store))
+        if let Some(store) = expand(store).filter(|store| confinement.hides(store))
             && regex(sign).is_match(output)
         {
             return Some(Denial::Read(store));

@@ -94,9 +94,7 @@ impl Sandbox {
         add(write, Access::Write);
 
         let mut confinement = Confinement::new(self.backend, rules);
-        let is_hidden =
-            |path: &Path| path.canonicalize().is_ok_and(|real| confinement.access_to(&real) == Access::Hidden);
-        let mut variables = credentials::stand_ins(is_hidden, temp)?;
+        let mut variables = credentials::stand_ins(|path| confinement.hides(path), temp)?;
         variables.extend(caches::variables(caches, worktree, &self.write));
         variables.extend(["TMPDIR", "TMP", "TEMP"].map(|name| (name.into(), temp.into())));
         // Zsh ignores `TMPDIR` for its here-documents.
